@@ -1,0 +1,70 @@
+/*
+ * A profile that grows on the heap: the result of every merge, transform and import.
+ *
+ * The builder copies each string that it is given. Failure is sticky: afterwards calls do
+ * nothing and return index 0, so test `status` once, at the end, before reading `profile`.
+ * Adding to the builder may move the profile's arrays, but never its strings.
+ */
+#ifndef FP_PROTO_BUILDER_H
+#define FP_PROTO_BUILDER_H
+
+#include "proto/arena.h"
+#include "proto/bytes.h"
+#include "proto/profile.h"
+#include "proto/status.h"
+
+/* Zeroed, it is empty: its profile has no nodes until the first start or merge. May be moved. */
+struct fp_builder {
+	struct fp_profile profile;
+	enum fp_status status;
+
+	struct fp_arena strings;
+	struct fp_index frame_index, node_index, span_index;
+	struct fp_buffer frames, spans, events, scratch;
+	uint32_t node_capacity;
+};
+
+/* Leaves it zeroed, ready for use again. */
+void fp_builder_finish(struct fp_builder *builder);
+
+/*
+ * Adds `source`, path by path. The result keeps the labels, metrics and counters that every
+ * part has, since a sum over only some of the parts would mislead. Kinds can't be mixed:
+ * FP_MIXED_KINDS leaves the builder as it was.
+ */
+enum fp_status fp_builder_merge(struct fp_builder *builder, const struct fp_profile *source);
+
+/* The same, as if each request of `source` had happened `weight` times. */
+enum fp_status fp_builder_merge_weighted(struct fp_builder *builder,
+                                         const struct fp_profile *source, double weight);
+
+/*
+ * Starts an empty builder with everything of `like` but its frames, nodes, spans and events:
+ * only the root, with a zero for each metric in `metric_mask`.
+ */
+void fp_builder_start(struct fp_builder *builder, const struct fp_profile *like,
+                      uint32_t metric_mask);
+
+/* FP_BIT() of each metric that the profile has. */
+uint32_t fp_profile_metrics(const struct fp_profile *profile);
+
+/* Finds or adds a frame. An `id` of 0 is worked out here. */
+uint32_t fp_builder_frame(struct fp_builder *builder, const struct fp_frame *frame);
+
+/* Finds or adds the node for `frame` under `parent`. */
+uint32_t fp_builder_child(struct fp_builder *builder, uint32_t parent, uint32_t frame);
+
+/*
+ * Adds the values, spans and events of `source` to the nodes that `node_map` names, one for each
+ * node of `source`. FP_NONE leaves a node out. A transform is a start, a map and this.
+ */
+void fp_builder_add_mapped(struct fp_builder *builder, const struct fp_profile *source,
+                           const uint32_t *node_map);
+
+/* Adds to the span with the same node, kind and text, and returns its index. */
+uint32_t fp_builder_span(struct fp_builder *builder, const struct fp_span *span);
+
+/* Sets or replaces a label. */
+void fp_builder_label(struct fp_builder *builder, const char *key, const char *value);
+
+#endif

@@ -1,0 +1,198 @@
+/*
+ * The one model. A request, a rollup of a million and a query's result are all profiles.
+ *
+ * A profile is a view: its arrays and strings belong to what made it (a decoder, a builder or
+ * the agent's buffer). Strings are never NULL and always printable (text.h).
+ *
+ * Values are doubles that hold whole numbers, unless a merge was weighted. They are exact up
+ * to 2^53, and the nanoseconds of a large fleet's year can't overflow them.
+ */
+#ifndef FP_PROTO_PROFILE_H
+#define FP_PROTO_PROFILE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "proto/index.h"
+#include "proto/limits.h"
+
+#define FP_BIT(n) (1U << (n))
+#define FP_ID_BYTES 16
+#define FP_ID_TEXT_BYTES (2 * FP_ID_BYTES + 1)
+
+/* The numbers of every enum here are part of the format: add at the end only. */
+
+enum fp_kind {
+	FP_KIND_SAMPLE,
+	FP_KIND_TRACE,
+	FP_KIND_COUNT,
+};
+
+/* A column with one value for each node: the node's own, without its callees. */
+enum fp_metric {
+	FP_METRIC_WALL_NS,
+	FP_METRIC_CPU_NS,
+	FP_METRIC_MEMORY_BYTES, /* the net change; the only metric that can be negative */
+	FP_METRIC_CALLS,
+	FP_METRIC_RESUMES, /* of a generator, after its first run */
+	FP_METRIC_RETURNS,
+	FP_METRIC_THROWS,
+	FP_METRIC_SAMPLES,
+	FP_METRIC_ALLOCATIONS,
+	FP_METRIC_ALLOCATED_BYTES,
+	/*
+	 * For estimating noise; merging makes it. Summed over the nodes of one frame, it is the
+	 * sum over requests of the square of that frame's self wall time, in microseconds.
+	 */
+	FP_METRIC_WALL_SQUARES,
+	FP_METRIC_COUNT,
+};
+
+/* A number about the whole request. Merging adds them: divide by the requests for a mean. */
+enum fp_counter {
+	FP_COUNTER_REQUESTS, /* 0 in a progress report: see FP_FLAG_PROGRESS */
+	FP_COUNTER_ERRORS,   /* requests with a fatal error, a failed job or a status of 5xx */
+	FP_COUNTER_WALL_NS,
+	FP_COUNTER_CPU_NS,
+	FP_COUNTER_RESPONSE_NS, /* the latency: under WALL_NS after fastcgi_finish_request() */
+	FP_COUNTER_PEAK_BYTES,
+	FP_COUNTER_RETAINED_BYTES, /* memory at the end less memory at the start */
+	FP_COUNTER_HOOK_NS,        /* our own cost, already taken out of a trace's tree */
+	FP_COUNTER_USER_CALLS,
+	FP_COUNTER_INTERNAL_CALLS,
+	FP_COUNTER_ALLOCATIONS,
+	FP_COUNTER_FREES,
+	FP_COUNTER_REALLOCATIONS,
+	FP_COUNTER_ALLOCATED_BYTES,
+	FP_COUNTER_OBJECTS,
+	FP_COUNTER_EXCEPTIONS,
+	FP_COUNTER_FILES,
+	FP_COUNTER_GC_RUNS,
+	FP_COUNTER_GC_COLLECTED,
+	FP_COUNTER_GC_NS,
+	FP_COUNTER_COUNT,
+};
+
+/* Merging keeps every flag that any part has. */
+enum fp_flag {
+	FP_FLAG_OVERFLOW = 1 << 0,  /* profiler.max_frames was too small: see {overflow} */
+	FP_FLAG_TOO_DEEP = 1 << 1,  /* calls below some depth were not recorded: see {overflow} */
+	FP_FLAG_SPANS_CUT = 1 << 2, /* there were more distinct spans than fit */
+	FP_FLAG_ASKED_FOR = 1 << 3, /* someone asked for this trace, by token or by order */
+	/*
+	 * A stretch of a request that is still running. It has that request's id, no requests,
+	 * and only the tree, spans and times since the last report, so all the parts add up.
+	 */
+	FP_FLAG_PROGRESS = 1 << 4,
+	FP_FLAG_SPANS = 1 << 5, /* spans were recorded, so having none means that there were none */
+	FP_FLAG_PRUNED = 1 << 6, /* the collector folded the smallest paths into {overflow} */
+};
+
+enum fp_frame_kind {
+	FP_FRAME_USER,     /* a function, method or closure written in PHP */
+	FP_FRAME_INTERNAL, /* one written in C; it has no file */
+	FP_FRAME_FILE,     /* {file:FILE} */
+	FP_FRAME_ENGINE,   /* {main}, {gc}, {compile} and {overflow} */
+	FP_FRAME_KIND_COUNT,
+};
+
+#define FP_NAME_MAIN "{main}"
+#define FP_NAME_GC "{gc}"
+#define FP_NAME_COMPILE "{compile}"
+#define FP_NAME_OVERFLOW "{overflow}"
+
+struct fp_frame {
+	uint64_t id; /* fp_frame_id(): two frames with one id are one function */
+	const char *name;
+	const char *file; /* "" if none */
+	uint32_t line;    /* 0 if none */
+	enum fp_frame_kind kind;
+};
+
+enum fp_span_kind {
+	FP_SPAN_SQL,
+	FP_SPAN_HTTP,
+	FP_SPAN_REDIS,
+	FP_SPAN_BLOCK,
+	FP_SPAN_KIND_COUNT,
+};
+
+/* All the runs of one statement, URL, command or block from one call path. */
+struct fp_span {
+	const char *text;
+	enum fp_span_kind kind;
+	uint32_t node; /* the calling stack; in a sampled profile its nodes may have no time */
+	double count;
+	double wall_ns;
+	double most_in_request; /* the highest count in any one request */
+};
+
+/* One call or span on the timeline of a single request. */
+struct fp_event {
+	uint64_t start_ns; /* since the request began */
+	uint64_t wall_ns;
+	uint32_t node;
+	uint32_t span; /* FP_NONE for a call */
+};
+
+struct fp_label {
+	const char *key;
+	const char *value;
+};
+
+struct fp_profile {
+	enum fp_kind kind;
+	uint32_t flags;
+	int64_t start_unix_us; /* of the earliest request */
+
+	/* Of one request: zero or "" once different requests are merged. */
+	uint8_t id[FP_ID_BYTES];
+	uint32_t http_status;
+	const char *method;
+	uint64_t order; /* the trace order that it answers */
+
+	/* With distinct keys: app, release, host, route and type, if not empty, and custom ones. */
+	struct fp_label labels[FP_MAX_LABELS];
+	uint32_t label_count;
+
+	uint32_t counter_mask; /* FP_BIT() of each that was counted; the others are zero */
+	double counters[FP_COUNTER_COUNT];
+
+	/* Some frames may belong to no node. */
+	struct fp_frame *frames;
+	uint32_t frame_count;
+
+	/* Node 0 is {main} and its own parent. Every other node comes after its parent. */
+	uint32_t node_count;
+	uint32_t *parent;
+	uint32_t *frame;
+	double *self[FP_METRIC_COUNT]; /* NULL for a metric that was not recorded */
+
+	struct fp_span *spans;
+	uint32_t span_count;
+
+	struct fp_event *events; /* in no order; none once different requests are merged */
+	uint32_t event_count;
+};
+
+/* Names as users see them: "sample", "wall", "peak_bytes", "sql". */
+extern const char *const fp_kind_names[FP_KIND_COUNT];
+extern const char *const fp_metric_names[FP_METRIC_COUNT];
+extern const char *const fp_counter_names[FP_COUNTER_COUNT];
+extern const char *const fp_span_kind_names[FP_SPAN_KIND_COUNT];
+
+/* A hash of the kind, name and file. The line is left out, so a function may move. */
+uint64_t fp_frame_id(enum fp_frame_kind kind, const char *name, const char *file);
+
+/* The value of `key`, or "". */
+const char *fp_label_find(const struct fp_label *labels, uint32_t count, const char *key);
+
+/* Whether `key` is a built-in label or another word of a selection, and so can't be custom. */
+bool fp_label_is_reserved(const char *key);
+
+/* Ids are shown in lower-case hex. */
+void fp_id_format(const uint8_t id[FP_ID_BYTES], char text[FP_ID_TEXT_BYTES]);
+bool fp_id_parse(const char *text, uint8_t id[FP_ID_BYTES]);
+
+#endif

@@ -1,0 +1,38 @@
+/*
+ * A record is one profile as bytes: self-contained, not compressed, and starting with its own
+ * size, so records can simply be laid end to end. docs/formats.md gives the layout.
+ */
+#ifndef FP_PROTO_RECORD_H
+#define FP_PROTO_RECORD_H
+
+#include "proto/bytes.h"
+#include "proto/profile.h"
+#include "proto/status.h"
+
+/* Appends a record, rounding values to whole numbers. Allocates only by growing `out`. */
+enum fp_status fp_record_encode(const struct fp_profile *profile, struct fp_buffer *out);
+
+/* Takes the next record off the front of `records`, which must not be empty. */
+enum fp_status fp_record_next(struct fp_bytes *records, struct fp_bytes *record);
+
+/* Zeroed, it is ready. It keeps its memory from one record to the next. */
+struct fp_decoder {
+	struct fp_profile profile; /* until the next decode; its strings point into the record */
+	struct fp_buffer memory;
+};
+
+void fp_decoder_finish(struct fp_decoder *decoder);
+
+/* Checks everything that profile.h promises. */
+enum fp_status fp_record_decode(struct fp_decoder *decoder, struct fp_bytes record);
+
+/* Only what comes before the frames: enough to list and filter requests, and much quicker. */
+enum fp_status fp_record_decode_head(struct fp_profile *profile, struct fp_bytes record);
+
+/*
+ * Cuts a record into three consecutive runs. The middle one (frames, tree, counts and memory) is
+ * often the same from one trace of a page to the next, so a store can keep it once.
+ */
+enum fp_status fp_record_split(struct fp_bytes record, struct fp_bytes parts[3]);
+
+#endif

@@ -1,0 +1,22 @@
+/*
+ * Printable text: valid UTF-8 with no control characters. Every string in a profile is
+ * printable, so writers need only escape the punctuation of their own format.
+ */
+#ifndef FP_PROTO_TEXT_H
+#define FP_PROTO_TEXT_H
+
+#include "proto/bytes.h"
+
+bool fp_text_is_printable(const char *text, size_t size);
+
+/*
+ * Appends any bytes as printable text, with `\xNN` for each byte that is not. Stops at a whole
+ * character before it has appended more than `max_bytes`. Writes no NUL.
+ */
+void fp_text_write_printable(struct fp_buffer *buffer, const char *bytes, size_t size,
+                             size_t max_bytes);
+
+/* Whether all of `text` matches `pattern`, in which only `*` is special. */
+bool fp_text_matches(const char *pattern, const char *text);
+
+#endif

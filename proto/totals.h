@@ -1,0 +1,44 @@
+/* Sums over a profile's tree: for each node with its callees, for each function, for each edge. */
+#ifndef FP_PROTO_TOTALS_H
+#define FP_PROTO_TOTALS_H
+
+#include "proto/profile.h"
+#include "proto/status.h"
+
+/* Fills `total`, one value for each node, with its own value and all its callees'. */
+void fp_totals_of_nodes(const struct fp_profile *profile, enum fp_metric metric, double *total);
+
+/*
+ * The nodes in depth-first order, siblings as they come in the profile. The caller frees it.
+ * NULL if out of memory.
+ */
+uint32_t *fp_totals_depth_first(const struct fp_profile *profile);
+
+/*
+ * For each node, whether no node above it has the same frame. Adding up only those counts
+ * recursion once. The caller frees it. NULL if out of memory.
+ */
+bool *fp_totals_outermost(const struct fp_profile *profile);
+
+/* Arrays indexed by frame; NULL for a metric that the profile lacks. */
+struct fp_functions {
+	double *self[FP_METRIC_COUNT];
+	double *total[FP_METRIC_COUNT]; /* with callees, recursion counted once */
+};
+
+enum fp_status fp_functions_init(struct fp_functions *functions, const struct fp_profile *profile);
+void fp_functions_finish(struct fp_functions *functions);
+
+/* Each distinct pair of a calling and a called frame. */
+struct fp_edges {
+	struct fp_edge {
+		uint32_t caller, callee;
+	} * pairs; /* sorted by caller */
+	uint32_t count;
+	uint32_t *of_node; /* the pair that leads to each node; FP_NONE for the root */
+};
+
+enum fp_status fp_edges_init(struct fp_edges *edges, const struct fp_profile *profile);
+void fp_edges_finish(struct fp_edges *edges);
+
+#endif

@@ -1,0 +1,22 @@
+server_needs = [
+  proto,
+  threads,
+  uv,
+  dependency('inih'),
+  dependency('libcjson'),
+  dependency('libcurl'),
+  dependency('libmicrohttpd'),
+  dependency('sqlite3'),
+  dependency('zlib'),
+]
+
+server_sources = []
+subdir('base')
+subdir('store')
+subdir('analysis')
+subdir('ingest')
+subdir('http')
+subdir('cli')
+
+server_library = static_library('server', server_sources, dependencies: server_needs)
+server = declare_dependency(link_with: server_library, dependencies: server_needs)
