@@ -16,4 +16,12 @@
 #define FP_MAX_BATCH_BYTES (64U << 20)
 #define FP_MAX_INFLATED_BYTES (128U << 20)
 
+/* One analysis. */
+#define FP_MAX_STAGES 64                 /* transforms and options together */
+#define FP_MAX_FLAME_NODES 500000        /* in one answer */
+#define FP_MAX_STACK_ENTRIES (1U << 27)  /* of all stacks, when inverted or listed one by one */
+#define FP_MAX_EXPORT_BYTES (1U << 30)
+#define FP_MAX_FILE_BYTES (1U << 30)     /* a profile that a command reads */
+#define FP_MAX_BUDGET_BYTES (1U << 20)
+
 #endif
