@@ -17,11 +17,26 @@
 #define FP_MAX_INFLATED_BYTES (128U << 20)
 
 /* One analysis. */
-#define FP_MAX_STAGES 64                 /* transforms and options together */
-#define FP_MAX_FLAME_NODES 500000        /* in one answer */
-#define FP_MAX_STACK_ENTRIES (1U << 27)  /* of all stacks, when inverted or listed one by one */
+#define FP_MAX_STAGES 64                /* transforms and options together */
+#define FP_MAX_FLAME_NODES 500000       /* in one answer */
+#define FP_MAX_STACK_ENTRIES (1U << 27) /* of all stacks, when inverted or listed one by one */
 #define FP_MAX_EXPORT_BYTES (1U << 30)
-#define FP_MAX_FILE_BYTES (1U << 30)     /* a profile that a command reads */
+#define FP_MAX_FILE_BYTES (1U << 30) /* a profile that a command reads */
 #define FP_MAX_BUDGET_BYTES (1U << 20)
+
+/* Asking for traces. */
+#define FP_MAX_PATTERN_BYTES 256 /* the path of a token or an order */
+#define FP_MAX_ORDERS 16         /* open at one time */
+#define FP_MAX_ORDER_TRACES 1000
+#define FP_MAX_ORDER_LIFETIME_S (7 * 24 * 3600)
+#define FP_MAX_PAUSES 256
+
+/* One collector or relay. */
+#define FP_MAX_AGENTS 16384              /* in the books; older ones go into the totals */
+#define FP_MAX_WAITING_BYTES (32U << 20) /* received and not yet stored */
+#define FP_MAX_PARTIAL_BYTES (96U << 20) /* of batches that are still arriving on streams */
+#define FP_MAX_UDP_BATCH_BYTES (16U << 20)
+#define FP_MAX_UDP_PARTIAL_BYTES (32U << 20) /* of batches that are still arriving in chunks */
+#define FP_MAX_UDP_CLOCK_SKEW_S 300          /* past this, a sealed datagram may be a replay */
 
 #endif

@@ -1,0 +1,82 @@
+/*
+ * Everything between the agents and the journal: the listeners, the books, the orders and the
+ * relay. It runs on threads of its own. Any thread may call these between start and stop, and
+ * each call may wait for the store. The process must ignore SIGPIPE, and call curl_global_init().
+ */
+#ifndef FP_SERVER_INGEST_INGEST_H
+#define FP_SERVER_INGEST_INGEST_H
+
+#include <cJSON.h>
+
+#include "proto/bytes.h"
+#include "server/base/error.h"
+
+struct fp_ingest;
+struct fp_journal;
+
+/* Strings are borrowed until the stop; NULL means none. */
+struct fp_ingest_options {
+	const char *socket_path; /* made for anyone to connect to: its folder decides who can */
+	const char *udp_address; /* HOST:PORT; refused beyond loopback unless there is a secret */
+	const char *secret;
+
+	/* A collector. */
+	struct fp_journal *journal; /* borrowed; NULL makes this a relay */
+	bool shared_store;          /* other collectors may write to the same store */
+
+	/* A relay. */
+	const char *forward_url;
+	const char *forward_token;
+	const char *forward_ca_file; /* trusted instead of the system's certificates */
+	const char *spool_path;      /* one SQLite file */
+	uint64_t spool_bytes;
+};
+
+struct fp_ingest *fp_ingest_start(const struct fp_ingest_options *options, struct fp_error *error);
+
+/* Stores what has arrived. A relay then forwards its spool, for a bounded time. Takes NULL. */
+void fp_ingest_stop(struct fp_ingest *ingest);
+
+/* The port in use, which matters if the address asked for port 0; 0 without UDP. */
+uint16_t fp_ingest_udp_port(const struct fp_ingest *ingest);
+
+/*
+ * POST /api/ingest. Returns once the batches are durable; a repeat is harmless. `delivery` is the
+ * header X-Fleetprof-Delivery, which relays send, or NULL. Gives {"requests", "repeated", "ids"}.
+ */
+cJSON *fp_ingest_upload(struct fp_ingest *ingest, struct fp_bytes batches, const char *delivery,
+                        struct fp_error *error);
+
+/* POST /api/relay: takes a relay's books, and appends its orders to `answer`. Both are binary. */
+bool fp_ingest_exchange(struct fp_ingest *ingest, struct fp_bytes report, struct fp_buffer *answer,
+                        struct fp_error *error);
+
+/*
+ * The books, for GET /api/status. Numbers are requests: sent = received + dropped + spooled.
+ *
+ *   sent, received, spooled, dropped, dropped_by_cause {CAUSE: n}, rejected,
+ *   rejected_by_cause {CAUSE: n}, uploaded, agents_connected, agents_lost, fault (null, or why
+ *   batches can't be stored or forwarded now),
+ *   agents [{id, pid, labels, transport, state, paused, last_seen, sent, received, dropped,
+ *            dropped_by_cause}], at most `max_agents`, the latest first,
+ *   relays [{id, host, last_seen, state, spooled}],
+ *   orders [{id, path, selection, wanted, taken, expires}], pauses [{selection, paused, since}]
+ */
+cJSON *fp_ingest_status(struct fp_ingest *ingest, size_t max_agents, struct fp_error *error);
+
+/*
+ * Orders `count` traces of requests whose path matches, from the agents that `selection` picks by
+ * label ("" for all). Gives {"id", "expires", "agents", "unreachable"}: the matching agents that
+ * hear it now, and those on UDP, which can't. Each trace has the id, in hex, as its `order`.
+ */
+cJSON *fp_ingest_order(struct fp_ingest *ingest, const char *selection, const char *path_pattern,
+                       uint32_t count, uint32_t lifetime_s, struct fp_error *error);
+
+/*
+ * Pauses or resumes the matching agents, and those that connect later. The latest rule that
+ * matches an agent wins. Gives {"agents", "unreachable"}.
+ */
+cJSON *fp_ingest_pause(struct fp_ingest *ingest, const char *selection, bool paused,
+                       struct fp_error *error);
+
+#endif
