@@ -39,4 +39,8 @@
 #define FP_MAX_UDP_PARTIAL_BYTES (32U << 20) /* of batches that are still arriving in chunks */
 #define FP_MAX_UDP_CLOCK_SKEW_S 300          /* past this, a sealed datagram may be a replay */
 
+/* The HTTP server and the log. */
+#define FP_MAX_SECRET_BYTES 1024       /* a token, or FLEETPROF_SECRET */
+#define FP_MAX_LOG_LINES_PER_MINUTE 10 /* of each kind */
+
 #endif

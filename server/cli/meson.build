@@ -1,2 +1,6 @@
 server_sources += files(
+  'client.c',
+  'command.c',
+  'commands.c',
+  'help.c',
 )

@@ -1,0 +1,24 @@
+/* Whole files, and the folders that hold them. */
+#ifndef FP_SERVER_BASE_FILE_H
+#define FP_SERVER_BASE_FILE_H
+
+#include <sys/types.h>
+
+#include "proto/bytes.h"
+#include "server/base/error.h"
+
+/* Appends the file, or standard input for "-". A missing file is FP_FAULT_NOT_FOUND. */
+bool fp_file_read(const char *path, size_t max_bytes, struct fp_buffer *out,
+                  struct fp_error *error);
+
+/*
+ * Replaces a file in one step, so that a failure leaves the old one. `mode` is for a new file,
+ * before the umask. A device, pipe or symbolic link is written through, and NULL or "-" is
+ * standard output.
+ */
+bool fp_file_write(const char *path, struct fp_bytes bytes, mode_t mode, struct fp_error *error);
+
+/* As `mkdir -p`. */
+bool fp_file_make_folder(const char *path, mode_t mode, struct fp_error *error);
+
+#endif

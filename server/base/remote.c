@@ -1,0 +1,242 @@
+#include "server/base/remote.h"
+
+#include <cJSON.h>
+#include <curl/curl.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "proto/text.h"
+#include "proto/version.h"
+#include "server/base/address.h"
+
+#define CONNECT_TIMEOUT_S 10L
+
+struct fp_remote {
+	CURL *curl;
+	struct curl_slist *headers;
+	char *name;
+	char *query; /* of the URL that was given, or NULL */
+	bool loopback;
+	long status;
+	char cause[CURL_ERROR_SIZE];
+};
+
+static size_t on_data(const char *data, size_t size, size_t count, void *answer)
+{
+	struct fp_buffer *buffer = answer;
+
+	fp_write(buffer, data, size * count);
+	return buffer->failed ? 0 : size * count;
+}
+
+static int on_progress(void *abandon, curl_off_t to_get, curl_off_t got, curl_off_t to_send,
+                       curl_off_t sent)
+{
+	(void)to_get, (void)got, (void)to_send, (void)sent;
+	return abandon != NULL && atomic_load((const atomic_bool *)abandon);
+}
+
+static void move_to_option(CURLU *url, CURLUPart part, CURL *curl, CURLoption option)
+{
+	char *value = NULL;
+
+	if (curl_url_get(url, part, &value, CURLU_URLDECODE) == CURLUE_OK) {
+		curl_easy_setopt(curl, option, value);
+	}
+	curl_free(value);
+	curl_url_set(url, part, NULL, 0);
+}
+
+static bool take_url(struct fp_remote *remote, const char *text, struct fp_error *error)
+{
+	CURLU *url = curl_url();
+	char *host = NULL;
+
+	CURLUcode code = curl_url_set(url, CURLUPART_URL, text, CURLU_GUESS_SCHEME);
+	if (code == CURLUE_OK) {
+		move_to_option(url, CURLUPART_PASSWORD, remote->curl, CURLOPT_PASSWORD);
+		move_to_option(url, CURLUPART_USER, remote->curl, CURLOPT_USERNAME);
+		curl_url_get(url, CURLUPART_QUERY, &remote->query, 0);
+		curl_url_set(url, CURLUPART_QUERY, NULL, 0);
+		curl_url_set(url, CURLUPART_FRAGMENT, NULL, 0);
+		remote->loopback = curl_url_get(url, CURLUPART_HOST, &host, 0) == CURLUE_OK &&
+		                   fp_address_is_loopback(host);
+		code = curl_url_get(url, CURLUPART_URL, &remote->name, 0);
+	}
+	curl_free(host);
+	curl_url_cleanup(url);
+	if (code != CURLUE_OK || strncmp(remote->name, "http", 4) != 0) {
+		/* The URL is left out of the message, since it may hold a password. */
+		return fp_fail_as(error, FP_FAULT_INPUT, "not an http:// or https:// URL: %s",
+		                  curl_url_strerror(code != CURLUE_OK ? code : CURLUE_BAD_SCHEME));
+	}
+	char *last = remote->name + strlen(remote->name) - 1;
+	if (*last == '/') {
+		*last = '\0';
+	}
+	return true;
+}
+
+struct fp_remote *fp_remote_create(const char *url, const char *token, struct fp_error *error)
+{
+	struct fp_remote *remote = calloc(1, sizeof(*remote));
+	if (remote != NULL) {
+		remote->curl = curl_easy_init();
+		remote->headers = curl_slist_append(NULL, "Content-Type: application/octet-stream");
+	}
+	if (remote == NULL || remote->curl == NULL || remote->headers == NULL) {
+		fp_check(error, FP_NO_MEMORY, "cannot make an HTTP client");
+		goto fail;
+	}
+	if (!take_url(remote, url, error)) {
+		goto fail;
+	}
+	CURL *curl = remote->curl;
+	const char *authorities = getenv("FLEETPROF_CA_FILE");
+	if (authorities != NULL && *authorities != '\0') {
+		curl_easy_setopt(curl, CURLOPT_CAINFO, authorities);
+	}
+	if (remote->loopback) {
+		curl_easy_setopt(curl, CURLOPT_PROXY, "");
+	} else {
+		curl_easy_setopt(curl, CURLOPT_ACCEPT_ENCODING, "");
+	}
+	curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
+	curl_easy_setopt(curl, CURLOPT_USERAGENT, "fleetprof/" FP_VERSION);
+	curl_easy_setopt(curl, CURLOPT_HTTPHEADER, remote->headers);
+	curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, CONNECT_TIMEOUT_S);
+	curl_easy_setopt(curl, CURLOPT_TCP_KEEPALIVE, 1L);
+	curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, remote->cause);
+	curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, on_data);
+	curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, on_progress);
+	curl_easy_setopt(curl, CURLOPT_NOPROGRESS, 0L);
+	fp_remote_set_token(remote, token);
+	return remote;
+
+fail:
+	fp_remote_destroy(remote);
+	return NULL;
+}
+
+void fp_remote_destroy(struct fp_remote *remote)
+{
+	if (remote != NULL) {
+		curl_easy_cleanup(remote->curl);
+		curl_slist_free_all(remote->headers);
+		curl_free(remote->name);
+		curl_free(remote->query);
+		free(remote);
+	}
+}
+
+const char *fp_remote_name(const struct fp_remote *remote)
+{
+	return remote->name;
+}
+
+bool fp_remote_is_loopback(const struct fp_remote *remote)
+{
+	return remote->loopback;
+}
+
+long fp_remote_status(const struct fp_remote *remote)
+{
+	return remote->status;
+}
+
+void fp_remote_set_token(struct fp_remote *remote, const char *token)
+{
+	if (*token != '\0') {
+		curl_easy_setopt(remote->curl, CURLOPT_HTTPAUTH, CURLAUTH_BEARER);
+		curl_easy_setopt(remote->curl, CURLOPT_XOAUTH2_BEARER, token);
+	}
+}
+
+static enum fp_fault fault_of(long status)
+{
+	if (status == 408 || status == 429 || (status >= 502 && status <= 504)) {
+		return FP_FAULT_TRY_LATER;
+	}
+	if (status == 404 || status == 413) {
+		return status == 404 ? FP_FAULT_NOT_FOUND : FP_FAULT_TOO_LARGE;
+	}
+	return status < 500 ? FP_FAULT_INPUT : FP_FAULT_OURS;
+}
+
+static bool fail_with_answer(const struct fp_remote *remote, const char *body,
+                             struct fp_error *error)
+{
+	cJSON *json = cJSON_Parse(body);
+	const char *ours = cJSON_GetStringValue(cJSON_GetObjectItemCaseSensitive(json, "error"));
+	const char *said = ours != NULL ? ours : body;
+	char memory[sizeof(error->message)];
+	struct fp_buffer message = fp_buffer_fixed(memory, sizeof(memory));
+
+	if (ours == NULL) {
+		fp_write_format(&message, "%.100s answered %ld: ", remote->name, remote->status);
+	}
+	fp_text_write_printable(&message, said, strcspn(said, "\r\n"),
+	                        sizeof(memory) - message.size - 1);
+	cJSON_Delete(json);
+	return fp_fail_as(error, fault_of(remote->status), "%.*s", (int)message.size, memory);
+}
+
+bool fp_remote_send(struct fp_remote *remote, const struct fp_remote_request *request,
+                    struct fp_buffer *answer, struct fp_error *error)
+{
+	CURL *curl = remote->curl;
+	struct fp_buffer url = {0};
+	const size_t start = answer->size;
+
+	fp_write_format(&url, "%s%s", remote->name, request->target);
+	if (remote->query != NULL) {
+		fp_write_format(&url, "%c%s", strchr(request->target, '?') ? '&' : '?',
+		                remote->query);
+	}
+	curl_easy_setopt(curl, CURLOPT_URL, fp_buffer_string(&url));
+	fp_buffer_finish(&url);
+	if (request->method == NULL) {
+		curl_easy_setopt(curl, CURLOPT_HTTPGET, 1L);
+	} else {
+		curl_easy_setopt(curl, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)request->body.size);
+		curl_easy_setopt(curl, CURLOPT_POSTFIELDS,
+		                 request->body.size > 0 ? (const char *)request->body.data : "");
+	}
+	curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, request->method);
+	curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS, request->timeout_ms);
+	curl_easy_setopt(curl, CURLOPT_XFERINFODATA, request->abandon);
+	curl_easy_setopt(curl, CURLOPT_WRITEDATA, answer);
+
+	remote->status = 0;
+	const CURLcode code = curl_easy_perform(curl);
+	if (fp_buffer_string(answer) == NULL) {
+		return fp_check(error, FP_NO_MEMORY, "cannot hold the server's answer");
+	}
+	if (code != CURLE_OK) {
+		return fp_fail_as(error, FP_FAULT_TRY_LATER, "cannot reach %s: %s", remote->name,
+		                  *remote->cause != '\0' ? remote->cause
+		                                         : curl_easy_strerror(code));
+	}
+	curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &remote->status);
+	return remote->status / 100 == 2 ||
+	       fail_with_answer(remote, (const char *)answer->data + start, error);
+}
+
+static void write_escaped(struct fp_buffer *target, const char *text)
+{
+	char *escaped = curl_easy_escape(NULL, text, 0);
+
+	target->failed |= escaped == NULL;
+	fp_write_text(target, escaped != NULL ? escaped : "");
+	curl_free(escaped);
+}
+
+void fp_remote_write_parameter(struct fp_buffer *target, const char *key, const char *value)
+{
+	const bool begun = target->size > 0 && memchr(target->data, '?', target->size) != NULL;
+
+	fp_write_u8(target, begun ? '&' : '?');
+	write_escaped(target, key);
+	fp_write_u8(target, '=');
+	write_escaped(target, value);
+}

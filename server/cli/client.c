@@ -1,0 +1,95 @@
+#include "server/cli/client.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "server/base/secret.h"
+
+#define ANSWER_TIMEOUT_MS 60000
+
+bool fp_state_path(const struct fp_arguments *arguments, const char *name, char path[PATH_MAX],
+                   struct fp_error *error)
+{
+	const char *const choices[][2] = {
+		{fp_argument(arguments, "state"), ""},
+		{getenv("FLEETPROF_STATE"), ""},
+		{getenv("XDG_STATE_HOME"), "/fleetprof"},
+		{getenv("HOME"), "/.local/state/fleetprof"},
+	};
+
+	for (size_t i = 0; i < FP_COUNT_OF(choices); i++) {
+		const char *base = choices[i][0];
+		if (base != NULL && *base != '\0') {
+			return snprintf(path, PATH_MAX, "%s%s/%s", base, choices[i][1], name) <
+			               PATH_MAX ||
+			       fp_fail(error, "the path of the state folder is too long");
+		}
+	}
+	return fp_fail(error, "there is no state folder: set FLEETPROF_STATE or HOME");
+}
+
+static bool find_token(const struct fp_arguments *arguments, bool loopback, struct fp_secret *token,
+                       struct fp_error *error)
+{
+	static const char *const variables[] = {"FLEETPROF_TOKEN", "FLEETPROF_READ_TOKEN",
+	                                        "FLEETPROF_INGEST_TOKEN"};
+
+	for (size_t i = 0; i < FP_COUNT_OF(variables); i++) {
+		if (!fp_secret_from_environment(variables[i], token, error)) {
+			return false;
+		}
+		if (token->text[0] != '\0') {
+			return true;
+		}
+	}
+	/* A token of this machine is never sent to another. */
+	if (!loopback) {
+		return true;
+	}
+	char own[PATH_MAX];
+	struct fp_error ignored;
+	if (fp_state_path(arguments, "token", own, &ignored) && access(own, R_OK) == 0) {
+		return fp_secret_from_file(own, token, error);
+	}
+	return access(FP_SERVICE_STATE "/token", R_OK) != 0 ||
+	       fp_secret_from_file(FP_SERVICE_STATE "/token", token, error);
+}
+
+struct fp_remote *fp_client_open(const struct fp_arguments *arguments, struct fp_error *error)
+{
+	struct fp_secret token;
+	struct fp_remote *remote = fp_remote_create(fp_argument(arguments, "server"), "", error);
+
+	if (remote == NULL ||
+	    !find_token(arguments, fp_remote_is_loopback(remote), &token, error)) {
+		fp_remote_destroy(remote);
+		return NULL;
+	}
+	fp_remote_set_token(remote, token.text);
+	return remote;
+}
+
+cJSON *fp_client_ask(struct fp_remote *remote, const char *method, struct fp_buffer *target,
+                     struct fp_error *error)
+{
+	const struct fp_remote_request request = {
+		.method = method,
+		.target = fp_buffer_string(target),
+		.timeout_ms = ANSWER_TIMEOUT_MS,
+	};
+	struct fp_buffer answer = {0};
+	cJSON *json = NULL;
+
+	if (request.target == NULL) {
+		fp_check(error, FP_NO_MEMORY, "cannot make the request");
+	} else if (fp_remote_send(remote, &request, &answer, error)) {
+		json = cJSON_ParseWithLength((const char *)answer.data, answer.size);
+		if (json == NULL) {
+			fp_fail(error, "%s did not answer with JSON: is it a fleetprof collector?",
+			        fp_remote_name(remote));
+		}
+	}
+	fp_buffer_finish(&answer);
+	return json;
+}

@@ -1,0 +1,32 @@
+/* How a command finds its collector and the token for it. */
+#ifndef FP_SERVER_CLI_CLIENT_H
+#define FP_SERVER_CLI_CLIENT_H
+
+#include <cJSON.h>
+#include <limits.h>
+
+#include "server/base/remote.h"
+#include "server/cli/command.h"
+
+#define FP_DEFAULT_HTTP "127.0.0.1:7410"
+
+/* Where the packaged service keeps its files. */
+#define FP_SERVICE_STATE "/var/lib/fleetprof"
+#define FP_SERVICE_SOCKET "/run/fleetprof/agent.sock"
+
+/* The path of `name` in the state folder: --state, or $XDG_STATE_HOME/fleetprof. */
+bool fp_state_path(const struct fp_arguments *arguments, const char *name, char path[PATH_MAX],
+                   struct fp_error *error);
+
+/*
+ * The collector that --server names; free it with fp_remote_destroy(). The token is the first
+ * of FLEETPROF_TOKEN, FLEETPROF_READ_TOKEN and FLEETPROF_INGEST_TOKEN that is set or has a _FILE.
+ * With none, a collector on this machine gets the one in the state folder.
+ */
+struct fp_remote *fp_client_open(const struct fp_arguments *arguments, struct fp_error *error);
+
+/* Sends a request with no body and parses the answer, which the caller deletes. */
+cJSON *fp_client_ask(struct fp_remote *remote, const char *method, struct fp_buffer *target,
+                     struct fp_error *error);
+
+#endif
