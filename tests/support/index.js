@@ -1,0 +1,14 @@
+// What the end-to-end tests, browser tests and benchmarks share.
+//
+// Whatever starts a process takes a scope first: node:test's `t`, or a `Scope`. The process is
+// stopped when the scope ends, and at the latest when Node exits.
+
+export * from "./browser.js";
+export * from "./collector.js";
+export * from "./fastcgi.js";
+export * from "./mariadb.js";
+export * from "./paths.js";
+export * from "./php.js";
+export * from "./php-servers.js";
+export * from "./process.js";
+export * from "./wait.js";

@@ -1,0 +1,106 @@
+// php-fpm, php-cgi and nginx, private to one test.
+
+import { readFileSync, writeFileSync } from "node:fs";
+import { userInfo } from "node:os";
+import { join } from "node:path";
+import { fastcgi } from "./fastcgi.js";
+import { tempDir, which } from "./paths.js";
+import { phpArgs, phpBuild } from "./php.js";
+import { start } from "./process.js";
+import { accepts, freePort } from "./wait.js";
+
+async function serving(child, socket) {
+  await child.ready(() => accepts(socket));
+  return Object.assign(child, {
+    socket,
+    request: (script, options) => fastcgi(socket, script, options),
+  });
+}
+
+/** One php-cgi worker: a process with `socket` and `request(script, options)`. */
+export function startCgi(scope, options = {}) {
+  const socket = join(tempDir(), "cgi.sock");
+  const env = { PHP_FCGI_MAX_REQUESTS: "0", ...options.env };
+  const args = [...phpArgs(options), "-b", socket];
+  return serving(start(scope, phpBuild().cgi, args, { env }), socket);
+}
+
+/**
+ * php-fpm: as `startCgi`, with `log()` and `workerPids()`. Takes the options of `phpArgs`, and
+ * `workers`, `pool` and `global`, the last two as { "pm.max_requests": 50 }.
+ */
+export async function startFpm(scope, options = {}) {
+  const folder = tempDir();
+  const [socket, config, log] = ["fpm.sock", "fpm.conf", "fpm.log"].map((name) =>
+    join(folder, name),
+  );
+  const section = (name, settings) =>
+    [`[${name}]`, ...Object.entries(settings).map(([key, value]) => `${key}="${value}"`)].join(
+      "\n",
+    );
+  const pool = {
+    listen: socket,
+    pm: "static",
+    "pm.max_children": options.workers ?? 1,
+    catch_workers_output: 1,
+    clear_env: 0,
+    ...options.pool,
+  };
+  writeFileSync(log, "");
+  writeFileSync(
+    config,
+    `${section("global", { error_log: log, ...options.global })}\n${section("www", pool)}\n`,
+  );
+  const args = [...phpArgs(options), "--nodaemonize", "--allow-to-run-as-root", "-y", config];
+  const child = start(scope, phpBuild().fpm, args, { env: options.env });
+  return Object.assign(await serving(child, socket), {
+    log: () => readFileSync(log, "utf8"),
+    workerPids: () =>
+      readFileSync(`/proc/${child.pid}/task/${child.pid}/children`, "utf8")
+        .split(" ")
+        .filter(Boolean)
+        .map(Number),
+  });
+}
+
+/**
+ * nginx in front of `fpm`, serving the folder `root` with index.php as its front controller:
+ * a process with `url` and `accessLog()`, which lists { status, uri } of each request served.
+ */
+export async function startNginx(scope, { fpm, root }) {
+  const port = await freePort();
+  const temporary = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"];
+  const folder = tempDir({
+    "nginx.conf": `
+      ${process.getuid() === 0 ? `user ${userInfo().username};` : ""}
+      daemon off;
+      pid nginx.pid;
+      events { worker_connections 1024; }
+      http {
+        ${temporary.map((name) => `${name}_temp_path ${name};`).join(" ")}
+        include /etc/nginx/mime.types;
+        log_format brief '$status $request_uri';
+        access_log access.log brief;
+        server {
+          listen 127.0.0.1:${port};
+          root "${root}";
+          index index.php;
+          location / { try_files $uri $uri/ /index.php$is_args$args; }
+          location ~ \\.php$ {
+            include /etc/nginx/fastcgi.conf;
+            fastcgi_param HTTP_HOST $http_host;
+            fastcgi_pass unix:${fpm.socket};
+          }
+        }
+      }`,
+  });
+  const child = start(scope, which("nginx"), ["-p", folder, "-c", "nginx.conf", "-e", "stderr"]);
+  await child.ready(() => accepts(port));
+  return Object.assign(child, {
+    url: `http://127.0.0.1:${port}`,
+    accessLog: () =>
+      [...readFileSync(join(folder, "access.log"), "utf8").matchAll(/^(\d+) (.*)$/gm)].map(
+        ([, status, uri]) => ({ status: Number(status), uri }),
+      ),
+  });
+}

@@ -1,0 +1,82 @@
+// The PHP that the extension under test was built for, with none of the machine's own INI files.
+
+import { execFileSync } from "node:child_process";
+import { existsSync, readFileSync } from "node:fs";
+import { basename, dirname, join } from "node:path";
+import { agentBuildDir, extensionPath, tempFile } from "./paths.js";
+import { run } from "./process.js";
+
+/** Loaded wherever they are shared objects, each after those it needs. */
+const USUAL_EXTENSIONS = `mysqlnd pdo xml ctype curl dom iconv mbstring mysqli pdo_mysql pdo_pgsql
+  pdo_sqlite pgsql phar posix simplexml sockets sqlite3 tokenizer xmlwriter`.split(/\s+/);
+
+/** Settings that turn opcache on, even for files written a moment ago. */
+export const OPCACHE = { "opcache.enable_cli": 1, "opcache.file_update_protection": 0 };
+
+/** Settings that turn the JIT on, under which the extension uses the observer API. */
+export const JIT = { ...OPCACHE, "opcache.jit": "tracing", "opcache.jit_buffer_size": "64M" };
+
+let found;
+
+/** { cli, cgi, fpm, extensionDir, version }, the last as in PHP_VERSION_ID. */
+export function phpBuild() {
+  if (!found) {
+    const options = readFileSync(join(agentBuildDir, "meson-info/intro-buildoptions.json"));
+    const phpConfig = JSON.parse(options).find(({ name }) => name === "php_config").value;
+    const ask = (flag) => execFileSync(phpConfig, [flag], { encoding: "utf8" }).trim();
+    const cli = ask("--php-binary");
+    const sibling = (folder, sapi) =>
+      join(dirname(cli), "..", folder, basename(cli).replace("php", sapi));
+    found = {
+      cli,
+      cgi: sibling("bin", "php-cgi"),
+      fpm: sibling("sbin", "php-fpm"),
+      extensionDir: ask("--extension-dir"),
+      version: Number(ask("--vernum")),
+    };
+  }
+  return found;
+}
+
+/** A value as PHP's INI files and FPM's pool files read it. */
+export function iniValue(value) {
+  return `"${String(typeof value === "boolean" ? Number(value) : value).replace(/["\\$]/g, "\\$&")}"`;
+}
+
+/**
+ * The arguments that configure any PHP binary.
+ *   ini         settings, such as { "profiler.enabled": 1, ...JIT }
+ *   profiler    false leaves our extension out
+ *   extensions  more to load, by name or path; `zendExtensions` likewise
+ */
+export function phpArgs({ ini = {}, profiler = true, extensions = [], zendExtensions = [] } = {}) {
+  const { extensionDir } = phpBuild();
+  const shared = (names) => names.filter((name) => existsSync(join(extensionDir, `${name}.so`)));
+  const modules = [...shared(USUAL_EXTENSIONS), ...extensions];
+  if (profiler) modules.push(extensionPath);
+  const settings = {
+    extension_dir: extensionDir,
+    error_reporting: -1,
+    display_errors: 1,
+    html_errors: 0,
+    log_errors: 0,
+    "cgi.force_redirect": 0,
+    "opcache.file_update_protection": 0,
+    ...ini,
+  };
+  const lines = [
+    ...Object.entries(settings),
+    ...[...shared(["opcache"]), ...zendExtensions].map((name) => ["zend_extension", name]),
+    ...[...new Set(modules)].map((name) => ["extension", name]),
+  ].map(([name, value]) => `${name}=${iniValue(value)}\n`);
+  return ["-n", "-c", tempFile("php.ini", lines.join(""))];
+}
+
+/**
+ * Runs the PHP CLI on `script`: a path, or source that starts with "<?php". Takes `args` and the
+ * options of `phpArgs` and `run`, and returns what `run` does.
+ */
+export function php(script, options = {}) {
+  const path = script.startsWith("<?php") ? tempFile("script.php", script) : script;
+  return run(phpBuild().cli, [...phpArgs(options), path, ...(options.args ?? [])], options);
+}
