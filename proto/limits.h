@@ -43,4 +43,14 @@
 #define FP_MAX_SECRET_BYTES 1024       /* a token, or FLEETPROF_SECRET */
 #define FP_MAX_LOG_LINES_PER_MINUTE 10 /* of each kind */
 
+/* The store. Past a cap, routes and hosts are rolled up as "other" and paths as {overflow}. */
+#define FP_MAX_SELECTION_TERMS 32
+#define FP_MAX_ROUTES_IN_WINDOW 1000
+#define FP_MAX_HOSTS_IN_WINDOW 1000
+#define FP_MAX_ROLLUP_NODES 4096        /* the sampled tree of one route or host */
+#define FP_MAX_LARGE_ROLLUP_NODES 65536 /* a tree of traces, or of all routes */
+#define FP_MAX_ROLLUP_SPANS 2048
+#define FP_MAX_QUEUED_BYTES (32U << 20) /* waiting for the journal */
+#define FP_MAX_PAGE_END 100000          /* offset plus limit, in a list of requests */
+
 #endif

@@ -1,0 +1,250 @@
+/*
+ * The one vtable. A store keeps and finds bytes that never change, and understands none of them:
+ *
+ *   parcels   the journal: batches as they arrived, one parcel for each commit
+ *   windows   the rollups: for one stretch of time, a cell for each route, each host and all
+ *   requests  the requests that were kept whole
+ *
+ * Each request is counted in exactly one place at every moment: a parcel that is not folded yet,
+ * or a window. Only pins, orders, pauses and books change in place. See docs/storage.md.
+ *
+ * A handle belongs to one thread at a time, and every call may block. Outside server/store and
+ * the journal, read through query.h and fp_store_states(), and write through journal.h.
+ */
+#ifndef FP_SERVER_STORE_STORE_H
+#define FP_SERVER_STORE_STORE_H
+
+#include "server/store/selection.h"
+
+struct fp_store;
+
+struct fp_store_config {
+	const char *path;           /* the SQLite file */
+	const char *clickhouse_url; /* if not NULL, used instead */
+};
+
+enum fp_store_mode {
+	FP_STORE_READ,  /* any number, once the store exists */
+	FP_STORE_WRITE, /* the journal's: creates the store, and locks a SQLite file */
+};
+
+/* The numbers of every enum here are stored: add at the end only. */
+
+enum fp_state_kind {
+	FP_STATE_PIN, /* the key is the request's id, as text */
+	FP_STATE_ORDER,
+	FP_STATE_PAUSE,
+	FP_STATE_BOOK,
+	FP_STATE_KIND_COUNT,
+};
+
+/* Shared by all collectors. The last write of a key wins, so give each writer its own keys. */
+struct fp_state {
+	enum fp_state_kind kind;
+	const char *key;
+	struct fp_bytes value;
+	bool removed; /* when writing: delete the key */
+};
+
+struct fp_parcel {
+	uint64_t id; /* chosen by the store */
+	int64_t arrived_unix_us;
+	int64_t first_unix_us, last_unix_us; /* of its requests */
+	struct fp_bytes batches;
+};
+
+/* A run of one sender's batches that have been counted. Runs may overlap. */
+struct fp_run {
+	uint64_t sender, first, last;
+};
+
+enum fp_tier {
+	FP_TIER_FRESH, /* a part of a minute, in no other window yet; a minute may have several */
+	FP_TIER_MINUTE,
+	FP_TIER_TEN_MINUTES,
+	FP_TIER_HOUR,
+	FP_TIER_SIX_HOURS,
+	FP_TIER_DAY,
+	FP_TIER_COUNT,
+};
+
+extern const int64_t fp_tier_us[FP_TIER_COUNT];
+extern const char *const fp_tier_names[FP_TIER_COUNT];
+
+struct fp_window {
+	uint64_t id; /* random, so new contents have a new id */
+	enum fp_tier tier;
+	int64_t start_unix_us;
+	int64_t written_unix_us;
+	uint64_t parts; /* the requests and progress reports in it */
+	uint64_t bytes;
+};
+
+enum fp_scope {
+	FP_SCOPE_ALL,
+	FP_SCOPE_ROUTE,
+	FP_SCOPE_HOST,
+	FP_SCOPE_COUNT,
+};
+
+struct fp_cell {
+	uint64_t window;
+	uint64_t id; /* random */
+	enum fp_scope scope;
+	enum fp_kind kind;
+	const char *name; /* the route or host; "" for all */
+	const char *app, *release, *type;
+	struct fp_bytes summary;
+	struct fp_bytes tree; /* a batch of one profile; a scan gives only its size */
+};
+
+/* A kept request. One that ran for long has several parts with one id. */
+struct fp_request {
+	uint8_t id[FP_ID_BYTES];
+	uint64_t part; /* 0 for the last or only one */
+	int64_t unix_us;
+	enum fp_kind kind;
+	uint32_t flags, http_status;
+	uint64_t order;
+	int64_t requests, errors, wall_ns, cpu_ns, latency_ns, peak_bytes, retained_bytes;
+	bool wanted; /* asked for or imported, so it outlasts the others */
+	const char *method, *route;
+	struct fp_bytes labels; /* each key and value with its NUL */
+	uint64_t shape_id;      /* what it shares with similar traces; 0 if nothing */
+	struct fp_bytes body;   /* a scan gives only its size */
+	struct fp_bytes shape;  /* when writing, empty if the store has it already */
+};
+
+enum fp_sort {
+	FP_SORT_TIME,
+	FP_SORT_WALL,
+	FP_SORT_CPU,
+	FP_SORT_PEAK,
+	FP_SORT_COUNT,
+};
+
+/* A store may use this to skip requests; the visitor still tests each one. */
+struct fp_request_scan {
+	const struct fp_selection *selection;
+	enum fp_sort sort;
+	int64_t floor; /* the visitor raises it once it has no use for smaller values of `sort` */
+};
+
+/* What has arrived. All of it is stored, or on failure perhaps only the requests. */
+struct fp_arrival {
+	struct fp_parcel *parcel;          /* may be NULL */
+	const struct fp_request *requests; /* any that is there already is ignored */
+	size_t request_count;
+	const struct fp_run *runs; /* a shared store takes them from changes instead */
+	size_t run_count;
+	bool sync; /* must survive a power cut, not only a crash */
+};
+
+/* A step in rolling up. Readers see all of it or none. */
+struct fp_change {
+	const struct fp_window *added;
+	size_t added_count;
+	const struct fp_cell *cells; /* of the added windows */
+	size_t cell_count;
+	const struct fp_window *dropped;
+	size_t dropped_count;
+	const uint64_t *folded; /* ids of the parcels that the added windows now count */
+	size_t folded_count;
+	const struct fp_run *runs;
+	size_t run_count;
+};
+
+/* What may go. Pinned requests never do. */
+struct fp_expiry {
+	int64_t requests_before_unix_us;
+	int64_t wanted_before_unix_us;
+	uint64_t request_bytes;         /* also free about this much, from the oldest requests */
+	int64_t parcels_before_unix_us; /* only folded ones go */
+	uint64_t parcel_room_bytes;     /* of which no more than this stay */
+	int64_t runs_before_unix_us;
+};
+
+struct fp_usage {
+	uint64_t file_bytes; /* on disk, with free space that will be reused */
+	uint64_t used_bytes;
+	uint64_t request_bytes, parcel_bytes;
+	uint64_t free_disk_bytes; /* UINT64_MAX if unknown */
+};
+
+/* Arguments last only for the call. Returning false fails the scan, with the error as it is. */
+typedef bool fp_state_fn(void *context, const struct fp_state *state);
+typedef bool fp_parcel_fn(void *context, const struct fp_parcel *parcel);
+typedef bool fp_run_fn(void *context, const struct fp_run *run);
+typedef bool fp_cell_fn(void *context, const struct fp_cell *cell);
+typedef bool fp_request_fn(void *context, const struct fp_request *request);
+typedef bool fp_tree_fn(void *context, uint64_t cell, struct fp_bytes tree);
+
+/* Every slot is required. A visitor must not call the store. */
+struct fp_store_ops {
+	/* Between these, parcels, runs, windows and cells are as of one moment. */
+	bool (*begin)(struct fp_store *store, struct fp_error *error);
+	void (*end)(struct fp_store *store);
+
+	/*
+	 * The parcels with requests in a range. With `complete` NULL, those not folded yet.
+	 * Otherwise all of them, or none if some have expired, which `*complete` tells.
+	 */
+	bool (*parcels)(struct fp_store *store, int64_t from_unix_us, int64_t to_unix_us,
+	                bool *complete, fp_parcel_fn *visit, void *context, struct fp_error *error);
+	bool (*runs)(struct fp_store *store, const uint64_t *senders, size_t count,
+	             fp_run_fn *visit, void *context, struct fp_error *error);
+	/* Appends each struct fp_window that starts in a range, in no order. */
+	bool (*windows)(struct fp_store *store, int64_t from_unix_us, int64_t to_unix_us,
+	                struct fp_buffer *windows, struct fp_error *error);
+	/* If `name` is not NULL, only cells with that name or FP_NAME_OTHER. */
+	bool (*cells)(struct fp_store *store, const struct fp_window *windows, size_t count,
+	              enum fp_scope scope, const char *name, fp_cell_fn *visit, void *context,
+	              struct fp_error *error);
+	/* The trees of these cells, each once, in no order. */
+	bool (*trees)(struct fp_store *store, const struct fp_cell *cells, size_t count,
+	              fp_tree_fn *visit, void *context, struct fp_error *error);
+	bool (*requests)(struct fp_store *store, struct fp_request_scan *scan, fp_request_fn *visit,
+	                 void *context, struct fp_error *error);
+	/* These requests again, in no order, with bodies and shapes. Some may have expired. */
+	bool (*bodies)(struct fp_store *store, const struct fp_request *requests, size_t count,
+	               fp_request_fn *visit, void *context, struct fp_error *error);
+	bool (*states)(struct fp_store *store, enum fp_state_kind kind, fp_state_fn *visit,
+	               void *context, struct fp_error *error);
+	bool (*usage)(struct fp_store *store, struct fp_usage *usage, struct fp_error *error);
+	/* A consistent copy of a live store, as a new SQLite file. */
+	bool (*backup)(struct fp_store *store, const char *path, struct fp_error *error);
+
+	/* The rest need FP_STORE_WRITE. */
+	bool (*append)(struct fp_store *store, const struct fp_arrival *arrival,
+	               struct fp_error *error);
+	bool (*put_states)(struct fp_store *store, const struct fp_state *states, size_t count,
+	                   struct fp_error *error);
+	/* Whether this collector is the one that may change and expire, for now. */
+	bool (*lead)(struct fp_store *store, bool *leading, struct fp_error *error);
+	bool (*change)(struct fp_store *store, const struct fp_change *change,
+	               struct fp_error *error);
+	bool (*expire)(struct fp_store *store, const struct fp_expiry *expiry,
+	               struct fp_error *error);
+	void (*destroy)(struct fp_store *store);
+};
+
+/* The first member of each back end's private struct. */
+struct fp_store {
+	const struct fp_store_ops *ops;
+	bool shared; /* other collectors write to it too, so its journal may repeat a batch */
+};
+
+/* The name under which routes and hosts past their caps are rolled up. */
+#define FP_NAME_OTHER "other"
+
+struct fp_store *fp_store_create(const struct fp_store_config *config, enum fp_store_mode mode,
+                                 struct fp_error *error);
+void fp_store_destroy(struct fp_store *store);
+
+bool fp_store_states(struct fp_store *store, enum fp_state_kind kind, fp_state_fn *visit,
+                     void *context, struct fp_error *error);
+
+/* `path` must not exist. A reading handle will do, and ingest goes on meanwhile. */
+bool fp_store_backup(struct fp_store *store, const char *path, struct fp_error *error);
+
+#endif
