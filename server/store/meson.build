@@ -1,2 +1,4 @@
 server_sources += files(
+  'selection.c',
+  'summary.c',
 )

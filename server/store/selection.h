@@ -10,8 +10,8 @@
 #include "proto/bytes.h"
 #include "proto/profile.h"
 #include "server/base/error.h"
+#include "server/base/units.h"
 
-#define FP_SECOND_US INT64_C(1000000)
 #define FP_MINUTE_US (60 * FP_SECOND_US)
 #define FP_HOUR_US (60 * FP_MINUTE_US)
 #define FP_DAY_US (24 * FP_HOUR_US)
@@ -39,8 +39,6 @@ struct fp_selection {
 	bool has_from, has_to;
 	bool from_is_relative, to_is_relative;
 };
-
-int64_t fp_now_unix_us(void);
 
 /* Selects everything in the last hour. Relative times will count from `now_unix_us`. */
 void fp_selection_init(struct fp_selection *selection, int64_t now_unix_us);

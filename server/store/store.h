@@ -1,7 +1,7 @@
 /*
  * The one vtable. A store keeps and finds bytes that never change, and understands none of them:
  *
- *   parcels   the journal: batches as they arrived, one parcel for each commit
+ *   parcels   the journal: batches as they arrived, one parcel for each delivery
  *   windows   the rollups: for one stretch of time, a cell for each route, each host and all
  *   requests  the requests that were kept whole
  *
@@ -28,36 +28,30 @@ enum fp_store_mode {
 	FP_STORE_WRITE, /* the journal's: creates the store, and locks a SQLite file */
 };
 
-/* The numbers of every enum here are stored: add at the end only. */
-
-enum fp_state_kind {
-	FP_STATE_PIN, /* the key is the request's id, as text */
-	FP_STATE_ORDER,
-	FP_STATE_PAUSE,
-	FP_STATE_BOOK,
-	FP_STATE_KIND_COUNT,
-};
-
 /* Shared by all collectors. The last write of a key wins, so give each writer its own keys. */
 struct fp_state {
-	enum fp_state_kind kind;
 	const char *key;
 	struct fp_bytes value;
-	bool removed; /* when writing: delete the key */
+	int64_t expires_unix_s; /* 0 for never; a time in the past removes the key */
 };
 
+/* The key of a pin is this and the request's id. */
+#define FP_PIN_PREFIX "pin/"
+
+/* One delivery in the journal. */
 struct fp_parcel {
-	uint64_t id; /* chosen by the store */
+	uint64_t origin, sequence;
 	int64_t arrived_unix_us;
 	int64_t first_unix_us, last_unix_us; /* of its requests */
 	struct fp_bytes batches;
 };
 
-/* A run of one sender's batches that have been counted. Runs may overlap. */
-struct fp_run {
-	uint64_t sender, first, last;
+/* All of an origin's parcels up to this one. */
+struct fp_mark {
+	uint64_t origin, sequence;
 };
 
+/* The numbers of tiers and scopes are stored. */
 enum fp_tier {
 	FP_TIER_FRESH, /* a part of a minute, in no other window yet; a minute may have several */
 	FP_TIER_MINUTE,
@@ -130,14 +124,14 @@ struct fp_request_scan {
 	int64_t floor; /* the visitor raises it once it has no use for smaller values of `sort` */
 };
 
-/* What has arrived. All of it is stored, or on failure perhaps only the requests. */
+/* What has arrived. After a failure a shared store may have some of it. */
 struct fp_arrival {
-	struct fp_parcel *parcel;          /* may be NULL */
+	const struct fp_parcel *parcels;
+	size_t parcel_count;
 	const struct fp_request *requests; /* any that is there already is ignored */
 	size_t request_count;
-	const struct fp_run *runs; /* a shared store takes them from changes instead */
-	size_t run_count;
-	bool sync; /* must survive a power cut, not only a crash */
+	const struct fp_state *states;
+	size_t state_count;
 };
 
 /* A step in rolling up. Readers see all of it or none. */
@@ -148,10 +142,8 @@ struct fp_change {
 	size_t cell_count;
 	const struct fp_window *dropped;
 	size_t dropped_count;
-	const uint64_t *folded; /* ids of the parcels that the added windows now count */
+	const struct fp_mark *folded; /* the parcels that the added windows now count */
 	size_t folded_count;
-	const struct fp_run *runs;
-	size_t run_count;
 };
 
 /* What may go. Pinned requests never do. */
@@ -161,7 +153,7 @@ struct fp_expiry {
 	uint64_t request_bytes;         /* also free about this much, from the oldest requests */
 	int64_t parcels_before_unix_us; /* only folded ones go */
 	uint64_t parcel_room_bytes;     /* of which no more than this stay */
-	int64_t runs_before_unix_us;
+	int64_t marks_before_unix_us;
 };
 
 struct fp_usage {
@@ -174,25 +166,26 @@ struct fp_usage {
 /* Arguments last only for the call. Returning false fails the scan, with the error as it is. */
 typedef bool fp_state_fn(void *context, const struct fp_state *state);
 typedef bool fp_parcel_fn(void *context, const struct fp_parcel *parcel);
-typedef bool fp_run_fn(void *context, const struct fp_run *run);
 typedef bool fp_cell_fn(void *context, const struct fp_cell *cell);
 typedef bool fp_request_fn(void *context, const struct fp_request *request);
 typedef bool fp_tree_fn(void *context, uint64_t cell, struct fp_bytes tree);
 
 /* Every slot is required. A visitor must not call the store. */
 struct fp_store_ops {
-	/* Between these, parcels, runs, windows and cells are as of one moment. */
+	/* Between these, parcels, windows and cells are as of one moment. */
 	bool (*begin)(struct fp_store *store, struct fp_error *error);
 	void (*end)(struct fp_store *store);
 
 	/*
-	 * The parcels with requests in a range. With `complete` NULL, those not folded yet.
-	 * Otherwise all of them, or none if some have expired, which `*complete` tells.
+	 * The parcels with requests in a range, each once and each origin's in order. With
+	 * `complete` NULL, those not folded yet. Otherwise all of them, or none if some have
+	 * expired, which `*complete` tells.
 	 */
 	bool (*parcels)(struct fp_store *store, int64_t from_unix_us, int64_t to_unix_us,
 	                bool *complete, fp_parcel_fn *visit, void *context, struct fp_error *error);
-	bool (*runs)(struct fp_store *store, const uint64_t *senders, size_t count,
-	             fp_run_fn *visit, void *context, struct fp_error *error);
+	/* Sets the sequence of each to the highest that is stored, or 0. */
+	bool (*marks)(struct fp_store *store, struct fp_mark *marks, size_t count,
+	              struct fp_error *error);
 	/* Appends each struct fp_window that starts in a range, in no order. */
 	bool (*windows)(struct fp_store *store, int64_t from_unix_us, int64_t to_unix_us,
 	                struct fp_buffer *windows, struct fp_error *error);
@@ -208,7 +201,7 @@ struct fp_store_ops {
 	/* These requests again, in no order, with bodies and shapes. Some may have expired. */
 	bool (*bodies)(struct fp_store *store, const struct fp_request *requests, size_t count,
 	               fp_request_fn *visit, void *context, struct fp_error *error);
-	bool (*states)(struct fp_store *store, enum fp_state_kind kind, fp_state_fn *visit,
+	bool (*states)(struct fp_store *store, const char *prefix, fp_state_fn *visit,
 	               void *context, struct fp_error *error);
 	bool (*usage)(struct fp_store *store, struct fp_usage *usage, struct fp_error *error);
 	/* A consistent copy of a live store, as a new SQLite file. */
@@ -217,8 +210,6 @@ struct fp_store_ops {
 	/* The rest need FP_STORE_WRITE. */
 	bool (*append)(struct fp_store *store, const struct fp_arrival *arrival,
 	               struct fp_error *error);
-	bool (*put_states)(struct fp_store *store, const struct fp_state *states, size_t count,
-	                   struct fp_error *error);
 	/* Whether this collector is the one that may change and expire, for now. */
 	bool (*lead)(struct fp_store *store, bool *leading, struct fp_error *error);
 	bool (*change)(struct fp_store *store, const struct fp_change *change,
@@ -231,7 +222,7 @@ struct fp_store_ops {
 /* The first member of each back end's private struct. */
 struct fp_store {
 	const struct fp_store_ops *ops;
-	bool shared; /* other collectors write to it too, so its journal may repeat a batch */
+	bool shared; /* other collectors write to it too */
 };
 
 /* The name under which routes and hosts past their caps are rolled up. */
@@ -241,8 +232,8 @@ struct fp_store *fp_store_create(const struct fp_store_config *config, enum fp_s
                                  struct fp_error *error);
 void fp_store_destroy(struct fp_store *store);
 
-bool fp_store_states(struct fp_store *store, enum fp_state_kind kind, fp_state_fn *visit,
-                     void *context, struct fp_error *error);
+bool fp_store_states(struct fp_store *store, const char *prefix, fp_state_fn *visit, void *context,
+                     struct fp_error *error);
 
 /* `path` must not exist. A reading handle will do, and ingest goes on meanwhile. */
 bool fp_store_backup(struct fp_store *store, const char *path, struct fp_error *error);
