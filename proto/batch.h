@@ -20,6 +20,7 @@ enum fp_drop_cause {
 struct fp_sender {
 	uint64_t id;       /* random, and new after a fork */
 	uint64_t sequence; /* 1 for its first batch; with `id`, this names the batch for good */
+	uint64_t requests; /* in this batch */
 	uint64_t finished; /* those in this batch and the earlier ones, and all that were dropped */
 	uint64_t dropped[FP_DROP_CAUSE_COUNT];
 	uint32_t pid;

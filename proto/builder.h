@@ -19,8 +19,9 @@ struct fp_builder {
 	enum fp_status status;
 
 	struct fp_arena strings;
-	struct fp_index frame_index, node_index, span_index;
-	struct fp_buffer frames, spans, events, scratch;
+	struct fp_index frame_index, file_index, node_index, span_index;
+	struct fp_buffer frames, spans, events;
+	struct fp_buffer span_map, merge_maps; /* scratch */
 	uint32_t node_capacity;
 };
 
@@ -44,9 +45,6 @@ enum fp_status fp_builder_merge_weighted(struct fp_builder *builder,
  */
 void fp_builder_start(struct fp_builder *builder, const struct fp_profile *like,
                       uint32_t metric_mask);
-
-/* FP_BIT() of each metric that the profile has. */
-uint32_t fp_profile_metrics(const struct fp_profile *profile);
 
 /* Finds or adds a frame. An `id` of 0 is worked out here. */
 uint32_t fp_builder_frame(struct fp_builder *builder, const struct fp_frame *frame);

@@ -65,6 +65,9 @@ struct fp_reader {
 	bool failed;
 };
 
+/* For a value that was read whole but makes no sense. */
+void fp_read_fail(struct fp_reader *reader);
+
 const uint8_t *fp_read(struct fp_reader *reader, size_t size);
 uint8_t fp_read_u8(struct fp_reader *reader);
 uint32_t fp_read_u32(struct fp_reader *reader);

@@ -5,6 +5,7 @@
 #ifndef FP_PROTO_INDEX_H
 #define FP_PROTO_INDEX_H
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -18,6 +19,9 @@ struct fp_index {
 };
 
 void fp_index_finish(struct fp_index *index);
+
+/* Makes room for `count` keys in all, which saves growing step by step. */
+bool fp_index_reserve(struct fp_index *index, uint32_t count);
 
 /* The position stored for `key`, or FP_NONE. */
 uint32_t fp_index_find(const struct fp_index *index, uint64_t key);

@@ -74,7 +74,7 @@ enum fp_counter {
 	FP_COUNTER_COUNT,
 };
 
-/* Merging keeps every flag that any part has. */
+/* Merging keeps a flag that any part has; but PROGRESS and SPANS only if all have them. */
 enum fp_flag {
 	FP_FLAG_OVERFLOW = 1 << 0,  /* profiler.max_frames was too small: see {overflow} */
 	FP_FLAG_TOO_DEEP = 1 << 1,  /* calls below some depth were not recorded: see {overflow} */
@@ -128,7 +128,7 @@ struct fp_span {
 	double most_in_request; /* the highest count in any one request */
 };
 
-/* One call or span on the timeline of a single request. */
+/* One call or span on the timeline of a single request. A record keeps whole microseconds. */
 struct fp_event {
 	uint64_t start_ns; /* since the request began */
 	uint64_t wall_ns;
@@ -185,10 +185,18 @@ extern const char *const fp_span_kind_names[FP_SPAN_KIND_COUNT];
 /* A hash of the kind, name and file. The line is left out, so a function may move. */
 uint64_t fp_frame_id(enum fp_frame_kind kind, const char *name, const char *file);
 
+/* The same in two steps, for many frames in one file. */
+uint64_t fp_file_id(const char *file);
+uint64_t fp_frame_id_in(enum fp_frame_kind kind, const char *name, size_t name_size,
+                        uint64_t file_id);
+
+/* FP_BIT() of each metric that the profile has. */
+uint32_t fp_profile_metrics(const struct fp_profile *profile);
+
 /* The value of `key`, or "". */
 const char *fp_label_find(const struct fp_label *labels, uint32_t count, const char *key);
 
-/* Whether `key` is a built-in label or another word of a selection, and so can't be custom. */
+/* Whether `key` is a built-in label or another word of a query, and so can't be custom. */
 bool fp_label_is_reserved(const char *key);
 
 /* Ids are shown in lower-case hex. */

@@ -9,7 +9,10 @@
 #include "proto/profile.h"
 #include "proto/status.h"
 
-/* Appends a record, rounding values to whole numbers. Allocates only by growing `out`. */
+/*
+ * Appends a record, rounding values to whole numbers, or nothing on failure. Allocates only by
+ * growing `out`; if that is fixed and too small, the status is FP_TOO_LARGE.
+ */
 enum fp_status fp_record_encode(const struct fp_profile *profile, struct fp_buffer *out);
 
 /* Takes the next record off the front of `records`, which must not be empty. */

@@ -9,6 +9,9 @@
 
 bool fp_text_is_printable(const char *text, size_t size);
 
+/* How many of the first `size` bytes are printable. */
+size_t fp_text_printable_prefix(const char *text, size_t size);
+
 /*
  * Appends any bytes as printable text, with `\xNN` for each byte that is not. Stops at a whole
  * character before it has appended more than `max_bytes`. Writes no NUL.

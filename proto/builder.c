@@ -1,0 +1,210 @@
+#include "proto/builder.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <xxhash.h>
+
+static uint32_t fail(struct fp_builder *builder, enum fp_status status)
+{
+	if (builder->status == FP_OK) {
+		builder->status = status;
+	}
+	return 0;
+}
+
+static const char *copy_text(struct fp_builder *builder, const char *text)
+{
+	if (text == NULL || *text == '\0') {
+		return "";
+	}
+	const char *copy = fp_arena_copy(&builder->strings, text);
+	if (copy == NULL) {
+		fail(builder, FP_NO_MEMORY);
+		return "";
+	}
+	return copy;
+}
+
+void fp_builder_finish(struct fp_builder *builder)
+{
+	free(builder->profile.parent);
+	free(builder->profile.frame);
+	for (int metric = 0; metric < FP_METRIC_COUNT; metric++) {
+		free(builder->profile.self[metric]);
+	}
+	fp_arena_finish(&builder->strings);
+	fp_index_finish(&builder->frame_index);
+	fp_index_finish(&builder->file_index);
+	fp_index_finish(&builder->node_index);
+	fp_index_finish(&builder->span_index);
+	fp_buffer_finish(&builder->frames);
+	fp_buffer_finish(&builder->spans);
+	fp_buffer_finish(&builder->events);
+	fp_buffer_finish(&builder->span_map);
+	fp_buffer_finish(&builder->merge_maps);
+	*builder = (struct fp_builder){0};
+}
+
+/* Returns the array as it was if there is no memory. */
+static void *resize(struct fp_builder *builder, void *array, size_t size)
+{
+	void *resized = realloc(array, size);
+	if (resized == NULL) {
+		fail(builder, FP_NO_MEMORY);
+		return array;
+	}
+	return resized;
+}
+
+static void resize_nodes(struct fp_builder *builder, uint32_t capacity, uint32_t metric_mask)
+{
+	struct fp_profile *profile = &builder->profile;
+
+	profile->parent = resize(builder, profile->parent, capacity * sizeof(uint32_t));
+	profile->frame = resize(builder, profile->frame, capacity * sizeof(uint32_t));
+	for (int metric = 0; metric < FP_METRIC_COUNT; metric++) {
+		if (metric_mask & FP_BIT(metric)) {
+			profile->self[metric] =
+				resize(builder, profile->self[metric], capacity * sizeof(double));
+		}
+	}
+	builder->node_capacity = capacity;
+}
+
+static uint32_t append_node(struct fp_builder *builder, uint32_t parent, uint32_t frame)
+{
+	struct fp_profile *profile = &builder->profile;
+	uint32_t node = profile->node_count;
+
+	if (node == builder->node_capacity) {
+		resize_nodes(builder, 2 * node, fp_profile_metrics(profile));
+	}
+	if (builder->status != FP_OK) {
+		return 0;
+	}
+	profile->parent[node] = parent;
+	profile->frame[node] = frame;
+	for (int metric = 0; metric < FP_METRIC_COUNT; metric++) {
+		if (profile->self[metric] != NULL) {
+			profile->self[metric][node] = 0;
+		}
+	}
+	return profile->node_count++;
+}
+
+void fp_builder_start(struct fp_builder *builder, const struct fp_profile *like,
+                      uint32_t metric_mask)
+{
+	struct fp_profile *profile = &builder->profile;
+	const struct fp_frame root = {.name = FP_NAME_MAIN, .file = "", .kind = FP_FRAME_ENGINE};
+
+	*profile = (struct fp_profile){
+		.kind = like->kind,
+		.flags = like->flags,
+		.start_unix_us = like->start_unix_us,
+		.http_status = like->http_status,
+		.method = copy_text(builder, like->method),
+		.order = like->order,
+		.counter_mask = like->counter_mask,
+	};
+	memcpy(profile->id, like->id, sizeof(profile->id));
+	memcpy(profile->counters, like->counters, sizeof(profile->counters));
+	for (uint32_t i = 0; i < like->label_count; i++) {
+		fp_builder_label(builder, like->labels[i].key, like->labels[i].value);
+	}
+	resize_nodes(builder, 16, metric_mask);
+	append_node(builder, 0, fp_builder_frame(builder, &root));
+}
+
+/* Frames in one file share one copy of its name. */
+static const char *share_file(struct fp_builder *builder, const char *file, uint32_t frame)
+{
+	uint32_t first = fp_index_add(&builder->file_index, fp_file_id(file), frame);
+
+	return first < frame ? builder->profile.frames[first].file : copy_text(builder, file);
+}
+
+/* Where `key` is, which is `count` if it is new. */
+static uint32_t place(struct fp_builder *builder, struct fp_index *index, uint64_t key,
+                      uint32_t count, uint32_t limit)
+{
+	uint32_t position = builder->status == FP_OK ? fp_index_add(index, key, count) : FP_NONE;
+
+	if (position >= limit) {
+		return fail(builder, position == FP_NONE ? FP_NO_MEMORY : FP_TOO_LARGE);
+	}
+	return position;
+}
+
+uint32_t fp_builder_frame(struct fp_builder *builder, const struct fp_frame *frame)
+{
+	struct fp_profile *profile = &builder->profile;
+	struct fp_frame copy = *frame;
+
+	if (copy.id == 0) {
+		copy.id = fp_frame_id(frame->kind, frame->name, frame->file);
+	}
+	uint32_t index =
+		place(builder, &builder->frame_index, copy.id, profile->frame_count, FP_MAX_FRAMES);
+	if (index < profile->frame_count || builder->status != FP_OK) {
+		return index;
+	}
+	copy.name = copy_text(builder, copy.name);
+	copy.file = share_file(builder, copy.file, index);
+	fp_write(&builder->frames, &copy, sizeof(copy));
+	profile->frames = (struct fp_frame *)builder->frames.data;
+	return builder->frames.failed ? fail(builder, FP_NO_MEMORY) : profile->frame_count++;
+}
+
+uint32_t fp_builder_child(struct fp_builder *builder, uint32_t parent, uint32_t frame)
+{
+	uint32_t count = builder->profile.node_count;
+	uint32_t node = place(builder, &builder->node_index, (uint64_t)parent << 32 | frame, count,
+	                      FP_MAX_NODES);
+
+	return node < count || builder->status != FP_OK ? node
+	                                                : append_node(builder, parent, frame);
+}
+
+uint32_t fp_builder_span(struct fp_builder *builder, const struct fp_span *span)
+{
+	struct fp_profile *profile = &builder->profile;
+	uint64_t key = XXH3_64bits(span->text, strlen(span->text)) +
+	               ((uint64_t)span->node * FP_SPAN_KIND_COUNT + span->kind);
+	uint32_t index =
+		place(builder, &builder->span_index, key, profile->span_count, FP_MAX_SPANS);
+
+	if (builder->status != FP_OK) {
+		return 0;
+	}
+	if (index < profile->span_count) {
+		struct fp_span *sum = &profile->spans[index];
+		sum->count += span->count;
+		sum->wall_ns += span->wall_ns;
+		sum->most_in_request = FP_MAX(sum->most_in_request, span->most_in_request);
+		return index;
+	}
+	struct fp_span copy = *span;
+	copy.text = copy_text(builder, span->text);
+	fp_write(&builder->spans, &copy, sizeof(copy));
+	profile->spans = (struct fp_span *)builder->spans.data;
+	return builder->spans.failed ? fail(builder, FP_NO_MEMORY) : profile->span_count++;
+}
+
+void fp_builder_label(struct fp_builder *builder, const char *key, const char *value)
+{
+	struct fp_profile *profile = &builder->profile;
+	uint32_t at = 0;
+
+	while (at < profile->label_count && strcmp(profile->labels[at].key, key) != 0) {
+		at++;
+	}
+	if (at == FP_MAX_LABELS) {
+		fail(builder, FP_TOO_LARGE);
+		return;
+	}
+	if (at == profile->label_count) {
+		profile->labels[profile->label_count++].key = copy_text(builder, key);
+	}
+	profile->labels[at].value = copy_text(builder, value);
+}

@@ -1,0 +1,258 @@
+#include "proto/bytes.h"
+
+#include <endian.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "proto/text.h"
+
+struct fp_buffer fp_buffer_fixed(void *memory, size_t capacity)
+{
+	return (struct fp_buffer){.data = memory, .capacity = capacity, .fixed = true};
+}
+
+void fp_buffer_finish(struct fp_buffer *buffer)
+{
+	if (!buffer->fixed) {
+		free(buffer->data);
+	}
+	*buffer = (struct fp_buffer){0};
+}
+
+void fp_buffer_clear(struct fp_buffer *buffer)
+{
+	buffer->size = 0;
+	buffer->failed = false;
+}
+
+static bool grow(struct fp_buffer *buffer, size_t size)
+{
+	if (buffer->fixed || size > SIZE_MAX / 4 - buffer->size) {
+		return false;
+	}
+	size_t capacity = FP_MAX(FP_MAX(buffer->size + size, 2 * buffer->capacity), 256);
+	uint8_t *data = realloc(buffer->data, capacity);
+	if (data == NULL) {
+		return false;
+	}
+	buffer->data = data;
+	buffer->capacity = capacity;
+	return true;
+}
+
+void *fp_buffer_reserve(struct fp_buffer *buffer, size_t size)
+{
+	bool fits = buffer->data != NULL && size <= buffer->capacity - buffer->size;
+	if (buffer->failed || !(fits || grow(buffer, size))) {
+		buffer->failed = true;
+		return NULL;
+	}
+	return buffer->data + buffer->size;
+}
+
+void *fp_buffer_extend(struct fp_buffer *buffer, size_t size)
+{
+	void *room = fp_buffer_reserve(buffer, size);
+	if (room != NULL) {
+		memset(room, 0, size);
+		buffer->size += size;
+	}
+	return room;
+}
+
+char *fp_buffer_string(struct fp_buffer *buffer)
+{
+	char *end = fp_buffer_reserve(buffer, 1);
+	if (end == NULL) {
+		return NULL;
+	}
+	*end = '\0';
+	return (char *)buffer->data;
+}
+
+void fp_write(struct fp_buffer *buffer, const void *bytes, size_t size)
+{
+	void *room = fp_buffer_reserve(buffer, size);
+	if (room != NULL && size > 0) {
+		memcpy(room, bytes, size);
+		buffer->size += size;
+	}
+}
+
+void fp_write_u8(struct fp_buffer *buffer, uint8_t value)
+{
+	fp_write(buffer, &value, sizeof(value));
+}
+
+void fp_write_u32(struct fp_buffer *buffer, uint32_t value)
+{
+	value = htole32(value);
+	fp_write(buffer, &value, sizeof(value));
+}
+
+void fp_write_u64(struct fp_buffer *buffer, uint64_t value)
+{
+	value = htole64(value);
+	fp_write(buffer, &value, sizeof(value));
+}
+
+void fp_write_f64(struct fp_buffer *buffer, double value)
+{
+	uint64_t bits;
+
+	memcpy(&bits, &value, sizeof(bits));
+	fp_write_u64(buffer, bits);
+}
+
+void fp_write_varint(struct fp_buffer *buffer, uint64_t value)
+{
+	uint8_t bytes[FP_VARINT_BYTES];
+
+	if (value < 0x80) {
+		fp_write_u8(buffer, (uint8_t)value);
+	} else {
+		fp_write(buffer, bytes, (size_t)(fp_put_varint(bytes, value) - bytes));
+	}
+}
+
+void fp_write_string(struct fp_buffer *buffer, const char *text)
+{
+	fp_write(buffer, text, strlen(text) + 1);
+}
+
+void fp_write_text(struct fp_buffer *buffer, const char *text)
+{
+	fp_write(buffer, text, strlen(text));
+}
+
+void fp_write_decimal(struct fp_buffer *buffer, int64_t value)
+{
+	char digits[20];
+	char *first = digits + sizeof(digits);
+	uint64_t rest = value < 0 ? -(uint64_t)value : (uint64_t)value;
+
+	do {
+		*--first = (char)('0' + rest % 10);
+		rest /= 10;
+	} while (rest > 0);
+	if (value < 0) {
+		*--first = '-';
+	}
+	fp_write(buffer, first, (size_t)(digits + sizeof(digits) - first));
+}
+
+void fp_write_format(struct fp_buffer *buffer, const char *format, ...)
+{
+	/* The first round tells the size, if the text does not fit as things are. */
+	for (size_t needed = 1;;) {
+		char *room = fp_buffer_reserve(buffer, needed);
+		if (room == NULL) {
+			return;
+		}
+		size_t left = buffer->capacity - buffer->size;
+		va_list arguments;
+		va_start(arguments, format);
+		int size = vsnprintf(room, left, format, arguments);
+		va_end(arguments);
+		if (size < 0) {
+			buffer->failed = true;
+			return;
+		}
+		if ((size_t)size < left) {
+			buffer->size += (size_t)size;
+			return;
+		}
+		needed = (size_t)size + 1;
+	}
+}
+
+void fp_read_fail(struct fp_reader *reader)
+{
+	reader->left = 0;
+	reader->failed = true;
+}
+
+const uint8_t *fp_read(struct fp_reader *reader, size_t size)
+{
+	if (reader->failed || size > reader->left) {
+		fp_read_fail(reader);
+		return NULL;
+	}
+	const uint8_t *bytes = reader->at;
+	if (size > 0) {
+		reader->at += size;
+		reader->left -= size;
+	}
+	return bytes;
+}
+
+static uint64_t read_fixed(struct fp_reader *reader, size_t size)
+{
+	const uint8_t *bytes = fp_read(reader, size);
+	uint64_t value = 0;
+
+	if (bytes != NULL) {
+		memcpy(&value, bytes, size);
+	}
+	return le64toh(value);
+}
+
+uint8_t fp_read_u8(struct fp_reader *reader)
+{
+	return (uint8_t)read_fixed(reader, 1);
+}
+
+uint32_t fp_read_u32(struct fp_reader *reader)
+{
+	return (uint32_t)read_fixed(reader, 4);
+}
+
+uint64_t fp_read_u64(struct fp_reader *reader)
+{
+	return read_fixed(reader, 8);
+}
+
+double fp_read_f64(struct fp_reader *reader)
+{
+	uint64_t bits = fp_read_u64(reader);
+	double value;
+
+	memcpy(&value, &bits, sizeof(value));
+	return value;
+}
+
+uint64_t fp_read_long_varint(struct fp_reader *reader)
+{
+	uint64_t value = 0;
+
+	for (size_t i = 0; i < reader->left; i++) {
+		uint8_t byte = reader->at[i];
+		if (i == FP_VARINT_BYTES - 1 && byte > 1) {
+			break;
+		}
+		value |= (uint64_t)(byte & 0x7f) << (7 * i);
+		if (byte < 0x80) {
+			reader->at += i + 1;
+			reader->left -= i + 1;
+			return value;
+		}
+	}
+	fp_read_fail(reader);
+	return 0;
+}
+
+const char *fp_read_string(struct fp_reader *reader, size_t max_bytes)
+{
+	const char *text = (const char *)reader->at;
+	size_t size = fp_text_printable_prefix(text, FP_MIN(reader->left, max_bytes));
+
+	if (size == reader->left || text[size] != '\0') {
+		fp_read_fail(reader);
+		return "";
+	}
+	reader->at += size + 1;
+	reader->left -= size + 1;
+	return text;
+}

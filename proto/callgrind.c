@@ -1,0 +1,219 @@
+#include "proto/callgrind.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "proto/totals.h"
+#include "proto/version.h"
+
+static const struct event {
+	enum fp_metric metric;
+	const char *name;
+	double unit;
+} known_events[] = {
+	{FP_METRIC_WALL_NS, "Time_(10ns)", 10},
+	{FP_METRIC_MEMORY_BYTES, "Memory_(bytes)", 1},
+	{FP_METRIC_CPU_NS, "CPU_(10ns)", 10},
+	{FP_METRIC_ALLOCATIONS, "Allocations", 1},
+	{FP_METRIC_ALLOCATED_BYTES, "Allocated_(bytes)", 1},
+};
+
+struct costs {
+	double of[FP_COUNT_OF(known_events)];
+	double calls;
+};
+
+struct function {
+	struct costs self;
+	uint32_t number; /* from 1, once its name is written */
+	bool has_node;
+};
+
+struct writer {
+	const struct fp_profile *profile;
+	struct fp_buffer *out;
+	const struct event *events[FP_COUNT_OF(known_events)];
+	size_t event_count;
+	struct fp_edges edges;
+	struct costs *edge_costs;
+	struct function *functions; /* by frame */
+	uint32_t function_count;
+	struct fp_index file_numbers;
+};
+
+static void add_up(struct writer *writer, double *node_total)
+{
+	const struct fp_profile *profile = writer->profile;
+	const double *calls = profile->self[FP_METRIC_CALLS];
+
+	for (size_t i = 0; i < writer->event_count; i++) {
+		const double *self = profile->self[writer->events[i]->metric];
+		fp_totals_of_nodes(profile, writer->events[i]->metric, node_total);
+		for (uint32_t node = 0; node < profile->node_count; node++) {
+			writer->functions[profile->frame[node]].self.of[i] += self[node];
+			if (node > 0) {
+				writer->edge_costs[writer->edges.of_node[node]].of[i] +=
+					node_total[node];
+			}
+		}
+	}
+	for (uint32_t node = 0; node < profile->node_count; node++) {
+		writer->functions[profile->frame[node]].has_node = true;
+		if (node > 0 && calls != NULL) {
+			writer->edge_costs[writer->edges.of_node[node]].calls += calls[node];
+		}
+	}
+}
+
+static int64_t whole(double value)
+{
+	return llrint(fmin(fmax(value, 0), 0x1p62));
+}
+
+/* Each function's rounding error goes to the next, so that the file's total is the true one. */
+static void round_self_costs(struct writer *writer, struct costs *summary)
+{
+	for (size_t i = 0; i < writer->event_count; i++) {
+		double unit = writer->events[i]->unit;
+		double exact = 0;
+		for (uint32_t frame = 0; frame < writer->profile->frame_count; frame++) {
+			double *cost = &writer->functions[frame].self.of[i];
+			exact += fmax(*cost, 0);
+			*cost = rint(exact / unit) * unit - summary->of[i];
+			summary->of[i] += *cost;
+		}
+	}
+}
+
+static void write_costs(struct writer *writer, const struct costs *costs)
+{
+	for (size_t i = 0; i < writer->event_count; i++) {
+		fp_write_u8(writer->out, ' ');
+		fp_write_decimal(writer->out, whole(costs->of[i] / writer->events[i]->unit));
+	}
+	fp_write_u8(writer->out, '\n');
+}
+
+/* Writes `key=(number)`, and the name the first time. */
+static void write_reference(struct fp_buffer *out, const char *key, uint32_t number,
+                            const char *prefix, const char *name)
+{
+	fp_write_text(out, key);
+	fp_write_decimal(out, number);
+	fp_write_u8(out, ')');
+	if (name != NULL) {
+		fp_write_text(out, prefix);
+		fp_write_text(out, name);
+	}
+	fp_write_u8(out, '\n');
+}
+
+static void write_function(struct writer *writer, uint32_t index, bool as_callee)
+{
+	const struct fp_frame *frame = &writer->profile->frames[index];
+	struct function *function = &writer->functions[index];
+	const char *file = *frame->file != '\0' ? frame->file : "php:internal";
+	uint32_t next_file = writer->file_numbers.count + 1;
+	uint32_t file_number = fp_index_add(&writer->file_numbers, fp_file_id(file), next_file);
+	bool is_new = function->number == 0;
+
+	writer->out->failed |= file_number == FP_NONE;
+	if (is_new) {
+		function->number = ++writer->function_count;
+	}
+	write_reference(writer->out, as_callee ? "cfl=(" : "fl=(", file_number, " ",
+	                file_number == next_file ? file : NULL);
+	write_reference(writer->out, as_callee ? "cfn=(" : "fn=(", function->number,
+	                frame->kind == FP_FRAME_INTERNAL ? " php::" : " ",
+	                is_new ? frame->name : NULL);
+}
+
+static void write_head(struct writer *writer, const struct costs *summary)
+{
+	const struct fp_profile *profile = writer->profile;
+	const char *route = fp_label_find(profile->labels, profile->label_count, "route");
+	struct fp_buffer *out = writer->out;
+
+	fp_write_format(out, "# callgrind format\nversion: 1\ncreator: fleetprof %s\ncmd: %s\n",
+	                FP_VERSION, *route != '\0' ? route : "php");
+	if (profile->flags & FP_FLAG_OVERFLOW) {
+		fp_write_text(out, "desc: Truncated: call paths past profiler.max_frames are "
+		                   "in " FP_NAME_OVERFLOW "\n");
+	}
+	if (profile->flags & FP_FLAG_TOO_DEEP) {
+		fp_write_text(out,
+		              "desc: Truncated: the deepest calls are in " FP_NAME_OVERFLOW "\n");
+	}
+	if (profile->self[FP_METRIC_CALLS] == NULL) {
+		fp_write_text(out, "desc: Sampled: calls were not counted, so each shows as 1\n");
+	}
+	/* callgrind_annotate's header ends at `events:`, and KCachegrind wants `summary:` after. */
+	fp_write_text(out, "part: 1\npositions: line\nevents:");
+	for (size_t i = 0; i < writer->event_count; i++) {
+		fp_write_format(out, " %s", writer->events[i]->name);
+	}
+	fp_write_text(out, "\nsummary:");
+	write_costs(writer, summary);
+}
+
+/* Backwards, so that callees mostly come before their callers, as they do from Xdebug. */
+static void write_body(struct writer *writer)
+{
+	const struct fp_frame *frames = writer->profile->frames;
+	struct fp_buffer *out = writer->out;
+	uint32_t edge = writer->edges.count;
+
+	for (uint32_t frame = writer->profile->frame_count; frame-- > 0;) {
+		if (!writer->functions[frame].has_node) {
+			continue;
+		}
+		fp_write_u8(out, '\n');
+		write_function(writer, frame, false);
+		fp_write_decimal(out, frames[frame].line);
+		write_costs(writer, &writer->functions[frame].self);
+		for (; edge > 0 && writer->edges.pairs[edge - 1].caller == frame; edge--) {
+			uint32_t callee = writer->edges.pairs[edge - 1].callee;
+			const struct costs *costs = &writer->edge_costs[edge - 1];
+			write_function(writer, callee, true);
+			/* With calls=0, readers take the edge for the caller's own cost. */
+			fp_write_text(out, "calls=");
+			fp_write_decimal(out, whole(fmax(costs->calls, 1)));
+			fp_write_u8(out, ' ');
+			fp_write_decimal(out, frames[callee].line);
+			fp_write_u8(out, '\n');
+			fp_write_decimal(out, frames[frame].line);
+			write_costs(writer, costs);
+		}
+	}
+}
+
+enum fp_status fp_callgrind_write(const struct fp_profile *profile, struct fp_buffer *out)
+{
+	struct writer writer = {.profile = profile, .out = out};
+	enum fp_status status = fp_edges_init(&writer.edges, profile);
+	double *node_total = calloc(profile->node_count, sizeof(*node_total));
+
+	writer.edge_costs = calloc(writer.edges.count + 1, sizeof(*writer.edge_costs));
+	writer.functions = calloc(profile->frame_count, sizeof(*writer.functions));
+	for (size_t i = 0; i < FP_COUNT_OF(known_events); i++) {
+		if (profile->self[known_events[i].metric] != NULL) {
+			writer.events[writer.event_count++] = &known_events[i];
+		}
+	}
+	bool ready = status == FP_OK && node_total != NULL && writer.edge_costs != NULL &&
+	             writer.functions != NULL;
+	if (ready) {
+		struct costs summary = {0};
+		add_up(&writer, node_total);
+		round_self_costs(&writer, &summary);
+		write_head(&writer, &summary);
+		write_body(&writer);
+	}
+	free(node_total);
+	free(writer.edge_costs);
+	free(writer.functions);
+	fp_edges_finish(&writer.edges);
+	fp_index_finish(&writer.file_numbers);
+	return ready && !out->failed ? FP_OK : FP_NO_MEMORY;
+}

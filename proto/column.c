@@ -1,0 +1,112 @@
+#include "proto/column.h"
+
+#include <math.h>
+#include <string.h>
+
+#define BLOCK 32
+#define STEP_OF_FLOATS 0 /* for a column with a value too large to subtract exactly */
+#define LARGEST_EXACT 0x1p52
+
+/* The steady ones, which repeat from one trace to the next, come first. */
+const enum fp_metric fp_column_order[FP_METRIC_COUNT] = {
+	FP_METRIC_CALLS,        FP_METRIC_RETURNS,     FP_METRIC_RESUMES,         FP_METRIC_THROWS,
+	FP_METRIC_MEMORY_BYTES, FP_METRIC_ALLOCATIONS, FP_METRIC_ALLOCATED_BYTES, FP_METRIC_WALL_NS,
+	FP_METRIC_CPU_NS,       FP_METRIC_SAMPLES,     FP_METRIC_WALL_SQUARES,
+};
+
+static const double zeros[BLOCK];
+
+/* Nearly every call returns and nearly all time is CPU time, so those differences are zeros. */
+static const double *base_of(const struct fp_profile *profile, enum fp_metric metric)
+{
+	return metric == FP_METRIC_RETURNS  ? profile->self[FP_METRIC_CALLS]
+	       : metric == FP_METRIC_CPU_NS ? profile->self[FP_METRIC_WALL_NS]
+	                                    : NULL;
+}
+
+/* NULL if a difference is too large, or no multiple of `step`. */
+static uint8_t *put_block(uint8_t *at, const double *values, const double *base, uint32_t count,
+                          int64_t step)
+{
+	const double inverse = 1.0 / (double)step;
+
+	if (memcmp(values, base, count * sizeof(*values)) == 0) {
+		return (uint8_t *)memset(at, 0, count) + count;
+	}
+	for (uint32_t i = 0; i < count; i++) {
+		if (fabs(values[i]) + fabs(base[i]) >= LARGEST_EXACT) {
+			return NULL;
+		}
+		int64_t difference = llrint(values[i]) - llrint(base[i]);
+		int64_t steps = llrint((double)difference * inverse);
+		if (steps * step != difference) {
+			return NULL;
+		}
+		at = fp_put_varint(at, fp_zigzag(steps));
+	}
+	return at;
+}
+
+static bool write_in_steps(struct fp_buffer *out, const double *values, const double *base,
+                           uint32_t count, int64_t step)
+{
+	fp_write_varint(out, (uint64_t)step);
+	for (uint32_t first = 0; first < count; first += BLOCK) {
+		uint8_t *room = fp_buffer_reserve(out, (size_t)BLOCK * FP_VARINT_BYTES);
+		if (room == NULL) {
+			break;
+		}
+		uint8_t *end = put_block(room, values + first, base != NULL ? base + first : zeros,
+		                         FP_MIN(BLOCK, count - first), step);
+		if (end == NULL) {
+			return false;
+		}
+		out->size += (size_t)(end - room);
+	}
+	return true;
+}
+
+void fp_column_write(struct fp_buffer *out, const struct fp_profile *profile, enum fp_metric metric)
+{
+	/* Rounded times, and sizes from PHP's allocator. A wrong step fails within a few values. */
+	static const int64_t steps[] = {1000, 100, 10, 8, 1};
+	const double *values = profile->self[metric];
+	size_t start = out->size;
+
+	for (size_t i = 0; i < FP_COUNT_OF(steps); i++) {
+		if (write_in_steps(out, values, base_of(profile, metric), profile->node_count,
+		                   steps[i])) {
+			return;
+		}
+		out->size = start;
+	}
+	fp_write_varint(out, STEP_OF_FLOATS);
+	for (uint32_t node = 0; node < profile->node_count; node++) {
+		fp_write_f64(out, rint(values[node]));
+	}
+}
+
+void fp_column_read(struct fp_reader *reader, struct fp_profile *profile, enum fp_metric metric)
+{
+	const double *base = base_of(profile, metric);
+	const double step = (double)fp_read_varint(reader);
+	const bool is_signed = metric == FP_METRIC_MEMORY_BYTES;
+	double *values = profile->self[metric];
+	bool valid = true;
+
+	for (uint32_t node = 0; node < profile->node_count; node++) {
+		double value;
+		if (step == STEP_OF_FLOATS) {
+			value = fp_read_f64(reader);
+			valid &= fp_is_plausible(value);
+		} else {
+			value = (double)fp_unzigzag(fp_read_varint(reader)) * step +
+			        (base != NULL ? base[node] : 0);
+		}
+		valid &= is_signed | (value >= 0);
+		values[node] = value;
+	}
+	if (!valid) {
+		fp_read_fail(reader);
+	}
+}

@@ -1,0 +1,13 @@
+/* A list of labels as bytes: a part of a record and of a batch. */
+#ifndef FP_PROTO_LABEL_H
+#define FP_PROTO_LABEL_H
+
+#include "proto/bytes.h"
+#include "proto/profile.h"
+
+void fp_labels_write(struct fp_buffer *out, const struct fp_label *labels, uint32_t count);
+
+/* Returns their number. The strings point into the reader's bytes. */
+uint32_t fp_labels_read(struct fp_reader *reader, struct fp_label labels[FP_MAX_LABELS]);
+
+#endif

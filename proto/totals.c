@@ -1,0 +1,160 @@
+#include "proto/totals.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+void fp_totals_of_nodes(const struct fp_profile *profile, enum fp_metric metric, double *total)
+{
+	memcpy(total, profile->self[metric], profile->node_count * sizeof(*total));
+	for (uint32_t node = profile->node_count - 1; node > 0; node--) {
+		total[profile->parent[node]] += total[node];
+	}
+}
+
+uint32_t *fp_totals_depth_first(const struct fp_profile *profile)
+{
+	uint32_t count = profile->node_count;
+	uint32_t *order = calloc(count, sizeof(*order));
+	/* First the number of nodes below each; then the place of its next child. */
+	uint32_t *cursor = calloc(count, sizeof(*cursor));
+
+	if (order == NULL || cursor == NULL) {
+		free(order);
+		free(cursor);
+		return NULL;
+	}
+	for (uint32_t node = count - 1; node > 0; node--) {
+		cursor[profile->parent[node]] += cursor[node] + 1;
+	}
+	cursor[0] = 1;
+	for (uint32_t node = 1; node < count; node++) {
+		uint32_t place = cursor[profile->parent[node]];
+		order[place] = node;
+		cursor[profile->parent[node]] += cursor[node] + 1;
+		cursor[node] = place + 1;
+	}
+	free(cursor);
+	return order;
+}
+
+bool *fp_totals_outermost(const struct fp_profile *profile)
+{
+	bool *outermost = calloc(profile->node_count, sizeof(*outermost));
+	uint32_t *open = calloc(profile->frame_count, sizeof(*open));
+	uint32_t *order = fp_totals_depth_first(profile);
+
+	if (outermost != NULL && open != NULL && order != NULL) {
+		uint32_t top = 0;
+		for (uint32_t i = 0; i < profile->node_count; i++) {
+			uint32_t node = order[i];
+			for (; top != profile->parent[node]; top = profile->parent[top]) {
+				open[profile->frame[top]]--;
+			}
+			outermost[node] = open[profile->frame[node]]++ == 0;
+			top = node;
+		}
+	} else {
+		free(outermost);
+		outermost = NULL;
+	}
+	free(open);
+	free(order);
+	return outermost;
+}
+
+enum fp_status fp_functions_init(struct fp_functions *functions, const struct fp_profile *profile)
+{
+	bool *outermost = fp_totals_outermost(profile);
+	double *node_total = calloc(profile->node_count, sizeof(*node_total));
+	bool ok = outermost != NULL && node_total != NULL;
+
+	*functions = (struct fp_functions){0};
+	for (int metric = 0; ok && metric < FP_METRIC_COUNT; metric++) {
+		if (profile->self[metric] == NULL) {
+			continue;
+		}
+		double *self = calloc(2 * (size_t)profile->frame_count, sizeof(*self));
+		ok = self != NULL;
+		if (!ok) {
+			break;
+		}
+		double *total = self + profile->frame_count;
+		fp_totals_of_nodes(profile, metric, node_total);
+		for (uint32_t node = 0; node < profile->node_count; node++) {
+			self[profile->frame[node]] += profile->self[metric][node];
+			total[profile->frame[node]] += outermost[node] ? node_total[node] : 0;
+		}
+		functions->self[metric] = self;
+		functions->total[metric] = total;
+	}
+	free(outermost);
+	free(node_total);
+	if (!ok) {
+		fp_functions_finish(functions);
+	}
+	return ok ? FP_OK : FP_NO_MEMORY;
+}
+
+void fp_functions_finish(struct fp_functions *functions)
+{
+	for (int metric = 0; metric < FP_METRIC_COUNT; metric++) {
+		free(functions->self[metric]);
+	}
+	*functions = (struct fp_functions){0};
+}
+
+/* Every node but the root, sorted by its caller's frame. `start` is zeroed scratch. */
+static void sort_by_caller(const struct fp_profile *profile, uint32_t *start, uint32_t *sorted)
+{
+	for (uint32_t node = 1; node < profile->node_count; node++) {
+		start[profile->frame[profile->parent[node]] + 1]++;
+	}
+	for (uint32_t frame = 0; frame < profile->frame_count; frame++) {
+		start[frame + 1] += start[frame];
+	}
+	for (uint32_t node = 1; node < profile->node_count; node++) {
+		sorted[start[profile->frame[profile->parent[node]]]++] = node;
+	}
+}
+
+enum fp_status fp_edges_init(struct fp_edges *edges, const struct fp_profile *profile)
+{
+	uint32_t *by_frame = calloc(profile->frame_count + 1, sizeof(*by_frame));
+	uint32_t *sorted = calloc(profile->node_count, sizeof(*sorted));
+
+	*edges = (struct fp_edges){
+		.pairs = calloc(profile->node_count, sizeof(*edges->pairs)),
+		.of_node = calloc(profile->node_count, sizeof(*edges->of_node)),
+	};
+	bool ok = by_frame != NULL && sorted != NULL && edges->pairs != NULL &&
+	          edges->of_node != NULL;
+	if (ok) {
+		sort_by_caller(profile, by_frame, sorted);
+		/* From here on it holds the latest pair that leads to each frame. */
+		memset(by_frame, 0xff, profile->frame_count * sizeof(*by_frame));
+		edges->of_node[0] = FP_NONE;
+		for (uint32_t i = 0; i + 1 < profile->node_count; i++) {
+			uint32_t node = sorted[i];
+			struct fp_edge pair = {profile->frame[profile->parent[node]],
+			                       profile->frame[node]};
+			uint32_t *latest = &by_frame[pair.callee];
+			if (*latest == FP_NONE || edges->pairs[*latest].caller != pair.caller) {
+				*latest = edges->count++;
+				edges->pairs[*latest] = pair;
+			}
+			edges->of_node[node] = *latest;
+		}
+	} else {
+		fp_edges_finish(edges);
+	}
+	free(by_frame);
+	free(sorted);
+	return ok ? FP_OK : FP_NO_MEMORY;
+}
+
+void fp_edges_finish(struct fp_edges *edges)
+{
+	free(edges->pairs);
+	free(edges->of_node);
+	*edges = (struct fp_edges){0};
+}
