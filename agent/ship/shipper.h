@@ -34,7 +34,7 @@ void fp_shipper_submit(const struct fp_profile *profile);
 /* Whether the collector has told this agent to record nothing. */
 bool fp_shipper_is_paused(void);
 
-/* The order that wants this request traced, or 0. One load when there are no orders. */
+/* The order that wants this request traced, or 0. With no orders it only hashes the path. */
 uint64_t fp_shipper_claim_order(const char *path);
 
 /* A wake-up call for one PHP thread. The caller keeps it alive until it is removed. */

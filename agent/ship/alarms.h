@@ -1,0 +1,17 @@
+/* The helper thread's side of the alarms that shipper.h offers. */
+#ifndef FP_AGENT_SHIP_ALARMS_H
+#define FP_AGENT_SHIP_ALARMS_H
+
+#include <stdbool.h>
+#include <uv.h>
+
+/* Before the loop runs. */
+bool fp_alarms_open(uv_loop_t *loop);
+
+/* On the loop's thread. Every alarm is then as if never added. */
+void fp_alarms_close(void);
+
+void fp_alarms_before_fork(void);
+void fp_alarms_after_fork(bool in_child);
+
+#endif

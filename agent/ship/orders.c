@@ -1,0 +1,196 @@
+#include "agent/ship/orders.h"
+
+#include <errno.h>
+#include <stdatomic.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <uv.h>
+
+#include "agent/ship/process.h"
+#include "agent/ship/shipper.h"
+#include "proto/control.h"
+#include "proto/text.h"
+
+#define MESSAGES_AT_ONCE 64 /* so that a talkative peer can't starve the alarms */
+#define REMEMBERED_PATHS 1024
+#define GUESSES 4
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct order {
+	struct fp_control control;
+	uint64_t expires_ns;
+	int permits;
+	unsigned guesses; /* requests traced in the hope that they had the wanted route */
+} orders[FP_MAX_ORDERS];
+static atomic_uint open_slots; /* FP_BIT() of each; changed under the lock */
+static atomic_bool paused;
+
+/*
+ * A route is known only when its request ends, which is too late to trace it. So remember the
+ * route that each path led to last time. A collision costs one wrong guess.
+ */
+static _Atomic uint32_t route_of_path[REMEMBERED_PATHS];
+static _Thread_local uint64_t current_path;
+static _Thread_local bool claimed_by_route;
+
+/* Hold the lock. */
+static void close_slot(unsigned slot)
+{
+	if (atomic_fetch_and(&open_slots, ~FP_BIT(slot)) & FP_BIT(slot)) {
+		fp_descriptor_close(orders[slot].permits);
+	}
+}
+
+static void obey(const uint8_t message[FP_CONTROL_BYTES], int permits)
+{
+	struct fp_control control;
+	bool understood = fp_control_decode(&control, message);
+
+	if (understood && control.kind == FP_CONTROL_ORDER && permits >= 0) {
+		pthread_mutex_lock(&lock);
+		close_slot(control.slot);
+		orders[control.slot] = (struct order){
+			.control = control,
+			.expires_ns = uv_hrtime() + control.lifetime_s * UINT64_C(1000000000),
+			.permits = permits,
+		};
+		open_slots |= FP_BIT(control.slot);
+		pthread_mutex_unlock(&lock);
+		return;
+	}
+	if (understood && control.kind != FP_CONTROL_ORDER) {
+		paused = control.kind == FP_CONTROL_PAUSE;
+	}
+	fp_descriptor_close(permits);
+}
+
+bool fp_orders_receive(int stream)
+{
+	for (int i = 0; i < MESSAGES_AT_ONCE; i++) {
+		uint8_t message[FP_CONTROL_BYTES];
+		_Alignas(struct cmsghdr) char rights[CMSG_SPACE(sizeof(int))];
+		struct iovec part = {message, sizeof(message)};
+		struct msghdr header = {
+			.msg_iov = &part,
+			.msg_iovlen = 1,
+			.msg_control = rights,
+			.msg_controllen = CMSG_LEN(sizeof(int)), /* the kernel closes any more */
+		};
+		ssize_t size = recvmsg(stream, &header, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
+		if (size < 0) {
+			return errno == EAGAIN || errno == EINTR;
+		}
+		int permits = -1;
+		const struct cmsghdr *passed = CMSG_FIRSTHDR(&header);
+		if (passed != NULL && passed->cmsg_type == SCM_RIGHTS &&
+		    passed->cmsg_len == CMSG_LEN(sizeof(int))) {
+			memcpy(&permits, CMSG_DATA(passed), sizeof(permits));
+			permits = fp_descriptor_adopt(permits);
+		}
+		/* The collector writes each message whole, so a short one is the end. */
+		if (size != FP_CONTROL_BYTES) {
+			fp_descriptor_close(permits);
+			return false;
+		}
+		obey(message, permits);
+	}
+	return true;
+}
+
+void fp_orders_cancel(void)
+{
+	pthread_mutex_lock(&lock);
+	for (unsigned slot = 0; slot < FP_MAX_ORDERS; slot++) {
+		close_slot(slot);
+	}
+	pthread_mutex_unlock(&lock);
+}
+
+void fp_orders_reset(void)
+{
+	pthread_mutex_init(&lock, NULL);
+	open_slots = 0;
+	paused = false;
+}
+
+bool fp_shipper_is_paused(void)
+{
+	return atomic_load_explicit(&paused, memory_order_relaxed);
+}
+
+/* Takes a permit, or with MSG_PEEK only looks for one. Hold the lock. */
+static bool get_permit(unsigned slot, int flags)
+{
+	char permit;
+	ssize_t size = recv(orders[slot].permits, &permit, 1, flags | MSG_DONTWAIT);
+
+	if (size == 0 || (size < 0 && errno != EAGAIN)) {
+		close_slot(slot); /* the order was filled or withdrawn */
+	}
+	return size == 1;
+}
+
+/* Hold the lock. */
+static bool claim(unsigned slot, const char *path)
+{
+	struct order *order = &orders[slot];
+	uint64_t route = order->control.route;
+
+	if (uv_hrtime() >= order->expires_ns) {
+		close_slot(slot);
+		return false;
+	}
+	if (!fp_text_matches(order->control.pattern, path)) {
+		return false;
+	}
+	if (route == 0) {
+		return get_permit(slot, 0);
+	}
+	uint32_t last_route = route_of_path[current_path % REMEMBERED_PATHS];
+	bool likely = last_route == (uint32_t)route || (last_route == 0 && current_path == route);
+	if ((!likely && order->guesses >= GUESSES) || !get_permit(slot, MSG_PEEK)) {
+		return false;
+	}
+	order->guesses += !likely;
+	return true;
+}
+
+uint64_t fp_shipper_claim_order(const char *path)
+{
+	uint64_t id = 0;
+
+	current_path = fp_control_hash(path);
+	if (atomic_load_explicit(&open_slots, memory_order_relaxed) == 0) {
+		return 0;
+	}
+	pthread_mutex_lock(&lock);
+	for (unsigned slot = 0; slot < FP_MAX_ORDERS && id == 0; slot++) {
+		if ((open_slots & FP_BIT(slot)) && claim(slot, path)) {
+			id = orders[slot].control.id;
+			claimed_by_route = orders[slot].control.route != 0;
+		}
+	}
+	pthread_mutex_unlock(&lock);
+	return id;
+}
+
+bool fp_orders_confirm(const struct fp_profile *profile)
+{
+	uint64_t route =
+		fp_control_hash(fp_label_find(profile->labels, profile->label_count, "route"));
+	bool confirmed = false;
+
+	atomic_store_explicit(&route_of_path[current_path % REMEMBERED_PATHS], (uint32_t)route,
+	                      memory_order_relaxed);
+	if (profile->order == 0 || !claimed_by_route || (profile->flags & FP_FLAG_PROGRESS)) {
+		return true;
+	}
+	pthread_mutex_lock(&lock);
+	for (unsigned slot = 0; slot < FP_MAX_ORDERS; slot++) {
+		if ((open_slots & FP_BIT(slot)) && orders[slot].control.id == profile->order) {
+			confirmed = orders[slot].control.route == route && get_permit(slot, 0);
+		}
+	}
+	pthread_mutex_unlock(&lock);
+	return confirmed;
+}

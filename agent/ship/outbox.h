@@ -1,0 +1,33 @@
+/*
+ * Records on their way from PHP's threads to the helper thread. There are two trays of fixed
+ * size: PHP's threads encode into one while the helper compresses straight from the other.
+ * There is one outbox in a process.
+ */
+#ifndef FP_AGENT_SHIP_OUTBOX_H
+#define FP_AGENT_SHIP_OUTBOX_H
+
+#include "agent/ship/shipper.h"
+#include "proto/batch.h"
+
+/* More than this gathers only for a trace, a burst or an outage. */
+#define FP_OUTBOX_USUAL_BYTES (128U << 10)
+
+/* `due` is set for whenever the outbox should next be taken. */
+bool fp_outbox_open(size_t largest_record_bytes, struct fp_alarm *due);
+
+/* From now on, puts do nothing. */
+void fp_outbox_close(void);
+void fp_outbox_close_in_child(void);
+
+void fp_outbox_put(const struct fp_profile *profile);
+
+/*
+ * Takes all the records, which last until the next take or trim. Sets `sender->requests`, and
+ * adds to its other counts.
+ */
+struct fp_bytes fp_outbox_take(struct fp_sender *sender);
+
+/* Gives the pages that a trace or a burst touched back to the kernel. */
+void fp_outbox_trim(void);
+
+#endif

@@ -1,0 +1,128 @@
+#include "agent/ship/process.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+#include "proto/bytes.h"
+
+/* Too small for a huge page, which would be most of a worker's memory budget. */
+#define STACK_BYTES (1U << 20)
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct fp_buffer owned; /* of int */
+static unsigned fork_plugs;
+
+int fp_descriptor_adopt(int fd)
+{
+	if (fd >= 0 && fd <= STDERR_FILENO) {
+		int low = fd;
+		fd = fcntl(low, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+		close(low);
+	}
+	if (fd < 0) {
+		return -1;
+	}
+	pthread_mutex_lock(&lock);
+	fp_write(&owned, &fd, sizeof(fd));
+	if (owned.failed) {
+		owned.failed = false;
+		close(fd);
+		fd = -1;
+	}
+	pthread_mutex_unlock(&lock);
+	return fd;
+}
+
+static void disown(int fd, bool closing)
+{
+	pthread_mutex_lock(&lock);
+	int *fds = (int *)owned.data;
+	size_t count = owned.size / sizeof(int);
+	for (size_t i = 0; i < count; i++) {
+		if (fds[i] == fd) {
+			fds[i] = fds[count - 1];
+			owned.size -= sizeof(int);
+			if (closing) {
+				close(fd);
+			}
+			break;
+		}
+	}
+	if (owned.size == 0) {
+		fp_buffer_finish(&owned);
+	}
+	pthread_mutex_unlock(&lock);
+}
+
+void fp_descriptor_close(int fd)
+{
+	disown(fd, true);
+}
+
+void fp_descriptor_forget(int fd)
+{
+	disown(fd, false);
+}
+
+unsigned fp_descriptors_plug(void)
+{
+	unsigned plugs = 0;
+	int fd;
+
+	while ((fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) >= 0) {
+		if (fd > STDERR_FILENO) {
+			close(fd);
+			break;
+		}
+		plugs |= 1U << fd;
+	}
+	return plugs;
+}
+
+void fp_descriptors_unplug(unsigned plugs)
+{
+	for (int fd = 0; fd <= STDERR_FILENO; fd++) {
+		if (plugs & (1U << fd)) {
+			close(fd);
+		}
+	}
+}
+
+/* libuv's own fork handler opens a pipe in the child, before ours runs. */
+void fp_descriptors_before_fork(void)
+{
+	pthread_mutex_lock(&lock);
+	fork_plugs = fp_descriptors_plug();
+}
+
+void fp_descriptors_after_fork(bool in_child)
+{
+	if (in_child) {
+		for (size_t i = 0; i < owned.size / sizeof(int); i++) {
+			close(((int *)owned.data)[i]);
+		}
+		owned.size = 0;
+	}
+	fp_descriptors_unplug(fork_plugs);
+	pthread_mutex_unlock(&lock);
+}
+
+bool fp_thread_start(pthread_t *thread, void *(*run)(void *), void *argument)
+{
+	pthread_attr_t attributes;
+	sigset_t all;
+	sigset_t before;
+
+	if (pthread_attr_init(&attributes) != 0) {
+		return false;
+	}
+	pthread_attr_setstacksize(&attributes, STACK_BYTES);
+	sigfillset(&all);
+	pthread_sigmask(SIG_SETMASK, &all, &before);
+	int status = pthread_create(thread, &attributes, run, argument);
+	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	pthread_attr_destroy(&attributes);
+	return status == 0;
+}
