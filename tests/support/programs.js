@@ -1,0 +1,44 @@
+// Real PHP programs to profile, and the profilers to compare with.
+
+import { cpSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { startMariadb } from "./mariadb.js";
+import { root, tempDir } from "./paths.js";
+import { php } from "./php.js";
+import { run } from "./process.js";
+
+/** The folder of something that tools/fixture fetches or builds. */
+export async function fixture(name) {
+  const { stdout } = await run(join(root, "tools/fixture"), [name], { timeoutMs: 3_600_000 });
+  return stdout.trim();
+}
+
+/** The shared object of "xdebug", "tideways_xhprof" or "excimer", for the system's PHP. */
+export async function peer(name) {
+  return join(await fixture("peers"), `${name}.so`);
+}
+
+/**
+ * The script of "php-parser", "twig", "laravel", "composer" or "empty", in a folder of its own.
+ * Each runs from the command line or under FastCGI, and always prints the same.
+ */
+export function workload(name) {
+  const folder = tempDir();
+  cpSync(join(root, "tests/programs", name), folder, { recursive: true });
+  return join(folder, "index.php");
+}
+
+/** A fresh WordPress with ten posts: its `root`, its `script`, `paths` to ask for, `database`. */
+export async function startWordpress(scope) {
+  const [source, database] = await Promise.all([fixture("wordpress"), startMariadb(scope)]);
+  const site = tempDir();
+  await run("cp", ["-r", `${source}/.`, `${root}/tests/programs/wordpress/.`, site]);
+  writeFileSync(join(site, "database-socket"), database.socket);
+  await php(join(site, "install.php"), { profiler: false, cwd: site });
+  return {
+    root: site,
+    script: join(site, "index.php"),
+    paths: ["/", "/?p=5", "/?page_id=2", "/?s=words", "/?cat=1", "/?rest_route=/wp/v2/posts"],
+    database,
+  };
+}
