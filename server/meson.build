@@ -21,4 +21,4 @@ subdir('cli')
 server_library = static_library('server', server_sources, dependencies: server_needs)
 server = declare_dependency(link_with: server_library, dependencies: server_needs)
 
-fleetprof = executable('fleetprof', 'cli/main.c', dependencies: server, build_by_default: false)
+fleetprof = executable('fleetprof', 'cli/main.c', dependencies: server, install: true)

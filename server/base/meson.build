@@ -2,6 +2,7 @@ server_sources += files(
   'address.c',
   'error.c',
   'file.c',
+  'gzip.c',
   'log.c',
   'remote.c',
   'secret.c',
