@@ -47,10 +47,12 @@
 #define FP_MAX_SELECTION_TERMS 32
 #define FP_MAX_ROUTES_IN_WINDOW 1000
 #define FP_MAX_HOSTS_IN_WINDOW 1000
-#define FP_MAX_ROLLUP_NODES 4096        /* the sampled tree of one route or host */
-#define FP_MAX_LARGE_ROLLUP_NODES 65536 /* a tree of traces, or of all routes */
+#define FP_MAX_ROLLUP_NODES 32768 /* in one tree of samples; four times that for traces */
 #define FP_MAX_ROLLUP_SPANS 2048
 #define FP_MAX_QUEUED_BYTES (32U << 20) /* waiting for the journal */
+#define FP_MAX_GROUPS 5000              /* routes or label values in one answer */
+#define FP_MAX_KEPT_COUNTED 50000       /* kept requests behind one table or chart */
+#define FP_MAX_KEPT_MERGED 2000         /* and behind one tree */
 #define FP_MAX_PAGE_END 100000          /* offset plus limit, in a list of requests */
 
 #endif

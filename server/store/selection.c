@@ -139,10 +139,10 @@ static bool add_order(struct fp_selection *selection, const char *key, const cha
 	       refuse(error, "%s=%.64s is not the number of a trace order", key, value);
 }
 
-static bool add_pinned(struct fp_selection *selection, const char *key, const char *value,
-                       struct fp_error *error)
+static bool add_flag(struct fp_selection *selection, const char *key, const char *value,
+                     struct fp_error *error)
 {
-	selection->pinned = true;
+	*(strcmp(key, "pinned") == 0 ? &selection->pinned : &selection->failed) = true;
 	return strcmp(value, "1") == 0 || strcmp(value, "true") == 0 ||
 	       refuse(error, "%s can only be 1", key);
 }
@@ -152,7 +152,7 @@ static const struct {
 	bool (*add)(struct fp_selection *, const char *key, const char *value, struct fp_error *);
 } settings[] = {
 	{"from", add_time}, {"to", add_time},     {"min_ms", add_latency}, {"max_ms", add_latency},
-	{"id", add_id},     {"order", add_order}, {"pinned", add_pinned},
+	{"id", add_id},     {"order", add_order}, {"pinned", add_flag},    {"failed", add_flag},
 };
 
 static bool add_kind(struct fp_selection *selection, const struct fp_term *term,
@@ -327,6 +327,9 @@ void fp_selection_write(const struct fp_selection *selection, struct fp_buffer *
 	if (selection->pinned) {
 		fp_write_text(out, "pinned=1 ");
 	}
+	if (selection->failed) {
+		fp_write_text(out, "failed=1 ");
+	}
 	if (selection->min_ns > 0) {
 		fp_write_format(out, "min_ms=%.15g ", selection->min_ns / 1e6);
 	}
@@ -442,6 +445,7 @@ bool fp_selection_matches(const struct fp_selection *selection, const struct fp_
 	return (selection->kinds & FP_BIT(profile->kind)) != 0 &&
 	       (!selection->has_id || memcmp(selection->id, profile->id, FP_ID_BYTES) == 0) &&
 	       (selection->order == 0 || selection->order == profile->order) &&
+	       (!selection->failed || profile->counters[FP_COUNTER_ERRORS] > 0) &&
 	       latency_ns >= selection->min_ns && latency_ns <= selection->max_ns &&
 	       allows_status(selection, profile->http_status) &&
 	       fp_selection_matches_labels(selection, profile->labels, profile->label_count);

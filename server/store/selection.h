@@ -1,8 +1,8 @@
 /*
  * A selection: label filters and a time range, such as `app=shop route=/cart from=-1h`.
  *
- * Its own keys are from, to, id, kind, status, min_ms, max_ms, order and pinned; any other key is
- * a label. Several values for one key mean any of them. A label that is absent counts as "".
+ * Its own keys are from, to, id, kind, status, min_ms, max_ms, order, pinned and failed; any other
+ * is a label. Several values for one key mean any of them. A label that is absent counts as "".
  */
 #ifndef FP_SERVER_STORE_SELECTION_H
 #define FP_SERVER_STORE_SELECTION_H
@@ -32,6 +32,7 @@ struct fp_selection {
 	uint8_t id[FP_ID_BYTES];
 	uint64_t order; /* only the traces that answer this order; 0 for any */
 	bool pinned;    /* only pinned requests */
+	bool failed;    /* only failed ones */
 	double min_ns, max_ns;
 
 	int64_t now_unix_us;

@@ -83,7 +83,7 @@ enum fp_scope {
 
 struct fp_cell {
 	uint64_t window;
-	uint64_t id; /* random */
+	uint64_t id; /* counts up from the window's */
 	enum fp_scope scope;
 	enum fp_kind kind;
 	const char *name; /* the route or host; "" for all */
@@ -101,12 +101,14 @@ struct fp_request {
 	uint32_t flags, http_status;
 	uint64_t order;
 	int64_t requests, errors, wall_ns, cpu_ns, latency_ns, peak_bytes, retained_bytes;
-	bool wanted; /* asked for or imported, so it outlasts the others */
+	uint32_t counted;           /* 0 for an imported merge, which only its id selects */
+	uint64_t origin;            /* of its delivery */
+	int64_t safe_until_unix_us; /* it must not expire before this */
 	const char *method, *route;
 	struct fp_bytes labels; /* each key and value with its NUL */
 	uint64_t shape_id;      /* what it shares with similar traces; 0 if nothing */
 	struct fp_bytes body;   /* a scan gives only its size */
-	struct fp_bytes shape;  /* when writing, empty if the store has it already */
+	struct fp_bytes shape;  /* written plain, and read back as fp_kept_pack() makes it */
 };
 
 enum fp_sort {
@@ -114,6 +116,7 @@ enum fp_sort {
 	FP_SORT_WALL,
 	FP_SORT_CPU,
 	FP_SORT_PEAK,
+	FP_SORT_RETAINED,
 	FP_SORT_COUNT,
 };
 
@@ -148,12 +151,13 @@ struct fp_change {
 
 /* What may go. Pinned requests never do. */
 struct fp_expiry {
+	int64_t now_unix_us;
 	int64_t requests_before_unix_us;
-	int64_t wanted_before_unix_us;
 	uint64_t request_bytes;         /* also free about this much, from the oldest requests */
 	int64_t parcels_before_unix_us; /* only folded ones go */
 	uint64_t parcel_room_bytes;     /* of which no more than this stay */
 	int64_t marks_before_unix_us;
+	uint64_t file_bytes; /* give free space back while the store is larger than this */
 };
 
 struct fp_usage {
@@ -168,7 +172,6 @@ typedef bool fp_state_fn(void *context, const struct fp_state *state);
 typedef bool fp_parcel_fn(void *context, const struct fp_parcel *parcel);
 typedef bool fp_cell_fn(void *context, const struct fp_cell *cell);
 typedef bool fp_request_fn(void *context, const struct fp_request *request);
-typedef bool fp_tree_fn(void *context, uint64_t cell, struct fp_bytes tree);
 
 /* Every slot is required. A visitor must not call the store. */
 struct fp_store_ops {
@@ -183,9 +186,8 @@ struct fp_store_ops {
 	 */
 	bool (*parcels)(struct fp_store *store, int64_t from_unix_us, int64_t to_unix_us,
 	                bool *complete, fp_parcel_fn *visit, void *context, struct fp_error *error);
-	/* Sets the sequence of each to the highest that is stored, or 0. */
-	bool (*marks)(struct fp_store *store, struct fp_mark *marks, size_t count,
-	              struct fp_error *error);
+	/* Sets each struct fp_mark to the highest sequence stored, or lists all if given none. */
+	bool (*marks)(struct fp_store *store, struct fp_buffer *marks, struct fp_error *error);
 	/* Appends each struct fp_window that starts in a range, in no order. */
 	bool (*windows)(struct fp_store *store, int64_t from_unix_us, int64_t to_unix_us,
 	                struct fp_buffer *windows, struct fp_error *error);
@@ -193,9 +195,9 @@ struct fp_store_ops {
 	bool (*cells)(struct fp_store *store, const struct fp_window *windows, size_t count,
 	              enum fp_scope scope, const char *name, fp_cell_fn *visit, void *context,
 	              struct fp_error *error);
-	/* The trees of these cells, each once, in no order. */
+	/* These cells again, in no order, with only their ids and trees. */
 	bool (*trees)(struct fp_store *store, const struct fp_cell *cells, size_t count,
-	              fp_tree_fn *visit, void *context, struct fp_error *error);
+	              fp_cell_fn *visit, void *context, struct fp_error *error);
 	bool (*requests)(struct fp_store *store, struct fp_request_scan *scan, fp_request_fn *visit,
 	                 void *context, struct fp_error *error);
 	/* These requests again, in no order, with bodies and shapes. Some may have expired. */
@@ -227,6 +229,19 @@ struct fp_store {
 
 /* The name under which routes and hosts past their caps are rolled up. */
 #define FP_NAME_OTHER "other"
+
+static inline int64_t fp_round_down(int64_t unix_us, int64_t step_us)
+{
+	return unix_us - unix_us % step_us;
+}
+
+static inline int64_t fp_window_end(const struct fp_window *window)
+{
+	return window->start_unix_us + fp_tier_us[window->tier];
+}
+
+/* Below 2^62, so that it sorts alike as a signed number. */
+uint64_t fp_random_id(void);
 
 struct fp_store *fp_store_create(const struct fp_store_config *config, enum fp_store_mode mode,
                                  struct fp_error *error);

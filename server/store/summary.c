@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "server/store/selection.h"
+
 double fp_bucket_floor_ns(uint32_t bucket)
 {
 	return bucket == 0 ? 0 : 1000 * exp2((double)bucket / FP_BUCKETS_PER_DOUBLING);
