@@ -6,3 +6,11 @@ foreach source : found.stdout().split()
   name = fs.stem(source)
   test(name, executable(name, source, dependencies: [agent, server, cmocka]), timeout: 120)
 endforeach
+
+# Each fuzz/NAME_fuzz.c is a libFuzzer program, which needs clang. tools/fuzz runs them.
+if cc.get_id() == 'clang'
+  found = run_command('find', '.', '-path', './fuzz/*_fuzz.c', check: true)
+  foreach source : found.stdout().split()
+    executable(fs.stem(source), source, dependencies: [agent, server], link_args: '-fsanitize=fuzzer')
+  endforeach
+endif

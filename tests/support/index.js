@@ -11,6 +11,7 @@ export * from "./mariadb.js";
 export * from "./paths.js";
 export * from "./php.js";
 export * from "./php-servers.js";
+export * from "./phpt.js";
 export * from "./process.js";
 export * from "./programs.js";
 export * from "./wait.js";

@@ -1,0 +1,94 @@
+// The stages of tools/test, in the order that they run.
+
+import { join } from "node:path";
+import { buildDir, fixture, run, tempDir } from "../support/index.js";
+import { build, check, countTap, files, inParallel, JOBS } from "./jobs.js";
+import { fuzz, replayCorpus, threads, unit } from "./native.js";
+
+/** Leaves out the tests that passed, so that a failure stands out. */
+function failuresOnly(result) {
+  const passing = /^ *(# Subtest: .*\n *)?ok \d+[^#\n]*\n( *---\n( +\w.*\n)* *\.\.\.\n)?/gm;
+  return { ...result, output: result.output.replace(passing, "") };
+}
+
+function nodeTests(paths, { jobs = JOBS, ...options } = {}) {
+  const command = [process.execPath, "--test", "--test-reporter=tap"];
+  const one = async (path) => check(path, [...command, path], { count: countTap, ...options });
+  return inParallel(paths, (path) => one(path).then(failuresOnly), jobs);
+}
+
+function testsIn(folder, options) {
+  return async () => {
+    await build(buildDir);
+    return nodeTests(files(new RegExp(`^tests/${folder}/.*\\.test\\.js$`)), options);
+  };
+}
+
+async function phpt(name, flags, env) {
+  const command = [process.execPath, "tests/runner/phpt.js", ...flags];
+  const result = await check(name, command, { count: countTap, env });
+  return { ...failuresOnly(result), note: result.output.match(/^# not run.*/gm)?.join("\n") };
+}
+
+/** The extension alone, built as its users would from a release archive. */
+async function phpize() {
+  const script = `set -eo pipefail
+    tools/archive | tar -x -C "$1"
+    cd "$1/agent"
+    phpize
+    ./configure --enable-profiler --with-profiler-max-frames=4096
+    make -j${JOBS}
+    php -n -d "extension=$PWD/modules/profiler.so" -d profiler.output=trace \
+      -r 'function probe() {} profiler_enable(); probe(); echo ini_get("profiler.max_frames");' >frames
+    grep -x 4096 frames
+    grep probe trace`;
+  return [await check("phpize", ["bash", "-c", script, "bash", tempDir()])];
+}
+
+async function web() {
+  const folder = tempDir();
+  const sources = files(/^web\/.*\.test\.tsx?$/);
+  const flags = ["--bundle", "--platform=node", "--outbase=.", `--outdir=${folder}`];
+  await run("node_modules/.bin/esbuild", [...sources, ...flags]);
+  return nodeTests(sources.map((path) => join(folder, path.replace(/tsx?$/, "js"))));
+}
+
+/** The .phpt tests, and the end-to-end tests named, on another build of PHP. */
+function otherPhp(name, { options = [], tests = [], env = {} }) {
+  return async () => {
+    const folder = `build/${name}`;
+    const phpConfig = join(await fixture(name), "bin/php-config");
+    await build(buildDir);
+    await build(folder, ["-Dserver=disabled", `-Dphp_config=${phpConfig}`, ...options]);
+    const settings = { FP_AGENT_BUILD: folder, ...env };
+    return [
+      await phpt(`phpt on ${name}`, ["--may-skip"], settings),
+      ...(await nodeTests(tests, { env: settings })),
+    ];
+  };
+}
+
+export const STAGES = {
+  build: () => build(buildDir).then(() => [{ name: "build", passed: 1, failed: 0 }]),
+  lint: async () => [await check("lint", ["tools/lint"])],
+  unit,
+  threads,
+  corpus: replayCorpus,
+  phpt: () => build(buildDir).then(async () => [await phpt("phpt", [])]),
+  phpize,
+  web,
+  e2e: testsIn("e2e"),
+  browser: testsIn("browser", { jobs: 1 }),
+};
+
+export const LONG_STAGES = {
+  "php-8.4": otherPhp("php-8.4", {}),
+  "php-8.5": otherPhp("php-8.5", {}),
+  "php-zts": otherPhp("php-zts", {}),
+  "php-debug": otherPhp("php-debug", {
+    options: ["-Db_sanitize=address", "-Db_lundef=false"],
+    env: { ASAN_OPTIONS: "detect_leaks=0" },
+  }),
+  long: testsIn("long", { jobs: 1, timeoutMs: 2 * 3_600_000 }),
+  fuzz: () => fuzz(600),
+};

@@ -1,0 +1,30 @@
+// .phpt tests, run by PHP's own run-tests.php on the PHP under test.
+
+import { readFileSync } from "node:fs";
+import { availableParallelism } from "node:os";
+import { join } from "node:path";
+import { fleetprofPath, tempFile } from "./paths.js";
+import { phpArgs, phpBuild } from "./php.js";
+import { run } from "./process.js";
+
+/**
+ * Takes files or folders, and the options of `phpArgs`. Returns the runner's `output`, and
+ * `verdicts`: a Map from each test's path to "PASSED", "FAILED", "SKIPPED" and so on.
+ */
+export async function runPhpt(paths, options = {}) {
+  const systemExtensions = (await run("php-config", ["--extension-dir"])).stdout.trim();
+  const { cli, cgi } = phpBuild();
+  const report = tempFile("report", "");
+  const runner = [join(systemExtensions, "build/run-tests.php"), "-q", "--no-color", "--show-diff"];
+  const args = [`-j${availableParallelism()}`, "-W", report, "-p", cli, ...phpArgs(options)];
+  const { stdout, stderr } = await run("php", ["-n", ...runner, ...args, ...paths], {
+    check: false,
+    timeoutMs: 3_600_000,
+    env: { TEST_PHP_CGI_EXECUTABLE: cgi, FLEETPROF_BIN: fleetprofPath, ...options.env },
+  });
+  const lines = readFileSync(report, "utf8").matchAll(/^(\w+)\t(.*)$/gm);
+  return {
+    verdicts: new Map([...lines].map(([, verdict, path]) => [path, verdict])),
+    output: (stdout + stderr).replace(/^.*\r/gm, "").replace(/^(PASS|SKIP) .*\n/gm, ""),
+  };
+}
