@@ -22,6 +22,7 @@ if not get_option('agent').disabled()
   subdir('agent')
 endif
 if not get_option('server').disabled()
+  subdir('web')
   subdir('server')
 endif
 if get_option('tests')

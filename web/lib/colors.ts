@@ -1,0 +1,68 @@
+// The colours of boxes. All are of one lightness, so one colour of text reads well on each.
+
+import { hashText } from "./hash";
+
+/** Hues that neighbours can be told apart by, the first for the heaviest group. */
+const HUES = [55, 235, 150, 310, 95, 195, 15, 275, 125, 345];
+
+function tone(isDark: boolean, chroma: number, hue: number, lift = 0): string {
+  const lightness = (isDark ? 0.44 : 0.855) + lift;
+  return `oklch(${lightness.toFixed(3)} ${chroma.toFixed(3)} ${hue})`;
+}
+
+export function neutralColor(isDark: boolean): string {
+  return tone(isDark, 0.008, 260, isDark ? -0.07 : 0.035);
+}
+
+/** For the group of this rank. `member` varies the shade, so that its files stand apart. */
+export function groupColor(rank: number, isDark: boolean, member?: string): string {
+  const hash = member === undefined ? 12 : hashText(member) % 25;
+  const hue = HUES[rank % HUES.length] + 9 * ((hash % 5) - 2);
+  return tone(isDark, 0.085, hue, 0.014 * (Math.floor(hash / 5) - 2));
+}
+
+const SPAN_HUES = { sql: 285, http: 175, redis: 20, block: 115 };
+
+/** Stronger than a function's, so that queries stand out on a timeline. */
+export function spanColor(kind: keyof typeof SPAN_HUES, isDark: boolean): string {
+  return tone(isDark, 0.13, SPAN_HUES[kind], isDark ? 0.05 : -0.09);
+}
+
+export interface Group {
+  readonly name: string;
+  readonly weight: number;
+}
+
+/** Adds up `weights` by `names`, heaviest first. */
+export function rankGroups(names: readonly string[], weights: ArrayLike<number>): Group[] {
+  const sums = new Map<string, number>();
+  names.forEach((name, index) => {
+    sums.set(name, (sums.get(name) ?? 0) + weights[index]);
+  });
+  return [...sums].map(([name, weight]) => ({ name, weight })).sort((a, b) => b.weight - a.weight);
+}
+
+export const CHANGE_STEPS = 8;
+
+/**
+ * From -CHANGE_STEPS (gone) to CHANGE_STEPS (new). A change that is tiny beside `whole` stays
+ * pale however large its ratio, or stray samples would outshine the real regression.
+ */
+export function changeStep(before: number, after: number, whole: number): number {
+  const size = Math.abs(after - before);
+  const scale = Math.max(Math.abs(before), Math.abs(after), 0.02 * Math.abs(whole), size);
+  const strength = size === 0 ? 0 : size / scale;
+  const step = strength < 0.02 ? 0 : Math.round(CHANGE_STEPS * Math.sqrt(strength));
+  return after < before && step > 0 ? -step : step;
+}
+
+/** Red and green, or for colour-blind readers orange and blue. */
+export function changeColor(step: number, isDark: boolean, isColorBlind: boolean): string {
+  if (step === 0) {
+    return neutralColor(isDark);
+  }
+  const strength = Math.abs(step) / CHANGE_STEPS;
+  const [worse, better] = isColorBlind ? [58, 250] : [25, 150];
+  const lift = isDark ? 0.13 * strength - 0.07 : 0.045 - 0.17 * strength;
+  return tone(isDark, 0.16 * strength, step > 0 ? worse : better, lift);
+}

@@ -1,0 +1,52 @@
+// Finds functions in a call tree.
+
+import type { Tree } from "./flame-layout";
+
+export interface Named {
+  readonly name: string;
+  readonly file?: string | null;
+}
+
+/** Case is ignored, the text may be anywhere in a name or file, and `|` separates choices. */
+export function matcher(query: string): ((item: Named) => boolean) | undefined {
+  const choices = query
+    .toLowerCase()
+    .split("|")
+    .map((choice) => choice.trim())
+    .filter(Boolean);
+  if (choices.length === 0) {
+    return undefined;
+  }
+  return ({ name, file }) => {
+    const text = `${name}\n${file ?? ""}`.toLowerCase();
+    return choices.some((choice) => text.includes(choice));
+  };
+}
+
+export interface Matches {
+  /** By node: 1 if it matches. */
+  readonly marked: Uint8Array;
+  /** The matches that are inside no other match. */
+  readonly outermost: number[];
+}
+
+/** `wanted` is by frame. */
+export function matchNodes({ parent, frame }: Tree, wanted: readonly boolean[]): Matches {
+  const marked = new Uint8Array(parent.length);
+  const covered = new Uint8Array(parent.length);
+  const outermost: number[] = [];
+  for (let node = 0; node < parent.length; node++) {
+    marked[node] = wanted[frame[node]] ? 1 : 0;
+    const isInside = node > 0 ? covered[parent[node]] : 0;
+    covered[node] = marked[node] | isInside;
+    if (marked[node] && !isInside) {
+      outermost.push(node);
+    }
+  }
+  return { marked, outermost };
+}
+
+/** Over `outermost`, this counts recursion and nested matches once. */
+export function sumOver(nodes: readonly number[], column: ArrayLike<number>): number {
+  return nodes.reduce((sum, node) => sum + column[node], 0);
+}

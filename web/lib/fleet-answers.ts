@@ -1,0 +1,135 @@
+// What the routes about requests and the collector answer. docs/http-api.md is the reference.
+
+import type { Selected } from "./answers";
+
+export type Role = "full" | "read" | "ingest" | null;
+
+type Labels = Readonly<Record<string, string | undefined>>;
+type Counts = Readonly<Record<string, number>>;
+
+export interface KeptRequest {
+  readonly id: string;
+  readonly kind: "sample" | "trace";
+  readonly time: string;
+  readonly route: string | null;
+  readonly method: string | null;
+  readonly status: number | null;
+  readonly failed: boolean;
+  readonly pinned: boolean;
+  readonly wall_us: number | null;
+  readonly cpu_us: number | null;
+  readonly peak_bytes: number | null;
+  readonly retained_bytes: number | null;
+  readonly labels: Labels;
+}
+
+export interface ProfilesAnswer extends Selected {
+  readonly profiles: readonly KeptRequest[];
+  readonly next_offset: number | null;
+}
+
+/** Any set of requests. */
+export interface Group {
+  readonly requests: number;
+  readonly errors: number;
+  readonly p50_us: number | null;
+  readonly p95_us: number | null;
+  readonly p99_us: number | null;
+  readonly mean_us: number | null;
+  readonly mean_peak_bytes: number | null;
+  readonly mean_retained_bytes: number | null;
+  readonly total_us: number | null;
+  readonly first_seen: string;
+  readonly last_seen: string;
+}
+
+export interface RouteRow extends Group {
+  readonly route: string;
+}
+
+export interface RoutesAnswer extends Selected {
+  readonly routes: readonly RouteRow[];
+}
+
+export interface LabelValue extends Group {
+  readonly value: string;
+}
+
+export interface LabelsAnswer extends Selected {
+  readonly labels: Readonly<Record<string, readonly LabelValue[] | undefined>>;
+}
+
+export interface SeriesAnswer extends Selected {
+  readonly step_s: number;
+  readonly time: number[];
+  readonly requests: number[];
+  readonly errors: number[];
+  readonly p50_us: (number | null)[];
+  readonly p95_us: (number | null)[];
+  readonly p99_us: (number | null)[];
+  readonly releases: readonly (Group & { readonly release: string })[];
+}
+
+export interface HistogramAnswer extends Selected, Group {
+  readonly edges_us: readonly number[];
+  readonly counts: number[];
+}
+
+export interface Agent {
+  readonly pid: number;
+  readonly labels: Labels;
+  readonly transport: string;
+  readonly state: string;
+  readonly paused: boolean;
+  readonly last_seen: string;
+  readonly received: number;
+  readonly dropped: number;
+}
+
+export interface Relay {
+  readonly host: string;
+  readonly state: string;
+  readonly last_seen: string;
+  readonly spooled: number;
+}
+
+export interface Store {
+  readonly backend: string;
+  readonly bytes: number | null;
+  readonly max_bytes: number | null;
+  readonly request_bytes: number | null;
+  readonly journal_bytes: number | null;
+  readonly rollup_bytes: Counts;
+  readonly free_disk_bytes: number | null;
+  readonly retain_s: number | null;
+  readonly oldest: string | null;
+  readonly kept: number;
+  readonly problem: string | null;
+}
+
+export interface StatusAnswer {
+  readonly version: string;
+  readonly started: string;
+  readonly now: string;
+  readonly socket: string | null;
+  readonly udp: string | null;
+  readonly received: number;
+  readonly uploaded: number;
+  readonly dropped: number;
+  readonly dropped_by_cause: Counts;
+  readonly rejected: number;
+  readonly rejected_by_cause: Counts;
+  readonly agents_connected: number;
+  readonly agents_lost: number;
+  readonly fault: string | null;
+  readonly agents: readonly Agent[];
+  readonly relays: readonly Relay[];
+  readonly pauses: readonly { readonly selection: string; readonly paused: boolean }[];
+  readonly store: Store | null;
+}
+
+export interface TraceOrder {
+  readonly id: string;
+  readonly agents: number;
+  readonly unreachable: number;
+}

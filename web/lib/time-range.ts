@@ -1,0 +1,73 @@
+// The time range of a selection.
+
+import { formatMoment } from "./format";
+import { type Selection, termValue, withTerms } from "./selection";
+
+export const PRESETS = [
+  ["-15m", "Last 15 minutes"],
+  ["-1h", "Last hour"],
+  ["-6h", "Last 6 hours"],
+  ["-24h", "Last 24 hours"],
+  ["-7d", "Last 7 days"],
+  ["-30d", "Last 30 days"],
+] as const;
+
+const SECONDS: Record<string, number> = { s: 1, m: 60, h: 3600, d: 86400, w: 604800 };
+
+/** Unix seconds, or NaN. */
+export function parseMoment(text: string, nowS: number): number {
+  const relative = /^-(\d+(?:\.\d+)?)([smhdw])$/.exec(text);
+  if (relative) {
+    return nowS - Number(relative[1]) * SECONDS[relative[2]];
+  }
+  if (text === "now") {
+    return nowS;
+  }
+  return /^\d+(\.\d+)?$/.test(text) ? Number(text) : Date.parse(text) / 1000;
+}
+
+/** A selection that names a release or a request, and no start, reaches back without limit. */
+function isAllTime(selection: Selection): boolean {
+  const has = (key: string) => termValue(selection, key) !== undefined;
+  return !has("from") && (has("release") || has("id"));
+}
+
+export function withRange(selection: Selection, fromS: number, toS: number): Selection {
+  return withTerms(selection, { from: `${Math.floor(fromS)}`, to: `${Math.ceil(toS)}` });
+}
+
+/** In Unix seconds; `undefined` if it has no start or can't be read. */
+export function resolveRange(selection: Selection, nowS: number): [number, number] | undefined {
+  const from = termValue(selection, "from");
+  const toS = parseMoment(termValue(selection, "to") ?? "now", nowS);
+  const fromS = from === undefined ? toS - SECONDS.h : parseMoment(from, nowS);
+  return !isAllTime(selection) && fromS < toS ? [fromS, toS] : undefined;
+}
+
+/** The same filters over the equally long period that ends where this one starts. */
+export function periodBefore(selection: Selection, nowS: number): Selection | undefined {
+  const range = resolveRange(selection, nowS);
+  if (!range) {
+    return undefined;
+  }
+  // The store counts by the minute, and the one that holds the start belongs to this period.
+  const endS = Math.floor(range[0] / 60) * 60;
+  return withRange(selection, endS - Math.round(range[1] - range[0]), endS);
+}
+
+export function describeRange(selection: Selection, nowS: number): string {
+  const from = termValue(selection, "from");
+  const to = termValue(selection, "to") ?? "now";
+  if (isAllTime(selection) && to === "now") {
+    return "All time";
+  }
+  const preset = PRESETS.find(([value]) => value === (from ?? "-1h"));
+  if (preset && to === "now") {
+    return preset[1];
+  }
+  const show = (text: string) => {
+    const unixS = parseMoment(text, nowS);
+    return text === "now" || Number.isNaN(unixS) ? text : formatMoment(unixS * 1000);
+  };
+  return from === undefined ? `Until ${show(to)}` : `${show(from)} – ${show(to)}`;
+}

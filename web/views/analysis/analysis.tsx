@@ -1,0 +1,79 @@
+// The views of one profile, behind tabs. The fleet, a route and a single request all use it.
+
+import type { VNode } from "preact";
+import { useState } from "preact/hooks";
+import type { Summary } from "../../lib/answers";
+import { formatCounted } from "../../lib/format";
+import { pipelineOf } from "../../lib/pipeline";
+import type { Place } from "../../lib/place";
+import { termValue } from "../../lib/selection";
+import { Tabs } from "../parts/controls";
+import { useShortcuts } from "../state/keys";
+import { setOptions } from "../state/navigation";
+import { CountersView } from "./counters-view";
+import { Downloads } from "./downloads";
+import { FlameView, InvertedView } from "./flame-view";
+import { FunctionsView } from "./functions-view";
+import { PipelineControls } from "./pipeline-controls";
+import { QueriesView } from "./queries-view";
+import { TimelineView } from "./timeline-view";
+
+/** The first three keys are speedscope's: time order, left heavy and sandwich. */
+const VIEWS = [
+  { name: "flame", title: "Flame graph", key: "2", View: FlameView },
+  { name: "inverted", title: "Inverted", key: "4", View: InvertedView },
+  { name: "functions", title: "Functions", key: "3", View: FunctionsView },
+  { name: "timeline", title: "Timeline", key: "1", View: TimelineView },
+  { name: "queries", title: "Queries", key: "5", View: QueriesView },
+  { name: "counters", title: "Counters", key: "6", View: CountersView },
+];
+
+const CLEARED = { zoom: undefined, span: undefined };
+
+function describeSource({ requests, samples, kind }: Summary): string {
+  const counted = formatCounted(requests, kind === "trace" ? "trace" : "sampled request");
+  const depth = kind === "sample" && samples ? `, ${formatCounted(samples, "sample")}` : "";
+  return `${requests > 1 ? "Means of " : ""}${counted}${depth}`;
+}
+
+interface AnalysisProps {
+  place: Place;
+  /** A view that the page shows elsewhere. */
+  without?: string;
+}
+
+export function Analysis({ place, without }: AnalysisProps): VNode {
+  const [summary, setSummary] = useState<Summary | undefined>(undefined);
+  const isOneRequest = termValue(place.selection, "id") !== undefined;
+  const views = VIEWS.filter(
+    ({ name }) => name !== without && (isOneRequest || name !== "timeline"),
+  );
+  const { name, View } = views.find((view) => view.name === place.options.view) ?? views[0];
+  const terms = [...place.selection, ...pipelineOf(place.options)];
+  useShortcuts(
+    Object.fromEntries(
+      views.map((view) => [view.key, () => setOptions({ ...CLEARED, view: view.name })]),
+    ),
+  );
+
+  return (
+    <section class="card analysis" aria-label="Profile">
+      <header class="tabbed">
+        <h2 class="unseen">Profile</h2>
+        <Tabs
+          label="Views"
+          option="view"
+          value={name}
+          choices={views.map((view) => [view.name, view.title])}
+          cleared={CLEARED}
+        />
+        <div class="controls">
+          {summary && !isOneRequest && <span class="hint">{describeSource(summary)}</span>}
+          <PipelineControls last={summary} />
+          {summary && <Downloads terms={terms} />}
+        </div>
+      </header>
+      <View terms={terms} onSummary={setSummary} />
+    </section>
+  );
+}

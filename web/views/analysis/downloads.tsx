@@ -1,0 +1,39 @@
+import type { VNode } from "preact";
+import type { Term } from "../../lib/selection";
+import { Icon } from "../parts/icon";
+import { Popover } from "../parts/popover";
+import { apiUrl } from "../state/api";
+
+const FORMATS = [
+  ["callgrind", "Callgrind", "KCachegrind, PhpStorm"],
+  ["pprof", "pprof", "go tool pprof"],
+  ["speedscope", "speedscope", "JSON"],
+  ["folded", "Folded stacks", "flamegraph.pl"],
+  ["xhprof", "XHProf", "JSON"],
+  ["svg", "Flame graph", "SVG"],
+  ["fprof", "fleetprof", "everything recorded"],
+];
+
+/** Callgrind in one click, and every format in two. Downloads follow the transforms. */
+export function Downloads({ terms }: { terms: readonly Term[] }): VNode {
+  const urlOf = (format: string) => apiUrl(`export/${format}`, terms);
+  return (
+    <div class="button-pair">
+      <a class="button" href={urlOf("callgrind")} download aria-label="Download callgrind">
+        <Icon name="download" />
+        Callgrind
+      </a>
+      <Popover button={<Icon name="chevron" />} label="Other formats" buttonClass="square">
+        {(close) => (
+          <div class="menu">
+            {FORMATS.map(([format, title, hint]) => (
+              <a key={format} href={urlOf(format)} download onClick={close}>
+                {title} <span class="hint">{hint}</span>
+              </a>
+            ))}
+          </div>
+        )}
+      </Popover>
+    </div>
+  );
+}

@@ -1,0 +1,153 @@
+// SQL, HTTP and Redis calls and named blocks, with the stack of the one that is chosen.
+
+import type { VNode } from "preact";
+import { useMemo } from "preact/hooks";
+import { perRequest, type SpanRow, type SpansAnswer } from "../../lib/answers";
+import { matcher } from "../../lib/flame-search";
+import { formatCount, formatCounted, formatTime } from "../../lib/format";
+import { hashText } from "../../lib/hash";
+import { hrefWith } from "../../lib/place";
+import { Amount, Badge, FunctionName, MISSING, Source } from "../parts/cells";
+import { Search } from "../parts/controls";
+import { Facts, Message } from "../parts/layout";
+import { SidePanel } from "../parts/side-panel";
+import { type Column, Table } from "../parts/table";
+import { apiUrl } from "../state/api";
+import { useCell } from "../state/cell";
+import { currentPlace } from "../state/navigation";
+import { Report, type ViewProps } from "./report";
+import { StatementText } from "./statement";
+
+function spanKey({ kind, text, caller }: SpanRow): string {
+  return hashText(`${kind}\n${text}\n${caller}`).toString(36);
+}
+
+function QueryPanel({ span, answer }: { span: SpanRow; answer: SpansAnswer }): VNode {
+  return (
+    <SidePanel label="Query" option="query">
+      <header>
+        <h3>{span.caller ?? "Unknown caller"}</h3>
+        <Source file={span.caller_file} line={span.caller_line} />
+        <Facts
+          look="inline"
+          facts={[
+            ["Time", formatTime(perRequest(answer, span.total_us))],
+            ["Each", formatTime(span.total_us / span.count)],
+            ["Most in a request", formatCount(span.most_in_request)],
+          ]}
+        />
+        <pre>{span.text}</pre>
+      </header>
+      {/* biome-ignore lint/a11y/noNoninteractiveTabindex: the keyboard must be able to scroll it */}
+      <ol class="stack" aria-label="Stack, innermost call first" tabIndex={0}>
+        {[...span.stack].reverse().map((name) => (
+          <li key={name} aria-current={name === span.caller}>
+            <FunctionName name={name} />
+          </li>
+        ))}
+      </ol>
+    </SidePanel>
+  );
+}
+
+function Queries({ answer, option }: { answer: SpansAnswer; option: string }): VNode {
+  const place = useCell(currentPlace);
+  const search = place.options[option] ?? "";
+  const rows = useMemo(() => {
+    const isWanted = matcher(search);
+    const named = (span: SpanRow) => ({
+      name: `${span.n_plus_one ? "N+1" : ""}\n${span.text}\n${span.caller}`,
+    });
+    return isWanted ? answer.spans.filter((span) => isWanted(named(span))) : answer.spans;
+  }, [answer, search]);
+  const { query } = place.options;
+  const chosen = useMemo(
+    () => answer.spans.find((span) => query && spanKey(span) === query),
+    [answer, query],
+  );
+  if (answer.spans.length === 0) {
+    return answer.flags.includes("spans") ? (
+      <Message title="No queries">
+        <p>No SQL, HTTP or Redis calls were made.</p>
+      </Message>
+    ) : (
+      <Message title="Queries were not recorded">
+        <p>
+          They are with <code>profiler.spans=1</code>.
+        </p>
+      </Message>
+    );
+  }
+
+  const wallUs = perRequest(answer, answer.counters.wall_us ?? 0);
+  const columns: Column<SpanRow>[] = [
+    {
+      key: "text",
+      title: "Statement",
+      value: (span) => span.text,
+      cell: (span) => (
+        <a class="row-link" href={hrefWith(place, { query: spanKey(span) })}>
+          <StatementText of={span} />
+        </a>
+      ),
+    },
+    {
+      key: "caller",
+      title: "Caller",
+      widthPx: 280,
+      needsPx: 960,
+      value: (span) => span.caller,
+      cell: (span) => (span.caller ? <FunctionName name={span.caller} /> : MISSING),
+    },
+    {
+      key: "count",
+      title: "Runs",
+      widthPx: 76,
+      isNumber: true,
+      value: (span) => span.count,
+      cell: (span) => formatCount(perRequest(answer, span.count)),
+    },
+    {
+      key: "time",
+      title: "Time",
+      widthPx: 156,
+      needsPx: 520,
+      isNumber: true,
+      value: (span) => span.total_us,
+      cell: (span) => <Amount value={perRequest(answer, span.total_us)} whole={wallUs} unit="us" />,
+    },
+  ];
+  const repeated = answer.spans.filter((span) => span.n_plus_one).length;
+  return (
+    <div class="split">
+      <div class="listing">
+        <div class="toolbar">
+          <Search label="Search queries" option={option} />
+          <span class="hint">{formatCounted(rows.length, "statement")}</span>
+          {repeated > 0 && (
+            <a href={hrefWith(place, { [option]: "N+1" })}>
+              <Badge tone="warning">{formatCounted(repeated, "N+1 query", "N+1 queries")}</Badge>
+            </a>
+          )}
+        </div>
+        <Table
+          label="Queries"
+          rows={rows}
+          columns={columns}
+          order={["query-sort", "-time"]}
+          isSelected={(span) => span === chosen}
+        />
+      </div>
+      {chosen && <QueryPanel span={chosen} answer={answer} />}
+    </div>
+  );
+}
+
+/** `searchOption` is for a page on which functions can be searched too. */
+export function QueriesView(props: ViewProps & { searchOption?: string }): VNode {
+  return (
+    <Report<SpansAnswer> url={apiUrl("spans", props.terms)} onSummary={props.onSummary}>
+      {(answer) => <Queries answer={answer} option={props.searchOption ?? "search"} />}
+    </Report>
+  );
+}

@@ -1,0 +1,32 @@
+// The top of the fleet's page and a route's: the trends, and then the rest if there is any data.
+
+import type { ComponentChildren, VNode } from "preact";
+import type { HistogramAnswer, SeriesAnswer } from "../../lib/fleet-answers";
+import type { Selection } from "../../lib/selection";
+import { Loaded, Notes } from "../parts/layout";
+import { apiUrl, useApi } from "../state/api";
+import { NoData } from "../status/no-data";
+import { Trends } from "./trends";
+
+interface OverviewProps {
+  selection: Selection;
+  children(whole: HistogramAnswer): ComponentChildren;
+}
+
+export function Overview({ selection, children }: OverviewProps): VNode {
+  const histogram = useApi<HistogramAnswer>(apiUrl("histogram", selection));
+  const series = useApi<SeriesAnswer>(apiUrl("series", selection));
+  const show = (whole: HistogramAnswer) =>
+    whole.empty ? (
+      <NoData answer={whole} selection={selection} />
+    ) : (
+      <div class="stacked">
+        <Notes of={whole} />
+        <Loaded from={series}>
+          {(answer) => !answer.empty && <Trends {...{ selection, whole }} series={answer} />}
+        </Loaded>
+        {children(whole)}
+      </div>
+    );
+  return <Loaded from={histogram}>{show}</Loaded>;
+}

@@ -1,0 +1,90 @@
+// uPlot in the page's colours, as wide as its box, with dragging reported and not acted on.
+
+import type { VNode } from "preact";
+import { useLayoutEffect, useRef } from "preact/hooks";
+import uPlot from "uplot";
+import { useCell } from "../state/cell";
+import { darkMode, token } from "../state/preferences";
+
+export const PLOT_FONT = '11px "Inter", system-ui, sans-serif';
+
+export interface PlotSetup {
+  readonly series: uPlot.Series[];
+  readonly x: uPlot.Scale;
+  readonly xAxis: uPlot.Axis;
+  readonly yAxis: uPlot.Axis;
+  /** Paints over the series. */
+  draw?(plot: uPlot): void;
+}
+
+interface PlotProps {
+  /** What it shows, for those who can't see it. */
+  label: string;
+  heightPx: number;
+  data: uPlot.AlignedData;
+  /** Called again for new data or a new theme. */
+  setup(): PlotSetup;
+  onPoint(index: number | undefined): void;
+  onDrag(from: number, to: number): void;
+}
+
+/** Steps for an axis of counts, which has no fractions. */
+export const WHOLE_STEPS = Array.from({ length: 12 }, (_, power) => 10 ** power).flatMap((ten) => [
+  ten,
+  2 * ten,
+  5 * ten,
+]);
+
+function create(box: HTMLElement, latest: { current: PlotProps }): uPlot {
+  const { series, x, xAxis, yAxis, draw } = latest.current.setup();
+  const axis = { font: PLOT_FONT, stroke: token("text-muted"), ticks: { show: false } };
+  const onSelect = (plot: uPlot) => {
+    const { left, width } = plot.select;
+    if (width > 3) {
+      latest.current.onDrag(plot.posToVal(left, "x"), plot.posToVal(left + width, "x"));
+    }
+    plot.setSelect({ left: 0, top: 0, width: 0, height: 0 }, false);
+  };
+  const options: uPlot.Options = {
+    width: box.clientWidth,
+    height: latest.current.heightPx,
+    padding: [14, 18, 0, 0],
+    legend: { show: false },
+    cursor: { y: false, drag: { x: true, y: false, setScale: false } },
+    scales: { x, y: { range: (_plot, _least, most) => [0, 1.05 * Math.max(most, 1)] } },
+    axes: [
+      { ...axis, size: 26, space: 70, grid: { show: false }, ...xAxis },
+      { ...axis, size: 58, space: 28, grid: { stroke: token("line"), width: 1 }, ...yAxis },
+    ],
+    series: [{}, ...series],
+    hooks: {
+      setSelect: [onSelect],
+      setCursor: [(plot) => latest.current.onPoint(plot.cursor.idx ?? undefined)],
+      draw: draw ? [draw] : [],
+    },
+  };
+  return new uPlot(options, latest.current.data, box);
+}
+
+export function Plot(props: PlotProps): VNode {
+  const box = useRef<HTMLDivElement>(null);
+  const latest = useRef(props);
+  latest.current = props;
+  const { heightPx, data } = props;
+
+  useLayoutEffect(() => {
+    const element = box.current as HTMLElement;
+    const plot = create(element, latest);
+    const resizes = new ResizeObserver(() =>
+      plot.setSize({ width: element.clientWidth, height: heightPx }),
+    );
+    resizes.observe(element);
+    return () => {
+      resizes.disconnect();
+      plot.destroy();
+    };
+  }, [data, heightPx, useCell(darkMode)]);
+
+  const style = { height: `${heightPx}px` };
+  return <div ref={box} class="plot" role="img" aria-label={props.label} style={style} />;
+}

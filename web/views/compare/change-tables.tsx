@@ -1,0 +1,108 @@
+// What changed, by function and by query.
+
+import type { VNode } from "preact";
+import type { DiffAnswer, FunctionChange, SpanChange } from "../../lib/answers";
+import { formatValue, type Unit } from "../../lib/format";
+import { hrefWith } from "../../lib/place";
+import { StatementText } from "../analysis/statement";
+import { Badge, Change, FunctionName, MISSING } from "../parts/cells";
+import { type Column, Table } from "../parts/table";
+import { useCell } from "../state/cell";
+import { currentPlace } from "../state/navigation";
+
+type NumberKey<Row> = {
+  [Key in keyof Row]: Row[Key] extends number | null ? Key : never;
+}[keyof Row] &
+  string;
+
+/** A column of a change, or of one side's value. */
+function figure<Row extends object>(
+  key: NumberKey<Row>,
+  title: string,
+  unit: Unit,
+  needsPx = 0,
+): Column<Row> {
+  const value = (row: Row) => row[key] as number | null;
+  const isNoise = (row: Row) => "significant" in row && row.significant === false;
+  const cell = (row: Row) =>
+    key.endsWith("_change") ? (
+      <Change change={value(row)} unit={unit} isFaint={isNoise(row)} />
+    ) : (
+      formatValue(value(row) ?? 0, unit)
+    );
+  return { key, title, needsPx, widthPx: 116, isNumber: true, value, cell };
+}
+
+function Presence({ status }: Pick<FunctionChange, "status">): VNode | null {
+  return status === "both" ? null : <Badge>{status === "added" ? "Added" : "Removed"}</Badge>;
+}
+
+/** A click on a function finds it in the flame graph. */
+export function FunctionChanges({ diff }: { diff: DiffAnswer }): VNode {
+  const place = useCell(currentPlace);
+  const { unit } = diff;
+  const isFound = (row: FunctionChange) => row.name === place.options.search;
+  const columns: (Column<FunctionChange> | false)[] = [
+    {
+      key: "name",
+      title: "Function",
+      value: (row) => row.name,
+      cell: (row) => (
+        <span class="with-badges">
+          <a class="row-link" href={hrefWith(place, { search: isFound(row) ? "" : row.name })}>
+            <FunctionName name={row.name} />
+          </a>
+          {row.significant && (
+            <Badge tone={row.self_change > 0 ? "bad" : "good"} title="Beyond noise">
+              Significant
+            </Badge>
+          )}
+          <Presence status={row.status} />
+        </span>
+      ),
+    },
+    figure("self_before", "Self before", unit, 820),
+    figure("self_after", "Self after", unit, 820),
+    figure("self_change", "Self change", unit),
+    figure("total_change", "Total change", unit, 560),
+    diff.metrics.includes("calls") && figure("calls_change", "Calls change", "count", 940),
+  ];
+  return (
+    <Table
+      label="Changed functions"
+      rows={diff.functions}
+      columns={columns}
+      order={["sort", "-self_change"]}
+      isSelected={isFound}
+    />
+  );
+}
+
+export function QueryChanges({ spans }: { spans: readonly SpanChange[] }): VNode {
+  const columns: Column<SpanChange>[] = [
+    {
+      key: "text",
+      title: "Statement",
+      value: (span) => span.text,
+      cell: (span) => (
+        <span class="with-badges">
+          <StatementText of={span} />
+          <Presence status={span.status} />
+        </span>
+      ),
+    },
+    {
+      key: "caller",
+      title: "Caller",
+      widthPx: 240,
+      needsPx: 1060,
+      value: (span) => span.caller,
+      cell: (span) => (span.caller ? <FunctionName name={span.caller} /> : MISSING),
+    },
+    figure("count_after", "Runs after", "count", 700),
+    figure("count_change", "Runs change", "count", 560),
+    figure("total_us_change", "Time change", "us"),
+  ];
+  const order = ["query-sort", "-total_us_change"] as const;
+  return <Table label="Changed queries" rows={spans} columns={columns} order={order} />;
+}

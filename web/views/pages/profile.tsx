@@ -1,0 +1,122 @@
+// The profile of one request, or of any selection, on the whole screen.
+
+import type { VNode } from "preact";
+import { useState } from "preact/hooks";
+import type { KeptRequest, ProfilesAnswer } from "../../lib/fleet-answers";
+import { formatBytes, formatMoment, formatTime } from "../../lib/format";
+import { routeHref, routeName } from "../../lib/links";
+import { href, type Place } from "../../lib/place";
+import { onlyTerms, type Selection, termValue, withTerms } from "../../lib/selection";
+import { withRange } from "../../lib/time-range";
+import { Analysis } from "../analysis/analysis";
+import { PageFilters } from "../filters/page-filters";
+import { Badge } from "../parts/cells";
+import { Select } from "../parts/controls";
+import { Icon } from "../parts/icon";
+import { Facts, PageHeading } from "../parts/layout";
+import { Outcome } from "../requests/request-table";
+import { apiUrl, ask, role, useApi } from "../state/api";
+import { useCell } from "../state/cell";
+import { setSelection } from "../state/navigation";
+import { tellError } from "../state/toast";
+
+const KINDS = [
+  ["", "Samples if any"],
+  ["sample", "Samples"],
+  ["trace", "Traces"],
+] as const;
+
+const HOUR_S = 3600;
+
+/** The request's route, in its app, around its time. */
+function neighbourhood({ labels, route, time }: KeptRequest): Selection {
+  const selection = withTerms([], { app: labels.app, route: route ?? "" });
+  const unixS = Date.parse(time) / 1000;
+  const isRecent = Date.now() / 1000 - unixS < 0.9 * HOUR_S;
+  return isRecent ? selection : withRange(selection, unixS - HOUR_S, unixS + HOUR_S);
+}
+
+function Pin({ request }: { request: KeptRequest }): VNode {
+  const [isPinned, setIsPinned] = useState(request.pinned);
+  const toggle = () =>
+    ask<{ pinned: boolean }>(apiUrl(isPinned ? "unpin" : "pin", [["id", request.id]]), {
+      method: "POST",
+    }).then(({ pinned }) => setIsPinned(pinned), tellError);
+  return (
+    <button
+      type="button"
+      aria-pressed={isPinned}
+      title="A pinned request never expires"
+      onClick={toggle}
+    >
+      <Icon name="pin" />
+      {isPinned ? "Pinned" : "Pin"}
+    </button>
+  );
+}
+
+function RequestHeading({ selection }: { selection: Selection }): VNode {
+  const { answer } = useApi<ProfilesAnswer>(apiUrl("profiles", onlyTerms(selection, ["id"])));
+  const mayPin = useCell(role) === "full";
+  const request = answer?.profiles.at(0);
+  const parent = { title: "Requests", href: href("requests") };
+  if (!request) {
+    return (
+      <div class="request-heading">
+        <PageHeading title="Request" parent={parent} />
+      </div>
+    );
+  }
+  const { id, kind, labels, route, wall_us, cpu_us, peak_bytes, retained_bytes } = request;
+  const around = neighbourhood(request);
+  return (
+    <div class="request-heading">
+      <PageHeading title={`${request.method ?? ""} ${routeName(route)}`.trim()} parent={parent}>
+        <a class="button" href={routeHref(around, route ?? "")}>
+          Open the route
+        </a>
+        <a class="button" href={href("requests", withTerms(around, { kind }), { ticked: id })}>
+          <Icon name="compare" />
+          Compare with…
+        </a>
+        {mayPin && <Pin key={id} request={request} />}
+      </PageHeading>
+      <Facts
+        look="inline"
+        facts={[
+          ["Kind", kind === "trace" ? <Badge tone="accent">Trace</Badge> : <Badge>Sample</Badge>],
+          ["Status", (request.failed || !!request.status) && <Outcome request={request} />],
+          ["Wall time", wall_us !== null && formatTime(wall_us)],
+          ["CPU time", cpu_us !== null && formatTime(cpu_us)],
+          ["Peak memory", peak_bytes !== null && formatBytes(peak_bytes)],
+          ["Memory kept", retained_bytes !== null && formatBytes(retained_bytes)],
+          ["Release", labels.release],
+          ["Host", labels.host],
+          ["When", formatMoment(Date.parse(request.time))],
+        ]}
+      />
+    </div>
+  );
+}
+
+export function ProfilePage({ place }: { place: Place }): VNode {
+  const { selection } = place;
+  return (
+    <main class="filling">
+      {termValue(selection, "id") === undefined ? (
+        <PageHeading title="Profile">
+          <Select
+            label="From"
+            value={termValue(selection, "kind") ?? ""}
+            choices={KINDS}
+            onChange={(kind) => setSelection(withTerms(selection, { kind: kind || undefined }))}
+          />
+          <PageFilters selection={selection} implied="kind" />
+        </PageHeading>
+      ) : (
+        <RequestHeading selection={selection} />
+      )}
+      <Analysis place={place} />
+    </main>
+  );
+}

@@ -1,0 +1,118 @@
+// The collector itself: what arrives, what is lost and why, and how full the store is.
+
+import type { VNode } from "preact";
+import type { StatusAnswer, Store } from "../../lib/fleet-answers";
+import { formatBytes, formatCount, formatMoment, formatTime } from "../../lib/format";
+import { displayName } from "../../lib/metrics";
+import { changeClass } from "../parts/cells";
+import { Card, type Fact, Facts, Loaded, Message, Notes, PageHeading } from "../parts/layout";
+import { apiUrl, useApi } from "../state/api";
+import { Agents, Relays } from "../status/senders";
+import { Setup } from "../status/setup";
+
+const POLL_MS = 2000;
+
+function size(bytes: number | null): string | null {
+  return bytes === null ? null : formatBytes(bytes);
+}
+
+function storeFacts(store: Store): Fact[] {
+  const rollups = Object.entries(store.rollup_bytes).map(
+    ([tier, bytes]): Fact => [`Rollups by the ${tier}`, size(bytes)],
+  );
+  const keptSize = store.request_bytes === null ? "" : `, in ${formatBytes(store.request_bytes)}`;
+  return [
+    ["Kept requests", formatCount(store.kept) + keptSize],
+    ...rollups,
+    ["Journal", size(store.journal_bytes)],
+    ["Size limit", size(store.max_bytes)],
+    ["Age limit", store.retain_s ? formatTime(store.retain_s * 1e6) : "None"],
+    ["Free on the disk", size(store.free_disk_bytes)],
+    ["Oldest data", store.oldest && formatMoment(Date.parse(store.oldest))],
+  ];
+}
+
+function causes(verb: string, counts: StatusAnswer["dropped_by_cause"]): Fact[] {
+  return Object.entries(counts)
+    .filter(([, count]) => count > 0)
+    .map(([cause, count]) => [`${verb}: ${displayName(cause).toLowerCase()}`, formatCount(count)]);
+}
+
+function Status({ status }: { status: StatusAnswer }): VNode {
+  const { store } = status;
+  const pauses = status.pauses
+    .filter(({ paused }) => paused)
+    .map(({ selection }) => `Recording is paused for ${selection || "every agent"}.`);
+  const problems = [status.fault ?? [], store?.problem ?? [], pauses].flat();
+  const losses = [
+    ...causes("Dropped", status.dropped_by_cause),
+    ...causes("Rejected", status.rejected_by_cause),
+  ];
+  const alarming = (count: number) => (
+    <span class={count > 0 ? changeClass(count) : undefined}>{formatCount(count)}</span>
+  );
+  const setup = (
+    <Card title="Connect PHP">
+      <Setup status={status} />
+    </Card>
+  );
+  return (
+    <div class="stacked">
+      <Notes of={{ notes: problems, truncated: true }} />
+      {!store?.oldest && setup}
+      <Facts
+        look="tiles card"
+        facts={[
+          ["Requests received", formatCount(status.received)],
+          ["Dropped", alarming(status.dropped)],
+          ["Rejected", alarming(status.rejected)],
+          ["Agents connected", formatCount(status.agents_connected)],
+          ["Agents lost", alarming(status.agents_lost)],
+          ["Store size", store && size(store.bytes)],
+        ]}
+      />
+      {status.agents.length > 0 && (
+        <Card title="Agents" hint="One for each PHP process">
+          <Agents status={status} />
+        </Card>
+      )}
+      {status.relays.length > 0 && (
+        <Card title="Relays">
+          <Relays status={status} />
+        </Card>
+      )}
+      <div class="pair">
+        {store && (
+          <Card title="Store" hint={store.backend}>
+            <Facts look="rows" facts={storeFacts(store)} />
+          </Card>
+        )}
+        <Card title="Drops and their causes">
+          {losses.length > 0 ? (
+            <Facts look="rows" facts={losses} />
+          ) : (
+            <Message title="Nothing was dropped or rejected" />
+          )}
+        </Card>
+      </div>
+      {store?.oldest && setup}
+    </div>
+  );
+}
+
+export function StatusPage(): VNode {
+  const loading = useApi<StatusAnswer>(apiUrl("status"), POLL_MS);
+  const { answer } = loading;
+  return (
+    <main>
+      <PageHeading title="Status">
+        {answer && (
+          <span class="hint">
+            fleetprof {answer.version}, running since {formatMoment(Date.parse(answer.started))}
+          </span>
+        )}
+      </PageHeading>
+      <Loaded from={loading}>{(status) => <Status status={status} />}</Loaded>
+    </main>
+  );
+}

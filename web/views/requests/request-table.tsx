@@ -1,0 +1,97 @@
+// Kept requests, each with a box to tick for comparing.
+
+import type { VNode } from "preact";
+import type { KeptRequest } from "../../lib/fleet-answers";
+import { formatMoment, formatValue, type Unit } from "../../lib/format";
+import { compareHref, requestHref, routeName } from "../../lib/links";
+import type { Options } from "../../lib/place";
+import { Badge, MISSING } from "../parts/cells";
+import { Icon } from "../parts/icon";
+import { type Column, Table } from "../parts/table";
+import { useCell } from "../state/cell";
+import { currentPlace, setOptions } from "../state/navigation";
+
+/** In the order that they were ticked. */
+function tickedIds(options: Options): string[] {
+  return options.ticked?.split(",") ?? [];
+}
+
+/** A third tick replaces the first. */
+function toggle(ticked: readonly string[], id: string): void {
+  const next = ticked.includes(id) ? ticked.filter((other) => other !== id) : [...ticked, id];
+  setOptions({ ticked: next.slice(-2).join(",") }, "replace");
+}
+
+export function CompareTicked(): VNode {
+  const [before, after] = tickedIds(useCell(currentPlace).options);
+  return after ? (
+    <a class="button primary" href={compareHref([["id", before]], [["id", after]])}>
+      <Icon name="compare" />
+      Compare the two
+    </a>
+  ) : (
+    <span class="hint">{before ? "Tick one more to compare" : "Tick two to compare them"}</span>
+  );
+}
+
+export function Outcome({ request }: { request: KeptRequest }): VNode {
+  return request.failed ? (
+    <Badge tone="bad">{request.status && request.status >= 500 ? request.status : "Failed"}</Badge>
+  ) : (
+    <span class="muted">{request.status || "–"}</span>
+  );
+}
+
+function figure(
+  key: "wall_us" | "cpu_us" | "peak_bytes" | "retained_bytes",
+  title: string,
+  unit: Unit,
+  needsPx: number,
+): Column<KeptRequest> {
+  const cell = ({ [key]: value }: KeptRequest) =>
+    value === null ? MISSING : formatValue(value, unit);
+  return { key, title, needsPx, widthPx: unit === "us" ? 92 : 116, isNumber: true, cell };
+}
+
+function label(key: string, title: string): Column<KeptRequest> {
+  const cell = ({ labels }: KeptRequest) => <span class="muted">{labels[key] ?? "–"}</span>;
+  return { key, title, widthPx: 116, needsPx: 1180, cell };
+}
+
+export function RequestTable(props: { label: string; rows: readonly KeptRequest[] }): VNode {
+  const ticked = tickedIds(useCell(currentPlace).options);
+  const when = (request: KeptRequest) => formatMoment(Date.parse(request.time));
+  const columns: Column<KeptRequest>[] = [
+    {
+      key: "route",
+      title: "Request",
+      cell: (request) => (
+        <span class="with-badges">
+          <label class="tick">
+            <input
+              type="checkbox"
+              aria-label={`Compare ${routeName(request.route)} of ${when(request)}`}
+              checked={ticked.includes(request.id)}
+              onChange={() => toggle(ticked, request.id)}
+            />
+          </label>
+          <a class="row-link" href={requestHref(request.id)}>
+            {request.method && <span class="muted">{request.method} </span>}
+            {routeName(request.route)}
+          </a>
+          {request.kind === "trace" && <Badge tone="accent">Trace</Badge>}
+          {request.pinned && <Badge>Pinned</Badge>}
+        </span>
+      ),
+    },
+    { key: "time", title: "When", widthPx: 144, needsPx: 560, cell: when },
+    { key: "status", title: "Status", widthPx: 72, cell: (row) => <Outcome request={row} /> },
+    label("release", "Release"),
+    label("host", "Host"),
+    figure("wall_us", "Wall time", "us", 0),
+    figure("cpu_us", "CPU time", "us", 940),
+    figure("peak_bytes", "Peak memory", "bytes", 840),
+    figure("retained_bytes", "Memory kept", "bytes", 720),
+  ];
+  return <Table {...props} columns={columns} isSelected={({ id }) => ticked.includes(id)} />;
+}

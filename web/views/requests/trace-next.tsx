@@ -1,0 +1,90 @@
+// Asks the fleet for exact traces, and lists them as they arrive.
+
+import type { VNode } from "preact";
+import { useEffect, useState } from "preact/hooks";
+import type { ProfilesAnswer, TraceOrder } from "../../lib/fleet-answers";
+import { formatCounted } from "../../lib/format";
+import { pathPattern, scopeOf } from "../../lib/links";
+import type { Place } from "../../lib/place";
+import { termValue, withTerms } from "../../lib/selection";
+import { submitted } from "../parts/controls";
+import { Icon } from "../parts/icon";
+import { Card, Loaded } from "../parts/layout";
+import { apiUrl, ask, role, useApi } from "../state/api";
+import { useCell } from "../state/cell";
+import { setOptions } from "../state/navigation";
+import { tellError } from "../state/toast";
+import { RequestTable } from "./request-table";
+
+const POLL_MS = 1000;
+const TTL_MINUTES = 10;
+
+async function order(place: Place, next: string, path: string): Promise<void> {
+  const agents = withTerms(scopeOf(place.selection), { from: undefined, to: undefined });
+  const url = apiUrl("trace", agents, { next, path, ttl: `${TTL_MINUTES}m` });
+  const placed = await ask<TraceOrder>(url, { method: "POST" });
+  const until = Date.now() + TTL_MINUTES * 60_000;
+  setOptions({ order: placed.id, wanted: next, until: `${until}` });
+  if (placed.unreachable > 0) {
+    const deaf = formatCounted(placed.unreachable, "worker");
+    throw new Error(`${deaf} on UDP can’t be asked for traces. Use a socket or a relay.`);
+  }
+}
+
+function Arrivals({ place }: { place: Place }): VNode {
+  const { order: id, wanted, until } = place.options;
+  const [isDone, setIsDone] = useState(false);
+  const url = apiUrl("profiles", [], { order: id, from: 0, limit: wanted });
+  const loading = useApi<ProfilesAnswer>(url, isDone ? undefined : POLL_MS);
+  const arrived = loading.answer?.profiles.length ?? 0;
+  useEffect(
+    () => setIsDone(arrived >= Number(wanted) || !(Date.now() < Number(until))),
+    [loading.answer],
+  );
+  return (
+    <Loaded from={loading}>
+      {({ profiles }) => (
+        <>
+          <p class={isDone ? "progress" : "progress waiting"} role="status">
+            {arrived} of {formatCounted(Number(wanted), "trace")} arrived
+            {isDone ? "" : ". Waiting for requests…"}
+          </p>
+          {arrived > 0 && <RequestTable label="Traces that arrived" rows={profiles} />}
+        </>
+      )}
+    </Loaded>
+  );
+}
+
+export function TraceNext({ place }: { place: Place }): VNode {
+  const mayOrder = useCell(role) === "full";
+  const pattern = pathPattern(termValue(place.selection, "route") ?? "");
+  const onSubmit = submitted(({ next, path }) => order(place, next, path.trim()).catch(tellError));
+  return (
+    <Card title="Trace live requests">
+      <form class="trace-form" onSubmit={onSubmit}>
+        <label>
+          The next
+          <input name="next" type="number" min={1} max={100} defaultValue="3" required />
+        </label>
+        <label>
+          With the URL path
+          <input key={pattern} name="path" defaultValue={pattern} required />
+        </label>
+        <button type="submit" class="primary" disabled={!mayOrder}>
+          <Icon name="trace" />
+          Trace
+        </button>
+      </form>
+      {place.options.order ? (
+        <Arrivals key={place.options.order} place={place} />
+      ) : (
+        <p class="progress">
+          {mayOrder
+            ? "A trace has every call, with exact counts, time and memory. Workers need no restart."
+            : "Your token can only read, so it can’t ask for traces."}
+        </p>
+      )}
+    </Card>
+  );
+}

@@ -1,0 +1,66 @@
+// The workers and relays that the collector has heard from.
+
+import type { VNode } from "preact";
+import type { Agent, Relay, StatusAnswer } from "../../lib/fleet-answers";
+import { formatAgo, formatCount } from "../../lib/format";
+import { displayName } from "../../lib/metrics";
+import { Badge, changeClass } from "../parts/cells";
+import { type Column, Table } from "../parts/table";
+
+function text<Row>(
+  title: string,
+  value: (row: Row) => string | undefined,
+  needsPx = 0,
+): Column<Row> {
+  return { key: title.toLowerCase(), title, needsPx, value, cell: (row) => value(row) ?? "–" };
+}
+
+function count<Row>(title: string, value: (row: Row) => number, needsPx = 0): Column<Row> {
+  const cell = (row: Row) => formatCount(value(row));
+  return { key: title.toLowerCase(), title, needsPx, widthPx: 96, isNumber: true, value, cell };
+}
+
+function state<Row extends { state: string; paused?: boolean }>(): Column<Row> {
+  const value = (row: Row) => (row.paused && row.state === "connected" ? "paused" : row.state);
+  const tones = { connected: "good", lost: "bad", paused: "warning" } as const;
+  const cell = (row: Row) => (
+    <Badge tone={tones[value(row) as keyof typeof tones]}>{displayName(value(row))}</Badge>
+  );
+  return { key: "state", title: "State", widthPx: 112, value, cell };
+}
+
+function lastSeen<Row extends { last_seen: string }>(now: string): Column<Row> {
+  return {
+    ...count("Seen", (row: Row) => Date.parse(row.last_seen), 560),
+    cell: (row) => formatAgo(Date.parse(row.last_seen), Date.parse(now)),
+  };
+}
+
+export function Agents({ status }: { status: StatusAnswer }): VNode {
+  const columns: Column<Agent>[] = [
+    text("Host", (agent) => agent.labels.host),
+    text("App", (agent) => agent.labels.app, 680),
+    text("Release", (agent) => agent.labels.release, 800),
+    text("Process", (agent) => `${agent.pid}`, 920),
+    text("Transport", (agent) => agent.transport, 1040),
+    state(),
+    count("Received", (agent) => agent.received, 460),
+    {
+      ...count("Dropped", (agent: Agent) => agent.dropped),
+      cell: ({ dropped }) => <span class={changeClass(dropped)}>{formatCount(dropped)}</span>,
+    },
+    lastSeen(status.now),
+  ];
+  return <Table label="Agents" rows={status.agents} columns={columns} order={["sort", "-seen"]} />;
+}
+
+export function Relays({ status }: { status: StatusAnswer }): VNode {
+  const columns: Column<Relay>[] = [
+    text("Host", (relay) => relay.host),
+    state(),
+    count("Spooled", (relay) => relay.spooled),
+    lastSeen(status.now),
+  ];
+  const order = ["relay-sort", "host"] as const;
+  return <Table label="Relays" rows={status.relays} columns={columns} order={order} />;
+}
