@@ -7,7 +7,8 @@
 struct fp_file {
 	const char *name; /* for messages, and the route of folded stacks once imported */
 	struct fp_bytes bytes;
-	double sample_ms; /* what one count of folded stacks stands for; with 0 they have no times */
+	double sample_ms; /* what one count of folded stacks stands for; with 0 they have no times
+	                   */
 };
 
 /* Borrows `file`. */

@@ -37,12 +37,17 @@ extern const struct fp_stage_option fp_report_options[];
 
 struct fp_transform {
 	struct fp_stage_option option;
-	/* Fills the empty `out`. What it does depends on the tree's shape, never on its values. */
+	/* Fills the empty `out`. */
 	bool (*apply)(const struct fp_profile *profile, const char *value, struct fp_builder *out,
 	              struct fp_error *error);
+	bool takes_pattern;
+	bool inverts; /* afterwards only the tree means anything, so only drawings of it get this */
 };
 
 extern const struct fp_transform fp_transforms[];
+
+/* NULL if there is none. */
+const struct fp_transform *fp_transform_find(const char *name);
 
 /* Zeroed, it has no stages. Transforms run in the order in which they were added. */
 struct fp_pipeline {
@@ -69,6 +74,7 @@ struct fp_view;
 struct fp_report {
 	const char *name; /* as in /api/NAME */
 	bool (*write)(const struct fp_view *view, cJSON *answer, struct fp_error *error);
+	bool draws_tree;
 };
 
 extern const struct fp_report fp_reports[];
@@ -78,6 +84,8 @@ struct fp_export {
 	const char *file_name; /* one that the format's viewers recognise */
 	const char *media_type;
 	bool is_binary;
+	bool needs_times;
+	bool draws_tree;
 	bool by_route; /* `write` is called once for each route */
 	bool (*write)(const struct fp_view *view, struct fp_buffer *out, struct fp_error *error);
 };
@@ -89,7 +97,8 @@ const struct fp_report *fp_report_find(const char *name, struct fp_error *error)
 const struct fp_export *fp_export_find(const char *name, struct fp_error *error);
 
 /*
- * These read the source and run the stages. A source that feeds nothing is FP_FAULT_NOT_FOUND.
+ * These read the source and run the stages. If the source feeds nothing, a report has no rows and
+ * says `"empty": true`; a diff or an export fails with FP_FAULT_NOT_FOUND.
  * An answer is a JSON object that the caller deletes, and may add to: its "notes" is an array of
  * sentences for the user. Large members are raw JSON, so print it rather than walk it.
  */

@@ -1,0 +1,156 @@
+/* The fields that every answer has. */
+#include <math.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "server/analysis/view.h"
+#include "server/base/units.h"
+
+static const struct {
+	enum fp_flag flag;
+	const char *name;
+	const char *loss; /* NULL unless the flag means that detail is missing */
+} flags[] = {
+	{FP_FLAG_OVERFLOW, "overflow",
+         "There were more call paths than fit, so some are counted under {overflow}. "
+         "Raise profiler.max_frames to see them."},
+	{FP_FLAG_TOO_DEEP, "too_deep",
+         "The deepest calls were not recorded, and are counted under {overflow}."},
+	{FP_FLAG_SPANS_CUT, "spans_cut",
+         "A request had more distinct queries and calls than fit, so some spans are missing."},
+	{FP_FLAG_PRUNED, "pruned", "The collector folded the smallest paths into {overflow}."},
+	{FP_FLAG_ASKED_FOR, "asked_for", NULL},
+	{FP_FLAG_PROGRESS, "progress", NULL},
+	{FP_FLAG_SPANS, "spans", NULL},
+};
+
+cJSON *fp_answer_create(struct fp_error *error)
+{
+	cJSON *answer = cJSON_CreateObject();
+
+	if (cJSON_AddArrayToObject(answer, "notes") == NULL) {
+		cJSON_Delete(answer);
+		fp_fail(error, "out of memory");
+		return NULL;
+	}
+	return answer;
+}
+
+void fp_answer_note(cJSON *answer, const char *format, ...)
+{
+	char note[2 * FP_MAX_TEXT_BYTES];
+	va_list arguments;
+
+	va_start(arguments, format);
+	(void)vsnprintf(note, sizeof(note), format, arguments);
+	va_end(arguments);
+	cJSON_AddItemToArray(cJSON_GetObjectItem(answer, "notes"), cJSON_CreateString(note));
+}
+
+bool fp_profile_is_truncated(const struct fp_profile *profile)
+{
+	for (size_t i = 0; i < FP_COUNT_OF(flags); i++) {
+		if ((profile->flags & flags[i].flag) != 0 && flags[i].loss != NULL) {
+			return true;
+		}
+	}
+	return false;
+}
+
+static void add_text_or_null(cJSON *answer, const char *name, const char *text)
+{
+	cJSON_AddItemToObject(answer, name,
+	                      text[0] != '\0' ? cJSON_CreateString(text) : cJSON_CreateNull());
+}
+
+static void describe_request(const struct fp_profile *profile, cJSON *answer)
+{
+	static const uint8_t no_id[FP_ID_BYTES];
+	char id[FP_ID_TEXT_BYTES] = "";
+
+	if (memcmp(profile->id, no_id, FP_ID_BYTES) != 0) {
+		fp_id_format(profile->id, id);
+	}
+	add_text_or_null(answer, "id", id);
+	add_text_or_null(answer, "time",
+	                 profile->start_unix_us > 0 ? fp_format_time(profile->start_unix_us).text
+	                                            : "");
+	add_text_or_null(answer, "method", profile->method);
+	cJSON_AddNumberToObject(answer, "status",
+	                        profile->http_status != 0 ? (double)profile->http_status : NAN);
+
+	cJSON *labels = cJSON_AddObjectToObject(answer, "labels");
+	for (uint32_t i = 0; i < profile->label_count; i++) {
+		cJSON_AddStringToObject(labels, profile->labels[i].key, profile->labels[i].value);
+	}
+}
+
+static void describe_counters(const struct fp_profile *profile, cJSON *answer)
+{
+	cJSON *counters = cJSON_AddObjectToObject(answer, "counters");
+
+	for (int i = 0; i < FP_COUNTER_COUNT; i++) {
+		char name[64];
+		size_t size =
+			(size_t)snprintf(name, sizeof(name), "%s",
+		                         i == FP_COUNTER_WALL_NS ? "wall_ns" : fp_counter_names[i]);
+		double value = profile->counters[i];
+
+		if ((profile->counter_mask & FP_BIT(i)) == 0) {
+			continue;
+		}
+		if (size > 3 && strcmp(name + size - 3, "_ns") == 0) {
+			name[size - 2] = 'u';
+			value /= FP_NS_PER_US;
+		}
+		cJSON_AddNumberToObject(counters, name, value);
+	}
+}
+
+static void describe_flags(const struct fp_profile *profile, cJSON *answer)
+{
+	cJSON *names = cJSON_AddArrayToObject(answer, "flags");
+
+	cJSON_AddBoolToObject(answer, "truncated", fp_profile_is_truncated(profile));
+	for (size_t i = 0; i < FP_COUNT_OF(flags); i++) {
+		if ((profile->flags & flags[i].flag) == 0) {
+			continue;
+		}
+		cJSON_AddItemToArray(names, cJSON_CreateString(flags[i].name));
+		if (flags[i].loss != NULL) {
+			fp_answer_note(answer, "%s", flags[i].loss);
+		}
+	}
+}
+
+void fp_view_describe(const struct fp_view *view, cJSON *answer)
+{
+	const struct fp_profile *profile = &view->profile;
+	enum fp_metric metric = view->options.metric;
+
+	cJSON_AddNumberToObject(answer, "requests", round(profile->counters[FP_COUNTER_REQUESTS]));
+	cJSON_AddNumberToObject(answer, "samples",
+	                        round(fp_metric_sum(profile, FP_METRIC_SAMPLES)));
+	cJSON_AddStringToObject(answer, "kind", fp_kind_names[profile->kind]);
+	cJSON_AddStringToObject(answer, "metric", fp_metric_names[metric]);
+	cJSON_AddStringToObject(answer, "unit", fp_metric_unit(metric));
+	cJSON_AddNumberToObject(answer, "sum",
+	                        fp_metric_sum(profile, metric) / fp_metric_scale(metric));
+
+	cJSON *metrics = cJSON_AddArrayToObject(answer, "metrics");
+	for (int m = 0; m < FP_METRIC_COUNT; m++) {
+		if (profile->self[m] != NULL && m != FP_METRIC_WALL_SQUARES) {
+			cJSON_AddItemToArray(metrics, cJSON_CreateString(fp_metric_names[m]));
+		}
+	}
+	describe_request(profile, answer);
+	describe_counters(profile, answer);
+	describe_flags(profile, answer);
+	if (view->unmatched != NULL) {
+		fp_answer_note(answer,
+		               "No function matches \"%s\". A pattern must match a whole name or "
+		               "file, so put * around a part of one.",
+		               view->unmatched);
+	}
+}

@@ -1,0 +1,231 @@
+/* Compares two sources, request for request. */
+#include "server/analysis/diff.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "server/analysis/mapping.h"
+#include "server/analysis/outline.h"
+
+/* Turns the tree and the spans into means. The counters stay sums, as in every answer. */
+static void divide_by_requests(struct fp_profile *profile)
+{
+	double requests = fp_profile_requests(profile);
+
+	for (int m = 0; m < FP_METRIC_COUNT && requests != 1; m++) {
+		for (uint32_t node = 0; profile->self[m] != NULL && node < profile->node_count;
+		     node++) {
+			profile->self[m][node] /= requests;
+		}
+	}
+	for (uint32_t i = 0; i < profile->span_count; i++) {
+		profile->spans[i].count /= requests;
+		profile->spans[i].wall_ns /= requests;
+	}
+}
+
+static double count_samples(const struct fp_mix *mix, enum fp_side side)
+{
+	double samples = 0;
+
+	for (uint32_t i = 0; i < mix->stratum_count; i++) {
+		samples += fp_metric_sum(mix->strata[i].sides[side], FP_METRIC_SAMPLES);
+	}
+	return samples;
+}
+
+/* Moves the side's notes up into the answer. Returns its mean. */
+static double describe_side(const struct fp_view *view, enum fp_side side, double samples,
+                            cJSON *answer)
+{
+	cJSON *object = cJSON_AddObjectToObject(answer, fp_side_names[side]);
+	cJSON *notes = cJSON_AddArrayToObject(object, "notes");
+	enum fp_metric metric = view->options.metric;
+	double mean = fp_metric_sum(&view->profile, metric) / fp_metric_scale(metric);
+	const cJSON *note = NULL;
+
+	fp_view_describe(view, object);
+	cJSON_ReplaceItemInObject(object, "samples", cJSON_CreateNumber(samples));
+	cJSON_ReplaceItemInObject(object, "sum",
+	                          cJSON_CreateNumber(mean * fp_profile_requests(&view->profile)));
+	cJSON_AddNumberToObject(object, "mean", mean);
+	cJSON_ArrayForEach(note, notes)
+	{
+		fp_answer_note(answer, "%s: %s", side == FP_BEFORE ? "Before" : "After",
+		               note->valuestring);
+	}
+	return mean;
+}
+
+static void describe(const struct fp_view views[FP_SIDE_COUNT], const double samples[FP_SIDE_COUNT],
+                     cJSON *answer)
+{
+	static const char *const shared[] = {"kind", "metric", "unit", "metrics"};
+	double before = describe_side(&views[FP_BEFORE], FP_BEFORE, samples[FP_BEFORE], answer);
+	double after = describe_side(&views[FP_AFTER], FP_AFTER, samples[FP_AFTER], answer);
+
+	for (size_t i = 0; i < FP_COUNT_OF(shared); i++) {
+		const cJSON *field =
+			cJSON_GetObjectItem(cJSON_GetObjectItem(answer, "after"), shared[i]);
+
+		cJSON_AddItemToObject(answer, shared[i], cJSON_Duplicate(field, true));
+	}
+	cJSON_AddNumberToObject(answer, "change", after - before);
+	cJSON_AddBoolToObject(answer, "truncated",
+	                      fp_profile_is_truncated(&views[FP_BEFORE].profile) ||
+	                              fp_profile_is_truncated(&views[FP_AFTER].profile));
+}
+
+/* Every path of either side, and each side's values laid out on those paths. */
+struct alignment {
+	struct fp_builder shape;
+	struct fp_profile sides[FP_SIDE_COUNT];
+};
+
+static bool lay_out_column(struct fp_profile *side, const struct fp_mapping *mapping,
+                           enum fp_metric metric, struct fp_error *error)
+{
+	const double *values = mapping->from->self[metric];
+
+	if (values == NULL || side->self[metric] != NULL) {
+		return true;
+	}
+	side->self[metric] = fp_array_create(side->node_count, sizeof(double), error);
+	if (side->self[metric] == NULL) {
+		return false;
+	}
+	for (uint32_t node = 0; node < mapping->from->node_count; node++) {
+		side->self[metric][mapping->nodes[node]] += values[node];
+	}
+	return true;
+}
+
+static bool align(struct alignment *alignment, const struct fp_view views[FP_SIDE_COUNT],
+                  struct fp_error *error)
+{
+	struct fp_mapping mappings[FP_SIDE_COUNT] = {0};
+	bool ok = true;
+
+	/* The later side goes first, so that a function has its present line. */
+	fp_builder_start(&alignment->shape, &views[FP_AFTER].profile, 0);
+	for (int side = FP_AFTER; ok && side >= FP_BEFORE; side--) {
+		ok = fp_mapping_init(&mappings[side], &views[side].profile, &alignment->shape,
+		                     error);
+		if (ok) {
+			fp_mapping_place_all(&mappings[side]);
+		}
+	}
+	ok = ok && fp_check(error, alignment->shape.status, "cannot align the trees");
+	for (int side = 0; side < FP_SIDE_COUNT; side++) {
+		struct fp_profile *values = &alignment->sides[side];
+
+		*values = alignment->shape.profile;
+		ok = ok &&
+		     lay_out_column(values, &mappings[side], views[side].options.metric, error) &&
+		     lay_out_column(values, &mappings[side], FP_METRIC_CALLS, error);
+		fp_mapping_finish(&mappings[side]);
+	}
+	return ok;
+}
+
+static bool write_tree(const struct fp_view views[FP_SIDE_COUNT], cJSON *answer,
+                       struct fp_error *error)
+{
+	const struct fp_view_options *options = &views[FP_AFTER].options;
+	cJSON *tree = cJSON_AddObjectToObject(answer, "tree");
+	struct alignment alignment = {0};
+	struct fp_outline outline = {0};
+	bool ok =
+		align(&alignment, views, error) &&
+		fp_outline_init(&outline, &alignment.shape.profile,
+	                        alignment.sides[FP_BEFORE].self[options->metric],
+	                        alignment.sides[FP_AFTER].self[options->metric], options, error) &&
+		fp_outline_write_shape(&outline, tree, error);
+
+	for (int side = 0; side < FP_SIDE_COUNT; side++) {
+		const struct fp_profile *values = &alignment.sides[side];
+		cJSON *object = cJSON_AddObjectToObject(tree, fp_side_names[side]);
+
+		ok = ok &&
+		     fp_outline_write_metric(&outline, values, options->metric, object, error) &&
+		     fp_outline_write_calls(&outline, values, views[side].inverted, object, error);
+		for (int m = 0; m < FP_METRIC_COUNT; m++) {
+			free(values->self[m]);
+		}
+	}
+	fp_outline_finish(&outline);
+	fp_builder_finish(&alignment.shape);
+	return ok;
+}
+
+static bool inverts(const struct fp_pipeline *pipeline)
+{
+	for (uint32_t i = 0; i < pipeline->option_count; i++) {
+		const struct fp_transform *transform = fp_transform_find(pipeline->options[i].key);
+
+		if (transform != NULL && transform->inverts) {
+			return true;
+		}
+	}
+	return false;
+}
+
+/* Makes both views anew, with only the metrics that both sides have. */
+static bool make_views(struct fp_view views[FP_SIDE_COUNT], const struct fp_pipeline *pipeline,
+                       const struct fp_mix *mix, const struct fp_noise *noise, bool draws_tree,
+                       struct fp_error *error)
+{
+	for (int side = 0; side < FP_SIDE_COUNT; side++) {
+		struct fp_profile profile = *mix->sides[side];
+
+		for (int m = 0; m < FP_METRIC_COUNT; m++) {
+			profile.self[m] =
+				mix->sides[!side]->self[m] != NULL ? profile.self[m] : NULL;
+		}
+		profile.self[FP_METRIC_STANDARD_ERROR] = noise->columns[side];
+		fp_view_finish(&views[side]);
+		if (!fp_view_init(&views[side], pipeline, &profile, draws_tree, error)) {
+			return false;
+		}
+	}
+	return true;
+}
+
+static bool compare(const struct fp_pipeline *pipeline, struct fp_mix *mix, cJSON *answer,
+                    struct fp_error *error)
+{
+	double samples[] = {count_samples(mix, FP_BEFORE), count_samples(mix, FP_AFTER)};
+	struct fp_view views[FP_SIDE_COUNT] = {0};
+	struct fp_noise noise;
+	bool ok = fp_noise_init(&noise, mix, error);
+
+	fp_mix_describe(mix, answer);
+	divide_by_requests(mix->sides[FP_BEFORE]);
+	divide_by_requests(mix->sides[FP_AFTER]);
+	ok = ok && make_views(views, pipeline, mix, &noise, false, error);
+	if (ok) {
+		describe(views, samples, answer);
+	}
+	ok = ok && fp_diff_functions(views, &noise, answer, error) &&
+	     fp_diff_spans(views, answer, error) &&
+	     (!inverts(pipeline) || make_views(views, pipeline, mix, &noise, true, error)) &&
+	     write_tree(views, answer, error);
+	fp_view_finish(&views[FP_BEFORE]);
+	fp_view_finish(&views[FP_AFTER]);
+	fp_noise_finish(&noise);
+	return ok;
+}
+
+cJSON *fp_pipeline_diff(const struct fp_pipeline *pipeline, const struct fp_source *before,
+                        const struct fp_source *after, struct fp_error *error)
+{
+	struct fp_mix mix;
+	cJSON *answer = fp_mix_init(&mix, before, after, error) ? fp_answer_create(error) : NULL;
+
+	if (answer != NULL && !compare(pipeline, &mix, answer, error)) {
+		cJSON_Delete(answer);
+		answer = NULL;
+	}
+	fp_mix_finish(&mix);
+	return answer;
+}

@@ -1,0 +1,95 @@
+#include "server/analysis/gather.h"
+
+#include <string.h>
+#include <xxhash.h>
+
+#include "server/analysis/view.h"
+
+const char *fp_profile_route(const struct fp_profile *profile)
+{
+	return fp_label_find(profile->labels, profile->label_count, "route");
+}
+
+static uint64_t key_of(const struct fp_gathering *gathering, const struct fp_profile *profile)
+{
+	const char *route = gathering->by_route ? fp_profile_route(profile) : "";
+
+	return XXH3_64bits(route, strlen(route));
+}
+
+struct fp_builder *fp_gathering_find(const struct fp_gathering *gathering,
+                                     const struct fp_profile *like)
+{
+	uint32_t part = fp_index_find(&gathering->route_index, key_of(gathering, like));
+
+	return part != FP_NONE ? &gathering->parts[part] : NULL;
+}
+
+void fp_gathering_finish(struct fp_gathering *gathering)
+{
+	for (uint32_t i = 0; i < gathering->part_count; i++) {
+		fp_builder_finish(&gathering->parts[i]);
+	}
+	fp_buffer_finish(&gathering->storage);
+	fp_index_finish(&gathering->route_index);
+	*gathering = (struct fp_gathering){.by_route = gathering->by_route};
+}
+
+static void drop_traces(struct fp_gathering *gathering)
+{
+	double requests = 0;
+
+	for (uint32_t i = 0; i < gathering->part_count; i++) {
+		requests += gathering->parts[i].profile.counters[FP_COUNTER_REQUESTS];
+	}
+	fp_gathering_finish(gathering);
+	gathering->traces_left_out = requests;
+}
+
+static enum fp_status add(void *context, const struct fp_profile *profile, struct fp_bytes record)
+{
+	struct fp_gathering *gathering = context;
+
+	(void)record;
+	if (profile->node_count == 0) {
+		return FP_OK;
+	}
+	if (gathering->part_count > 0 && gathering->parts[0].profile.kind != profile->kind) {
+		if (profile->kind == FP_KIND_TRACE) {
+			gathering->traces_left_out += profile->counters[FP_COUNTER_REQUESTS];
+			return FP_OK;
+		}
+		drop_traces(gathering);
+	}
+
+	uint32_t part = fp_index_add(&gathering->route_index, key_of(gathering, profile),
+	                             gathering->part_count);
+	if (part == FP_NONE) {
+		return FP_NO_MEMORY;
+	}
+	if (part == gathering->part_count) {
+		if (fp_buffer_extend(&gathering->storage, sizeof(struct fp_builder)) == NULL) {
+			return FP_NO_MEMORY;
+		}
+		gathering->parts = (struct fp_builder *)gathering->storage.data;
+		gathering->part_count++;
+	}
+	return fp_builder_merge(&gathering->parts[part], profile);
+}
+
+bool fp_gathering_init(struct fp_gathering *gathering, const struct fp_source *source,
+                       bool by_route, struct fp_error *error)
+{
+	*gathering = (struct fp_gathering){.by_route = by_route};
+	return source->feed(source->context, by_route, add, gathering, error);
+}
+
+void fp_gathering_describe(const struct fp_gathering *gathering, cJSON *answer)
+{
+	if (gathering->traces_left_out > 0) {
+		fp_answer_note(answer,
+		               "Samples and traces can't be added up, so this shows the samples. "
+		               "Traces left out: %.0f.",
+		               gathering->traces_left_out);
+	}
+}

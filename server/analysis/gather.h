@@ -1,0 +1,31 @@
+/* Reads a source and merges what it feeds: into one profile, or into one for each route. */
+#ifndef FP_SERVER_ANALYSIS_GATHER_H
+#define FP_SERVER_ANALYSIS_GATHER_H
+
+#include "server/analysis/pipeline.h"
+
+struct fp_gathering {
+	struct fp_builder *parts; /* all of one kind */
+	uint32_t part_count;      /* 0 if nothing was fed */
+	double traces_left_out;   /* because there were samples too */
+
+	bool by_route;
+	struct fp_buffer storage;
+	struct fp_index route_index;
+};
+
+/* Finish it even if this fails. */
+bool fp_gathering_init(struct fp_gathering *gathering, const struct fp_source *source,
+                       bool by_route, struct fp_error *error);
+void fp_gathering_finish(struct fp_gathering *gathering);
+
+/* The part for the route of `like`, or NULL. */
+struct fp_builder *fp_gathering_find(const struct fp_gathering *gathering,
+                                     const struct fp_profile *like);
+
+/* Notes in `answer` what was left out. */
+void fp_gathering_describe(const struct fp_gathering *gathering, cJSON *answer);
+
+const char *fp_profile_route(const struct fp_profile *profile);
+
+#endif

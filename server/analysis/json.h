@@ -1,0 +1,47 @@
+/*
+ * The long lists of an answer, written as raw JSON: cJSON allocates for each value and formats each
+ * number twice, which would take most of a report's time. Text must be printable (proto/text.h).
+ */
+#ifndef FP_SERVER_ANALYSIS_JSON_H
+#define FP_SERVER_ANALYSIS_JSON_H
+
+#include <cJSON.h>
+
+#include "proto/bytes.h"
+#include "proto/profile.h"
+#include "server/base/error.h"
+
+/*
+ * Each writes the comma that the value needs, if any, and then `"name":` unless `name` is NULL.
+ * A name is written as it is.
+ */
+void fp_json_raw(struct fp_buffer *out, const char *name, const char *json);
+void fp_json_text(struct fp_buffer *out, const char *name, const char *text);
+void fp_json_bool(struct fp_buffer *out, const char *name, bool value);
+
+/* With three decimals, or six below 1. NAN and the infinities are null. */
+void fp_json_number(struct fp_buffer *out, const char *name, double value);
+
+/* Opens an object with the frame's fields. The caller closes it. */
+void fp_json_open_frame(struct fp_buffer *out, const char *name, const struct fp_frame *frame);
+
+/* An array of the names on the path from the root to `node`. */
+void fp_json_stack(struct fp_buffer *out, const char *name, const struct fp_profile *profile,
+                   uint32_t node);
+
+/* Adds what was written to `object`, and finishes the buffer. */
+bool fp_json_attach(cJSON *object, const char *name, struct fp_buffer *json,
+                    struct fp_error *error);
+
+/* Numbers the frames that an answer uses, so that each is listed once. Zeroed, it is empty. */
+struct fp_json_frames {
+	struct fp_index numbers;
+	struct fp_buffer list;
+};
+
+uint32_t fp_json_frames_add(struct fp_json_frames *frames, const struct fp_frame *frame);
+
+/* Adds them to `object` as "frames", and finishes `frames`. */
+bool fp_json_frames_attach(struct fp_json_frames *frames, cJSON *object, struct fp_error *error);
+
+#endif

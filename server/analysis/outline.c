@@ -1,0 +1,258 @@
+#include "server/analysis/outline.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "server/analysis/json.h"
+
+/*
+ * A node that could be drawn. `size` is the bits of a positive float, which sort as the float
+ * does. No node is larger than its parent, or comes before it, so the largest always form a tree.
+ */
+struct candidate {
+	uint32_t size;
+	uint32_t node;
+};
+
+static int larger_first(const void *left, const void *right)
+{
+	const struct candidate *a = left;
+	const struct candidate *b = right;
+
+	if (a->size != b->size) {
+		return a->size > b->size ? -1 : 1;
+	}
+	return a->node < b->node ? -1 : 1;
+}
+
+static bool find_under(struct fp_outline *outline, uint64_t key, struct fp_error *error)
+{
+	for (uint32_t node = 0; node < outline->tree->node_count; node++) {
+		if (outline->keys[node] == key) {
+			outline->under = node;
+			return true;
+		}
+	}
+	return fp_fail_as(error, FP_FAULT_NOT_FOUND, "no call path here has the key %llu",
+	                  (unsigned long long)key);
+}
+
+/* Lists the path down to `under`, as the largest of all, and what is below it. */
+static uint32_t list_candidates(struct fp_outline *outline, const double *size,
+                                struct candidate *candidates, uint32_t *path_count)
+{
+	const struct fp_profile *tree = outline->tree;
+	uint32_t *below = outline->position; /* still all zero, and not needed yet */
+	uint32_t count = 0;
+
+	for (uint32_t node = outline->under; count == 0 || candidates[count - 1].node != 0;
+	     node = tree->parent[node]) {
+		candidates[count++] = (struct candidate){UINT32_MAX, node};
+	}
+	*path_count = count;
+	below[outline->under] = true;
+	for (uint32_t node = outline->under + 1; node < tree->node_count; node++) {
+		float rounded = (float)size[node];
+
+		below[node] = below[tree->parent[node]];
+		if (below[node] && rounded > 0) {
+			memcpy(&candidates[count].size, &rounded, sizeof(rounded));
+			candidates[count++].node = node;
+		}
+	}
+	return count;
+}
+
+/* Moves the `most` largest to the front. Finds the cut-off a byte at a time, without sorting. */
+static void keep_largest(struct candidate *candidates, uint32_t count, uint32_t most)
+{
+	uint32_t least = 0;
+	uint32_t ties = most; /* how many of exactly that size still fit */
+	uint32_t kept = 0;
+
+	for (int shift = 24; shift >= 0; shift -= 8) {
+		uint32_t counts[256] = {0};
+		uint32_t byte = 255;
+
+		for (uint32_t i = 0; i < count; i++) {
+			if ((uint64_t)(candidates[i].size ^ least) >> (shift + 8) == 0) {
+				counts[(candidates[i].size >> shift) & 255]++;
+			}
+		}
+		for (; counts[byte] < ties; byte--) {
+			ties -= counts[byte];
+		}
+		least |= byte << shift;
+	}
+	for (uint32_t i = 0; i < count; i++) {
+		if (candidates[i].size > least) {
+			candidates[kept++] = candidates[i];
+		} else if (candidates[i].size == least && ties > 0) {
+			candidates[kept++] = candidates[i];
+			ties--;
+		}
+	}
+}
+
+/* `sorted` has parents before children. Each node takes the next free stretch of its parent's. */
+static bool place(struct fp_outline *outline, const struct candidate *sorted,
+                  struct fp_error *error)
+{
+	const struct fp_profile *tree = outline->tree;
+	uint32_t *room = fp_array_create(tree->node_count, sizeof(*room), error);
+
+	if (room == NULL) {
+		return false;
+	}
+	for (uint32_t i = outline->count - 1; i > 0; i--) {
+		room[tree->parent[sorted[i].node]] += ++room[sorted[i].node];
+	}
+	memset(outline->position, 0xff, tree->node_count * sizeof(*outline->position));
+	outline->position[0] = 0;
+	room[0] = 1;
+	for (uint32_t i = 1; i < outline->count; i++) {
+		uint32_t node = sorted[i].node;
+		uint32_t position = room[tree->parent[node]];
+
+		/* A placed node's entry turns from the room that it needs into its next free place.
+		 */
+		room[tree->parent[node]] += room[node];
+		room[node] = position + 1;
+		outline->position[node] = position;
+		outline->nodes[position] = node;
+	}
+	free(room);
+	return true;
+}
+
+bool fp_outline_init(struct fp_outline *outline, const struct fp_profile *tree, const double *self,
+                     const double *other_self, const struct fp_view_options *options,
+                     struct fp_error *error)
+{
+	uint32_t count = tree->node_count;
+	double *size = fp_array_create(count, sizeof(*size), error);
+	struct candidate *candidates = fp_array_create(count, sizeof(*candidates), error);
+
+	*outline = (struct fp_outline){
+		.tree = tree,
+		.nodes = fp_array_create(count, sizeof(uint32_t), error),
+		.position = fp_array_create(count, sizeof(uint32_t), error),
+		.keys = fp_node_keys(tree, error),
+	};
+	bool ok = size != NULL && candidates != NULL && outline->nodes != NULL &&
+	          outline->position != NULL && outline->keys != NULL &&
+	          find_under(outline, options->under, error);
+	if (ok) {
+		uint32_t path_count = 0;
+
+		for (uint32_t node = count - 1; node > 0; node--) {
+			size[node] += fabs(self[node]) +
+			              (other_self != NULL ? fabs(other_self[node]) : 0);
+			size[tree->parent[node]] += size[node];
+		}
+		outline->wanted = list_candidates(outline, size, candidates, &path_count);
+		outline->count = FP_MIN(outline->wanted, path_count - 1 + options->nodes);
+		keep_largest(candidates, outline->wanted, outline->count);
+		qsort(candidates, outline->count, sizeof(*candidates), larger_first);
+		ok = place(outline, candidates, error);
+	}
+	free(size);
+	free(candidates);
+	return ok;
+}
+
+void fp_outline_finish(struct fp_outline *outline)
+{
+	free(outline->nodes);
+	free(outline->position);
+	free(outline->keys);
+}
+
+bool fp_outline_write_shape(const struct fp_outline *outline, cJSON *object, struct fp_error *error)
+{
+	struct fp_json_frames frames = {0};
+	struct fp_buffer parent = {0};
+	struct fp_buffer frame = {0};
+	struct fp_buffer key = {0};
+
+	for (uint32_t i = 0; i < outline->count; i++) {
+		uint32_t node = outline->nodes[i];
+		uint8_t separator = i == 0 ? '[' : ',';
+
+		fp_write_u8(&parent, separator);
+		fp_write_decimal(&parent,
+		                 i == 0 ? -1
+		                        : (int64_t)outline->position[outline->tree->parent[node]]);
+		fp_write_u8(&frame, separator);
+		fp_write_decimal(&frame,
+		                 fp_json_frames_add(&frames, fp_node_frame(outline->tree, node)));
+		fp_write_u8(&key, separator);
+		fp_write_decimal(&key, (int64_t)outline->keys[node]);
+	}
+	fp_write_u8(&parent, ']');
+	fp_write_u8(&frame, ']');
+	fp_write_u8(&key, ']');
+	cJSON_AddNumberToObject(object, "node_count", outline->wanted);
+	cJSON_AddNumberToObject(object, "pruned_nodes", outline->wanted - outline->count);
+	cJSON_AddNumberToObject(object, "under", outline->position[outline->under]);
+
+	bool ok = fp_json_frames_attach(&frames, object, error);
+	ok &= fp_json_attach(object, "parent", &parent, error);
+	ok &= fp_json_attach(object, "frame", &frame, error);
+	ok &= fp_json_attach(object, "key", &key, error);
+	return ok;
+}
+
+static bool write_column(const struct fp_outline *outline, const char *name, const double *values,
+                         double scale, cJSON *object, struct fp_error *error)
+{
+	struct fp_buffer json = {0};
+
+	fp_write_u8(&json, '[');
+	for (uint32_t i = 0; i < outline->count; i++) {
+		fp_json_number(&json, NULL, values[outline->nodes[i]] / scale);
+	}
+	fp_write_u8(&json, ']');
+	return fp_json_attach(object, name, &json, error);
+}
+
+bool fp_outline_write_metric(const struct fp_outline *outline, const struct fp_profile *values,
+                             enum fp_metric metric, cJSON *object, struct fp_error *error)
+{
+	double scale = fp_metric_scale(metric);
+	double *total = fp_node_totals(values, metric, error);
+	double *pruned = fp_array_create(values->node_count, sizeof(*pruned), error);
+	bool ok = total != NULL && pruned != NULL;
+
+	for (uint32_t node = 1; ok && node < values->node_count; node++) {
+		if (outline->position[node] == FP_NONE) {
+			pruned[values->parent[node]] += total[node];
+		}
+	}
+	ok = ok && write_column(outline, "self", values->self[metric], scale, object, error) &&
+	     write_column(outline, "total", total, scale, object, error) &&
+	     write_column(outline, "pruned", pruned, scale, object, error);
+	free(total);
+	free(pruned);
+	return ok;
+}
+
+bool fp_outline_write_calls(const struct fp_outline *outline, const struct fp_profile *values,
+                            bool inverted, cJSON *object, struct fp_error *error)
+{
+	if (values->self[FP_METRIC_CALLS] == NULL) {
+		cJSON_AddNullToObject(object, "calls");
+		return true;
+	}
+	if (!inverted) {
+		return write_column(outline, "calls", values->self[FP_METRIC_CALLS], 1, object,
+		                    error);
+	}
+
+	/* Upside down, a function's calls lie at the far ends of its callers' paths. */
+	double *total = fp_node_totals(values, FP_METRIC_CALLS, error);
+	bool ok = total != NULL && write_column(outline, "calls", total, 1, object, error);
+	free(total);
+	return ok;
+}

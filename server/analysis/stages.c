@@ -1,0 +1,112 @@
+/* Every transform, report and export. A new row here is offered by the CLI and over HTTP. */
+#include "server/analysis/stages.h"
+
+#include <string.h>
+
+#include "proto/callgrind.h"
+
+const struct fp_transform fp_transforms[] = {
+	{{"focus", "PATTERN", "keep only matching functions and their callees"},
+         fp_transform_focus,
+         .takes_pattern = true},
+	{{"hide", "PATTERN", "charge matching functions to their callers: vendor/, {internal}"},
+         fp_transform_hide,
+         .takes_pattern = true},
+	{{"collapse", "recursion", "fold recursive calls into the outermost one"},
+         .apply = fp_transform_collapse},
+	{{"group", "BY", "join functions by class, namespace, file or package"},
+         .apply = fp_transform_group},
+	{{"invert", NULL, "turn the stacks of a flame graph upside down"},
+         fp_transform_invert,
+         .inverts = true},
+	{{"resolve", "TARGET", "rewrite file names: a folder, FROM=>TO, or a link with {file}"},
+         .apply = fp_transform_resolve},
+	{.apply = NULL},
+};
+
+const struct fp_report fp_reports[] = {
+	{"flame", fp_report_flame, .draws_tree = true},
+	{"functions", fp_report_functions, .draws_tree = false},
+	{"callers", fp_report_callers, .draws_tree = false},
+	{"path", fp_report_path, .draws_tree = true},
+	{"spans", fp_report_spans, .draws_tree = false},
+	{"timeline", fp_report_timeline, .draws_tree = false},
+	{0},
+};
+
+static bool export_callgrind(const struct fp_view *view, struct fp_buffer *out,
+                             struct fp_error *error)
+{
+	return fp_check(error, fp_callgrind_write(&view->profile, out), "cannot write callgrind");
+}
+
+static bool export_fprof(const struct fp_view *view, struct fp_buffer *out, struct fp_error *error)
+{
+	struct fp_profile profile = view->profile;
+
+	/* Squares don't survive a transform, and those of one request follow from its times. */
+	if (view->transformed || (profile.counters[FP_COUNTER_REQUESTS] == 1 &&
+	                          (profile.flags & FP_FLAG_PROGRESS) == 0)) {
+		profile.self[FP_METRIC_WALL_SQUARES] = NULL;
+	}
+	return fp_check(error, fp_batch_encode_profile(&profile, out),
+	                "cannot write a .fprof file");
+}
+
+#define TEXT "text/plain; charset=utf-8"
+#define JSON "application/json"
+#define BINARY "application/octet-stream"
+
+const struct fp_export fp_exports[] = {
+	{"callgrind", "callgrind.out.fleetprof", TEXT, .needs_times = true,
+         .write = export_callgrind},
+	{"pprof", "profile.pb.gz", BINARY, .is_binary = true, .write = fp_export_pprof},
+	{"speedscope", "profile.speedscope.json", JSON, .draws_tree = true,
+         .write = fp_export_speedscope},
+	{"folded", "profile.folded", TEXT, .draws_tree = true, .write = fp_export_folded},
+	{"xhprof", "profile.xhprof.json", JSON, .needs_times = true, .write = fp_export_xhprof},
+	{"svg", "flamegraph.svg", "image/svg+xml", .draws_tree = true, .write = fp_export_svg},
+	{"fprof", "profile.fprof", BINARY, .is_binary = true, .by_route = true,
+         .write = export_fprof},
+	{0},
+};
+
+const struct fp_transform *fp_transform_find(const char *name)
+{
+	for (const struct fp_transform *row = fp_transforms; row->option.name != NULL; row++) {
+		if (strcmp(row->option.name, name) == 0) {
+			return row;
+		}
+	}
+	return NULL;
+}
+
+/* Searches a table whose rows start with their name. */
+static const void *find(const void *table, size_t row_bytes, const char *what, const char *name,
+                        struct fp_error *error)
+{
+	char names[256];
+	struct fp_buffer list = fp_buffer_fixed(names, sizeof(names));
+
+	for (const char *row = table; *(const char *const *)row != NULL; row += row_bytes) {
+		const char *row_name = *(const char *const *)row;
+
+		if (strcmp(row_name, name) == 0) {
+			return row;
+		}
+		fp_write_format(&list, "%s%s", list.size > 0 ? ", " : "", row_name);
+	}
+	fp_fail_as(error, FP_FAULT_NOT_FOUND, "there is no %s \"%.64s\": choose from %s", what,
+	           name, fp_buffer_string(&list));
+	return NULL;
+}
+
+const struct fp_report *fp_report_find(const char *name, struct fp_error *error)
+{
+	return find(fp_reports, sizeof(fp_reports[0]), "report", name, error);
+}
+
+const struct fp_export *fp_export_find(const char *name, struct fp_error *error)
+{
+	return find(fp_exports, sizeof(fp_exports[0]), "format", name, error);
+}

@@ -1,0 +1,174 @@
+/* The transforms that move nodes: focus, hide, collapse and invert. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "proto/totals.h"
+#include "server/analysis/frames.h"
+#include "server/analysis/mapping.h"
+#include "server/analysis/stages.h"
+
+static bool *match_frames(const struct fp_profile *profile, const char *pattern,
+                          struct fp_error *error)
+{
+	bool *matches = fp_array_create(profile->frame_count, sizeof(*matches), error);
+
+	for (uint32_t frame = 0; matches != NULL && frame < profile->frame_count; frame++) {
+		matches[frame] = fp_frame_matches(&profile->frames[frame], pattern);
+	}
+	return matches;
+}
+
+bool fp_transform_focus(const struct fp_profile *profile, const char *value, struct fp_builder *out,
+                        struct fp_error *error)
+{
+	bool *matches = match_frames(profile, value, error);
+	struct fp_mapping mapping;
+
+	if (matches == NULL || !fp_mapping_init(&mapping, profile, out, error)) {
+		free(matches);
+		return false;
+	}
+	mapping.nodes[0] = matches[profile->frame[0]] ? 0 : FP_NONE;
+	for (uint32_t node = 1; node < profile->node_count; node++) {
+		uint32_t parent = mapping.nodes[profile->parent[node]];
+
+		if (parent != FP_NONE || matches[profile->frame[node]]) {
+			fp_mapping_place(&mapping, node, parent != FP_NONE ? parent : 0);
+		} else {
+			mapping.nodes[node] = FP_NONE;
+		}
+	}
+	fp_mapping_apply(&mapping);
+	free(matches);
+	return true;
+}
+
+/* A hidden function's time becomes its caller's, but its calls were never calls of the caller. */
+static void take_back_counts(const struct fp_mapping *mapping, const bool *hidden)
+{
+	static const enum fp_metric counts[] = {FP_METRIC_CALLS, FP_METRIC_RESUMES,
+	                                        FP_METRIC_RETURNS, FP_METRIC_THROWS};
+	const struct fp_profile *from = mapping->from;
+
+	for (size_t i = 0; i < FP_COUNT_OF(counts) && mapping->to->status == FP_OK; i++) {
+		const double *old = from->self[counts[i]];
+
+		for (uint32_t node = 1; old != NULL && node < from->node_count; node++) {
+			if (hidden[from->frame[node]]) {
+				mapping->to->profile.self[counts[i]][mapping->nodes[node]] -=
+					old[node];
+			}
+		}
+	}
+}
+
+bool fp_transform_hide(const struct fp_profile *profile, const char *value, struct fp_builder *out,
+                       struct fp_error *error)
+{
+	struct fp_profile shown = *profile;
+	bool *hidden = match_frames(profile, value, error);
+	struct fp_mapping mapping;
+
+	shown.events = fp_array_create(profile->event_count, sizeof(*shown.events), error);
+	shown.event_count = 0;
+
+	bool ok = hidden != NULL && shown.events != NULL &&
+	          fp_mapping_init(&mapping, &shown, out, error);
+	if (ok) {
+		for (uint32_t i = 0; i < profile->event_count; i++) {
+			const struct fp_event *event = &profile->events[i];
+
+			if (event->span != FP_NONE || !hidden[profile->frame[event->node]]) {
+				shown.events[shown.event_count++] = *event;
+			}
+		}
+		for (uint32_t node = 1; node < profile->node_count; node++) {
+			mapping.nodes[node] = mapping.nodes[profile->parent[node]];
+			if (!hidden[profile->frame[node]]) {
+				fp_mapping_place(&mapping, node, mapping.nodes[node]);
+			}
+		}
+		take_back_counts(&mapping, hidden);
+		fp_mapping_apply(&mapping);
+	}
+	free(hidden);
+	free(shown.events);
+	return ok;
+}
+
+bool fp_transform_collapse(const struct fp_profile *profile, const char *value,
+                           struct fp_builder *out, struct fp_error *error)
+{
+	struct fp_mapping mapping;
+
+	if (strcmp(value, "recursion") != 0) {
+		return fp_fail_as(error, FP_FAULT_INPUT, "collapse must be recursion, not \"%s\"",
+		                  value);
+	}
+	if (!fp_mapping_init(&mapping, profile, out, error)) {
+		return false;
+	}
+
+	bool *outermost = fp_totals_outermost(profile);
+	if (outermost == NULL) {
+		fp_mapping_finish(&mapping);
+		return fp_fail(error, "out of memory");
+	}
+	for (uint32_t node = 1; node < profile->node_count; node++) {
+		uint32_t parent = mapping.nodes[profile->parent[node]];
+		uint32_t frame = fp_mapping_frame(&mapping, node);
+		uint32_t earlier = outermost[node] ? 0 : parent;
+
+		while (earlier != 0 && out->profile.frame[earlier] != frame) {
+			earlier = out->profile.parent[earlier];
+		}
+		mapping.nodes[node] = earlier != 0 ? earlier : fp_builder_child(out, parent, frame);
+	}
+	fp_mapping_apply(&mapping);
+	free(outermost);
+	return true;
+}
+
+static bool has_value(const struct fp_profile *profile, uint32_t node)
+{
+	for (int m = 0; m < FP_METRIC_COUNT; m++) {
+		if (profile->self[m] != NULL && profile->self[m][node] != 0) {
+			return true;
+		}
+	}
+	return false;
+}
+
+bool fp_transform_invert(const struct fp_profile *profile, const char *value,
+                         struct fp_builder *out, struct fp_error *error)
+{
+	struct fp_profile tree = *profile;
+	struct fp_mapping mapping;
+	size_t steps = 0;
+
+	(void)value;
+	tree.span_count = 0;
+	tree.event_count = 0;
+	if (!fp_mapping_init(&mapping, &tree, out, error)) {
+		return false;
+	}
+	for (uint32_t node = 1; node < tree.node_count; node++) {
+		uint32_t end = 0;
+
+		for (uint32_t at = has_value(&tree, node) ? node : 0; at != 0;
+		     at = tree.parent[at]) {
+			end = fp_builder_child(out, end, fp_mapping_frame(&mapping, at));
+			steps++;
+		}
+		mapping.nodes[node] = end;
+		if (steps > FP_MAX_STACK_ENTRIES || out->status == FP_TOO_LARGE) {
+			fp_mapping_finish(&mapping);
+			return fp_fail_as(
+				error, FP_FAULT_TOO_LARGE,
+				"this tree is too large to invert: first focus on a part, "
+				"hide some functions or collapse recursion");
+		}
+	}
+	fp_mapping_apply(&mapping);
+	return true;
+}

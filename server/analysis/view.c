@@ -1,0 +1,262 @@
+#include "server/analysis/view.h"
+
+#include <errno.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <xxhash.h>
+
+#include "proto/totals.h"
+#include "server/analysis/frames.h"
+
+#define DEFAULT_NODES 10000
+#define KEY_BITS 52 /* JavaScript holds these exactly */
+
+const struct fp_stage_option fp_report_options[] = {
+	{"metric", "NAME", "wall, cpu, memory, calls, samples, allocations, allocated_bytes, ..."},
+	{"sort", "ORDER", "order functions by self, total or name"},
+	{"limit", "N", "show at most N rows"},
+	{"function", "NAME", "the function whose callers and callees are wanted"},
+	{"nodes", "N", "keep the N largest nodes of a tree"},
+	{"under", "KEY", "spend those nodes under the node with this key"},
+	{"also", "METRICS", "more metrics for a flame graph, comma-separated"},
+	{0},
+};
+
+static bool parse_metric(const char *text, size_t size, enum fp_metric *metric,
+                         struct fp_error *error)
+{
+	char names[256];
+	struct fp_buffer list = fp_buffer_fixed(names, sizeof(names));
+
+	for (int m = 0; m < FP_METRIC_COUNT; m++) {
+		if (m == FP_METRIC_WALL_SQUARES) {
+			continue;
+		}
+		if (strlen(fp_metric_names[m]) == size &&
+		    memcmp(fp_metric_names[m], text, size) == 0) {
+			*metric = m;
+			return true;
+		}
+		fp_write_format(&list, "%s%s", m > 0 ? ", " : "", fp_metric_names[m]);
+	}
+	return fp_fail_as(error, FP_FAULT_INPUT, "there is no metric \"%.*s\": choose from %s",
+	                  (int)FP_MIN(size, 64), text, fp_buffer_string(&list));
+}
+
+static bool parse_metrics(const char *text, uint32_t *mask, struct fp_error *error)
+{
+	while (*text != '\0') {
+		size_t size = strcspn(text, ",");
+		enum fp_metric metric = 0;
+
+		if (!parse_metric(text, size, &metric, error)) {
+			return false;
+		}
+		*mask |= FP_BIT(metric);
+		text += size + strspn(text + size, ", ");
+	}
+	return true;
+}
+
+static bool parse_order(const char *text, enum fp_order *order, struct fp_error *error)
+{
+	static const char *const names[] = {"self", "total", "name"};
+
+	for (size_t i = 0; i < FP_COUNT_OF(names); i++) {
+		if (strcmp(text, names[i]) == 0) {
+			*order = i;
+			return true;
+		}
+	}
+	return fp_fail_as(error, FP_FAULT_INPUT, "sort must be self, total or name, not \"%s\"",
+	                  text);
+}
+
+static bool parse_number(const char *name, const char *text, uint64_t least, uint64_t most,
+                         uint64_t *number, struct fp_error *error)
+{
+	char *end = NULL;
+
+	errno = 0;
+	*number = strtoull(text, &end, 10);
+	if (*text < '0' || *text > '9' || *end != '\0' || errno != 0 || *number < least ||
+	    *number > most) {
+		return fp_fail_as(error, FP_FAULT_INPUT,
+		                  "%s must be a whole number from %llu to %llu, not \"%s\"", name,
+		                  (unsigned long long)least, (unsigned long long)most, text);
+	}
+	return true;
+}
+
+bool fp_view_options_set(struct fp_view_options *options, const char *name, const char *value,
+                         struct fp_error *error)
+{
+	uint64_t number = 0;
+	bool ok = true;
+
+	if (strcmp(name, "metric") == 0) {
+		ok = parse_metric(value, strlen(value), &options->metric, error);
+	} else if (strcmp(name, "also") == 0) {
+		ok = parse_metrics(value, &options->also_mask, error);
+	} else if (strcmp(name, "sort") == 0) {
+		ok = parse_order(value, &options->order, error);
+	} else if (strcmp(name, "limit") == 0) {
+		ok = parse_number(name, value, 0, UINT32_MAX, &number, error);
+		options->limit = number > 0 ? (uint32_t)number : UINT32_MAX;
+	} else if (strcmp(name, "nodes") == 0) {
+		ok = parse_number(name, value, 1, FP_MAX_FLAME_NODES, &number, error);
+		options->nodes = (uint32_t)number;
+	} else if (strcmp(name, "under") == 0) {
+		ok = parse_number(name, value, 0, (1ULL << KEY_BITS) - 1, &options->under, error);
+	} else if (strcmp(name, "function") == 0) {
+		options->function = value;
+	}
+	return ok;
+}
+
+static bool choose_metric(struct fp_view *view, struct fp_error *error)
+{
+	const struct fp_profile *profile = &view->profile;
+	enum fp_metric *metric = &view->options.metric;
+
+	if (*metric == FP_METRIC_COUNT) {
+		*metric = profile->self[FP_METRIC_WALL_NS] == NULL ? FP_METRIC_SAMPLES
+		                                                   : FP_METRIC_WALL_NS;
+	}
+	if (profile->self[*metric] != NULL) {
+		return true;
+	}
+
+	const char *hint = "";
+	if (profile->self[FP_METRIC_WALL_NS] == NULL) {
+		hint = ": folded stacks hold only samples, unless --sample-ms gives them times";
+	} else if (profile->kind == FP_KIND_SAMPLE) {
+		hint = ": these are samples, and it needs traces (kind=trace)";
+	} else if (*metric == FP_METRIC_ALLOCATIONS || *metric == FP_METRIC_ALLOCATED_BYTES) {
+		hint = ": it needs profiler.allocations=1";
+	} else if (*metric == FP_METRIC_MEMORY_BYTES) {
+		hint = ": it needs profiler.memory=1";
+	}
+	return fp_fail_as(error, FP_FAULT_INPUT, "the metric \"%s\" was not recorded%s",
+	                  fp_metric_names[*metric], hint);
+}
+
+static bool matches_any(const struct fp_profile *profile, const char *pattern)
+{
+	for (uint32_t i = 0; i < profile->frame_count; i++) {
+		if (fp_frame_matches(&profile->frames[i], pattern)) {
+			return true;
+		}
+	}
+	return false;
+}
+
+static bool apply(struct fp_view *view, const struct fp_transform *transform, const char *value,
+                  struct fp_error *error)
+{
+	struct fp_builder next = {0};
+
+	if (transform->takes_pattern && !matches_any(&view->profile, value)) {
+		view->unmatched = value;
+	}
+	if (!transform->apply(&view->profile, value, &next, error) ||
+	    !fp_check(error, next.status, transform->option.name)) {
+		fp_builder_finish(&next);
+		return false;
+	}
+	fp_builder_finish(&view->result);
+	view->result = next;
+	view->profile = next.profile;
+	view->transformed = true;
+	view->inverted ^= transform->inverts;
+	return true;
+}
+
+bool fp_view_init(struct fp_view *view, const struct fp_pipeline *pipeline,
+                  const struct fp_profile *profile, bool draws_tree, struct fp_error *error)
+{
+	*view = (struct fp_view){
+		.profile = *profile,
+		.options = {.metric = FP_METRIC_COUNT, .limit = UINT32_MAX, .nodes = DEFAULT_NODES},
+	};
+	for (uint32_t i = 0; i < pipeline->option_count; i++) {
+		const struct fp_label *option = &pipeline->options[i];
+		const struct fp_transform *transform = fp_transform_find(option->key);
+
+		if (transform == NULL) {
+			if (!fp_view_options_set(&view->options, option->key, option->value,
+			                         error)) {
+				return false;
+			}
+		} else if ((draws_tree || !transform->inverts) &&
+		           !apply(view, transform, option->value, error)) {
+			return false;
+		}
+	}
+	return choose_metric(view, error);
+}
+
+void fp_view_finish(struct fp_view *view)
+{
+	fp_builder_finish(&view->result);
+}
+
+double fp_metric_scale(enum fp_metric metric)
+{
+	return metric == FP_METRIC_WALL_NS || metric == FP_METRIC_CPU_NS ? FP_NS_PER_US : 1;
+}
+
+const char *fp_metric_unit(enum fp_metric metric)
+{
+	if (metric == FP_METRIC_MEMORY_BYTES || metric == FP_METRIC_ALLOCATED_BYTES) {
+		return "bytes";
+	}
+	return fp_metric_scale(metric) == 1 ? "count" : "us";
+}
+
+double fp_metric_sum(const struct fp_profile *profile, enum fp_metric metric)
+{
+	double sum = 0;
+
+	if (profile->self[metric] == NULL) {
+		return NAN;
+	}
+	for (uint32_t node = 0; node < profile->node_count; node++) {
+		sum += profile->self[metric][node];
+	}
+	return sum;
+}
+
+void *fp_array_create(size_t count, size_t size_bytes, struct fp_error *error)
+{
+	void *array = calloc(FP_MAX(count, 1), size_bytes);
+
+	if (array == NULL) {
+		fp_fail(error, "out of memory");
+	}
+	return array;
+}
+
+double *fp_node_totals(const struct fp_profile *profile, enum fp_metric metric,
+                       struct fp_error *error)
+{
+	double *total = fp_array_create(profile->node_count, sizeof(*total), error);
+
+	if (total != NULL) {
+		fp_totals_of_nodes(profile, metric, total);
+	}
+	return total;
+}
+
+uint64_t *fp_node_keys(const struct fp_profile *profile, struct fp_error *error)
+{
+	uint64_t *keys = fp_array_create(profile->node_count, sizeof(*keys), error);
+
+	for (uint32_t node = 1; keys != NULL && node < profile->node_count; node++) {
+		uint64_t step[] = {keys[profile->parent[node]], fp_node_frame(profile, node)->id};
+
+		keys[node] = XXH3_64bits(step, sizeof(step)) >> (64 - KEY_BITS);
+	}
+	return keys;
+}

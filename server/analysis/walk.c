@@ -1,0 +1,58 @@
+#include "server/analysis/walk.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "proto/totals.h"
+
+bool fp_walk_init(struct fp_walk *walk, const struct fp_profile *profile, struct fp_error *error)
+{
+	*walk = (struct fp_walk){.profile = profile, .order = fp_totals_depth_first(profile)};
+	return walk->order != NULL || fp_fail(error, "out of memory");
+}
+
+void fp_walk_finish(struct fp_walk *walk)
+{
+	free(walk->order);
+}
+
+bool fp_walk_next(struct fp_walk *walk)
+{
+	const struct fp_profile *profile = walk->profile;
+
+	if (walk->entered > 0 && !walk->entering && walk->node == 0) {
+		return false;
+	}
+
+	uint32_t open = walk->entering ? walk->node : profile->parent[walk->node];
+	walk->entering = walk->entered < profile->node_count &&
+	                 profile->parent[walk->order[walk->entered]] == open;
+	walk->node = walk->entering ? walk->order[walk->entered++] : open;
+	return true;
+}
+
+bool fp_walk_check_size(const struct fp_profile *profile, const double *self,
+                        struct fp_error *error)
+{
+	uint32_t *depth = fp_array_create(profile->node_count, sizeof(*depth), error);
+	uint64_t entries = 0;
+
+	if (depth == NULL) {
+		return false;
+	}
+	for (uint32_t node = 1; node < profile->node_count; node++) {
+		depth[node] = depth[profile->parent[node]] + 1;
+		entries += self[node] != 0 ? depth[node] : 0;
+	}
+	free(depth);
+	return entries <= FP_MAX_STACK_ENTRIES ||
+	       fp_fail_as(
+		       error, FP_FAULT_TOO_LARGE,
+		       "these stacks are too many and too deep to list one by one: first focus on "
+		       "a part, hide some functions or collapse recursion");
+}
+
+int64_t fp_whole_weight(double value)
+{
+	return llround(fmin(fmax(value, 0), 9e18));
+}

@@ -1,0 +1,30 @@
+/* Visits a tree depth first, without recursion, for the formats that list stacks. */
+#ifndef FP_SERVER_ANALYSIS_WALK_H
+#define FP_SERVER_ANALYSIS_WALK_H
+
+#include "server/analysis/view.h"
+
+struct fp_walk {
+	uint32_t node;
+	bool entering; /* or else leaving it, after its callees */
+
+	const struct fp_profile *profile;
+	uint32_t *order;
+	uint32_t entered;
+};
+
+/* Finish it even if this fails. */
+bool fp_walk_init(struct fp_walk *walk, const struct fp_profile *profile, struct fp_error *error);
+void fp_walk_finish(struct fp_walk *walk);
+
+/* Enters or leaves the next node; false after leaving the root. */
+bool fp_walk_next(struct fp_walk *walk);
+
+/* Fails if the stacks of the nodes with any of `self`, each in full, would be too long. */
+bool fp_walk_check_size(const struct fp_profile *profile, const double *self,
+                        struct fp_error *error);
+
+/* A value for a format that has only whole numbers and no negative ones. */
+int64_t fp_whole_weight(double value);
+
+#endif
