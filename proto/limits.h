@@ -42,6 +42,18 @@
 /* The HTTP server and the log. */
 #define FP_MAX_SECRET_BYTES 1024       /* a token, or FLEETPROF_SECRET */
 #define FP_MAX_LOG_LINES_PER_MINUTE 10 /* of each kind */
+#define FP_MAX_HTTP_CONNECTIONS 2048   /* past this, the longest idle is closed */
+#define FP_MAX_HTTP_SILENCE_S 60
+#define FP_MAX_HEADER_BYTES (64U << 10) /* of one request, with its URL */
+#define FP_MAX_PARAMETERS 128
+#define FP_MAX_UPLOAD_BYTES (128U << 20)
+#define FP_MAX_UPLOADING_BYTES (192U << 20) /* of all uploads that are under way */
+#define FP_MAX_UNREAD_BYTES (256U << 20)    /* of answers that wait for slow clients */
+#define FP_MAX_QUERIES 8                    /* at one time; more wait for their turn */
+#define FP_MAX_QUERY_WAIT_S 20
+#define FP_MAX_PAGE_ROWS 10000
+#define FP_MAX_SERIES_STEPS 2000
+#define FP_MAX_TOKEN_LIFETIME_S (366 * 24 * 3600) /* of a trigger */
 
 /* The store. Past a cap, routes and hosts are rolled up as "other" and paths as {overflow}. */
 #define FP_MAX_SELECTION_TERMS 32

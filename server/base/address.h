@@ -6,7 +6,7 @@
 
 #include "server/base/error.h"
 
-/* An address to listen on: "HOST:PORT", "[::1]:PORT", or ":PORT" for every IPv4 interface. */
+/* An address to listen on: "HOST:PORT" or "[::1]:PORT". */
 bool fp_address_resolve(const char *text, struct sockaddr_storage *address, struct fp_error *error);
 
 /* Whether a host, with no port, is localhost, 127.x.x.x or ::1 (in brackets or not). */

@@ -13,28 +13,42 @@
 
 #define READ_BYTES (256U << 10)
 
+bool fp_file_read_descriptor(int file, const char *name, size_t max_bytes, struct fp_buffer *out,
+                             struct fp_error *error)
+{
+	const size_t start = out->size;
+
+	for (ssize_t got = 1; got != 0;) {
+		void *room = fp_buffer_reserve(out, READ_BYTES);
+		if (room == NULL) {
+			return fp_check(error, FP_NO_MEMORY, name);
+		}
+		got = read(file, room, READ_BYTES);
+		if (got < 0 && errno != EINTR) {
+			return fp_fail_as(error, FP_FAULT_INPUT, "cannot read %s: %m", name);
+		}
+		out->size += (size_t)FP_MAX(got, 0);
+		if (out->size - start > max_bytes) {
+			return fp_fail_as(error, FP_FAULT_TOO_LARGE,
+			                  "%s is larger than the limit of %s", name,
+			                  fp_format_size((double)max_bytes).text);
+		}
+	}
+	return true;
+}
+
 bool fp_file_read(const char *path, size_t max_bytes, struct fp_buffer *out, struct fp_error *error)
 {
-	const int file =
-		strcmp(path, "-") == 0 ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
+	if (strcmp(path, "-") == 0) {
+		return fp_file_read_descriptor(STDIN_FILENO, "standard input", max_bytes, out,
+		                               error);
+	}
+	const int file = open(path, O_RDONLY | O_CLOEXEC);
 	if (file < 0) {
 		return fp_fail_as(error, errno == ENOENT ? FP_FAULT_NOT_FOUND : FP_FAULT_INPUT,
 		                  "cannot read %s: %m", path);
 	}
-	const size_t start = out->size;
-	bool ok = true;
-	for (ssize_t got = 1; ok && got != 0;) {
-		void *room = fp_buffer_reserve(out, READ_BYTES);
-		got = room == NULL ? -1 : read(file, room, READ_BYTES);
-		out->size += (size_t)FP_MAX(got, 0);
-		if (got < 0 && (room == NULL || errno != EINTR)) {
-			ok = fp_fail_as(error, FP_FAULT_INPUT, "cannot read %s: %m", path);
-		} else if (out->size - start > max_bytes) {
-			ok = fp_fail_as(error, FP_FAULT_TOO_LARGE,
-			                "%s is larger than the limit of %s", path,
-			                fp_format_size((double)max_bytes).text);
-		}
-	}
+	const bool ok = fp_file_read_descriptor(file, path, max_bytes, out, error);
 	close(file);
 	return ok;
 }

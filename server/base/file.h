@@ -11,6 +11,10 @@
 bool fp_file_read(const char *path, size_t max_bytes, struct fp_buffer *out,
                   struct fp_error *error);
 
+/* Likewise from an open file, to its end. `name` is for messages. */
+bool fp_file_read_descriptor(int file, const char *name, size_t max_bytes, struct fp_buffer *out,
+                             struct fp_error *error);
+
 /*
  * Replaces a file in one step, so that a failure leaves the old one. `mode` is for a new file,
  * before the umask. A device, pipe or symbolic link is written through, and NULL or "-" is

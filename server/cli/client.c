@@ -93,3 +93,17 @@ cJSON *fp_client_ask(struct fp_remote *remote, const char *method, struct fp_buf
 	fp_buffer_finish(&answer);
 	return json;
 }
+
+double fp_client_number(const cJSON *object, const char *name)
+{
+	const cJSON *member = cJSON_GetObjectItemCaseSensitive(object, name);
+
+	return cJSON_IsNumber(member) ? member->valuedouble : 0;
+}
+
+const char *fp_client_text(const cJSON *object, const char *name)
+{
+	const cJSON *member = cJSON_GetObjectItemCaseSensitive(object, name);
+
+	return cJSON_IsString(member) ? member->valuestring : "";
+}

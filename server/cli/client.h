@@ -9,6 +9,8 @@
 #include "server/cli/command.h"
 
 #define FP_DEFAULT_HTTP "127.0.0.1:7410"
+#define FP_DEFAULT_DB "fleetprof.db" /* in the state folder */
+#define FP_STATE_HELP "the state folder (default: $XDG_STATE_HOME/fleetprof)"
 
 /* Where the packaged service keeps its files. */
 #define FP_SERVICE_STATE "/var/lib/fleetprof"
@@ -28,5 +30,9 @@ struct fp_remote *fp_client_open(const struct fp_arguments *arguments, struct fp
 /* Sends a request with no body and parses the answer, which the caller deletes. */
 cJSON *fp_client_ask(struct fp_remote *remote, const char *method, struct fp_buffer *target,
                      struct fp_error *error);
+
+/* A member of an answer: 0 or "" if it is missing, null or of another type. */
+double fp_client_number(const cJSON *object, const char *name);
+const char *fp_client_text(const cJSON *object, const char *name);
 
 #endif

@@ -1,2 +1,24 @@
 server_sources += files(
+  'access.c',
+  'call.c',
+  'changes.c',
+  'connections.c',
+  'groups.c',
+  'metrics.c',
+  'profiles.c',
+  'readers.c',
+  'reply.c',
+  'reports.c',
+  'routes.c',
+  'server.c',
+  'status.c',
+  'viewer.c',
+)
+
+server_sources += custom_target(
+  'assets.c',
+  input: web_assets,
+  output: 'assets.c',
+  command: [find_program('embed.sh'), '@INPUT@'],
+  capture: true,
 )

@@ -1,0 +1,276 @@
+/* Asks a PHP binary for its phpinfo, and judges the settings in it. */
+#include <errno.h>
+#include <fcntl.h>
+#include <grp.h>
+#include <pwd.h>
+#include <spawn.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/un.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "server/base/file.h"
+#include "server/cli/client.h"
+#include "server/cli/doctor.h"
+
+#define OUTPUT_BYTES (16U << 20)
+#define MAX_GROUPS 256
+
+static pid_t spawn(char *const *argv, int output)
+{
+	posix_spawn_file_actions_t actions;
+	pid_t child;
+
+	posix_spawn_file_actions_init(&actions);
+	posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+	posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
+	posix_spawn_file_actions_adddup2(&actions, output, STDERR_FILENO);
+	const int code = posix_spawnp(&child, argv[0], &actions, NULL, argv, environ);
+	posix_spawn_file_actions_destroy(&actions);
+	errno = code;
+	return code == 0 ? child : -1;
+}
+
+bool fp_doctor_run(char *const *command, const char *const *more, struct fp_buffer *output,
+                   struct fp_error *error)
+{
+	struct fp_buffer argv = {0};
+	int ends[2];
+
+	if (pipe2(ends, O_CLOEXEC) != 0) {
+		return fp_fail(error, "cannot run %s: %m", command[0]);
+	}
+	for (char *const *word = command; *word != NULL; word++) {
+		fp_write(&argv, word, sizeof(*word));
+	}
+	do {
+		fp_write(&argv, more, sizeof(*more));
+	} while (*more++ != NULL);
+	const pid_t child = argv.failed ? -1 : spawn((char *const *)argv.data, ends[1]);
+	bool ok = child > 0 || fp_fail(error, "cannot run %s: %m", command[0]);
+	close(ends[1]);
+	ok = ok && fp_file_read_descriptor(ends[0], command[0], OUTPUT_BYTES, output, error) &&
+	     (fp_buffer_string(output) != NULL || fp_check(error, FP_NO_MEMORY, command[0]));
+	close(ends[0]);
+	if (child > 0) {
+		waitpid(child, NULL, 0);
+	}
+	fp_buffer_finish(&argv);
+	return ok;
+}
+
+struct value {
+	char text[1024];
+};
+
+/* The first value of a row "NAME => VALUE => ...", or "" if there is no such row or value. */
+static struct value row(const char *info, const char *name)
+{
+	struct value value = {""};
+	char start[128];
+
+	snprintf(start, sizeof(start), "\n%s => ", name);
+	const char *at = info != NULL ? strstr(info, start) : NULL;
+	if (at != NULL) {
+		at += strlen(start);
+		snprintf(value.text, sizeof(value.text), "%.*s", (int)strcspn(at, "\n"), at);
+		char *more = strstr(value.text, " => ");
+		if (more != NULL) {
+			*more = '\0';
+		}
+	}
+	return strcmp(value.text, "no value") == 0 ? (struct value){""} : value;
+}
+
+/* By the mode alone: an access control list may allow more. `wanted` is as for others. */
+static bool permits(const struct stat *file, const struct passwd *user, mode_t wanted)
+{
+	gid_t groups[MAX_GROUPS];
+	int count = MAX_GROUPS;
+	int shift = 0;
+
+	getgrouplist(user->pw_name, user->pw_gid, groups, &count);
+	for (int i = 0; i < FP_MIN(count, MAX_GROUPS); i++) {
+		shift = groups[i] == file->st_gid ? 3 : shift;
+	}
+	shift = file->st_uid == user->pw_uid ? 6 : shift;
+	return user->pw_uid == 0 || (file->st_mode >> shift & wanted) != 0;
+}
+
+static bool check_permissions(struct fp_doctor *doctor, const char *path, const char *name)
+{
+	const struct passwd *user = getpwnam(name);
+	char part[PATH_MAX];
+
+	if (user == NULL) {
+		return fp_doctor_say(doctor, FP_VERDICT_PROBLEM,
+		                     "There is no user %s. Name the pool's user with --user.",
+		                     name);
+	}
+	for (const char *end = path; *end != '\0';) {
+		struct stat file;
+		end = strchrnul(end + 1, '/');
+		snprintf(part, sizeof(part), "%.*s", (int)(end - path), path);
+		if (stat(part, &file) == 0 &&
+		    !permits(&file, user, *end == '/' ? S_IXOTH : S_IWOTH)) {
+			return fp_doctor_say(
+				doctor, FP_VERDICT_PROBLEM,
+				"%s can't reach the socket: %s has mode %03o. Start the "
+				"collector with --socket in a folder that %s can enter, such as "
+				"%s.",
+				name, part, file.st_mode & ACCESSPERMS, name, FP_SERVICE_SOCKET);
+		}
+	}
+	return fp_doctor_say(doctor, FP_VERDICT_OK, "%s may use the socket.", name);
+}
+
+static bool check_socket(struct fp_doctor *doctor, const char *path, const char *user)
+{
+	struct sockaddr_un address = {.sun_family = AF_UNIX};
+
+	if (strlen(path) >= sizeof(address.sun_path)) {
+		return fp_doctor_say(
+			doctor, FP_VERDICT_PROBLEM,
+			"The socket's path is over %zu bytes long. Choose a shorter one.",
+			sizeof(address.sun_path) - 1);
+	}
+	memcpy(address.sun_path, path, strlen(path));
+	const int client = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+	const int code =
+		connect(client, (struct sockaddr *)&address, sizeof(address)) == 0 ? 0 : errno;
+	close(client);
+	if (code != 0) {
+		return fp_doctor_say(
+			doctor, FP_VERDICT_PROBLEM,
+			"Cannot connect to %s: %s. Run \"fleetprof serve --socket %s\"%s%s.", path,
+			strerror(code), path,
+			*doctor->expected != '\0' ? ", or set profiler.collector=" : "",
+			doctor->expected);
+	}
+	fp_doctor_say(doctor, FP_VERDICT_OK, "%s takes connections.", path);
+	return user == NULL || check_permissions(doctor, path, user);
+}
+
+static void check_collector(struct fp_doctor *doctor, const char *info)
+{
+	const struct value collector = row(info, "profiler.collector");
+	const bool is_fpm = strstr(row(info, "Server API").text, "FPM") != NULL;
+	const char *usual_user = is_fpm && getpwnam("www-data") != NULL ? "www-data" : NULL;
+	bool right = false;
+
+	if (*collector.text == '\0') {
+		fp_doctor_say(doctor, doctor->has_agents ? FP_VERDICT_NOTE : FP_VERDICT_PROBLEM,
+		              "profiler.collector is not set%s, so nothing is sent. Add "
+		              "profiler.collector=%s to its php.ini.",
+		              is_fpm ? " (unless a pool sets it)" : "",
+		              *doctor->expected != '\0' ? doctor->expected
+		                                        : "unix://" FP_SERVICE_SOCKET);
+	} else if (strncmp(collector.text, "unix:///", strlen("unix:///")) == 0) {
+		right = check_socket(doctor, collector.text + strlen("unix://"),
+		                     doctor->user != NULL ? doctor->user : usual_user);
+	} else if (strncmp(collector.text, "udp://", strlen("udp://")) == 0) {
+		right = fp_doctor_say(
+			doctor, FP_VERDICT_NOTE,
+			"It sends to %s. Beyond loopback, profiler.secret must be the "
+			"collector's FLEETPROF_SECRET. \"fleetprof trace\" and \"pause\" "
+			"can't reach it.",
+			collector.text);
+	} else {
+		fp_doctor_say(
+			doctor, FP_VERDICT_PROBLEM,
+			"profiler.collector is \"%s\". Make it unix:///path or udp://host:port.",
+			collector.text);
+	}
+	if (right) {
+		snprintf(doctor->collector, sizeof(doctor->collector), "%s", collector.text);
+	}
+}
+
+static bool is_on(struct value value)
+{
+	return strcasecmp(value.text, "On") == 0 || strcmp(value.text, "1") == 0;
+}
+
+static void check_costs(struct fp_doctor *doctor, const char *info, const char *section)
+{
+	const struct value hooks = row(section, "Hooks");
+
+	if (is_on(row(info, "profiler.enabled"))) {
+		fp_doctor_say(
+			doctor, FP_VERDICT_NOTE,
+			"profiler.enabled=1 traces every request. In production, set it to 0 and "
+			"use \"fleetprof trace\".");
+	}
+	if (strtod(row(info, "profiler.sample_ms").text, NULL) == 0) {
+		fp_doctor_say(
+			doctor, FP_VERDICT_NOTE,
+			"profiler.sample_ms=0: requests are counted, but flame graphs stay empty.");
+	}
+	if (strcasestr(hooks.text, "observer") != NULL) {
+		fp_doctor_say(
+			doctor, FP_VERDICT_NOTE,
+			"Hooks: %s. These cost a little even while nothing is traced. %s"
+			"profiler.tracing=0 removes that cost, but then there are only samples.",
+			hooks.text,
+			strcmp(row(info, "Thread Safety").text, "enabled") == 0
+				? ""
+				: "opcache.jit=disable removes it, if you can do without the "
+				  "JIT. ");
+	}
+}
+
+static bool check_extension(struct fp_doctor *doctor, const char *info, const char *section)
+{
+	const struct value php = row(info, "PHP Version");
+
+	if (*php.text == '\0') {
+		return fp_doctor_say(
+			doctor, FP_VERDICT_PROBLEM,
+			"It printed no phpinfo as text. Name a php or php-fpm binary.");
+	}
+	if (section != NULL) {
+		const struct value version = row(section, "Version");
+		return fp_doctor_say(doctor, FP_VERDICT_OK, "PHP %s has the extension, version %s.",
+		                     php.text, version.text);
+	}
+	const char *failure = strstr(info, "Unable to load dynamic library");
+	const char *ours = failure != NULL ? strstr(failure, "profiler") : NULL;
+	if (ours != NULL && ours < strchrnul(failure, '\n')) {
+		return fp_doctor_say(doctor, FP_VERDICT_PROBLEM, "%.*s. Build it for PHP %s.",
+		                     (int)strcspn(failure, "\n"), failure, php.text);
+	}
+	const struct value folder = row(info, "Scan this dir for additional .ini files");
+	return fp_doctor_say(doctor, doctor->has_agents ? FP_VERDICT_NOTE : FP_VERDICT_PROBLEM,
+	                     "PHP %s does not load the extension. Install it, and put "
+	                     "extension=profiler.so in %s%s.",
+	                     php.text, *folder.text == '/' ? "a file in " : "its php.ini",
+	                     *folder.text == '/' ? folder.text : "");
+}
+
+bool fp_doctor_check_php(struct fp_doctor *doctor, char *const *command)
+{
+	struct fp_buffer output = {0};
+	struct fp_error error;
+
+	printf("\n%s\n", command[0]);
+	if (!fp_doctor_run(command, (const char *[]){"-i", NULL}, &output, &error)) {
+		fp_buffer_finish(&output);
+		return fp_doctor_say(doctor, FP_VERDICT_PROBLEM,
+		                     "%s. Name your PHP: fleetprof doctor /path/to/php",
+		                     error.message);
+	}
+	const char *info = (const char *)output.data;
+	const char *section = strstr(info, "\nprofiler\n\n");
+	check_extension(doctor, info, section);
+	if (section != NULL) {
+		check_collector(doctor, info);
+		check_costs(doctor, info, section);
+	}
+	const bool loaded = section != NULL;
+	fp_buffer_finish(&output);
+	return loaded;
+}

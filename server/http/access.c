@@ -1,0 +1,218 @@
+#include "server/http/access.h"
+
+#include <arpa/inet.h>
+#include <curl/curl.h>
+#include <netdb.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "server/base/address.h"
+#include "server/http/server.h"
+
+#define COOKIE_LIFETIME_S (30 * 24 * 3600)
+
+const char *const fp_role_names[FP_ROLE_COUNT] = {NULL, "ingest", "read", "full"};
+
+static struct fp_digest digest_of(const char *token)
+{
+	uint8_t hash[crypto_generichash_BYTES];
+	struct fp_digest digest;
+
+	crypto_generichash(hash, sizeof(hash), (const uint8_t *)token, strlen(token), NULL, 0);
+	sodium_bin2hex(digest.text, sizeof(digest.text), hash, sizeof(hash));
+	return digest;
+}
+
+static bool take_public_url(struct fp_access *access, const char *text, struct fp_error *error)
+{
+	CURLU *url = curl_url();
+	char *scheme = NULL, *host = NULL, *port = NULL, *path = NULL;
+
+	bool ok = curl_url_set(url, CURLUPART_URL, text, 0) == CURLUE_OK &&
+	          curl_url_get(url, CURLUPART_SCHEME, &scheme, 0) == CURLUE_OK &&
+	          curl_url_get(url, CURLUPART_HOST, &host, 0) == CURLUE_OK &&
+	          curl_url_get(url, CURLUPART_PATH, &path, 0) == CURLUE_OK &&
+	          (strcmp(scheme, "http") == 0 || strcmp(scheme, "https") == 0) &&
+	          strpbrk(text, "?#;%@") == NULL;
+	if (ok) {
+		curl_url_get(url, CURLUPART_PORT, &port, CURLU_NO_DEFAULT_PORT);
+		struct fp_buffer origin = {0};
+		fp_write_format(&origin, "%s://%s%s%s", scheme, host, port ? ":" : "",
+		                port ? port : "");
+		access->origin = fp_buffer_string(&origin);
+		access->host = strdup(host);
+		access->prefix = strndup(path, strlen(path) - (path[strlen(path) - 1] == '/'));
+		access->secure = strcmp(scheme, "https") == 0;
+		ok = (access->origin != NULL && access->host != NULL) ||
+		     fp_check(error, FP_NO_MEMORY, "cannot read --public-url");
+	} else {
+		fp_fail_as(error, FP_FAULT_INPUT,
+		           "--public-url must be like https://example.com/profiler, not \"%s\"",
+		           text);
+	}
+	curl_free(scheme);
+	curl_free(host);
+	curl_free(port);
+	curl_free(path);
+	curl_url_cleanup(url);
+	return ok;
+}
+
+bool fp_access_init(struct fp_access *access, const struct fp_http_config *config, bool loopback,
+                    struct fp_error *error)
+{
+	*access = (struct fp_access){.loopback = loopback, .secure = config->key_path != NULL};
+	for (enum fp_role role = FP_ROLE_INGEST; role < FP_ROLE_COUNT; role++) {
+		const char *token = config->tokens[role];
+		if (token == NULL || *token == '\0') {
+			continue;
+		}
+		const enum fp_role same = fp_access_role_of_token(access, token);
+		if (same != FP_ROLE_NONE) {
+			return fp_fail_as(error, FP_FAULT_INPUT,
+			                  "the %s token and the %s token must differ",
+			                  fp_role_names[same], fp_role_names[role]);
+		}
+		access->cookies[role] = digest_of(token);
+	}
+	if (config->public_url == NULL) {
+		access->prefix = strdup("");
+	} else if (!take_public_url(access, config->public_url, error)) {
+		return false;
+	}
+	access->listen_host =
+		strndup(config->address, (size_t)(strrchr(config->address, ':') - config->address));
+	return (access->prefix != NULL && access->listen_host != NULL) ||
+	       fp_check(error, FP_NO_MEMORY, "cannot start the HTTP server");
+}
+
+void fp_access_finish(struct fp_access *access)
+{
+	free(access->listen_host);
+	free(access->host);
+	free(access->origin);
+	free(access->prefix);
+}
+
+const char *fp_request_header(struct MHD_Connection *connection, const char *name)
+{
+	return MHD_lookup_connection_value(connection, MHD_HEADER_KIND, name);
+}
+
+const char *fp_access_bearer(struct MHD_Connection *connection)
+{
+	static const char scheme[] = "Bearer ";
+	const char *value = fp_request_header(connection, MHD_HTTP_HEADER_AUTHORIZATION);
+
+	if (value == NULL || strncasecmp(value, scheme, strlen(scheme)) != 0) {
+		return NULL;
+	}
+	value += strlen(scheme);
+	return value + strspn(value, " ");
+}
+
+static enum fp_role role_of_digest(const struct fp_access *access, const char *digest)
+{
+	const size_t length = sizeof(access->cookies->text) - 1;
+
+	if (digest == NULL || strlen(digest) != length) {
+		return FP_ROLE_NONE;
+	}
+	enum fp_role role = FP_ROLE_FULL;
+	while (role != FP_ROLE_NONE &&
+	       sodium_memcmp(access->cookies[role].text, digest, length) != 0) {
+		role--;
+	}
+	return role;
+}
+
+enum fp_role fp_access_role_of_token(const struct fp_access *access, const char *token)
+{
+	return role_of_digest(access, digest_of(token).text);
+}
+
+/* What the Host header says. With none, as HTTP/1.0 allows, both parts are "". */
+struct authority {
+	char host[NI_MAXHOST];
+	char port[8];
+};
+
+static struct authority authority_of(struct MHD_Connection *connection)
+{
+	const char *text = fp_request_header(connection, MHD_HTTP_HEADER_HOST);
+	struct authority authority = {0};
+
+	if (text != NULL) {
+		const char *colon = strchrnul(*text == '[' ? strchrnul(text, ']') : text, ':');
+		const char *port = colon + (*colon == ':');
+		snprintf(authority.host, sizeof(authority.host), "%.*s", (int)(colon - text), text);
+		snprintf(authority.port, sizeof(authority.port), "%.*s",
+		         (int)strspn(port, "0123456789"), port);
+	}
+	return authority;
+}
+
+/* Browsers share cookies between ports, so two collectors on one host need two names. */
+static void name_cookie(struct MHD_Connection *connection, char name[32])
+{
+	snprintf(name, 32, "fleetprof_session%s", authority_of(connection).port);
+}
+
+enum fp_role fp_access_role(const struct fp_access *access, struct MHD_Connection *connection)
+{
+	const char *token = fp_access_bearer(connection);
+	char name[32];
+
+	if (token != NULL) {
+		return fp_access_role_of_token(access, token);
+	}
+	name_cookie(connection, name);
+	return role_of_digest(access,
+	                      MHD_lookup_connection_value(connection, MHD_COOKIE_KIND, name));
+}
+
+void fp_access_write_cookie(const struct fp_access *access, struct MHD_Connection *connection,
+                            enum fp_role role, struct fp_buffer *out)
+{
+	char name[32];
+
+	name_cookie(connection, name);
+	/* With no Path, a cookie holds for the page's folder, with or without a proxy's prefix. */
+	fp_write_format(out, "%s=%s; Max-Age=%d; HttpOnly; SameSite=Strict%s", name,
+	                access->cookies[role].text, role == FP_ROLE_NONE ? 0 : COOKIE_LIFETIME_S,
+	                access->secure ? "; Secure" : "");
+}
+
+bool fp_access_knows_host(const struct fp_access *access, struct MHD_Connection *connection)
+{
+	const struct authority authority = authority_of(connection);
+	const char *host = authority.host;
+	struct in_addr address;
+
+	/* Nobody else's DNS can make a page's address out of these. */
+	if (*host == '\0' || *host == '[' || inet_pton(AF_INET, host, &address) == 1 ||
+	    fp_address_is_loopback(host) || strcasecmp(host, access->listen_host) == 0) {
+		return true;
+	}
+	if (access->host != NULL && strcasecmp(host, access->host) == 0) {
+		return true;
+	}
+	/* On a network, relays and scripts know us by names that we can't list. */
+	return !access->loopback && (access->host == NULL || fp_access_bearer(connection) != NULL);
+}
+
+bool fp_access_is_cross_origin(const struct fp_access *access, struct MHD_Connection *connection)
+{
+	const char *site = fp_request_header(connection, "Sec-Fetch-Site");
+	if (site != NULL) {
+		return strcmp(site, "same-origin") != 0 && strcmp(site, "none") != 0;
+	}
+	/* Over plain HTTP, browsers send only Origin. A request with neither is not from a page. */
+	const char *origin = fp_request_header(connection, MHD_HTTP_HEADER_ORIGIN);
+	if (origin == NULL || (access->origin != NULL && strcasecmp(origin, access->origin) == 0)) {
+		return false;
+	}
+	const char *host = fp_request_header(connection, MHD_HTTP_HEADER_HOST);
+	const char *slashes = strstr(origin, "://");
+	return host == NULL || slashes == NULL || strcasecmp(slashes + 3, host) != 0;
+}

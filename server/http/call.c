@@ -1,0 +1,150 @@
+#include "server/http/call.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "proto/text.h"
+#include "server/base/units.h"
+#include "server/http/fields.h"
+
+static enum MHD_Result add_parameter(void *context, enum MHD_ValueKind kind, const char *key,
+                                     size_t key_size, const char *value, size_t value_size)
+{
+	struct fp_call *call = context;
+
+	(void)kind;
+	if (key_size == 0 && value_size == 0) {
+		return MHD_YES;
+	}
+	if (call->parameter_count == FP_MAX_PARAMETERS) {
+		fp_fail_as(&call->error, FP_FAULT_TOO_LARGE,
+		           "a query may have at most %d parameters", FP_MAX_PARAMETERS);
+	} else if (value == NULL) {
+		fp_fail_as(&call->error, FP_FAULT_INPUT, "the parameter \"%s\" needs = and a value",
+		           key);
+	} else if (!fp_text_is_printable(key, key_size) ||
+	           !fp_text_is_printable(value, value_size)) {
+		fp_fail_as(&call->error, FP_FAULT_INPUT,
+		           "the parameter \"%s\" must be UTF-8 with no control characters", key);
+	} else {
+		call->parameters[call->parameter_count++] =
+			(struct fp_parameter){key, value, false};
+		return MHD_YES;
+	}
+	call->failed = true;
+	return MHD_NO;
+}
+
+bool fp_call_read_parameters(struct fp_call *call)
+{
+	MHD_get_connection_values_n(call->connection, MHD_GET_ARGUMENT_KIND, add_parameter, call);
+	return !call->failed;
+}
+
+const char *fp_call_take(struct fp_call *call, const char *key, const char *fallback)
+{
+	for (size_t i = 0; i < call->parameter_count; i++) {
+		struct fp_parameter *parameter = &call->parameters[i];
+		if (strcmp(parameter->key, key) == 0) {
+			parameter->taken = true;
+			fallback = *parameter->value != '\0' ? parameter->value : fallback;
+		}
+	}
+	return fallback;
+}
+
+bool fp_call_take_integer(struct fp_call *call, const char *key, int64_t min, int64_t max,
+                          int64_t *integer)
+{
+	const char *text = fp_call_take(call, key, NULL);
+
+	return text == NULL || fp_parse_integer(key, text, min, max, integer, &call->error);
+}
+
+bool fp_call_take_pipeline(struct fp_call *call, struct fp_pipeline *pipeline)
+{
+	for (size_t i = 0; i < call->parameter_count; i++) {
+		const struct fp_parameter *parameter = &call->parameters[i];
+		if (fp_pipeline_takes(parameter->key) &&
+		    !fp_pipeline_add(pipeline, parameter->key, parameter->value, &call->error)) {
+			return false;
+		}
+	}
+	return true;
+}
+
+bool fp_call_selection(struct fp_call *call, struct fp_selection *selection)
+{
+	fp_selection_init(selection, fp_now_unix_us());
+	for (size_t i = 0; i < call->parameter_count; i++) {
+		const char *key = call->parameters[i].key;
+		const char *value = call->parameters[i].value;
+		if (call->parameters[i].taken || fp_pipeline_takes(key)) {
+			continue;
+		}
+		if (strcmp(key, "q") == 0
+		            ? !fp_selection_parse(selection, value, &call->error)
+		            : !fp_selection_add(selection, key, value, &call->error)) {
+			return false;
+		}
+	}
+	return true;
+}
+
+void fp_call_add_notes(struct fp_call *call, const char *lead, struct fp_buffer *sentences)
+{
+	cJSON *notes = cJSON_GetObjectItemCaseSensitive(call->json, "notes");
+	struct fp_buffer note = {0};
+	char *rest = fp_buffer_string(sentences);
+
+	if (notes == NULL) {
+		notes = cJSON_AddArrayToObject(call->json, "notes");
+	}
+	for (const char *line; (line = strsep(&rest, "\n")) != NULL;) {
+		if (*line != '\0') {
+			fp_buffer_clear(&note);
+			fp_write_format(&note, "%s%s", lead, line);
+			cJSON_AddItemToArray(notes, cJSON_CreateString(fp_buffer_string(&note)));
+		}
+	}
+	fp_buffer_finish(&note);
+}
+
+bool fp_call_explain(struct fp_call *call, const struct fp_selection *selection,
+                     const struct fp_notes *notes, cJSON *part, const char *lead)
+{
+	struct fp_buffer sentences = {0};
+
+	cJSON_DeleteItemFromObjectCaseSensitive(part, "empty");
+	cJSON_AddBoolToObject(part, "empty", notes->empty);
+	cJSON_AddBoolToObject(part, "from_kept", notes->from_kept);
+	fp_add_time(part, "from", notes->from_unix_us);
+	fp_add_time(part, "to",
+	            notes->to_unix_us < FP_END_OF_TIME_US ? notes->to_unix_us
+	                                                  : selection->now_unix_us);
+	fp_notes_write(notes, &sentences);
+	const bool ok =
+		!notes->empty || fp_query_nearby(call->store, selection, &sentences, &call->error);
+	fp_call_add_notes(call, lead, &sentences);
+	fp_buffer_finish(&sentences);
+	return ok;
+}
+
+void fp_call_add_header(struct fp_call *call, const char *name, const char *value)
+{
+	call->headers.failed |= value == NULL;
+	fp_write_string(&call->headers, name);
+	fp_write_string(&call->headers, value != NULL ? value : "");
+}
+
+bool fp_call_refuse(struct fp_call *call, unsigned status, const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(call->error.message, sizeof(call->error.message), format, arguments);
+	va_end(arguments);
+	call->status = status;
+	return false;
+}

@@ -1,0 +1,90 @@
+/* One request and its answer, as a route sees them. It belongs to its connection's thread. */
+#ifndef FP_SERVER_HTTP_CALL_H
+#define FP_SERVER_HTTP_CALL_H
+
+#include "server/analysis/pipeline.h"
+#include "server/http/connections.h"
+#include "server/http/readers.h"
+#include "server/http/server.h"
+#include "server/store/query.h"
+
+#define FP_STATUS_CODES 600
+
+/* What all calls share. */
+struct fp_http {
+	struct fp_http_config config;
+	struct fp_access access;
+	struct fp_connections connections;
+	struct fp_readers readers;
+	struct MHD_Daemon *daemon;
+	struct fp_buffer url, certificate, key;
+	struct fp_error library_error; /* the last thing that libmicrohttpd said while starting */
+	atomic_bool started;
+	int64_t started_unix_us;
+	atomic_size_t body_bytes;   /* held for requests that are being read or served */
+	atomic_size_t answer_bytes; /* held for clients that have not read them yet */
+	atomic_ullong answers[FP_STATUS_CODES];
+};
+
+struct fp_parameter {
+	const char *key, *value; /* printable; they last as long as the call */
+	bool taken;
+};
+
+struct fp_call {
+	struct fp_http *http;
+	struct MHD_Connection *connection;
+	const struct fp_route *route;
+	const char *name; /* what the route's `*` matched */
+	enum fp_role role;
+	struct fp_parameter parameters[FP_MAX_PARAMETERS];
+	size_t parameter_count;
+	struct fp_buffer body;
+	uint64_t uploaded_bytes; /* with those that were thrown away */
+	struct fp_store *store;  /* lent to a route that reads it */
+
+	/* The answer: `json`, or else `out` and its `media_type`. */
+	cJSON *json;
+	struct fp_buffer out;
+	const char *media_type;
+	bool compressed;          /* `out` would gain nothing from compression */
+	bool cacheable;           /* it has an ETag */
+	struct fp_buffer headers; /* each name and value with its NUL */
+	unsigned status;          /* 0 for 200, or for what follows from the error */
+	bool failed;
+	struct fp_error error;
+};
+
+/* Reads the query string. */
+bool fp_call_read_parameters(struct fp_call *call);
+
+/* The last value of a parameter, which is then no part of the selection. A blank one is absent. */
+const char *fp_call_take(struct fp_call *call, const char *key, const char *fallback);
+
+/* `*integer` holds the default. */
+bool fp_call_take_integer(struct fp_call *call, const char *key, int64_t min, int64_t max,
+                          int64_t *integer);
+
+/* Takes the transforms and the options of reports. The caller finishes the pipeline. */
+bool fp_call_take_pipeline(struct fp_call *call, struct fp_pipeline *pipeline);
+
+/* The selection that the parameters make, less those that are taken or are for reports. */
+bool fp_call_selection(struct fp_call *call, struct fp_selection *selection);
+
+/* Adds each line of `sentences` to the answer's notes, after `lead`. */
+void fp_call_add_notes(struct fp_call *call, const char *lead, struct fp_buffer *sentences);
+
+/* Says in `part` of the answer how a selection was answered, with notes after `lead`. */
+bool fp_call_explain(struct fp_call *call, const struct fp_selection *selection,
+                     const struct fp_notes *notes, cJSON *part, const char *lead);
+
+void fp_call_add_header(struct fp_call *call, const char *name, const char *value);
+
+/* Fails with a status that no fault stands for. Returns false. */
+__attribute__((format(printf, 3, 4))) bool fp_call_refuse(struct fp_call *call, unsigned status,
+                                                          const char *format, ...);
+
+/* Queues the answer or the error. */
+enum MHD_Result fp_call_reply(struct fp_call *call);
+
+#endif

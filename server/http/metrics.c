@@ -1,0 +1,105 @@
+/* /api/status again, in Prometheus's text format. */
+#include <math.h>
+#include <string.h>
+
+#include "proto/version.h"
+#include "server/http/routes.h"
+
+/* A name that ends in _total is a counter. Label values here are all our own words. */
+static const struct metric {
+	const char *name;
+	const char *help;
+	const char *field; /* a number; numbers by `label`; or a message, which counts as 1 */
+	const char *label;
+	bool of_store;
+} metrics[] = {
+	{"requests_sent_total", "Requests that agents have finished", .field = "sent"},
+	{"requests_received_total", "Requests that have arrived", .field = "received"},
+	{"requests_dropped_total", "Requests that were lost on the way", "dropped_by_cause",
+         .label = "cause"},
+	{"requests_rejected_total", "Requests that were refused", "rejected_by_cause",
+         .label = "cause"},
+	{"requests_uploaded_total", "Requests that were imported", .field = "uploaded"},
+	{"requests_spooled", "Requests that wait in relays", .field = "spooled"},
+	{"agents_connected", "PHP processes that are connected", .field = "agents_connected"},
+	{"agents_lost", "PHP processes that vanished without a goodbye", .field = "agents_lost"},
+	{"ingest_failing", "1 while batches can't be stored or forwarded", .field = "fault"},
+	{"store_failing", "1 while the store can't be read, written or tidied", "problem",
+         .of_store = true},
+	{"store_size_bytes", "The store's size on disk", "bytes", .of_store = true},
+	{"store_used_bytes", "The part of that which is in use", "used_bytes", .of_store = true},
+	{"store_limit_bytes", "The value of --max-size", "max_bytes", .of_store = true},
+	{"store_disk_free_bytes", "Room on the store's disk", "free_disk_bytes", .of_store = true},
+	{"store_rollup_bytes", "The size of each tier of rollups", "rollup_bytes", "tier", true},
+	{"store_kept_requests_total", "Requests that were kept whole", "kept", .of_store = true},
+};
+
+static void write_head(struct fp_buffer *out, const char *name, const char *help)
+{
+	const char *suffix = strrchr(name, '_');
+
+	fp_write_format(out, "# HELP fleetprof_%s %s.\n# TYPE fleetprof_%s %s\n", name, help, name,
+	                strcmp(suffix, "_total") == 0 ? "counter" : "gauge");
+}
+
+static void write_number(struct fp_buffer *out, const char *name, const char *help, double value)
+{
+	write_head(out, name, help);
+	fp_write_format(out, "fleetprof_%s %.0f\n", name, value);
+}
+
+static void write_metric(struct fp_buffer *out, const struct metric *metric, const cJSON *value)
+{
+	if (metric->label != NULL) {
+		write_head(out, metric->name, metric->help);
+		for (const cJSON *part = value->child; part != NULL; part = part->next) {
+			fp_write_format(out, "fleetprof_%s{%s=\"%s\"} %.0f\n", metric->name,
+			                metric->label, part->string, part->valuedouble);
+		}
+	} else if (!cJSON_IsNumber(value)) {
+		write_number(out, metric->name, metric->help, cJSON_IsString(value));
+	} else if (!isnan(value->valuedouble)) {
+		write_number(out, metric->name, metric->help, value->valuedouble);
+	}
+}
+
+static void write_own(struct fp_buffer *out, const struct fp_http *http)
+{
+	size_t resident_bytes = 0;
+
+	write_head(out, "build_info", "The version that is running");
+	fp_write_text(out, "fleetprof_build_info{version=\"" FP_VERSION "\"} 1\n");
+	write_number(out, "start_time_seconds", "When it started, in Unix time",
+	             (double)http->started_unix_us / FP_SECOND_US);
+	uv_resident_set_memory(&resident_bytes);
+	write_number(out, "resident_memory_bytes", "Its resident memory", (double)resident_bytes);
+	write_number(out, "http_connections", "Open HTTP connections", http->connections.open);
+	write_head(out, "http_responses_total", "HTTP responses");
+	for (unsigned status = 0; status < FP_STATUS_CODES; status++) {
+		if (http->answers[status] > 0) {
+			fp_write_format(out, "fleetprof_http_responses_total{code=\"%u\"} %llu\n",
+			                status, (unsigned long long)http->answers[status]);
+		}
+	}
+}
+
+bool fp_route_metrics(struct fp_call *call)
+{
+	if (!fp_status_describe(call, 0)) {
+		return false;
+	}
+	const cJSON *store = cJSON_GetObjectItemCaseSensitive(call->json, "store");
+	for (const struct metric *metric = metrics; metric < metrics + FP_COUNT_OF(metrics);
+	     metric++) {
+		const cJSON *value = cJSON_GetObjectItemCaseSensitive(
+			metric->of_store ? store : call->json, metric->field);
+		if (value != NULL) {
+			write_metric(&call->out, metric, value);
+		}
+	}
+	write_own(&call->out, call->http);
+	cJSON_Delete(call->json);
+	call->json = NULL;
+	call->media_type = "text/plain; version=0.0.4; charset=utf-8";
+	return true;
+}

@@ -1,0 +1,109 @@
+/* The list of kept requests. */
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+
+#include "server/http/fields.h"
+#include "server/http/routes.h"
+
+#define DEFAULT_ROWS 100
+
+static const struct {
+	const char *name;
+	const char *field; /* the column's name, which `sort` takes too */
+} sorts[FP_SORT_COUNT] = {
+	[FP_SORT_TIME] = {"time", "time"},
+	[FP_SORT_WALL] = {"wall", "wall_us"},
+	[FP_SORT_CPU] = {"cpu", "cpu_us"},
+	[FP_SORT_PEAK] = {"peak", "peak_bytes"},
+	[FP_SORT_RETAINED] = {"retained", "retained_bytes"},
+};
+
+static const struct {
+	const char *name;
+	enum fp_counter counter;
+	double divisor;
+} columns[] = {
+	{"wall_us", FP_COUNTER_WALL_NS, 1000},
+	{"response_us", FP_COUNTER_RESPONSE_NS, 1000},
+	{"cpu_us", FP_COUNTER_CPU_NS, 1000},
+	{"peak_bytes", FP_COUNTER_PEAK_BYTES, 1},
+	{"retained_bytes", FP_COUNTER_RETAINED_BYTES, 1},
+};
+
+static bool add_row(void *rows, const struct fp_profile *head, bool pinned)
+{
+	cJSON *row = cJSON_CreateObject();
+	char id[FP_ID_TEXT_BYTES];
+	char order[24];
+
+	cJSON_AddItemToArray(rows, row);
+	fp_id_format(head->id, id);
+	cJSON_AddStringToObject(row, "id", id);
+	cJSON_AddStringToObject(row, "kind", fp_kind_names[head->kind]);
+	fp_add_time(row, "time", head->start_unix_us);
+	cJSON_AddStringToObject(row, "route",
+	                        fp_label_find(head->labels, head->label_count, "route"));
+	fp_add_text(row, "method", head->method);
+	/* cJSON prints a NaN as null. */
+	cJSON_AddNumberToObject(row, "status",
+	                        head->http_status != 0 ? (double)head->http_status : NAN);
+	cJSON_AddBoolToObject(row, "failed", head->counters[FP_COUNTER_ERRORS] > 0);
+	cJSON_AddBoolToObject(row, "pinned", pinned);
+	for (size_t i = 0; i < FP_COUNT_OF(columns); i++) {
+		const enum fp_counter counter = columns[i].counter;
+		cJSON_AddNumberToObject(row, columns[i].name,
+		                        head->counter_mask & FP_BIT(counter)
+		                                ? head->counters[counter] / columns[i].divisor
+		                                : NAN);
+	}
+	snprintf(order, sizeof(order), "%016" PRIx64, head->order);
+	fp_add_text(row, "order", head->order != 0 ? order : NULL);
+	cJSON *labels = cJSON_AddObjectToObject(row, "labels");
+	for (uint32_t i = 0; i < head->label_count; i++) {
+		cJSON_AddStringToObject(labels, head->labels[i].key, head->labels[i].value);
+	}
+	return true;
+}
+
+static bool take_page(struct fp_call *call, struct fp_page *page)
+{
+	const char *sort = fp_call_take(call, "sort", "time");
+	int64_t limit = DEFAULT_ROWS;
+	int64_t offset = 0;
+
+	if (!fp_call_take_integer(call, "limit", 1, FP_MAX_PAGE_ROWS, &limit) ||
+	    !fp_call_take_integer(call, "offset", 0, FP_MAX_PAGE_END - limit, &offset)) {
+		return false;
+	}
+	*page = (struct fp_page){.limit = (uint32_t)limit, .offset = (uint32_t)offset};
+	for (; page->sort < FP_SORT_COUNT; page->sort++) {
+		if (strcmp(sort, sorts[page->sort].name) == 0 ||
+		    strcmp(sort, sorts[page->sort].field) == 0) {
+			return true;
+		}
+	}
+	return fp_fail_as(&call->error, FP_FAULT_INPUT,
+	                  "sort must be time, wall, cpu, peak or retained, not \"%s\"", sort);
+}
+
+bool fp_route_profiles(struct fp_call *call)
+{
+	struct fp_selection selection;
+	struct fp_page page;
+
+	if (!take_page(call, &page) || !fp_call_selection(call, &selection)) {
+		return false;
+	}
+	call->json = cJSON_CreateObject();
+	cJSON *rows = cJSON_AddArrayToObject(call->json, "profiles");
+	if (!fp_query_requests(call->store, &selection, &page, add_row, rows, &call->error)) {
+		return false;
+	}
+	cJSON_AddBoolToObject(call->json, "more", page.more);
+	cJSON_AddNumberToObject(call->json, "next_offset",
+	                        page.more ? (double)(page.offset + page.limit) : NAN);
+	struct fp_notes notes = {.empty = page.offset == 0 && cJSON_GetArrayItem(rows, 0) == NULL};
+	fp_selection_range(&selection, &notes.from_unix_us, &notes.to_unix_us);
+	return fp_call_explain(call, &selection, &notes, call->json, "");
+}

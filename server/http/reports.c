@@ -1,0 +1,183 @@
+/* Reports, diffs and exports: the analysis pipeline with a selection as its source. */
+#include <stdio.h>
+#include <string.h>
+
+#include "server/http/routes.h"
+
+struct stored {
+	struct fp_store *store;
+	struct fp_selection selection;
+	struct fp_notes notes;
+	bool read; /* so `notes` is filled */
+
+	/* While it is being fed. */
+	fp_profile_fn *visit;
+	void *visit_context;
+	struct fp_error *error;
+};
+
+static bool on_part(void *context, const char *route, const struct fp_profile *profile)
+{
+	const struct stored *stored = context;
+
+	(void)route;
+	return fp_check(stored->error,
+	                stored->visit(stored->visit_context, profile, (struct fp_bytes){0}),
+	                "cannot merge the selection");
+}
+
+static bool feed(void *context, bool by_route, fp_profile_fn *visit, void *visit_context,
+                 struct fp_error *error)
+{
+	struct stored *stored = context;
+
+	stored->visit = visit;
+	stored->visit_context = visit_context;
+	stored->error = error;
+	stored->read = fp_query_profiles(stored->store, &stored->selection, by_route, on_part,
+	                                 stored, &stored->notes, error);
+	return stored->read;
+}
+
+static bool is_empty(const struct stored *stored)
+{
+	return stored->read && stored->notes.empty;
+}
+
+bool fp_route_report(struct fp_call *call)
+{
+	struct fp_pipeline pipeline = {0};
+	struct stored stored = {.store = call->store};
+
+	if (fp_call_take_pipeline(call, &pipeline) && fp_call_selection(call, &stored.selection)) {
+		call->json =
+			fp_pipeline_report(&pipeline, &(struct fp_source){feed, &stored},
+		                           fp_report_find(call->name, &call->error), &call->error);
+	}
+	fp_pipeline_finish(&pipeline);
+	return call->json != NULL &&
+	       fp_call_explain(call, &stored.selection, &stored.notes, call->json, "");
+}
+
+/* The other parameters hold for both sides. */
+static bool select_side(struct fp_call *call, const char *text, struct fp_selection *selection)
+{
+	if (!fp_call_selection(call, selection)) {
+		return false;
+	}
+	if (strchr(text, '&') == NULL || strpbrk(text, " \"") != NULL) {
+		return fp_selection_parse(selection, text, &call->error);
+	}
+	/* It is written as a query string. */
+	struct fp_buffer copy = {0};
+	fp_write_text(&copy, text);
+	char *rest = fp_buffer_string(&copy);
+	bool ok = rest != NULL || fp_check(&call->error, FP_NO_MEMORY, "cannot read the selection");
+	for (char *value; ok && (value = strsep(&rest, "&")) != NULL;) {
+		char *key = strsep(&value, "=");
+		if (value == NULL) {
+			ok = fp_fail_as(
+				&call->error, FP_FAULT_INPUT,
+				"\"%s\" is not key=value: put a value with & in double quotes",
+				key);
+			break;
+		}
+		MHD_http_unescape(key);
+		MHD_http_unescape(value);
+		ok = fp_selection_add(selection, key, value, &call->error);
+	}
+	fp_buffer_finish(&copy);
+	return ok;
+}
+
+static bool explain_side(struct fp_call *call, const struct stored *side, const char *name,
+                         const char *lead)
+{
+	cJSON *part = cJSON_GetObjectItemCaseSensitive(call->json, name);
+
+	if (part == NULL) {
+		part = cJSON_AddObjectToObject(call->json, name);
+	}
+	return !side->read || fp_call_explain(call, &side->selection, &side->notes, part, lead);
+}
+
+bool fp_route_diff(struct fp_call *call)
+{
+	const char *before_text = fp_call_take(call, "before", NULL);
+	const char *after_text = fp_call_take(call, "after", NULL);
+	if (before_text == NULL || after_text == NULL) {
+		return fp_fail_as(&call->error, FP_FAULT_INPUT,
+		                  "a diff needs two selections, as in "
+		                  "before=release%%3Dv1&after=release%%3Dv2");
+	}
+	struct fp_pipeline pipeline = {0};
+	struct stored before = {.store = call->store};
+	struct stored after = {.store = call->store};
+	if (fp_call_take_pipeline(call, &pipeline) &&
+	    select_side(call, before_text, &before.selection) &&
+	    select_side(call, after_text, &after.selection)) {
+		call->json = fp_pipeline_diff(&pipeline, &(struct fp_source){feed, &before},
+		                              &(struct fp_source){feed, &after}, &call->error);
+	}
+	fp_pipeline_finish(&pipeline);
+	const bool empty = is_empty(&before) || is_empty(&after);
+	if (call->json == NULL && empty) {
+		call->json = cJSON_CreateObject();
+		cJSON_AddArrayToObject(call->json, "functions");
+		cJSON_AddArrayToObject(call->json, "spans");
+	}
+	cJSON_AddBoolToObject(call->json, "empty", empty);
+	cJSON_AddBoolToObject(call->json, "from_kept",
+	                      before.notes.from_kept || after.notes.from_kept);
+	return call->json != NULL && explain_side(call, &before, "before", "Before: ") &&
+	       explain_side(call, &after, "after", "After: ");
+}
+
+/* A download has no room for notes, so they go into the error or into headers. */
+static bool explain_export(struct fp_call *call, const struct stored *stored)
+{
+	struct fp_buffer sentences = {0};
+
+	fp_notes_write(&stored->notes, &sentences);
+	bool ok = !stored->notes.empty ||
+	          fp_query_nearby(call->store, &stored->selection, &sentences, &call->error);
+	char *text = fp_buffer_string(&sentences);
+	if (ok && text != NULL && *text != '\0') {
+		if (text[sentences.size - 1] == '\n') {
+			text[sentences.size - 1] = '\0';
+		}
+		for (char *newline = text; (newline = strchr(newline, '\n')) != NULL;) {
+			*newline = ' ';
+		}
+		if (stored->notes.empty) {
+			fp_fail_as(&call->error, FP_FAULT_NOT_FOUND, "%s", text);
+		} else {
+			fp_call_add_header(call, "X-Fleetprof-Notes", text);
+		}
+	}
+	fp_buffer_finish(&sentences);
+	return ok && !stored->notes.empty;
+}
+
+bool fp_route_export(struct fp_call *call)
+{
+	const struct fp_export *export = fp_export_find(call->name, &call->error);
+	struct fp_pipeline pipeline = {0};
+	struct stored stored = {.store = call->store};
+
+	const bool ok = export != NULL && fp_call_take_pipeline(call, &pipeline) &&
+	                fp_call_selection(call, &stored.selection) &&
+	                fp_pipeline_export(&pipeline, &(struct fp_source){feed, &stored}, export,
+	                                   &call->out, &call->error);
+	fp_pipeline_finish(&pipeline);
+	if (!ok) {
+		return is_empty(&stored) && explain_export(call, &stored);
+	}
+	char disposition[128];
+	snprintf(disposition, sizeof(disposition), "attachment; filename=\"%s\"",
+	         export->file_name);
+	fp_call_add_header(call, MHD_HTTP_HEADER_CONTENT_DISPOSITION, disposition);
+	call->media_type = export->media_type;
+	call->compressed = export->is_binary;
+	return explain_export(call, &stored);
+}

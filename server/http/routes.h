@@ -1,0 +1,55 @@
+/* The table of routes, and the function behind each. */
+#ifndef FP_SERVER_HTTP_ROUTES_H
+#define FP_SERVER_HTTP_ROUTES_H
+
+#include "server/http/call.h"
+
+/* Sets the call's answer, or fills its error and returns false. */
+typedef bool fp_route_fn(struct fp_call *call);
+
+enum fp_route_need {
+	FP_NEEDS_NOTHING,   /* so a relay has it too */
+	FP_NEEDS_COLLECTOR, /* it is not for a relay */
+	FP_NEEDS_READER,    /* and it runs with `call->store` */
+};
+
+struct fp_route {
+	const char *method;
+	const char *path;
+	enum fp_role role; /* besides the full one; FP_ROLE_NONE opens it to all */
+	enum fp_route_need need;
+	fp_route_fn *run;
+	bool takes_body;
+	/* If set, `path` is a prefix, and this says whether the rest is one of its names. */
+	bool (*has)(const char *name);
+};
+
+/* Finds the call's route and checks, from the headers alone, that the caller may use it. */
+bool fp_route_admit(struct fp_call *call, const char *method, const char *path);
+
+/* Runs an admitted call whose body has arrived. */
+bool fp_route_run(struct fp_call *call);
+
+/* viewer.c */
+bool fp_viewer_has(const char *name);
+fp_route_fn fp_route_viewer, fp_route_add_slash, fp_route_session, fp_route_sign_in,
+	fp_route_sign_out;
+
+/* reports.c */
+fp_route_fn fp_route_report, fp_route_diff, fp_route_export;
+
+/* profiles.c */
+fp_route_fn fp_route_profiles;
+
+/* groups.c */
+fp_route_fn fp_route_routes, fp_route_labels, fp_route_series, fp_route_histogram;
+
+/* status.c and metrics.c */
+bool fp_status_describe(struct fp_call *call, size_t max_agents);
+fp_route_fn fp_route_health, fp_route_status, fp_route_metrics;
+
+/* changes.c */
+fp_route_fn fp_route_ingest, fp_route_relay, fp_route_import, fp_route_pin, fp_route_unpin,
+	fp_route_trace, fp_route_token, fp_route_pause, fp_route_resume;
+
+#endif
