@@ -30,14 +30,16 @@
 #define FP_MAX_ORDER_TRACES 1000
 #define FP_MAX_ORDER_LIFETIME_S (7 * 24 * 3600)
 #define FP_MAX_PAUSES 256
+#define FP_MAX_RULE_SELECTION_BYTES 2048 /* of an order or a pause */
 
 /* One collector or relay. */
-#define FP_MAX_AGENTS 16384              /* in the books; older ones go into the totals */
-#define FP_MAX_WAITING_BYTES (32U << 20) /* received and not yet stored */
-#define FP_MAX_PARTIAL_BYTES (96U << 20) /* of batches that are still arriving on streams */
+#define FP_MAX_AGENTS 16384                  /* in the books; older ones go into the totals */
+#define FP_MAX_AGENT_LABEL_BYTES (16U << 20) /* of all those together */
+#define FP_MAX_WAITING_BYTES (8U << 20)      /* received and not yet stored */
+#define FP_MAX_PARTIAL_BYTES (96U << 20)     /* of batches that are still arriving on streams */
 #define FP_MAX_UDP_BATCH_BYTES (16U << 20)
 #define FP_MAX_UDP_PARTIAL_BYTES (32U << 20) /* of batches that are still arriving in chunks */
-#define FP_MAX_UDP_CLOCK_SKEW_S 300          /* past this, a sealed datagram may be a replay */
+#define FP_MAX_UDP_PARTIAL_BATCHES 1024
 
 /* The HTTP server and the log. */
 #define FP_MAX_SECRET_BYTES 1024       /* a token, or FLEETPROF_SECRET */

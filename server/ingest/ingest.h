@@ -27,8 +27,7 @@ struct fp_ingest_options {
 	/* A relay. */
 	const char *forward_url;
 	const char *forward_token;
-	const char *forward_ca_file; /* trusted instead of the system's certificates */
-	const char *spool_path;      /* one SQLite file */
+	const char *spool_path; /* one SQLite file */
 	uint64_t spool_bytes;
 };
 
@@ -41,33 +40,35 @@ void fp_ingest_stop(struct fp_ingest *ingest);
 uint16_t fp_ingest_udp_port(const struct fp_ingest *ingest);
 
 /*
- * POST /api/ingest. Returns once the batches are durable; a repeat is harmless. `delivery` is the
- * header X-Fleetprof-Delivery, which relays send, or NULL. Gives {"requests", "repeated", "ids"}.
+ * POST /api/ingest. Returns once the batches are durable; a repeat is harmless. `name` is the
+ * parameter `delivery`, which relays send, or NULL. Gives {"requests", "repeated", "ids"}.
  */
-cJSON *fp_ingest_upload(struct fp_ingest *ingest, struct fp_bytes batches, const char *delivery,
+cJSON *fp_ingest_upload(struct fp_ingest *ingest, struct fp_bytes batches, const char *name,
                         struct fp_error *error);
 
 /* POST /api/relay: takes a relay's books, and appends its orders to `answer`. Both are binary. */
-bool fp_ingest_exchange(struct fp_ingest *ingest, struct fp_bytes report, struct fp_buffer *answer,
+bool fp_ingest_exchange(struct fp_ingest *ingest, struct fp_bytes bytes, struct fp_buffer *answer,
                         struct fp_error *error);
 
 /*
  * The books, for GET /api/status. Numbers are requests: sent = received + dropped + spooled.
  *
  *   sent, received, spooled, dropped, dropped_by_cause {CAUSE: n}, rejected,
- *   rejected_by_cause {CAUSE: n}, uploaded, agents_connected, agents_lost, fault (null, or why
- *   batches can't be stored or forwarded now),
+ *   rejected_by_cause {CAUSE: n}, uploaded, agents_connected, agents_paused, agents_lost,
+ *   fault (null, or why batches can't be stored or forwarded now),
  *   agents [{id, pid, labels, transport, state, paused, last_seen, sent, received, dropped,
  *            dropped_by_cause}], at most `max_agents`, the latest first,
  *   relays [{id, host, last_seen, state, spooled}],
- *   orders [{id, path, selection, wanted, taken, expires}], pauses [{selection, paused, since}]
+ *   orders [{id, path, selection, wanted, taken, expires, state}],
+ *   pauses [{selection, paused, since}]
  */
 cJSON *fp_ingest_status(struct fp_ingest *ingest, size_t max_agents, struct fp_error *error);
 
 /*
  * Orders `count` traces of requests whose path matches, from the agents that `selection` picks by
- * label ("" for all). Gives {"id", "expires", "agents", "unreachable"}: the matching agents that
- * hear it now, and those on UDP, which can't. Each trace has the id, in hex, as its `order`.
+ * label ("" for all) and perhaps of one route. Gives {"id", "expires", "agents", "unreachable"}:
+ * the matching agents that hear it now, and those on UDP, which can't. The selection order=ID finds
+ * its traces.
  */
 cJSON *fp_ingest_order(struct fp_ingest *ingest, const char *selection, const char *path_pattern,
                        uint32_t count, uint32_t lifetime_s, struct fp_error *error);

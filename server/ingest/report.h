@@ -1,0 +1,22 @@
+/* What a relay posts to /api/relay, and how the answer starts. See docs/protocol.md. */
+#ifndef FP_SERVER_INGEST_REPORT_H
+#define FP_SERVER_INGEST_REPORT_H
+
+#include "server/ingest/rules.h"
+
+/* The answer is this and then rules, so that no proxy's page can pass for "no rules". */
+#define FP_ANSWER_MAGIC "FPRULES"
+
+struct fp_report {
+	uint64_t station;
+	struct fp_progress progress[FP_MAX_ORDERS];
+	size_t progress_count;
+	struct fp_bytes books; /* encoded; empty if they have not changed */
+};
+
+void fp_report_write(struct fp_buffer *out, const struct fp_report *report);
+
+/* The books are left encoded, in place. */
+enum fp_status fp_report_read(struct fp_report *report, struct fp_bytes bytes);
+
+#endif
