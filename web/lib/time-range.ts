@@ -10,6 +10,7 @@ export const PRESETS = [
   ["-24h", "Last 24 hours"],
   ["-7d", "Last 7 days"],
   ["-30d", "Last 30 days"],
+  ["0", "All time"],
 ] as const;
 
 const SECONDS: Record<string, number> = { s: 1, m: 60, h: 3600, d: 86400, w: 604800 };
@@ -26,10 +27,10 @@ export function parseMoment(text: string, nowS: number): number {
   return /^\d+(\.\d+)?$/.test(text) ? Number(text) : Date.parse(text) / 1000;
 }
 
-/** A selection that names a release or a request, and no start, reaches back without limit. */
+/** As well as `from=0`, a release or a request with no start reaches back without limit. */
 function isAllTime(selection: Selection): boolean {
   const has = (key: string) => termValue(selection, key) !== undefined;
-  return !has("from") && (has("release") || has("id"));
+  return has("from") ? termValue(selection, "from") === "0" : has("release") || has("id");
 }
 
 export function withRange(selection: Selection, fromS: number, toS: number): Selection {

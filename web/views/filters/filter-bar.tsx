@@ -77,7 +77,7 @@ export function FilterBar({ selection, onChange, implied }: FilterBarProps): VNo
   // Each menu offers what the range holds, whatever the other menus are set to.
   const reach = onlyTerms(selection, ["from", "to"]);
   const isAllTime = reach.length === 0 && termValue(selection, "release") !== undefined;
-  const labelsUrl = apiUrl("labels", isAllTime ? [["from", "-30d"]] : reach);
+  const labelsUrl = apiUrl("labels", isAllTime ? [["from", "0"]] : reach);
   const known = useApi<LabelsAnswer>(isOneRequest ? undefined : labelsUrl).answer?.labels ?? {};
 
   const valuesOf = (key: string) => {

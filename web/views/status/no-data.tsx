@@ -6,7 +6,6 @@ import type { Selected } from "../../lib/answers";
 import type { StatusAnswer } from "../../lib/fleet-answers";
 import { href } from "../../lib/place";
 import { type Selection, withTerms } from "../../lib/selection";
-import { withRange } from "../../lib/time-range";
 import { Card, Empty, Loaded } from "../parts/layout";
 import { apiUrl, refresh, useApi } from "../state/api";
 import { currentPlace } from "../state/navigation";
@@ -35,15 +34,12 @@ export function NoData({ answer, selection }: { answer: Selected; selection: Sel
         </div>
       );
     }
-    const sinceOldest = withRange(selection, Date.parse(oldest) / 1000, 0);
+    const allTime = withTerms(selection, { from: "0", to: undefined });
     return (
       <div class="card">
         <Empty answer={answer}>
           <div class="controls">
-            <a
-              class="button"
-              href={href(currentPlace.get().page, withTerms(sinceOldest, { to: undefined }))}
-            >
+            <a class="button" href={href(currentPlace.get().page, allTime)}>
               Search all time
             </a>
             <a class="button" href={href("fleet")}>
