@@ -41,7 +41,7 @@ static void supply(struct fp_permits *slot)
 	}
 }
 
-static struct fp_permits *find_slot(struct fp_dispatch *dispatch, const struct fp_rule *order)
+static struct fp_permits *find_slot(struct fp_dispatch *dispatch, const struct fp_agent_rule *order)
 {
 	for (size_t i = 0; i < FP_MAX_ORDERS; i++) {
 		if (dispatch->slots[i].order == order) {
@@ -51,7 +51,7 @@ static struct fp_permits *find_slot(struct fp_dispatch *dispatch, const struct f
 	return NULL;
 }
 
-static void open_slot(struct fp_dispatch *dispatch, const struct fp_rule *order)
+static void open_slot(struct fp_dispatch *dispatch, const struct fp_agent_rule *order)
 {
 	struct fp_permits *slot = find_slot(dispatch, NULL);
 	int ends[2];
@@ -81,8 +81,8 @@ void fp_dispatch_update(struct fp_dispatch *dispatch, struct fp_buffer *rules)
 {
 	size_t old_count;
 	size_t count;
-	const struct fp_rule *old = fp_rules_of(&dispatch->rules, &old_count);
-	const struct fp_rule *fresh = fp_rules_of(rules, &count);
+	const struct fp_agent_rule *old = fp_rules_of(&dispatch->rules, &old_count);
+	const struct fp_agent_rule *fresh = fp_rules_of(rules, &count);
 	bool same = dispatch->generation != 0 && count == old_count;
 
 	for (size_t i = 0; same && i < count; i++) {
@@ -120,7 +120,7 @@ bool fp_dispatch_is_paused(const struct fp_dispatch *dispatch, const struct fp_a
 	struct fp_label labels[FP_MAX_LABELS];
 	uint32_t label_count = fp_account_labels(account, labels);
 	size_t count;
-	const struct fp_rule *rules = fp_rules_of(&dispatch->rules, &count);
+	const struct fp_agent_rule *rules = fp_rules_of(&dispatch->rules, &count);
 
 	while (count-- > 0) {
 		if (rules[count].kind != FP_RULE_ORDER &&
@@ -160,7 +160,7 @@ static bool tell_orders(struct fp_dispatch *dispatch, int stream, const struct f
 
 	for (uint8_t s = 0; s < FP_MAX_ORDERS; s++) {
 		struct fp_permits *slot = &dispatch->slots[s];
-		const struct fp_rule *order = slot->order;
+		const struct fp_agent_rule *order = slot->order;
 		if (order == NULL || told->orders[s] == order->id ||
 		    !fp_selection_matches_labels(&order->agents, labels, label_count)) {
 			continue;

@@ -16,9 +16,9 @@ struct fp_dispatch {
 	struct fp_buffer rules;
 	uint64_t generation; /* changes when agents have something new to hear */
 	struct fp_permits {
-		const struct fp_rule *order; /* NULL for a free slot */
-		int give, take;              /* the two ends */
-		uint32_t issued;             /* those taken, and those still in the socket */
+		const struct fp_agent_rule *order; /* NULL for a free slot */
+		int give, take;                    /* the two ends */
+		uint32_t issued;                   /* those taken, and those still in the socket */
 		uint32_t agents;
 	} slots[FP_MAX_ORDERS];
 };

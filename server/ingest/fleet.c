@@ -66,7 +66,7 @@ static void copy_rules(struct fp_fleet *fleet, uint64_t station, struct fp_buffe
 
 	uv_mutex_lock(&fleet->lock);
 	struct fp_census census = take_census(fleet);
-	struct fp_rule *rules = fp_rules_of(&fleet->known.rules, &count);
+	struct fp_agent_rule *rules = fp_rules_of(&fleet->known.rules, &count);
 	for (size_t i = 0; i < count; i++) {
 		if (rules[i].kind != FP_RULE_ORDER || fp_quota_allot(&census, station, &rules[i])) {
 			fp_write(out, &rules[i], sizeof(rules[i]));
@@ -75,7 +75,7 @@ static void copy_rules(struct fp_fleet *fleet, uint64_t station, struct fp_buffe
 	uv_mutex_unlock(&fleet->lock);
 }
 
-static int64_t expiry_of(const struct fp_rule *order)
+static int64_t expiry_of(const struct fp_agent_rule *order)
 {
 	return order->since_unix_us / FP_SECOND_US + order->lifetime_s + ORDER_SHOWN_S;
 }
@@ -87,7 +87,7 @@ static int64_t note_progress(struct fp_fleet *fleet, struct fp_progress *news)
 	int64_t expires_unix_s = 0;
 
 	uv_mutex_lock(&fleet->lock);
-	const struct fp_rule *rules = fp_rules_of(&fleet->known.rules, &count);
+	const struct fp_agent_rule *rules = fp_rules_of(&fleet->known.rules, &count);
 	for (size_t i = 0; i < count; i++) {
 		expires_unix_s = rules[i].id == news->order ? expiry_of(&rules[i]) : expires_unix_s;
 	}
@@ -156,8 +156,8 @@ static bool read_state(void *context, const struct fp_state *state)
 
 static int compare_age(const void *left, const void *right)
 {
-	const struct fp_rule *a = left;
-	const struct fp_rule *b = right;
+	const struct fp_agent_rule *a = left;
+	const struct fp_agent_rule *b = right;
 
 	if (a->since_unix_us != b->since_unix_us) {
 		return a->since_unix_us < b->since_unix_us ? -1 : 1;
@@ -179,7 +179,7 @@ static bool sync_rules(struct fp_fleet *fleet, struct fp_error *error)
 	                 "cannot read the rules");
 
 	if (synced) {
-		struct fp_rule *rules = fp_rules_of(&fresh.rules, &count);
+		struct fp_agent_rule *rules = fp_rules_of(&fresh.rules, &count);
 		if (count > 0) {
 			qsort(rules, count, sizeof(*rules), compare_age);
 		}
@@ -248,7 +248,7 @@ void fp_fleet_destroy(struct fp_fleet *fleet)
 	free(fleet);
 }
 
-static bool store_rule(struct fp_fleet *fleet, uint64_t id, const struct fp_rule *rule,
+static bool store_rule(struct fp_fleet *fleet, uint64_t id, const struct fp_agent_rule *rule,
                        struct fp_error *error)
 {
 	char key[FP_STATE_KEY_BYTES];
@@ -266,8 +266,8 @@ static bool store_rule(struct fp_fleet *fleet, uint64_t id, const struct fp_rule
 }
 
 /* Appends the ids of the rules that `rule` leaves with no use, its own among them if need be. */
-static bool make_room(struct fp_fleet *fleet, struct fp_rule *rule, struct fp_buffer *obsolete,
-                      struct fp_error *error)
+static bool make_room(struct fp_fleet *fleet, struct fp_agent_rule *rule,
+                      struct fp_buffer *obsolete, struct fp_error *error)
 {
 	size_t count;
 	size_t kept[FP_RULE_KIND_COUNT] = {0};
@@ -276,10 +276,10 @@ static bool make_room(struct fp_fleet *fleet, struct fp_rule *rule, struct fp_bu
 
 	uv_mutex_lock(&fleet->lock);
 	struct fp_census census = take_census(fleet);
-	struct fp_rule *rules = fp_rules_of(&fleet->known.rules, &count);
+	struct fp_agent_rule *rules = fp_rules_of(&fleet->known.rules, &count);
 	rule->since_unix_us = census.now_unix_us;
 	while (count-- > 0) {
-		struct fp_rule *old = &rules[count];
+		struct fp_agent_rule *old = &rules[count];
 		bool keep = ordering || !fp_rule_covers(rule, old);
 		if (old->kind == FP_RULE_ORDER) {
 			bool open = fp_quota_allot(&census, 0, old);
@@ -310,7 +310,7 @@ static bool make_room(struct fp_fleet *fleet, struct fp_rule *rule, struct fp_bu
 	return true;
 }
 
-bool fp_fleet_add(struct fp_fleet *fleet, struct fp_rule *rule, struct fp_error *error)
+bool fp_fleet_add(struct fp_fleet *fleet, struct fp_agent_rule *rule, struct fp_error *error)
 {
 	struct fp_buffer obsolete = {0};
 
@@ -341,7 +341,7 @@ bool fp_fleet_exchange(struct fp_fleet *fleet, uint64_t station, struct fp_progr
 	fp_index_add(&fleet->roll, station, 0);
 	uv_mutex_unlock(&fleet->lock);
 	copy_rules(fleet, station, &copies);
-	const struct fp_rule *rules = fp_rules_of(&copies, &count);
+	const struct fp_agent_rule *rules = fp_rules_of(&copies, &count);
 	for (size_t i = 0; i < count; i++) {
 		fp_rule_write(answer, &rules[i]);
 	}
@@ -356,7 +356,7 @@ void fp_fleet_list(struct fp_fleet *fleet, struct fp_buffer *rules)
 
 	uv_mutex_lock(&fleet->lock);
 	struct fp_census census = take_census(fleet);
-	struct fp_rule *known = fp_rules_of(&fleet->known.rules, &count);
+	struct fp_agent_rule *known = fp_rules_of(&fleet->known.rules, &count);
 	for (size_t i = 0; i < count; i++) {
 		known[i].taken = fp_quota_taken(&census, &known[i]);
 		fp_write(rules, &known[i], sizeof(known[i]));

@@ -16,7 +16,7 @@ struct fp_fleet *fp_fleet_create(struct fp_journal *journal, struct fp_station *
 void fp_fleet_destroy(struct fp_fleet *fleet);
 
 /* Stores a new rule, setting its `id` and `since_unix_us`, and passes it to the local agents. */
-bool fp_fleet_add(struct fp_fleet *fleet, struct fp_rule *rule, struct fp_error *error);
+bool fp_fleet_add(struct fp_fleet *fleet, struct fp_agent_rule *rule, struct fp_error *error);
 
 /* Notes a relay's progress, and appends its rules to `answer`. */
 bool fp_fleet_exchange(struct fp_fleet *fleet, uint64_t station, struct fp_progress *progress,

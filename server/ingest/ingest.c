@@ -235,7 +235,7 @@ cJSON *fp_ingest_upload(struct fp_ingest *ingest, struct fp_bytes batches, const
 }
 
 /* They are stamped by our clock, since that is the one that will judge the relay's silence. */
-static bool store_relay_books(struct fp_ingest *ingest, const struct fp_report *report,
+static bool store_relay_books(struct fp_ingest *ingest, const struct fp_relay_report *report,
                               struct fp_error *error)
 {
 	struct fp_books books = {0};
@@ -261,8 +261,8 @@ static bool store_relay_books(struct fp_ingest *ingest, const struct fp_report *
 bool fp_ingest_exchange(struct fp_ingest *ingest, struct fp_bytes bytes, struct fp_buffer *answer,
                         struct fp_error *error)
 {
-	struct fp_report report = {0};
-	enum fp_status status = fp_report_read(&report, bytes);
+	struct fp_relay_report report = {0};
+	enum fp_status status = fp_relay_report_read(&report, bytes);
 
 	if (status == FP_OK && report.station == ingest->station.ledger.books.station) {
 		status = FP_CORRUPT;
@@ -332,7 +332,7 @@ cJSON *fp_ingest_status(struct fp_ingest *ingest, size_t max_agents, struct fp_e
 	return json;
 }
 
-static cJSON *add_rule(struct fp_ingest *ingest, struct fp_rule *rule, const char *selection,
+static cJSON *add_rule(struct fp_ingest *ingest, struct fp_agent_rule *rule, const char *selection,
                        struct fp_error *error)
 {
 	struct fp_survey survey = {.rule = rule};
@@ -353,7 +353,8 @@ static cJSON *add_rule(struct fp_ingest *ingest, struct fp_rule *rule, const cha
 cJSON *fp_ingest_order(struct fp_ingest *ingest, const char *selection, const char *path_pattern,
                        uint32_t count, uint32_t lifetime_s, struct fp_error *error)
 {
-	struct fp_rule order = {.kind = FP_RULE_ORDER, .wanted = count, .lifetime_s = lifetime_s};
+	struct fp_agent_rule order = {
+		.kind = FP_RULE_ORDER, .wanted = count, .lifetime_s = lifetime_s};
 	const char *pattern = path_pattern != NULL && path_pattern[0] != '\0' ? path_pattern : "*";
 
 	if (count == 0 || count > FP_MAX_ORDER_TRACES) {
@@ -380,7 +381,7 @@ cJSON *fp_ingest_order(struct fp_ingest *ingest, const char *selection, const ch
 cJSON *fp_ingest_pause(struct fp_ingest *ingest, const char *selection, bool paused,
                        struct fp_error *error)
 {
-	struct fp_rule rule = {.kind = paused ? FP_RULE_PAUSE : FP_RULE_RESUME};
+	struct fp_agent_rule rule = {.kind = paused ? FP_RULE_PAUSE : FP_RULE_RESUME};
 
 	return add_rule(ingest, &rule, selection, error);
 }

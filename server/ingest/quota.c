@@ -8,7 +8,7 @@
 /* By then every station has heard of an order, and said whether it has agents for it. */
 #define ROLL_CALL_US (3 * FP_SECOND_US)
 
-uint32_t fp_quota_taken(const struct fp_census *census, const struct fp_rule *order)
+uint32_t fp_quota_taken(const struct fp_census *census, const struct fp_agent_rule *order)
 {
 	uint64_t taken = 0;
 
@@ -22,7 +22,8 @@ uint32_t fp_quota_taken(const struct fp_census *census, const struct fp_rule *or
  * With more stations than traces left, only some get one. More are drawn in every few seconds,
  * in case the requests go elsewhere; on a busy fleet the order is filled before that.
  */
-static bool is_drawn(const struct fp_rule *order, uint64_t station, double chance, int64_t age_us)
+static bool is_drawn(const struct fp_agent_rule *order, uint64_t station, double chance,
+                     int64_t age_us)
 {
 	uint64_t lot = XXH3_64bits_withSeed(&station, sizeof(station), order->id);
 	int64_t rounds = FP_MIN(FP_MAX(age_us, 0) / ROLL_CALL_US, 64);
@@ -30,7 +31,7 @@ static bool is_drawn(const struct fp_rule *order, uint64_t station, double chanc
 	return ldexp((double)lot, -64) < ldexp(chance, (int)rounds);
 }
 
-bool fp_quota_allot(const struct fp_census *census, uint64_t station, struct fp_rule *order)
+bool fp_quota_allot(const struct fp_census *census, uint64_t station, struct fp_agent_rule *order)
 {
 	int64_t age_us = census->now_unix_us - order->since_unix_us;
 	uint32_t taken = fp_quota_taken(census, order);

@@ -13,9 +13,9 @@ struct fp_census {
 };
 
 /* By all the stations. */
-uint32_t fp_quota_taken(const struct fp_census *census, const struct fp_rule *order);
+uint32_t fp_quota_taken(const struct fp_census *census, const struct fp_agent_rule *order);
 
 /* Sets the order's `taken` and `allowed` for one station. False if it is filled or has expired. */
-bool fp_quota_allot(const struct fp_census *census, uint64_t station, struct fp_rule *order);
+bool fp_quota_allot(const struct fp_census *census, uint64_t station, struct fp_agent_rule *order);
 
 #endif

@@ -139,7 +139,7 @@ static bool obey_answer(struct fp_relay *relay, struct fp_error *error)
 
 static bool exchange(struct fp_relay *relay, uint64_t version, struct fp_error *error)
 {
-	struct fp_report report = {.station = relay->station->ledger.books.station};
+	struct fp_relay_report report = {.station = relay->station->ledger.books.station};
 	struct fp_buffer books = {0};
 	struct fp_buffer body = {0};
 	bool with_books = version != relay->reported_version ||
@@ -148,7 +148,7 @@ static bool exchange(struct fp_relay *relay, uint64_t version, struct fp_error *
 
 	report.books = (struct fp_bytes){books.data, books.size};
 	report.progress_count = fp_station_progress(relay->station, report.progress);
-	fp_report_write(&body, &report);
+	fp_relay_report_write(&body, &report);
 	done = done && fp_check(error, body.failed ? FP_NO_MEMORY : FP_OK, "cannot report") &&
 	       post(relay, "/api/relay", (struct fp_bytes){body.data, body.size}, error) &&
 	       obey_answer(relay, error);

@@ -2,7 +2,7 @@
 
 #define REPORT_VERSION 1
 
-void fp_report_write(struct fp_buffer *out, const struct fp_report *report)
+void fp_relay_report_write(struct fp_buffer *out, const struct fp_relay_report *report)
 {
 	fp_write_u8(out, REPORT_VERSION);
 	fp_write_u64(out, report->station);
@@ -15,7 +15,7 @@ void fp_report_write(struct fp_buffer *out, const struct fp_report *report)
 	}
 }
 
-enum fp_status fp_report_read(struct fp_report *report, struct fp_bytes bytes)
+enum fp_status fp_relay_report_read(struct fp_relay_report *report, struct fp_bytes bytes)
 {
 	struct fp_reader in = {.at = bytes.data, .left = bytes.size};
 

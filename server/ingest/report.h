@@ -7,16 +7,16 @@
 /* The answer is this and then rules, so that no proxy's page can pass for "no rules". */
 #define FP_ANSWER_MAGIC "FPRULES"
 
-struct fp_report {
+struct fp_relay_report {
 	uint64_t station;
 	struct fp_progress progress[FP_MAX_ORDERS];
 	size_t progress_count;
 	struct fp_bytes books; /* encoded; empty if they have not changed */
 };
 
-void fp_report_write(struct fp_buffer *out, const struct fp_report *report);
+void fp_relay_report_write(struct fp_buffer *out, const struct fp_relay_report *report);
 
 /* The books are left encoded, in place. */
-enum fp_status fp_report_read(struct fp_report *report, struct fp_bytes bytes);
+enum fp_status fp_relay_report_read(struct fp_relay_report *report, struct fp_bytes bytes);
 
 #endif

@@ -8,7 +8,8 @@
 
 #define RULE_VERSION 1
 
-static bool take_route(struct fp_rule *rule, const struct fp_term *term, struct fp_error *error)
+static bool take_route(struct fp_agent_rule *rule, const struct fp_term *term,
+                       struct fp_error *error)
 {
 	if (rule->route != 0 || term->negated || strchr(term->pattern, '*') != NULL) {
 		return fp_fail_as(error, FP_FAULT_INPUT,
@@ -25,7 +26,7 @@ static bool refuse(const char *key, struct fp_error *error)
 	                  key);
 }
 
-bool fp_rule_select(struct fp_rule *rule, const char *selection, struct fp_error *error)
+bool fp_rule_select(struct fp_agent_rule *rule, const char *selection, struct fp_error *error)
 {
 	struct fp_selection *agents = &rule->agents;
 	uint32_t kept = 0;
@@ -78,7 +79,7 @@ static bool has_term(const struct fp_selection *selection, const struct fp_term 
 }
 
 /* It errs toward false: on each key that `rule` tests, the two must say just the same. */
-bool fp_rule_covers(const struct fp_rule *rule, const struct fp_rule *other)
+bool fp_rule_covers(const struct fp_agent_rule *rule, const struct fp_agent_rule *other)
 {
 	for (uint32_t i = 0; i < rule->agents.term_count; i++) {
 		if (!has_term(&other->agents, &rule->agents.terms[i])) {
@@ -95,13 +96,13 @@ bool fp_rule_covers(const struct fp_rule *rule, const struct fp_rule *other)
 	return true;
 }
 
-struct fp_rule *fp_rules_of(const struct fp_buffer *rules, size_t *count)
+struct fp_agent_rule *fp_rules_of(const struct fp_buffer *rules, size_t *count)
 {
-	*count = rules->size / sizeof(struct fp_rule);
-	return (struct fp_rule *)rules->data;
+	*count = rules->size / sizeof(struct fp_agent_rule);
+	return (struct fp_agent_rule *)rules->data;
 }
 
-void fp_rule_write(struct fp_buffer *out, const struct fp_rule *rule)
+void fp_rule_write(struct fp_buffer *out, const struct fp_agent_rule *rule)
 {
 	fp_write_u8(out, RULE_VERSION);
 	fp_write_u8(out, (uint8_t)rule->kind);
@@ -115,7 +116,7 @@ void fp_rule_write(struct fp_buffer *out, const struct fp_rule *rule)
 	fp_write_string(out, rule->text);
 }
 
-static enum fp_status read_rule(struct fp_reader *in, struct fp_rule *rule)
+static enum fp_status read_rule(struct fp_reader *in, struct fp_agent_rule *rule)
 {
 	struct fp_error error;
 
@@ -148,7 +149,7 @@ enum fp_status fp_rules_read(struct fp_buffer *rules, struct fp_bytes bytes)
 		if (count == 2 * (size_t)(FP_MAX_PAUSES + FP_MAX_ORDERS)) {
 			return FP_TOO_LARGE;
 		}
-		struct fp_rule *rule = fp_buffer_extend(rules, sizeof(*rule));
+		struct fp_agent_rule *rule = fp_buffer_extend(rules, sizeof(*rule));
 		status = rule != NULL ? read_rule(&in, rule) : FP_NO_MEMORY;
 	}
 	return status;

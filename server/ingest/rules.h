@@ -12,7 +12,7 @@ enum fp_rule_kind {
 };
 
 /* It owns no memory. */
-struct fp_rule {
+struct fp_agent_rule {
 	enum fp_rule_kind kind;
 	uint64_t id;
 	int64_t since_unix_us;
@@ -38,15 +38,15 @@ struct fp_progress {
 };
 
 /* Sets `text`, `agents` and `route`, once `kind` is set. */
-bool fp_rule_select(struct fp_rule *rule, const char *selection, struct fp_error *error);
+bool fp_rule_select(struct fp_agent_rule *rule, const char *selection, struct fp_error *error);
 
 /* Whether `rule` chooses every agent that `other` can. */
-bool fp_rule_covers(const struct fp_rule *rule, const struct fp_rule *other);
+bool fp_rule_covers(const struct fp_agent_rule *rule, const struct fp_agent_rule *other);
 
 /* A list of rules is a buffer of them, the oldest first. */
-struct fp_rule *fp_rules_of(const struct fp_buffer *rules, size_t *count);
+struct fp_agent_rule *fp_rules_of(const struct fp_buffer *rules, size_t *count);
 
-void fp_rule_write(struct fp_buffer *out, const struct fp_rule *rule);
+void fp_rule_write(struct fp_buffer *out, const struct fp_agent_rule *rule);
 
 /* Appends the rules that lie end to end in `bytes`. */
 enum fp_status fp_rules_read(struct fp_buffer *rules, struct fp_bytes bytes);

@@ -267,9 +267,9 @@ bool fp_spool_load(struct fp_spool *spool, size_t max_bytes, struct fp_load *loa
 		.sql = "UPDATE relay SET origin = ?1, sequence = ?2, last_piece = ("
 		       " SELECT max(id) FROM ("
 		       "  SELECT id, row_number() OVER so_far AS place, sum(size) OVER so_far AS "
-	               "size"
+		       "size"
 		       "  FROM (SELECT id, length(batches) AS size FROM pieces ORDER BY id LIMIT "
-	               "4096)"
+		       "4096)"
 		       "  WINDOW so_far AS (ORDER BY id))"
 		       " WHERE place = 1 OR size <= ?3)"
 		       "WHERE last_piece = 0 AND bytes > 0",
@@ -296,7 +296,7 @@ bool fp_spool_settle(struct fp_spool *spool, enum fp_outcome outcome, struct fp_
 {
 	struct call count = {
 		.sql = "UPDATE relay SET spooled = spooled - load.requests, bytes = bytes - "
-	               "load.size,"
+		       "load.size,"
 		       " given_up = given_up + ?1 * load.requests"
 		       " FROM (SELECT sum(requests) AS requests, sum(length(batches)) AS size"
 		       "  FROM pieces WHERE id <= (SELECT last_piece FROM relay)) AS load",

@@ -174,7 +174,7 @@ static void add_agent(cJSON *agents, const struct fp_account *account)
 	add_tally(agent, &account->tally, 0);
 }
 
-cJSON *fp_order_json(const struct fp_rule *order)
+cJSON *fp_order_json(const struct fp_agent_rule *order)
 {
 	cJSON *json = cJSON_CreateObject();
 	char id[24];
@@ -194,10 +194,10 @@ static void add_rules(cJSON *json, const struct fp_buffer *list)
 	cJSON *orders = cJSON_AddArrayToObject(json, "orders");
 	cJSON *pauses = cJSON_AddArrayToObject(json, "pauses");
 	size_t count;
-	const struct fp_rule *rules = fp_rules_of(list, &count);
+	const struct fp_agent_rule *rules = fp_rules_of(list, &count);
 
 	for (size_t i = 0; orders != NULL && i < count; i++) {
-		const struct fp_rule *rule = &rules[i];
+		const struct fp_agent_rule *rule = &rules[i];
 		if (rule->kind == FP_RULE_ORDER) {
 			bool expired = fp_now_unix_us() - rule->since_unix_us >=
 			               rule->lifetime_s * FP_SECOND_US;

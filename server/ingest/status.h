@@ -11,7 +11,7 @@
 struct fp_survey {
 	uint64_t own_station;
 	size_t max_agents;
-	const struct fp_rule *rule; /* if not NULL, count the agents that it chooses */
+	const struct fp_agent_rule *rule; /* if not NULL, count the agents that it chooses */
 
 	uint64_t reachable, unreachable;
 	struct fp_books sum; /* with no accounts */
@@ -29,6 +29,6 @@ void fp_survey_add(struct fp_survey *survey, struct fp_books *books);
 cJSON *fp_survey_json(struct fp_survey *survey, const struct fp_buffer *rules, const char *fault);
 
 /* An order's `id`, `path`, `selection`, `wanted`, `taken` and `expires`. */
-cJSON *fp_order_json(const struct fp_rule *order);
+cJSON *fp_order_json(const struct fp_agent_rule *order);
 
 #endif
