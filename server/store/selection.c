@@ -134,9 +134,10 @@ static bool add_order(struct fp_selection *selection, const char *key, const cha
                       struct fp_error *error)
 {
 	errno = 0;
-	selection->order = strtoull(value, NULL, 10);
-	return (errno == 0 && selection->order != 0 && value[strspn(value, DIGITS)] == '\0') ||
-	       refuse(error, "%s=%.64s is not the number of a trace order", key, value);
+	selection->order = strtoull(value, NULL, 16);
+	return (errno == 0 && selection->order != 0 &&
+	        value[strspn(value, DIGITS "abcdefABCDEF")] == '\0') ||
+	       refuse(error, "%s=%.64s is not the id of a trace order", key, value);
 }
 
 static bool add_flag(struct fp_selection *selection, const char *key, const char *value,
@@ -322,7 +323,7 @@ void fp_selection_write(const struct fp_selection *selection, struct fp_buffer *
 		fp_write_format(out, "id=%s ", id);
 	}
 	if (selection->order != 0) {
-		fp_write_format(out, "order=%" PRIu64 " ", selection->order);
+		fp_write_format(out, "order=%016" PRIx64 " ", selection->order);
 	}
 	if (selection->pinned) {
 		fp_write_text(out, "pinned=1 ");

@@ -108,7 +108,8 @@ struct fp_request {
 	struct fp_bytes labels; /* each key and value with its NUL */
 	uint64_t shape_id;      /* what it shares with similar traces; 0 if nothing */
 	struct fp_bytes body;   /* a scan gives only its size */
-	struct fp_bytes shape;  /* written plain, and read back as fp_kept_pack() makes it */
+	struct fp_bytes
+		shape; /* written plain, or empty after its first in an arrival; read packed */
 };
 
 enum fp_sort {

@@ -1,0 +1,256 @@
+#include "server/ingest/intake.h"
+
+#include <string.h>
+#include <xxhash.h>
+
+#include "server/base/log.h"
+#include "server/store/kept_scan.h"
+
+#define SAFE_US (7 * FP_DAY_US)
+
+static const char taking[] = "cannot take a delivery";
+
+/* One delivery on its way in. */
+struct job {
+	struct fp_intake *intake;
+	struct fp_delivery *delivery;
+	struct fp_parcel parcel;
+	struct fp_error *error;
+	bool importing;
+};
+
+void fp_intake_clear(struct fp_intake *intake)
+{
+	fp_buffer_clear(&intake->parcels);
+	fp_buffer_clear(&intake->batches);
+	fp_buffer_clear(&intake->states);
+	fp_rows_finish(&intake->requests);
+	fp_index_finish(&intake->imported);
+	intake->requests.table = &fp_request_table;
+	intake->wrong_clock = 0;
+}
+
+void fp_intake_finish(struct fp_intake *intake)
+{
+	fp_intake_clear(intake);
+	fp_buffer_finish(&intake->parcels);
+	fp_buffer_finish(&intake->batches);
+	fp_buffer_finish(&intake->states);
+	fp_buffer_finish(&intake->counted);
+	fp_keeper_finish(&intake->keeper);
+	fp_unpacker_finish(&intake->unpacker);
+	fp_packer_finish(&intake->packer);
+}
+
+static bool has_id(const struct fp_profile *profile)
+{
+	static const uint8_t none[FP_ID_BYTES];
+	return memcmp(profile->id, none, FP_ID_BYTES) != 0;
+}
+
+/* Merging keeps only what all parts have, so a profile with less would take it from a rollup. */
+static bool can_be_counted(const struct job *job, const struct fp_profile *profile)
+{
+	double requests = (profile->flags & FP_FLAG_PROGRESS) ? 0 : 1;
+	return profile->counters[FP_COUNTER_REQUESTS] == requests &&
+	       (!job->importing || (has_id(profile) && profile->self[FP_METRIC_CPU_NS] != NULL &&
+	                            (profile->counter_mask & FP_BIT(FP_COUNTER_WALL_NS))));
+}
+
+/* Whether an imported request came before, in this arrival or in another delivery. */
+static bool is_known(struct job *job, const struct fp_profile *profile, struct fp_bytes record,
+                     bool *known)
+{
+	struct fp_intake *intake = job->intake;
+	uint64_t part = fp_kept_part(profile, record);
+	uint32_t count = intake->imported.count;
+	uint32_t first = fp_index_add(&intake->imported, fp_kept_key(profile->id, part), count);
+	struct fp_kept_scan scan = {.limit = FP_MAX_PAGE_END};
+	struct fp_selection selection;
+
+	fp_selection_init(&selection, 0);
+	selection.has_id = true;
+	memcpy(selection.id, profile->id, FP_ID_BYTES);
+	bool ok = (first != FP_NONE || fp_check(job->error, FP_NO_MEMORY, taking)) &&
+	          fp_kept_scan(intake->store, &selection, &scan, job->error);
+	*known = first != count;
+	for (size_t i = 0; ok && i < scan.rows.count; i++) {
+		const struct fp_request *kept = (const struct fp_request *)scan.rows.items.data + i;
+		/* A shared store may have it from a first try of this very delivery, but not its
+		 * parcel. */
+		*known |=
+			(kept->part == part || part == 0) && kept->origin != job->delivery->origin;
+	}
+	fp_rows_finish(&scan.rows);
+	return ok;
+}
+
+static bool keep(struct job *job, const struct fp_profile *profile, struct fp_bytes record,
+                 bool counted)
+{
+	struct fp_intake *intake = job->intake;
+	bool safe = job->importing || (profile->flags & FP_FLAG_ASKED_FOR);
+	struct fp_request request;
+
+	if (!fp_kept_make(&intake->packer, profile, record, &request, job->error)) {
+		return false;
+	}
+	request.counted = counted;
+	request.origin = job->delivery->origin;
+	request.safe_until_unix_us = safe ? job->parcel.arrived_unix_us + SAFE_US : 0;
+
+	/* Many traces in a row have one shape, and the store needs it only with the first. */
+	const struct fp_request *last = (const struct fp_request *)intake->requests.items.data;
+	for (size_t i = intake->requests.count, tries = 0; i > 0 && tries < 16; i--, tries++) {
+		request.shape.size =
+			last[i - 1].shape_id == request.shape_id ? 0 : request.shape.size;
+	}
+	return fp_rows_add(&intake->requests, &request, job->error);
+}
+
+static bool take_profile(struct job *job, struct fp_profile *profile, struct fp_bytes record,
+                         bool *counted)
+{
+	struct fp_intake *intake = job->intake;
+	struct fp_parcel *parcel = &job->parcel;
+	bool countable = can_be_counted(job, profile);
+	bool known = false;
+
+	intake->wrong_clock +=
+		!job->importing && fp_clock_is_wrong(profile, parcel->arrived_unix_us);
+	profile->start_unix_us = fp_filing_time(profile, parcel->arrived_unix_us);
+	if (!has_id(profile)) {
+		XXH128_canonicalFromHash((XXH128_canonical_t *)profile->id,
+		                         XXH3_128bits(record.data, record.size));
+	}
+	if (job->importing && job->delivery->ids != NULL) {
+		fp_write(job->delivery->ids, profile->id, FP_ID_BYTES);
+	}
+	if (job->importing && !is_known(job, profile, record, &known)) {
+		return false;
+	}
+	job->delivery->requests += (uint64_t)FP_MIN(profile->counters[FP_COUNTER_REQUESTS], 0x1p53);
+	*counted = countable && !known && !job->delivery->repeated;
+	if (*counted) {
+		parcel->first_unix_us = FP_MIN(parcel->first_unix_us, profile->start_unix_us);
+		parcel->last_unix_us = FP_MAX(parcel->last_unix_us, profile->start_unix_us);
+	}
+	bool kept = job->importing ? !known
+	                           : !countable || fp_keeper_wants(&intake->keeper, profile,
+	                                                           parcel->arrived_unix_us);
+	return (!kept || keep(job, profile, record, countable)) &&
+	       (!*counted || intake->fold == NULL ||
+	        fp_fold_add(intake->fold, profile, job->error));
+}
+
+static bool reject(struct job *job, enum fp_status cause, uint64_t requests)
+{
+	if (cause == FP_NO_MEMORY) {
+		return fp_check(job->error, cause, taking);
+	}
+	job->delivery->rejected += requests;
+	fp_log(FP_LOG_WARNING, "rejected a profile: %s", fp_status_text(cause));
+	return true;
+}
+
+/* The journal gets the batch as it is, or else a new one of only the records that count. */
+static bool take_batch(struct job *job, const struct fp_batch *batch)
+{
+	struct fp_intake *intake = job->intake;
+	struct fp_decoder *decoder = &intake->unpacker.decoder;
+	struct fp_bytes records = {0};
+	enum fp_status status = fp_batch_inflate(&intake->unpacker.codec, batch, &records);
+	const uint8_t *start = records.data;
+	bool whole = true;
+
+	if (status != FP_OK) {
+		return reject(job, status, FP_MAX(batch->sender.requests, 1));
+	}
+	fp_buffer_clear(&intake->counted);
+	while (records.size > 0) {
+		struct fp_bytes record = records;
+		bool counted = false;
+		status = fp_record_next(&records, &record);
+		records.size = status == FP_OK ? records.size : 0;
+		status = status == FP_OK ? fp_record_decode(decoder, record) : status;
+		if (status == FP_OK ? !take_profile(job, &decoder->profile, record, &counted)
+		                    : !reject(job, status, 1)) {
+			return false;
+		}
+		if (whole && !counted) {
+			fp_write(&intake->counted, start, (size_t)(record.data - start));
+			whole = false;
+		}
+		fp_write(&intake->counted, record.data, counted && !whole ? record.size : 0);
+	}
+	if (whole) {
+		fp_write(&intake->batches, batch->bytes.data,
+		         records.data != start ? batch->bytes.size : 0);
+		return true;
+	}
+	return fp_check_buffer(job->error, &intake->counted) &&
+	       (intake->counted.size == 0 ||
+	        fp_check(job->error,
+	                 fp_batch_encode(&intake->unpacker.codec, NULL,
+	                                 fp_buffer_bytes(&intake->counted), &intake->batches),
+	                 taking));
+}
+
+bool fp_intake_add(struct fp_intake *intake, struct fp_delivery *delivery, int64_t now_unix_us,
+                   struct fp_error *error)
+{
+	struct job job = {
+		.intake = intake,
+		.delivery = delivery,
+		.parcel = {delivery->origin, delivery->sequence, now_unix_us,
+	                   .first_unix_us = FP_END_OF_TIME_US},
+		.error = error,
+	};
+	size_t start = intake->batches.size;
+	bool ok = true;
+
+	delivery->requests = delivery->rejected = 0;
+	fp_write(&intake->states, delivery->states,
+	         delivery->state_count * sizeof(struct fp_state));
+	for (struct fp_bytes input = delivery->batches; ok && input.size > 0;) {
+		struct fp_batch batch;
+		enum fp_status status = fp_batch_next(&input, &batch);
+		if (status != FP_OK) {
+			ok = reject(&job, status, 1);
+			break;
+		}
+		job.importing = batch.sender.id == 0;
+		/* An import is read again for its ids, and in case it has expired since. */
+		ok = (delivery->repeated && !job.importing) || take_batch(&job, &batch);
+	}
+	job.parcel.batches.size = intake->batches.size - start;
+	job.parcel.first_unix_us = FP_MIN(job.parcel.first_unix_us, job.parcel.last_unix_us);
+	if (!delivery->repeated && delivery->sequence != 0) {
+		fp_write(&intake->parcels, &job.parcel, sizeof(job.parcel));
+		if (intake->fold != NULL) {
+			fp_fold_mark(intake->fold, &job.parcel);
+		}
+	}
+	return ok && (delivery->ids == NULL || fp_check_buffer(error, delivery->ids));
+}
+
+bool fp_intake_arrival(struct fp_intake *intake, struct fp_arrival *arrival, struct fp_error *error)
+{
+	struct fp_parcel *parcels = (struct fp_parcel *)intake->parcels.data;
+
+	*arrival = (struct fp_arrival){
+		.parcels = parcels,
+		.parcel_count = intake->parcels.size / sizeof(*parcels),
+		.requests = (const struct fp_request *)intake->requests.items.data,
+		.request_count = intake->requests.count,
+		.states = (const struct fp_state *)intake->states.data,
+		.state_count = intake->states.size / sizeof(struct fp_state),
+	};
+	/* Only now have the batches stopped moving. */
+	for (size_t i = 0, at = 0; i < arrival->parcel_count && at < intake->batches.size; i++) {
+		parcels[i].batches.data = intake->batches.data + at;
+		at += parcels[i].batches.size;
+	}
+	return fp_check_buffer(error, &intake->parcels) &&
+	       fp_check_buffer(error, &intake->batches) && fp_check_buffer(error, &intake->states);
+}

@@ -1,0 +1,40 @@
+/* Turns a group of deliveries into one arrival: checks each record, and keeps or folds it. */
+#ifndef FP_SERVER_INGEST_INTAKE_H
+#define FP_SERVER_INGEST_INTAKE_H
+
+#include "server/ingest/fold.h"
+#include "server/ingest/journal.h"
+#include "server/ingest/keep.h"
+#include "server/store/kept.h"
+#include "server/store/parcel.h"
+
+/* It needs only the first two fields set. */
+struct fp_intake {
+	struct fp_store *store; /* for reading */
+	struct fp_fold *fold;   /* NULL if folding is left to whoever leads */
+
+	/* The arrival so far. */
+	struct fp_buffer parcels, batches, states;
+	struct fp_rows requests;
+	struct fp_index imported;
+	uint64_t wrong_clock;
+
+	struct fp_keeper keeper;
+	struct fp_unpacker unpacker;
+	struct fp_packer packer;
+	struct fp_buffer counted; /* the records of one batch that go into the journal */
+};
+
+void fp_intake_finish(struct fp_intake *intake);
+
+/* Starts a new arrival. */
+void fp_intake_clear(struct fp_intake *intake);
+
+/* `delivery->repeated` is set already. It must outlast the arrival. */
+bool fp_intake_add(struct fp_intake *intake, struct fp_delivery *delivery, int64_t now_unix_us,
+                   struct fp_error *error);
+
+bool fp_intake_arrival(struct fp_intake *intake, struct fp_arrival *arrival,
+                       struct fp_error *error);
+
+#endif

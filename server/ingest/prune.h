@@ -1,0 +1,14 @@
+/* Bounds the size of a rollup's tree. Every total of the whole stays as it was. */
+#ifndef FP_SERVER_INGEST_PRUNE_H
+#define FP_SERVER_INGEST_PRUNE_H
+
+#include "proto/builder.h"
+
+/*
+ * Leaves at most about `max_nodes` nodes and FP_MAX_ROLLUP_SPANS spans. The heaviest paths stay.
+ * The rest go under an {overflow} in their deepest caller that stays, where the functions with
+ * the most time of their own still have a node each, so that their self times stay exact.
+ */
+enum fp_status fp_prune(struct fp_builder *builder, uint32_t max_nodes);
+
+#endif

@@ -1,0 +1,188 @@
+#include "server/ingest/retention.h"
+
+#include <stdlib.h>
+
+#include "server/store/parcel.h"
+
+#define FULL 0.9 /* of --max-size; the rest is for what arrives meanwhile */
+#define REQUEST_SHARE 0.40
+#define PARCEL_SHARE 0.05
+#define ROLLUP_SHARE (1 - REQUEST_SHARE - PARCEL_SHARE)
+#define MAX_PARCEL_BYTES (128 << 20)
+#define MAX_WINDOWS_IN_TIER 10000
+#define MARK_LIFE_US (30 * FP_DAY_US)
+#define DISK_HEADROOM_BYTES (64 << 20)
+
+static const double tier_shares[FP_TIER_COUNT] = {0, 0.15, 0.10, 0.15, 0.05, 0.10};
+
+struct shelves {
+	const struct fp_catalog *catalog;
+	struct fp_buffer *dropped;
+	double bytes[FP_TIER_COUNT];
+	size_t count[FP_TIER_COUNT];
+	double all_bytes;
+	bool *gone; /* for each window of the catalog */
+	size_t oldest[FP_TIER_COUNT];
+};
+
+enum fp_tier fp_retention_top(const struct fp_retention *retention)
+{
+	enum fp_tier top = FP_TIER_DAY;
+	while (top > FP_TIER_MINUTE && retention->retain_us > 0 &&
+	       fp_tier_us[top] > retention->retain_us / 4) {
+		top--;
+	}
+	return top;
+}
+
+static const struct fp_window *find_oldest(struct shelves *shelves, enum fp_tier tier)
+{
+	for (size_t *at = &shelves->oldest[tier]; *at < shelves->catalog->count; ++*at) {
+		const struct fp_window *window = &shelves->catalog->windows[*at];
+		if (window->tier == tier && !shelves->gone[*at]) {
+			return window;
+		}
+	}
+	return NULL;
+}
+
+/* The shorter windows inside it go too, or it would be built again. */
+static void drop(struct shelves *shelves, const struct fp_window *outer)
+{
+	const struct fp_catalog *catalog = shelves->catalog;
+	size_t at = (size_t)(outer - catalog->windows);
+
+	for (size_t end = fp_catalog_skip(catalog, at); at < end; at++) {
+		const struct fp_window *window = &catalog->windows[at];
+		if (!shelves->gone[at]) {
+			shelves->gone[at] = true;
+			shelves->bytes[window->tier] -= (double)window->bytes;
+			shelves->all_bytes -= (double)window->bytes;
+			shelves->count[window->tier]--;
+			fp_write(shelves->dropped, window, sizeof(*window));
+		}
+	}
+}
+
+/* Whether a longer window would still count its requests. */
+static bool is_covered(const struct shelves *shelves, const struct fp_window *window)
+{
+	const struct fp_window *outer = window;
+	while (outer > shelves->catalog->windows && outer->tier <= window->tier) {
+		outer--;
+	}
+	return outer->tier > window->tier && fp_window_end(outer) > window->start_unix_us;
+}
+
+static void drop_old(struct shelves *shelves, int64_t before_unix_us)
+{
+	for (enum fp_tier tier = FP_TIER_MINUTE; tier < FP_TIER_COUNT; tier++) {
+		for (const struct fp_window *window;
+		     (window = find_oldest(shelves, tier)) != NULL;) {
+			bool too_many = shelves->count[tier] > MAX_WINDOWS_IN_TIER &&
+			                is_covered(shelves, window);
+			if (!too_many && fp_window_end(window) > before_unix_us) {
+				break;
+			}
+			drop(shelves, window);
+		}
+	}
+}
+
+/* Drops the oldest of the tier that is furthest over its share. False if none is over. */
+static bool drop_from_fullest(struct shelves *shelves, double room_bytes)
+{
+	const struct fp_window *chosen = NULL;
+	double fullest = 1;
+
+	for (enum fp_tier tier = FP_TIER_MINUTE; tier < FP_TIER_COUNT; tier++) {
+		const struct fp_window *window = find_oldest(shelves, tier);
+		double fullness = shelves->bytes[tier] / (tier_shares[tier] * room_bytes);
+		if (window != NULL && fullness > fullest &&
+		    (is_covered(shelves, window) ||
+		     (shelves->all_bytes > ROLLUP_SHARE * room_bytes &&
+		      shelves->count[tier] > 1))) {
+			chosen = window;
+			fullest = fullness;
+		}
+	}
+	if (chosen != NULL) {
+		drop(shelves, chosen);
+	}
+	return chosen != NULL;
+}
+
+/* A disk that is smaller than --max-size is the limit instead. */
+static double size_limit(const struct fp_retention *retention, const struct fp_usage *usage)
+{
+	double disk_bytes =
+		(double)usage->file_bytes + (double)usage->free_disk_bytes - DISK_HEADROOM_BYTES;
+	disk_bytes = FP_MAX(disk_bytes, DISK_HEADROOM_BYTES);
+	return retention->max_bytes > 0 ? FP_MIN((double)retention->max_bytes, disk_bytes)
+	                                : disk_bytes;
+}
+
+/* Any shelf may pass its share until the store is full. Then those that did give way. */
+static uint64_t make_room(struct shelves *shelves, const struct fp_usage *usage, double limit_bytes,
+                          double freed_bytes)
+{
+	double excess = (double)usage->used_bytes - freed_bytes - FULL * limit_bytes;
+	double counted = shelves->all_bytes + freed_bytes +
+	                 (double)(usage->request_bytes + usage->parcel_bytes);
+	/* Shares are of what is left after the store's own overhead. */
+	double room =
+		FULL * limit_bytes * FP_MIN(1, counted / (double)FP_MAX(usage->used_bytes, 1));
+	double requests_over = FP_MAX(0, (double)usage->request_bytes - REQUEST_SHARE * room);
+	double rollups_over = 0;
+
+	if (excess <= 0) {
+		return 0;
+	}
+	for (enum fp_tier tier = FP_TIER_MINUTE; tier < FP_TIER_COUNT; tier++) {
+		rollups_over += FP_MAX(0, shelves->bytes[tier] - tier_shares[tier] * room);
+	}
+	double goal = shelves->all_bytes -
+	              excess * rollups_over / FP_MAX(rollups_over + requests_over, 1);
+	while (shelves->all_bytes > goal && drop_from_fullest(shelves, room)) {
+	}
+	return (uint64_t)FP_MIN(requests_over, excess);
+}
+
+void fp_retention_plan(const struct fp_retention *retention, const struct fp_catalog *catalog,
+                       const struct fp_usage *usage, int64_t now_unix_us, struct fp_expiry *expiry,
+                       struct fp_buffer *dropped)
+{
+	struct shelves shelves = {.catalog = catalog, .dropped = dropped};
+	double limit_bytes = size_limit(retention, usage);
+	int64_t oldest_unix_us = retention->retain_us > 0 ? now_unix_us - retention->retain_us : 0;
+
+	*expiry = (struct fp_expiry){
+		.now_unix_us = now_unix_us,
+		.requests_before_unix_us = oldest_unix_us,
+		.parcels_before_unix_us = FP_MAX(now_unix_us - FP_JOURNAL_US, oldest_unix_us),
+		.parcel_room_bytes = (uint64_t)FP_MIN(PARCEL_SHARE * limit_bytes, MAX_PARCEL_BYTES),
+		.marks_before_unix_us = now_unix_us - MARK_LIFE_US,
+		.file_bytes = retention->max_bytes > 0 ? retention->max_bytes : INT64_MAX,
+	};
+	shelves.gone = calloc(catalog->count + 1, sizeof(bool));
+	if (shelves.gone == NULL) {
+		dropped->failed = true;
+		return;
+	}
+	for (size_t i = 0; i < catalog->memory.size / sizeof(struct fp_window); i++) {
+		const struct fp_window *window = &catalog->windows[i];
+		shelves.bytes[window->tier] += (double)window->bytes;
+		shelves.all_bytes += (double)window->bytes;
+		shelves.count[window->tier]++;
+	}
+	double before_bytes = shelves.all_bytes;
+	drop_old(&shelves, oldest_unix_us);
+
+	/* The journal passes its share only for seconds, so nothing else gives way to it. */
+	struct fp_usage lasting = *usage;
+	lasting.parcel_bytes = FP_MIN(usage->parcel_bytes, expiry->parcel_room_bytes);
+	lasting.used_bytes -= FP_MIN(usage->used_bytes, usage->parcel_bytes - lasting.parcel_bytes);
+	expiry->request_bytes =
+		make_room(&shelves, &lasting, limit_bytes, before_bytes - shelves.all_bytes);
+	free(shelves.gone);
+}

@@ -1,0 +1,46 @@
+/*
+ * All that the journal does to the store, without its threads and its clock.
+ *
+ * One thread may commit and flush while another tidies.
+ */
+#ifndef FP_SERVER_INGEST_WRITER_H
+#define FP_SERVER_INGEST_WRITER_H
+
+#include <pthread.h>
+
+#include "server/ingest/intake.h"
+#include "server/ingest/retention.h"
+
+struct fp_writer {
+	struct fp_store *store;
+	pthread_mutex_t store_lock;
+
+	/* For committing. With a store of its own, a collector folds each request as it checks it.
+	 */
+	struct fp_intake intake;
+	struct fp_fold fold;
+	bool behind; /* the journal may have parcels that neither a window nor `fold` counts */
+
+	/* For tidying. */
+	struct fp_store *reader;
+	struct fp_retention retention;
+	int64_t caught_up_unix_us;
+};
+
+/* The writer must not move. */
+bool fp_writer_init(struct fp_writer *writer, const struct fp_journal_config *config,
+                    struct fp_error *error);
+void fp_writer_finish(struct fp_writer *writer);
+
+/* Stores all of the deliveries, durably, or fails them all. */
+bool fp_writer_commit(struct fp_writer *writer, struct fp_delivery *const *deliveries, size_t count,
+                      int64_t now_unix_us, struct fp_error *error);
+
+/* Writes what has been folded as fresh windows. */
+bool fp_writer_flush(struct fp_writer *writer, int64_t now_unix_us, struct fp_error *error);
+
+/* Takes one step of rolling up and one of expiring. `busy` says that more may be due at once. */
+bool fp_writer_tidy(struct fp_writer *writer, int64_t now_unix_us, bool *busy,
+                    struct fp_error *error);
+
+#endif

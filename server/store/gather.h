@@ -1,0 +1,24 @@
+/* Merges the trees of many cells in groups, with a bounded number of them in memory. */
+#ifndef FP_SERVER_STORE_GATHER_H
+#define FP_SERVER_STORE_GATHER_H
+
+#include "proto/builder.h"
+#include "server/store/rows.h"
+
+struct fp_piece {
+	const struct fp_cell *cell;
+	uint64_t group;
+};
+
+/* Called on the caller's thread, once for each group. It may move `merged`, leaving it zeroed. */
+typedef bool fp_gathered_fn(void *context, const struct fp_piece *pieces, size_t count,
+                            struct fp_builder *merged);
+
+/* Sorts `pieces`, an array of struct fp_piece. Uses several cores if `hurry`. */
+bool fp_gather(struct fp_store *store, struct fp_buffer *pieces, bool hurry, fp_gathered_fn *visit,
+               void *context, struct fp_error *error);
+
+/* How many threads a gather in a hurry uses. */
+uint32_t fp_gather_threads(void);
+
+#endif

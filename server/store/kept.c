@@ -1,0 +1,201 @@
+#include "server/store/kept.h"
+
+#include <string.h>
+#include <xxhash.h>
+#include <zstd.h>
+
+/* A smaller shape is not worth a row of its own. */
+#define SHARED_SHAPE_BYTES 8192
+#define PACK_LEVEL 1
+
+static const char reading[] = "cannot read a kept request";
+
+void fp_packer_finish(struct fp_packer *packer)
+{
+	struct fp_buffer *buffers[] = {&packer->packed, &packer->body, &packer->shape,
+	                               &packer->record, &packer->labels};
+	for (size_t i = 0; i < FP_COUNT_OF(buffers); i++) {
+		fp_buffer_finish(buffers[i]);
+	}
+	ZSTD_freeCCtx(packer->compressor);
+	ZSTD_freeDCtx(packer->decompressor);
+	fp_decoder_finish(&packer->decoder);
+	*packer = (struct fp_packer){0};
+}
+
+bool fp_kept_pack(struct fp_packer *packer, struct fp_bytes plain, struct fp_bytes *packed,
+                  struct fp_error *error)
+{
+	size_t size = ZSTD_compressBound(plain.size);
+
+	fp_buffer_clear(&packer->packed);
+	void *room = fp_buffer_reserve(&packer->packed, size);
+	packer->compressor = packer->compressor != NULL ? packer->compressor : ZSTD_createCCtx();
+	if (room != NULL && packer->compressor != NULL) {
+		size = ZSTD_compressCCtx(packer->compressor, room, size, plain.data, plain.size,
+		                         PACK_LEVEL);
+		if (!ZSTD_isError(size)) {
+			*packed = (struct fp_bytes){room, size};
+			return true;
+		}
+	}
+	return fp_check(error, FP_NO_MEMORY, "cannot keep a request");
+}
+
+static enum fp_status unpack(struct fp_packer *packer, struct fp_bytes packed,
+                             struct fp_buffer *out)
+{
+	unsigned long long size = ZSTD_getFrameContentSize(packed.data, packed.size);
+	if (size > FP_MAX_INFLATED_BYTES + FP_VARINT_BYTES) {
+		return FP_CORRUPT;
+	}
+	fp_buffer_clear(out);
+	void *room = fp_buffer_reserve(out, size + 1);
+	packer->decompressor =
+		packer->decompressor != NULL ? packer->decompressor : ZSTD_createDCtx();
+	if (room == NULL || packer->decompressor == NULL) {
+		return FP_NO_MEMORY;
+	}
+	if (ZSTD_decompressDCtx(packer->decompressor, room, size, packed.data, packed.size) !=
+	    size) {
+		return FP_CORRUPT;
+	}
+	out->size = size;
+	return FP_OK;
+}
+
+static int64_t whole(double value)
+{
+	return (int64_t)FP_MAX(-0x1p62, FP_MIN(value, 0x1p62));
+}
+
+uint64_t fp_kept_part(const struct fp_profile *profile, struct fp_bytes record)
+{
+	bool progress =
+		(profile->flags & FP_FLAG_PROGRESS) && profile->counters[FP_COUNTER_REQUESTS] == 0;
+	return progress ? XXH3_64bits(record.data, record.size) | 1 : 0;
+}
+
+/* A body is the size of what comes before the shape, then the record without its shape. */
+bool fp_kept_make(struct fp_packer *packer, const struct fp_profile *profile,
+                  struct fp_bytes record, struct fp_request *request, struct fp_error *error)
+{
+	const double *counters = profile->counters;
+	struct fp_bytes parts[3];
+
+	if (profile->kind != FP_KIND_TRACE || fp_record_split(record, parts) != FP_OK ||
+	    parts[1].size < SHARED_SHAPE_BYTES) {
+		parts[0] = record;
+		parts[1] = parts[2] = (struct fp_bytes){record.data, 0};
+	}
+	fp_buffer_clear(&packer->body);
+	fp_write_varint(&packer->body, parts[0].size);
+	fp_write(&packer->body, parts[0].data, parts[0].size);
+	fp_write(&packer->body, parts[2].data, parts[2].size);
+	fp_buffer_clear(&packer->labels);
+	for (uint32_t i = 0; i < profile->label_count; i++) {
+		fp_write_string(&packer->labels, profile->labels[i].key);
+		fp_write_string(&packer->labels, profile->labels[i].value);
+	}
+	*request = (struct fp_request){
+		.part = fp_kept_part(profile, record),
+		.unix_us = profile->start_unix_us,
+		.kind = profile->kind,
+		.flags = profile->flags,
+		.http_status = profile->http_status,
+		.order = profile->order,
+		.requests = whole(counters[FP_COUNTER_REQUESTS]),
+		.errors = whole(counters[FP_COUNTER_ERRORS]),
+		.wall_ns = whole(FP_MAX(counters[FP_COUNTER_WALL_NS], fp_latency_ns(profile))),
+		.cpu_ns = whole(counters[FP_COUNTER_CPU_NS]),
+		.latency_ns = whole(fp_latency_ns(profile)),
+		.peak_bytes = whole(counters[FP_COUNTER_PEAK_BYTES]),
+		.retained_bytes = whole(counters[FP_COUNTER_RETAINED_BYTES]),
+		.method = profile->method,
+		.route = fp_label_find(profile->labels, profile->label_count, "route"),
+		.labels = fp_buffer_bytes(&packer->labels),
+		.shape_id = parts[1].size > 0 ? XXH3_64bits(parts[1].data, parts[1].size) | 1 : 0,
+		.shape = parts[1],
+	};
+	memcpy(request->id, profile->id, FP_ID_BYTES);
+	return fp_check_buffer(error, &packer->body) && fp_check_buffer(error, &packer->labels) &&
+	       fp_kept_pack(packer, fp_buffer_bytes(&packer->body), &request->body, error);
+}
+
+void fp_kept_head(const struct fp_request *request, struct fp_profile *head)
+{
+	const struct {
+		enum fp_counter counter;
+		int64_t value;
+	} counters[] = {
+		{FP_COUNTER_REQUESTS, request->requests},
+		{FP_COUNTER_ERRORS, request->errors},
+		{FP_COUNTER_WALL_NS, request->wall_ns},
+		{FP_COUNTER_CPU_NS, request->cpu_ns},
+		{FP_COUNTER_RESPONSE_NS, request->latency_ns},
+		{FP_COUNTER_PEAK_BYTES, request->peak_bytes},
+		{FP_COUNTER_RETAINED_BYTES, request->retained_bytes},
+	};
+	struct fp_reader labels = {.at = request->labels.data, .left = request->labels.size};
+
+	*head = (struct fp_profile){
+		.kind = request->kind,
+		.flags = request->flags,
+		.start_unix_us = request->unix_us,
+		.http_status = request->http_status,
+		.method = request->method,
+		.order = request->order,
+	};
+	memcpy(head->id, request->id, FP_ID_BYTES);
+	for (size_t i = 0; i < FP_COUNT_OF(counters); i++) {
+		head->counter_mask |= FP_BIT(counters[i].counter);
+		head->counters[counters[i].counter] = (double)counters[i].value;
+	}
+	while (labels.left > 0 && !labels.failed && head->label_count < FP_MAX_LABELS) {
+		struct fp_label *label = &head->labels[head->label_count++];
+		label->key = fp_read_string(&labels, FP_MAX_LABEL_KEY_BYTES);
+		label->value = fp_read_string(&labels, FP_MAX_LABEL_VALUE_BYTES);
+	}
+}
+
+bool fp_kept_open_shape(struct fp_packer *packer, const struct fp_request *request,
+                        struct fp_error *error)
+{
+	if (packer->shape_id == request->shape_id) {
+		return true;
+	}
+	packer->shape_id = 0;
+	fp_buffer_clear(&packer->shape);
+	if (request->shape_id != 0 &&
+	    !fp_check(error, unpack(packer, request->shape, &packer->shape), reading)) {
+		return false;
+	}
+	packer->shape_id = request->shape_id;
+	return true;
+}
+
+const struct fp_profile *fp_kept_open(struct fp_packer *packer, const struct fp_request *request,
+                                      struct fp_error *error)
+{
+	if (!fp_kept_open_shape(packer, request, error) ||
+	    !fp_check(error, unpack(packer, request->body, &packer->body), reading)) {
+		return NULL;
+	}
+	struct fp_reader body = {.at = packer->body.data, .left = packer->body.size};
+	size_t before = fp_read_varint(&body);
+	enum fp_status status = FP_CORRUPT;
+
+	if (!body.failed && before <= body.left) {
+		fp_buffer_clear(&packer->record);
+		fp_write(&packer->record, body.at, before);
+		fp_write(&packer->record, packer->shape.data, packer->shape.size);
+		fp_write(&packer->record, body.at + before, body.left - before);
+		status = packer->record.failed ? FP_NO_MEMORY
+		                               : fp_record_decode(&packer->decoder,
+		                                                  fp_buffer_bytes(&packer->record));
+	}
+	/* The head has the id and the time that the request is filed under. */
+	memcpy(packer->decoder.profile.id, request->id, FP_ID_BYTES);
+	packer->decoder.profile.start_unix_us = request->unix_us;
+	return fp_check(error, status, reading) ? &packer->decoder.profile : NULL;
+}

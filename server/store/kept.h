@@ -1,0 +1,40 @@
+/* A kept request to and from its profile. */
+#ifndef FP_SERVER_STORE_KEPT_H
+#define FP_SERVER_STORE_KEPT_H
+
+#include "proto/record.h"
+#include "server/store/rows.h"
+
+/* Zeroed, it is ready. What it makes lasts until it is used again. */
+struct fp_packer {
+	struct ZSTD_CCtx_s *compressor;
+	struct ZSTD_DCtx_s *decompressor;
+	struct fp_buffer packed, body, shape, record, labels;
+	uint64_t shape_id; /* of `shape` */
+	struct fp_decoder decoder;
+};
+
+void fp_packer_finish(struct fp_packer *packer);
+
+bool fp_kept_pack(struct fp_packer *packer, struct fp_bytes plain, struct fp_bytes *packed,
+                  struct fp_error *error);
+
+/* Fills all but `counted`, `origin` and `safe_until_unix_us`. The shape borrows from `record`. */
+bool fp_kept_make(struct fp_packer *packer, const struct fp_profile *profile,
+                  struct fp_bytes record, struct fp_request *request, struct fp_error *error);
+
+/* The part of a request that a profile is: see struct fp_request. */
+uint64_t fp_kept_part(const struct fp_profile *profile, struct fp_bytes record);
+
+/* As much of the profile as a scan tells. It borrows from `request`. */
+void fp_kept_head(const struct fp_request *request, struct fp_profile *head);
+
+/* Sets `packer->shape` to the request's shape, as it was written. */
+bool fp_kept_open_shape(struct fp_packer *packer, const struct fp_request *request,
+                        struct fp_error *error);
+
+/* The whole profile of a request that has its body. NULL on failure. */
+const struct fp_profile *fp_kept_open(struct fp_packer *packer, const struct fp_request *request,
+                                      struct fp_error *error);
+
+#endif

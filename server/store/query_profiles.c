@@ -1,0 +1,237 @@
+#include <stdlib.h>
+#include <string.h>
+#include <xxhash.h>
+
+#include "server/store/gather.h"
+#include "server/store/kept_scan.h"
+#include "server/store/source.h"
+
+#define KEPT_MERGED_BYTES (16 << 20)
+#define BODIES_AT_ONCE 200
+
+static const char merging[] = "cannot merge the selection";
+
+/* What single requests add to one route, or to the whole. */
+struct part {
+	const char *route;
+	struct fp_builder builder;
+};
+
+struct query {
+	struct fp_source source;
+	struct fp_selection selection; /* of one kind */
+	bool by_route;
+	fp_part_fn *visit;
+	void *context;
+
+	struct fp_rows cells;
+	struct fp_buffer parts;
+	struct fp_index part_index;
+	struct fp_arena routes;
+	struct fp_packer packer;
+	struct fp_index opened;
+};
+
+static uint64_t route_key(const struct query *query, const char *route)
+{
+	return query->by_route ? XXH3_64bits(route, strlen(route)) : 0;
+}
+
+static struct part *find_part(struct query *query, const char *route)
+{
+	uint32_t count = query->part_index.count;
+	if (query->by_route && count >= FP_MAX_GROUPS &&
+	    fp_index_find(&query->part_index, route_key(query, route)) == FP_NONE) {
+		route = FP_NAME_OTHER;
+		query->source.notes->has_other = true;
+	}
+	uint32_t at = fp_index_add(&query->part_index, route_key(query, route), count);
+	if (at == count) {
+		struct part part = {
+			.route = fp_arena_copy(&query->routes, query->by_route ? route : "")};
+		fp_write(&query->parts, &part, sizeof(part));
+		query->parts.failed |= part.route == NULL;
+	}
+	if (at == FP_NONE || query->parts.failed) {
+		fp_check(query->source.error, FP_NO_MEMORY, merging);
+		return NULL;
+	}
+	return (struct part *)query->parts.data + at;
+}
+
+static bool add_profile(struct query *query, const struct fp_profile *profile)
+{
+	struct part *part =
+		profile == NULL ? NULL
+				: find_part(query, fp_label_find(profile->labels,
+	                                                         profile->label_count, "route"));
+	query->source.notes->empty = false;
+	return part != NULL &&
+	       fp_check(query->source.error, fp_builder_merge(&part->builder, profile), merging);
+}
+
+static bool add_journalled(void *context, const struct fp_profile *head, struct fp_bytes record)
+{
+	struct query *query = context;
+	return add_profile(
+		query, fp_parcel_open(&query->source.unpacker, head, record, query->source.error));
+}
+
+static bool add_kept(void *context, const struct fp_request *request)
+{
+	struct query *query = context;
+	uint32_t count = query->opened.count;
+	uint32_t first =
+		fp_index_add(&query->opened, fp_kept_key(request->id, request->part), count);
+
+	if (first != count) {
+		return first != FP_NONE || fp_check(query->source.error, FP_NO_MEMORY, merging);
+	}
+	return add_profile(query, fp_kept_open(&query->packer, request, query->source.error));
+}
+
+static bool merge_kept(struct query *query)
+{
+	struct fp_source *source = &query->source;
+	bool one = query->selection.has_id;
+	struct fp_kept_scan scan = {.limit = one ? FP_MAX_PAGE_END : FP_MAX_KEPT_MERGED};
+	bool ok = fp_kept_scan(source->store, &query->selection, &scan, source->error);
+	const struct fp_request *requests = (const struct fp_request *)scan.rows.items.data;
+	size_t count = 0;
+
+	for (size_t bytes = 0; count < scan.rows.count && (one || bytes < KEPT_MERGED_BYTES);
+	     count++) {
+		bytes += requests[count].body.size;
+	}
+	if (ok && (scan.more || count < scan.rows.count)) {
+		fp_source_cut(source, &requests[count - 1]);
+	}
+	for (size_t at = 0; ok && at < count; at += BODIES_AT_ONCE) {
+		ok = source->store->ops->bodies(source->store, &requests[at],
+		                                FP_MIN(count - at, BODIES_AT_ONCE), add_kept, query,
+		                                source->error);
+	}
+	fp_rows_finish(&scan.rows);
+	return ok;
+}
+
+static bool hold_cell(void *context, const struct fp_cell *cell)
+{
+	struct query *query = context;
+	query->source.notes->empty = false;
+	return fp_rows_add(&query->cells, cell, query->source.error);
+}
+
+static bool collect(struct query *query)
+{
+	struct fp_source *source = &query->source;
+	return source->way == FP_WAY_KEPT
+	               ? merge_kept(query)
+	               : fp_source_cells(source, hold_cell, query) &&
+	                         fp_source_journal(source, add_journalled, query);
+}
+
+static bool hand_over(struct query *query, const char *route, struct fp_builder *builder)
+{
+	if (query->by_route && *route != '\0') {
+		fp_builder_label(builder, "route", route);
+	}
+	bool ok = fp_check(query->source.error, builder->status, merging) &&
+	          query->visit(query->context, route, &builder->profile);
+	fp_builder_finish(builder);
+	return ok;
+}
+
+static bool add_gathered(void *context, const struct fp_piece *pieces, size_t count,
+                         struct fp_builder *merged)
+{
+	struct query *query = context;
+	struct part *part = find_part(query, pieces->cell->name);
+	(void)count;
+
+	if (part == NULL) {
+		return false;
+	}
+	struct fp_builder *sum = &part->builder;
+	if (sum->profile.node_count < merged->profile.node_count) {
+		struct fp_builder smaller = *sum;
+		*sum = *merged;
+		*merged = smaller;
+	}
+	if (merged->profile.node_count > 0) {
+		fp_builder_merge(sum, &merged->profile);
+	}
+	return !query->by_route || strcmp(part->route, FP_NAME_OTHER) == 0 ||
+	       hand_over(query, part->route, sum);
+}
+
+static bool merge_cells(struct query *query)
+{
+	const struct fp_cell *cells = (const struct fp_cell *)query->cells.items.data;
+	uint32_t threads = fp_gather_threads();
+	size_t loads[64] = {0};
+	struct fp_buffer pieces = {0};
+
+	for (size_t i = 0; i < query->cells.count; i++) {
+		/* One tree is shared out, so that each thread has a part of it to merge. */
+		uint32_t lightest = 0;
+		for (uint32_t thread = 1; thread < threads; thread++) {
+			lightest = loads[thread] < loads[lightest] ? thread : lightest;
+		}
+		loads[lightest] += cells[i].tree.size;
+		struct fp_piece piece = {
+			&cells[i], query->by_route ? route_key(query, cells[i].name) : lightest};
+		fp_write(&pieces, &piece, sizeof(piece));
+	}
+	bool ok = fp_gather(query->source.store, &pieces, true, add_gathered, query,
+	                    query->source.error);
+	fp_buffer_finish(&pieces);
+	return ok;
+}
+
+bool fp_query_profiles(struct fp_store *store, const struct fp_selection *selection, bool by_route,
+                       fp_part_fn *visit, void *context, struct fp_notes *notes,
+                       struct fp_error *error)
+{
+	struct query query = {
+		.source = {.store = store,
+	                   .selection = &query.selection,
+	                   .notes = notes,
+	                   .error = error},
+		.selection = *selection,
+		.by_route = by_route,
+		.visit = visit,
+		.context = context,
+		.cells.table = &fp_cell_table,
+	};
+	bool ok = fp_source_init(&query.source, by_route ? "route" : NULL);
+
+	notes->kind_chosen = __builtin_popcount(selection->kinds) > 1;
+	for (enum fp_kind kind = 0; ok && notes->empty && kind < FP_KIND_COUNT; kind++) {
+		if (selection->kinds & FP_BIT(kind)) {
+			query.selection.kinds = FP_BIT(kind);
+			ok = collect(&query);
+			notes->kind = notes->empty && notes->kind_chosen ? FP_KIND_SAMPLE : kind;
+		}
+	}
+	notes->kind_chosen &= !selection->has_id;
+	ok = ok && merge_cells(&query);
+	if (ok && notes->empty && selection->has_id) {
+		ok = fp_kept_exists(store, selection->id, error);
+	}
+	fp_source_finish(&query.source);
+
+	struct part *parts = (struct part *)query.parts.data;
+	for (size_t i = 0; i < query.parts.size / sizeof(*parts); i++) {
+		ok = ok && (parts[i].builder.profile.node_count == 0 ||
+		            hand_over(&query, parts[i].route, &parts[i].builder));
+		fp_builder_finish(&parts[i].builder);
+	}
+	fp_rows_finish(&query.cells);
+	fp_buffer_finish(&query.parts);
+	fp_index_finish(&query.part_index);
+	fp_arena_finish(&query.routes);
+	fp_packer_finish(&query.packer);
+	fp_index_finish(&query.opened);
+	return ok;
+}

@@ -1,0 +1,219 @@
+#include "server/store/rows.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define COLUMN(row, name, type, field)                                                             \
+	{                                                                                          \
+		name, FP_COLUMN_##type, offsetof(struct row, field)                                \
+	}
+#define TABLE(name, row, columns, large)                                                           \
+	{                                                                                          \
+		name, sizeof(struct row), FP_COUNT_OF(columns) - (large), FP_COUNT_OF(columns),    \
+			columns                                                                    \
+	}
+
+_Static_assert(sizeof(size_t) == sizeof(int64_t), "sizes are read as 64-bit columns");
+
+static const struct fp_column parcel_columns[] = {
+	COLUMN(fp_parcel, "origin", INT64, origin),
+	COLUMN(fp_parcel, "sequence", INT64, sequence),
+	COLUMN(fp_parcel, "arrived_us", INT64, arrived_unix_us),
+	COLUMN(fp_parcel, "first_us", INT64, first_unix_us),
+	COLUMN(fp_parcel, "last_us", INT64, last_unix_us),
+	COLUMN(fp_parcel, "bytes", INT64, batches.size),
+	COLUMN(fp_parcel, "batches", BYTES, batches),
+};
+
+static const struct fp_column mark_columns[] = {
+	COLUMN(fp_mark, "origin", INT64, origin),
+	COLUMN(fp_mark, "sequence", INT64, sequence),
+};
+
+static const struct fp_column window_columns[] = {
+	COLUMN(fp_window, "id", INT64, id),
+	COLUMN(fp_window, "tier", INT32, tier),
+	COLUMN(fp_window, "start_us", INT64, start_unix_us),
+	COLUMN(fp_window, "written_us", INT64, written_unix_us),
+	COLUMN(fp_window, "parts", INT64, parts),
+	COLUMN(fp_window, "bytes", INT64, bytes),
+};
+
+static const struct fp_column cell_columns[] = {
+	COLUMN(fp_cell, "window_id", INT64, window),
+	COLUMN(fp_cell, "id", INT64, id),
+	COLUMN(fp_cell, "scope", INT32, scope),
+	COLUMN(fp_cell, "kind", INT32, kind),
+	COLUMN(fp_cell, "name", TEXT, name),
+	COLUMN(fp_cell, "app", TEXT, app),
+	COLUMN(fp_cell, "release_name", TEXT, release),
+	COLUMN(fp_cell, "type", TEXT, type),
+	COLUMN(fp_cell, "summary", BYTES, summary),
+	COLUMN(fp_cell, "bytes", INT64, tree.size),
+	COLUMN(fp_cell, "tree", BYTES, tree),
+};
+
+static const struct fp_column tree_columns[] = {
+	COLUMN(fp_cell, "id", INT64, id),
+	COLUMN(fp_cell, "tree", BYTES, tree),
+};
+
+static const struct fp_column request_columns[] = {
+	COLUMN(fp_request, "id", ID, id),
+	COLUMN(fp_request, "part", INT64, part),
+	COLUMN(fp_request, "unix_us", INT64, unix_us),
+	COLUMN(fp_request, "kind", INT32, kind),
+	COLUMN(fp_request, "flags", INT32, flags),
+	COLUMN(fp_request, "http_status", INT32, http_status),
+	COLUMN(fp_request, "order_id", INT64, order),
+	COLUMN(fp_request, "requests", INT64, requests),
+	COLUMN(fp_request, "errors", INT64, errors),
+	COLUMN(fp_request, "wall_ns", INT64, wall_ns),
+	COLUMN(fp_request, "cpu_ns", INT64, cpu_ns),
+	COLUMN(fp_request, "latency_ns", INT64, latency_ns),
+	COLUMN(fp_request, "peak_bytes", INT64, peak_bytes),
+	COLUMN(fp_request, "retained_bytes", INT64, retained_bytes),
+	COLUMN(fp_request, "counted", INT32, counted),
+	COLUMN(fp_request, "origin", INT64, origin),
+	COLUMN(fp_request, "safe_until_us", INT64, safe_until_unix_us),
+	COLUMN(fp_request, "method", TEXT, method),
+	COLUMN(fp_request, "route", TEXT, route),
+	COLUMN(fp_request, "labels", BYTES, labels),
+	COLUMN(fp_request, "shape_id", INT64, shape_id),
+	COLUMN(fp_request, "bytes", INT64, body.size),
+	COLUMN(fp_request, "body", BYTES, body),
+	COLUMN(fp_request, "shape", BYTES, shape),
+};
+
+static const struct fp_column state_columns[] = {
+	COLUMN(fp_state, "name", TEXT, key),
+	COLUMN(fp_state, "value", BYTES, value),
+	COLUMN(fp_state, "expires_s", INT64, expires_unix_s),
+};
+
+const struct fp_table fp_parcel_table = TABLE("parcels", fp_parcel, parcel_columns, 1);
+const struct fp_table fp_mark_table = TABLE("marks", fp_mark, mark_columns, 0);
+const struct fp_table fp_window_table = TABLE("windows", fp_window, window_columns, 0);
+const struct fp_table fp_cell_table = TABLE("cells", fp_cell, cell_columns, 1);
+const struct fp_table fp_tree_table = TABLE("trees", fp_cell, tree_columns, 0);
+const struct fp_table fp_request_table = TABLE("requests", fp_request, request_columns, 2);
+const struct fp_table fp_state_table = TABLE("states", fp_state, state_columns, 0);
+
+struct fp_field fp_field_get(const struct fp_column *column, const void *row)
+{
+	const void *at = (const char *)row + column->offset;
+	switch (column->type) {
+	case FP_COLUMN_INT64:
+		return (struct fp_field){.number = *(const int64_t *)at};
+	case FP_COLUMN_INT32:
+		return (struct fp_field){.number = *(const uint32_t *)at};
+	case FP_COLUMN_TEXT: {
+		const char *text = *(const char *const *)at;
+		return (struct fp_field){.bytes = {(const uint8_t *)text, strlen(text)}};
+	}
+	case FP_COLUMN_BYTES:
+		return (struct fp_field){.bytes = *(const struct fp_bytes *)at};
+	default:
+		return (struct fp_field){.bytes = {at, FP_ID_BYTES}};
+	}
+}
+
+void fp_field_set(const struct fp_column *column, void *row, struct fp_field field)
+{
+	void *at = (char *)row + column->offset;
+	switch (column->type) {
+	case FP_COLUMN_INT64:
+		*(int64_t *)at = field.number;
+		break;
+	case FP_COLUMN_INT32:
+		*(uint32_t *)at = (uint32_t)field.number;
+		break;
+	case FP_COLUMN_TEXT:
+		*(const char **)at = field.bytes.size > 0 ? (const char *)field.bytes.data : "";
+		break;
+	case FP_COLUMN_BYTES:
+		*(struct fp_bytes *)at = field.bytes;
+		break;
+	default:
+		if (field.bytes.size == FP_ID_BYTES) {
+			memcpy(at, field.bytes.data, FP_ID_BYTES);
+		}
+	}
+}
+
+bool fp_row_is_sound(const struct fp_table *table, const void *row)
+{
+	if (table == &fp_window_table) {
+		const struct fp_window *window = row;
+		return window->tier < FP_TIER_COUNT && window->start_unix_us >= 0 &&
+		       window->start_unix_us < FP_END_OF_TIME_US;
+	}
+	if (table == &fp_cell_table) {
+		const struct fp_cell *cell = row;
+		return cell->kind < FP_KIND_COUNT && cell->scope < FP_SCOPE_COUNT;
+	}
+	return table != &fp_request_table || ((const struct fp_request *)row)->kind < FP_KIND_COUNT;
+}
+
+void fp_rows_finish(struct fp_rows *rows)
+{
+	void **blocks = (void **)rows->blocks.data;
+	for (size_t i = 0; i < rows->blocks.size / sizeof(*blocks); i++) {
+		free(blocks[i]);
+	}
+	fp_buffer_finish(&rows->blocks);
+	fp_buffer_finish(&rows->items);
+	*rows = (struct fp_rows){.table = rows->table};
+}
+
+/* Returns the room that the row's values need, and moves them there if there is a `block`. */
+static size_t move_values(const struct fp_table *table, void *row, uint8_t *block)
+{
+	size_t size = 0;
+	for (uint32_t i = 0; i < table->count; i++) {
+		const struct fp_column *column = &table->columns[i];
+		if (column->type != FP_COLUMN_TEXT && column->type != FP_COLUMN_BYTES) {
+			continue;
+		}
+		struct fp_field field = fp_field_get(column, row);
+		if (field.bytes.data == NULL) {
+			continue;
+		}
+		if (block != NULL) {
+			field.bytes.data = memcpy(block + size, field.bytes.data, field.bytes.size);
+			block[size + field.bytes.size] = 0;
+			fp_field_set(column, row, field);
+		}
+		size += field.bytes.size + 1;
+	}
+	return size;
+}
+
+bool fp_rows_add(struct fp_rows *rows, const void *row, struct fp_error *error)
+{
+	const struct fp_table *table = rows->table;
+	void *copy = fp_buffer_reserve(&rows->items, table->row_bytes);
+	void **block = fp_buffer_extend(&rows->blocks, sizeof(*block));
+	size_t size = 0;
+
+	if (copy != NULL && block != NULL) {
+		size = move_values(table, memcpy(copy, row, table->row_bytes), NULL);
+		*block = malloc(size + 1);
+	}
+	if (block == NULL || *block == NULL) {
+		return fp_fail(error, "cannot hold the store's %s: out of memory", table->name);
+	}
+	move_values(table, copy, *block);
+	rows->items.size += table->row_bytes;
+	rows->bytes += size;
+	rows->count++;
+	return true;
+}
+
+void fp_buffer_sort(struct fp_buffer *array, size_t item_bytes,
+                    int (*compare)(const void *, const void *))
+{
+	if (array->size > 0) {
+		qsort(array->data, array->size / item_bytes, item_bytes, compare);
+	}
+}

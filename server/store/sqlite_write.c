@@ -1,0 +1,196 @@
+#include <inttypes.h>
+
+#include "server/store/sqlite.h"
+
+/* Ingest waits while requests expire, so they go a few at a time. */
+#define EXPIRED_AT_ONCE 2000
+#define EXPIRED_BYTES_AT_ONCE (32 << 20)
+
+static struct fp_statement prepare_insert(struct fp_store *store, const struct fp_table *table,
+                                          const char *verb, struct fp_error *error)
+{
+	static const char marks[] = "?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?";
+	return fp_statement_prepare(store, error, "%s INTO %s (%s) VALUES (%.*s)", verb,
+	                            table->name, fp_sql_columns(table, table->head_count).text,
+	                            (int)(2 * table->head_count - 1), marks);
+}
+
+static bool write_rows(struct fp_statement statement, const struct fp_table *table,
+                       const void *rows, size_t count)
+{
+	for (size_t i = 0; i < count; i++) {
+		fp_statement_write(&statement, table, (const char *)rows + i * table->row_bytes);
+	}
+	return fp_statement_finish(&statement);
+}
+
+static bool insert_rows(struct fp_store *store, const struct fp_table *table, const char *verb,
+                        const void *rows, size_t count, struct fp_error *error)
+{
+	return count == 0 ||
+	       write_rows(prepare_insert(store, table, verb, error), table, rows, count);
+}
+
+/* Runs `insert` for the large value of the row that has just been added. */
+static bool add_value(struct fp_statement *insert, struct fp_bytes value)
+{
+	fp_statement_bind(insert, 1, sqlite3_last_insert_rowid(insert->store->db));
+	fp_statement_bind_bytes(insert, 2, value);
+	fp_statement_step(insert);
+	return !insert->failed;
+}
+
+static bool add_parcels(struct fp_store *store, const struct fp_parcel *parcels, size_t count,
+                        struct fp_error *error)
+{
+	struct fp_statement head = prepare_insert(store, &fp_parcel_table, "INSERT", error);
+	struct fp_statement value =
+		fp_statement_prepare(store, error, "INSERT INTO parcel_batches VALUES (?, ?)");
+	bool ok = true;
+
+	for (size_t i = 0; ok && i < count; i++) {
+		ok = fp_statement_write(&head, &fp_parcel_table, &parcels[i]) &&
+		     add_value(&value, parcels[i].batches);
+	}
+	fp_statement_finish(&head);
+	fp_statement_finish(&value);
+	return ok &&
+	       write_rows(fp_statement_prepare(store, error, "REPLACE INTO marks VALUES (?, ?, ?)"),
+	                  &fp_parcel_table, parcels, count);
+}
+
+static bool add_shape(struct fp_store *store, const struct fp_request *request,
+                      struct fp_error *error)
+{
+	int64_t id = (int64_t)request->shape_id;
+	int64_t known = request->shape.size == 0;
+	struct fp_bytes packed = {0};
+
+	if (!known &&
+	    !fp_sqlite_run(store, &known, error, "SELECT 1 FROM shapes WHERE id = %" PRId64, id)) {
+		return false;
+	}
+	if (known) {
+		return true;
+	}
+	if (!fp_kept_pack(&((struct fp_sqlite *)store)->packer, request->shape, &packed, error)) {
+		return false;
+	}
+	struct fp_statement insert = fp_statement_prepare(
+		store, error, "INSERT INTO shapes VALUES (%" PRId64 ", ?)", id);
+	fp_statement_bind_bytes(&insert, 1, packed);
+	fp_statement_step(&insert);
+	return fp_statement_finish(&insert);
+}
+
+static bool add_requests(struct fp_store *store, const struct fp_request *requests, size_t count,
+                         struct fp_error *error)
+{
+	struct fp_statement head =
+		prepare_insert(store, &fp_request_table, "INSERT OR IGNORE", error);
+	struct fp_statement value =
+		fp_statement_prepare(store, error, "INSERT INTO bodies VALUES (?, ?)");
+	bool ok = true;
+
+	for (size_t i = 0; ok && i < count; i++) {
+		ok = add_shape(store, &requests[i], error) &&
+		     fp_statement_write(&head, &fp_request_table, &requests[i]) &&
+		     (sqlite3_changes(head.store->db) == 0 || add_value(&value, requests[i].body));
+	}
+	fp_statement_finish(&head);
+	fp_statement_finish(&value);
+	return ok;
+}
+
+bool fp_sqlite_append(struct fp_store *store, const struct fp_arrival *arrival,
+                      struct fp_error *error)
+{
+	bool ok = fp_sqlite_run(store, NULL, error, "BEGIN IMMEDIATE") &&
+	          (arrival->parcel_count == 0 ||
+	           add_parcels(store, arrival->parcels, arrival->parcel_count, error)) &&
+	          (arrival->request_count == 0 ||
+	           add_requests(store, arrival->requests, arrival->request_count, error)) &&
+	          insert_rows(store, &fp_state_table, "REPLACE", arrival->states,
+	                      arrival->state_count, error);
+	return fp_sqlite_conclude(store, ok, error);
+}
+
+bool fp_sqlite_change(struct fp_store *store, const struct fp_change *change,
+                      struct fp_error *error)
+{
+	static const char drop[] = "DELETE FROM windows WHERE id = ?1 AND start_us = ?3";
+	static const char fold[] =
+		"UPDATE parcels SET folded = 1 WHERE origin = ?1 AND sequence <= ?2 AND folded = 0";
+	bool ok = fp_sqlite_run(store, NULL, error, "BEGIN IMMEDIATE") &&
+	          write_rows(fp_statement_prepare(store, error, drop), &fp_window_table,
+	                     change->dropped, change->dropped_count) &&
+	          insert_rows(store, &fp_window_table, "INSERT", change->added, change->added_count,
+	                      error) &&
+	          insert_rows(store, &fp_cell_table, "INSERT", change->cells, change->cell_count,
+	                      error) &&
+	          insert_rows(store, &fp_tree_table, "INSERT", change->cells, change->cell_count,
+	                      error) &&
+	          write_rows(fp_statement_prepare(store, error, fold), &fp_mark_table,
+	                     change->folded, change->folded_count);
+	return fp_sqlite_conclude(store, ok, error);
+}
+
+static bool expire_requests(struct fp_store *store, const struct fp_expiry *expiry,
+                            struct fp_error *error)
+{
+	struct fp_statement oldest = fp_statement_prepare(
+		store, error,
+		"SELECT slot, bytes FROM requests INDEXED BY by_time WHERE unix_us < ?1 "
+		"AND safe_until_us <= ?2 AND NOT EXISTS (SELECT 1 FROM states "
+		"WHERE name = '" FP_PIN_PREFIX "' || lower(hex(id)) AND expires_s = 0) "
+		"ORDER BY unix_us LIMIT %d",
+		EXPIRED_AT_ONCE);
+	struct fp_statement delete =
+		fp_statement_prepare(store, error, "DELETE FROM requests WHERE slot = ?1");
+	bool pressed = expiry->request_bytes > 0;
+	int64_t goal = (int64_t)FP_MIN(pressed ? expiry->request_bytes : UINT64_MAX,
+	                               EXPIRED_BYTES_AT_ONCE);
+
+	fp_statement_bind(&oldest, 1,
+	                  pressed ? FP_END_OF_TIME_US : expiry->requests_before_unix_us);
+	fp_statement_bind(&oldest, 2, expiry->now_unix_us);
+	for (int64_t freed = 0; freed < goal && !delete.failed && fp_statement_step(&oldest);) {
+		freed += sqlite3_column_int64(oldest.handle, 1);
+		fp_statement_bind(&delete, 1, sqlite3_column_int64(oldest.handle, 0));
+		fp_statement_step(&delete);
+	}
+	bool ok = fp_statement_finish(&oldest);
+	return fp_statement_finish(&delete) && ok;
+}
+
+static bool shrink_file(struct fp_store *store, uint64_t file_bytes, struct fp_error *error)
+{
+	int64_t pages = 0;
+	return fp_sqlite_run(store, &pages, error,
+	                     "SELECT min(freelist_count, page_count - %" PRIu64
+	                     " / page_size, 4096) "
+	                     "FROM pragma_page_size, pragma_page_count, pragma_freelist_count",
+	                     file_bytes) &&
+	       (pages <= 0 ||
+	        fp_sqlite_run(store, NULL, error, "PRAGMA incremental_vacuum(%" PRId64 ")", pages));
+}
+
+bool fp_sqlite_expire(struct fp_store *store, const struct fp_expiry *expiry,
+                      struct fp_error *error)
+{
+	bool ok = fp_sqlite_run(store, NULL, error, "BEGIN IMMEDIATE") &&
+	          expire_requests(store, expiry, error) &&
+	          fp_sqlite_run(
+			  store, NULL, error,
+			  "DELETE FROM parcels WHERE slot IN (SELECT slot FROM (SELECT slot, "
+			  "arrived_us, sum(bytes) OVER (ORDER BY slot DESC) AS room FROM parcels "
+			  "WHERE folded = 1) WHERE arrived_us < %" PRId64 " OR room > %" PRIu64 ")",
+			  expiry->parcels_before_unix_us, expiry->parcel_room_bytes) &&
+	          fp_sqlite_run(store, NULL, error, "DELETE FROM marks WHERE written_us < %" PRId64,
+	                        expiry->marks_before_unix_us) &&
+	          fp_sqlite_run(store, NULL, error,
+	                        "DELETE FROM states WHERE expires_s != 0 AND expires_s <= %" PRId64,
+	                        expiry->now_unix_us / FP_SECOND_US) &&
+	          shrink_file(store, expiry->file_bytes, error);
+	return fp_sqlite_conclude(store, ok, error);
+}
