@@ -42,7 +42,11 @@ struct writer {
 	struct fp_index file_numbers;
 };
 
-static void add_up(struct writer *writer, double *node_total)
+/*
+ * Readers take a function's total from the edges that lead to it. So a call of a function that is
+ * already running adds to its edge's count but not to its cost, and recursion counts once.
+ */
+static void add_up(struct writer *writer, const bool *outermost, double *node_total)
 {
 	const struct fp_profile *profile = writer->profile;
 	const double *calls = profile->self[FP_METRIC_CALLS];
@@ -52,7 +56,7 @@ static void add_up(struct writer *writer, double *node_total)
 		fp_totals_of_nodes(profile, writer->events[i]->metric, node_total);
 		for (uint32_t node = 0; node < profile->node_count; node++) {
 			writer->functions[profile->frame[node]].self.of[i] += self[node];
-			if (node > 0) {
+			if (node > 0 && outermost[node]) {
 				writer->edge_costs[writer->edges.of_node[node]].of[i] +=
 					node_total[node];
 			}
@@ -193,6 +197,7 @@ enum fp_status fp_callgrind_write(const struct fp_profile *profile, struct fp_bu
 	struct writer writer = {.profile = profile, .out = out};
 	enum fp_status status = fp_edges_init(&writer.edges, profile);
 	double *node_total = calloc(profile->node_count, sizeof(*node_total));
+	bool *outermost = fp_totals_outermost(profile);
 
 	writer.edge_costs = calloc(writer.edges.count + 1, sizeof(*writer.edge_costs));
 	writer.functions = calloc(profile->frame_count, sizeof(*writer.functions));
@@ -201,16 +206,17 @@ enum fp_status fp_callgrind_write(const struct fp_profile *profile, struct fp_bu
 			writer.events[writer.event_count++] = &known_events[i];
 		}
 	}
-	bool ready = status == FP_OK && node_total != NULL && writer.edge_costs != NULL &&
-	             writer.functions != NULL;
+	bool ready = status == FP_OK && node_total != NULL && outermost != NULL &&
+	             writer.edge_costs != NULL && writer.functions != NULL;
 	if (ready) {
 		struct costs summary = {0};
-		add_up(&writer, node_total);
+		add_up(&writer, outermost, node_total);
 		round_self_costs(&writer, &summary);
 		write_head(&writer, &summary);
 		write_body(&writer);
 	}
 	free(node_total);
+	free(outermost);
 	free(writer.edge_costs);
 	free(writer.functions);
 	fp_edges_finish(&writer.edges);

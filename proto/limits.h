@@ -12,6 +12,11 @@
 #define FP_MAX_LABEL_KEY_BYTES 64
 #define FP_MAX_LABEL_VALUE_BYTES 256
 
+/* One recording in the agent. */
+#define FP_MAX_PATHS 2000000 /* profiler.max_frames */
+#define FP_MAX_DEPTH 8192    /* calls below this are {overflow} */
+#define FP_MAX_DELEGATES 32  /* generators shown in one chain of `yield from` */
+
 /* One batch, as sent and once inflated. */
 #define FP_MAX_BATCH_BYTES (64U << 20)
 #define FP_MAX_INFLATED_BYTES (128U << 20)

@@ -1,0 +1,76 @@
+/*
+ * The named frames of one recording, in fixed memory, and a quick way from the caller's keys for
+ * functions to them. What does not fit is {overflow}.
+ */
+#ifndef FP_AGENT_CORE_FRAMES_H
+#define FP_AGENT_CORE_FRAMES_H
+
+#include "agent/core/region.h"
+#include "proto/bytes.h"
+#include "proto/profile.h"
+
+#define FP_MAIN_FRAME 0
+#define FP_OVERFLOW_FRAME 1
+
+#define FP_FRAME_BUCKET_BITS 12
+
+/* A key, a frame's id or a file's id, and the frame that it leads to. */
+struct fp_frame_link {
+	uint64_t key;
+	uint32_t frame;
+	uint32_t chain;
+};
+
+struct fp_frame_map {
+	uint32_t *buckets;
+	struct fp_frame_link *links; /* 0 ends a chain */
+	uint32_t count;
+	uint32_t capacity;
+};
+
+struct fp_frames {
+	struct fp_frame *all;
+	uint32_t count;
+	uint32_t capacity;
+	struct fp_buffer text;
+	struct fp_frame_map by_key, by_id;
+};
+
+void fp_frames_init(struct fp_frames *frames, struct fp_region *region, uint32_t capacity);
+
+/* Leaves only {main} and {overflow}. Needed before first use. */
+void fp_frames_reset(struct fp_frames *frames);
+
+static inline uint32_t *fp_frame_bucket(const struct fp_frame_map *map, uint64_t key)
+{
+	return &map->buckets[key * 0x9e3779b97f4a7c15ULL >> (64 - FP_FRAME_BUCKET_BITS)];
+}
+
+static inline uint32_t fp_frame_map_find(const struct fp_frame_map *map, uint64_t key)
+{
+	for (uint32_t at = *fp_frame_bucket(map, key); at != 0; at = map->links[at].chain) {
+		if (map->links[at].key == key) {
+			return map->links[at].frame;
+		}
+	}
+	return FP_NONE;
+}
+
+/* The frame that was named with `key`, or FP_NONE if there is none or it is forgotten. */
+static inline uint32_t fp_frames_find(const struct fp_frames *frames, uint64_t key)
+{
+	return fp_frame_map_find(&frames->by_key, key);
+}
+
+struct fp_frame_name {
+	enum fp_frame_kind kind;
+	struct fp_bytes parts[8]; /* any bytes; the name is all of them in a row */
+	size_t part_count;
+	struct fp_bytes file;
+	uint32_t line;
+};
+
+/* Finds or adds the frame, and remembers that `key` leads to it. */
+uint32_t fp_frames_name(struct fp_frames *frames, uint64_t key, const struct fp_frame_name *name);
+
+#endif

@@ -1,0 +1,16 @@
+/* URL paths with nothing private left in them. */
+#ifndef FP_AGENT_CORE_PATH_H
+#define FP_AGENT_CORE_PATH_H
+
+#include "proto/bytes.h"
+
+/* The path of a request target or URL, without its scheme, host, query or fragment. */
+struct fp_bytes fp_path_of(const char *target);
+
+/*
+ * Appends `path` with `{id}` for each segment that is not plainly a word: numbers, hashes, tokens,
+ * e-mail addresses and anything encoded. The result is ASCII, of at most `max_bytes`.
+ */
+void fp_path_write_template(struct fp_buffer *out, struct fp_bytes path, size_t max_bytes);
+
+#endif

@@ -1,0 +1,222 @@
+#include "agent/core/recorder.h"
+
+#define CALIBRATION_ROUNDS 8
+#define CALIBRATION_CALLS 32
+
+static const size_t no_bytes;
+
+static void lay_out(struct fp_recorder *recorder, uint32_t path_limit)
+{
+	struct fp_region *region = &recorder->region;
+	size_t capacity = fp_tree_capacity(path_limit);
+
+	recorder->root = fp_region_take(region, FP_MAX_DEPTH + 2, sizeof(*recorder->root));
+	recorder->found = fp_region_take(region, FP_MAX_DEPTH, sizeof(*recorder->found));
+	fp_timeline_init(&recorder->timeline, region);
+	fp_frames_init(&recorder->frames, region, FP_MIN(path_limit + 2, FP_MAX_FRAMES / 8));
+	fp_tree_init(&recorder->tree, region, path_limit);
+	recorder->events = fp_region_take(region, FP_TIMELINE_EVENTS, sizeof(*recorder->events));
+	recorder->columns = fp_region_take(region, capacity * FP_METRIC_COUNT, sizeof(double));
+	recorder->zeros = fp_region_take(region, capacity, sizeof(double));
+}
+
+bool fp_recorder_init(struct fp_recorder *recorder, uint32_t path_limit)
+{
+	*recorder = (struct fp_recorder){0};
+	lay_out(recorder, path_limit);
+	if (!fp_region_map(&recorder->region)) {
+		return false;
+	}
+	lay_out(recorder, path_limit);
+	recorder->deepest = recorder->root + FP_MAX_DEPTH;
+	recorder->short_ticks = fp_clock_has_counter ? fp_clock_short_ticks() : 0;
+	fp_recorder_start_samples(recorder, 0);
+	return true;
+}
+
+void fp_recorder_finish(struct fp_recorder *recorder)
+{
+	fp_region_finish(&recorder->region);
+	*recorder = (struct fp_recorder){0};
+}
+
+static void reset(struct fp_recorder *recorder, enum fp_kind kind)
+{
+	struct fp_node *root = recorder->tree.nodes;
+
+	if (recorder->kind == FP_KIND_TRACE) {
+		recorder->last_trace_count = recorder->tree.count;
+	}
+	recorder->kind = kind;
+	fp_tree_reset(&recorder->tree, kind == FP_KIND_TRACE ? recorder->last_trace_count : 0);
+	fp_frames_reset(&recorder->frames);
+	fp_timeline_reset(&recorder->timeline);
+	recorder->origin = fp_clock_stamp();
+	recorder->last_ticks = recorder->origin.ticks;
+	recorder->top = recorder->root;
+	*recorder->root = (struct fp_call){.node = root, .guess = &root->first_guess};
+	recorder->was_cut = false;
+}
+
+/* The least of a few rounds, since anything else that happens only adds time. */
+static double measure_event(struct fp_recorder *recorder)
+{
+	uint64_t least_ticks = UINT64_MAX;
+
+	reset(recorder, FP_KIND_SAMPLE);
+	struct fp_node *node = fp_recorder_callee(recorder, 1, FP_MAIN_FRAME);
+	for (int round = 0; round < CALIBRATION_ROUNDS; round++) {
+		uint64_t start = fp_clock_ticks();
+		for (int call = 0; call < CALIBRATION_CALLS; call++) {
+			fp_recorder_enter(recorder, node, 0);
+			fp_recorder_leave(recorder);
+		}
+		uint64_t ticks = fp_clock_ticks() - start;
+		least_ticks = FP_MIN(least_ticks, ticks);
+	}
+	return (double)least_ticks / (2 * CALIBRATION_CALLS + 1);
+}
+
+static void read_cpu_clock(struct fp_recorder *recorder)
+{
+	/* In this order: a thread is often preempted as it returns from a system call. */
+	recorder->wall_ns = fp_clock_ns(CLOCK_MONOTONIC);
+	recorder->cpu_ns = fp_clock_ns(CLOCK_THREAD_CPUTIME_ID);
+}
+
+void fp_recorder_start_trace(struct fp_recorder *recorder, const size_t *heap_bytes)
+{
+	recorder->has_memory = heap_bytes != NULL;
+	recorder->heap_bytes = heap_bytes != NULL ? heap_bytes : &no_bytes;
+	if (recorder->event_ticks == 0) {
+		recorder->event_ticks = measure_event(recorder);
+	}
+	reset(recorder, FP_KIND_TRACE);
+	recorder->skipped_ticks = 0;
+	fp_recorder_skip(recorder);
+}
+
+void fp_recorder_start_samples(struct fp_recorder *recorder, uint64_t sample_ns)
+{
+	reset(recorder, FP_KIND_SAMPLE);
+	recorder->sample_ns = sample_ns;
+	recorder->timeline.least_ticks /= 8;
+}
+
+void fp_recorder_skip(struct fp_recorder *recorder)
+{
+	read_cpu_clock(recorder);
+	recorder->last_bytes = *recorder->heap_bytes;
+	recorder->last_ticks = fp_clock_ticks();
+}
+
+/*
+ * The CPU clock is a real system call, so it is read only after a gap that is long enough to hold
+ * a wait. All the waiting since the reading before must then have been in this gap.
+ */
+static void charge_wait(struct fp_recorder *recorder, uint64_t gap_ticks)
+{
+	uint64_t now = recorder->last_ticks;
+	int64_t wait_ns = (int64_t)(recorder->cpu_ns - recorder->wall_ns);
+
+	read_cpu_clock(recorder);
+	wait_ns += (int64_t)(recorder->wall_ns - recorder->cpu_ns);
+	/* Less than a microsecond is the jitter of the two readings. */
+	if (wait_ns >= 1000) {
+		double ns_per_tick = (double)(recorder->wall_ns - recorder->origin.monotonic_ns) /
+		                     (double)(now - recorder->origin.ticks);
+		fp_tree_detail(&recorder->tree, recorder->top->node)->wait_ns +=
+			FP_MIN((uint64_t)wait_ns, (uint64_t)((double)gap_ticks * ns_per_tick));
+	}
+	recorder->last_ticks = fp_clock_ticks();
+	recorder->skipped_ticks += recorder->last_ticks - now;
+	if (recorder->last_ticks - now >= fp_clock_short_ticks()) {
+		/* The wait that we just had is nobody's. */
+		recorder->wall_ns = fp_clock_ns(CLOCK_MONOTONIC);
+	}
+}
+
+void fp_recorder_charge(struct fp_recorder *recorder)
+{
+	uint64_t now = fp_clock_ticks();
+
+	/* The counter steps back if the machine is suspended or moved. */
+	recorder->last_ticks = FP_MIN(recorder->last_ticks, now);
+	uint64_t gap_ticks = now - recorder->last_ticks;
+	fp_recorder_advance(recorder, now);
+	if (gap_ticks >= fp_clock_short_ticks()) {
+		charge_wait(recorder, gap_ticks);
+	}
+}
+
+void fp_recorder_enter_after_gap(struct fp_recorder *recorder, struct fp_node *node, uintptr_t mark)
+{
+	fp_recorder_charge(recorder);
+	fp_recorder_push(recorder, node, mark);
+}
+
+void fp_recorder_leave_after_gap(struct fp_recorder *recorder)
+{
+	fp_recorder_charge(recorder);
+	fp_recorder_pop(recorder);
+}
+
+void fp_recorder_pop(struct fp_recorder *recorder)
+{
+	const struct fp_call *call = recorder->top;
+
+	if (recorder->last_ticks - call->start_ticks >= recorder->timeline.least_ticks &&
+	    call->node != call[-1].node) {
+		fp_timeline_add(&recorder->timeline,
+		                (struct fp_moment){call->start_ticks, recorder->last_ticks,
+		                                   fp_recorder_node(recorder), FP_NONE});
+	}
+	recorder->top--;
+}
+
+void fp_recorder_unwind(struct fp_recorder *recorder, const struct fp_call *call)
+{
+	while (recorder->top > call) {
+		if (fp_call_origin(recorder->top) <= FP_CALL_ENGINE) {
+			fp_tree_detail(&recorder->tree, recorder->top->node)->unreturned++;
+		}
+		fp_recorder_pop(recorder);
+	}
+}
+
+struct fp_node *fp_recorder_callee(struct fp_recorder *recorder, uint64_t key, uint32_t frame)
+{
+	struct fp_tree *tree = &recorder->tree;
+	uint32_t index = fp_tree_child(tree, fp_recorder_node(recorder), frame);
+	struct fp_node *node = &tree->nodes[index];
+
+	/* {overflow} stands for many functions, and can be its own callee: it is never guessed. */
+	if (FP_LIKELY(tree->frame[index] != FP_OVERFLOW_FRAME)) {
+		node->key = key;
+		*recorder->top->guess = index;
+	} else {
+		node->next_guess = 0;
+		tree->overflowed |= key != 0;
+	}
+	return node;
+}
+
+void fp_recorder_cut(struct fp_recorder *recorder, uintptr_t address)
+{
+	recorder->was_cut = true;
+	if (fp_call_origin(recorder->top) != FP_CALL_CUT) {
+		fp_recorder_push(recorder, fp_recorder_callee(recorder, 0, FP_OVERFLOW_FRAME),
+		                 address | FP_CALL_CUT);
+	}
+}
+
+void fp_recorder_sample(struct fp_recorder *recorder, uint64_t count, double cpu_share)
+{
+	struct fp_node *node = recorder->top->node;
+
+	node->runs += count;
+	if (cpu_share < 1) {
+		fp_tree_detail(&recorder->tree, node)->wait_ns +=
+			(uint64_t)((double)(count * recorder->sample_ns) * (1 - cpu_share));
+	}
+}

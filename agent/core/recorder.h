@@ -1,0 +1,169 @@
+/*
+ * One recording: its tree, frames and timeline, and the stack of calls that are open in it.
+ *
+ * A tracer enters and leaves each call, and the time and memory between two such events go to the
+ * node on top. A sampler only rebuilds the stack and adds a sample. After fp_recorder_init()
+ * nothing allocates. A recorder belongs to one thread.
+ */
+#ifndef FP_AGENT_CORE_RECORDER_H
+#define FP_AGENT_CORE_RECORDER_H
+
+#include "agent/core/clock.h"
+#include "agent/core/timeline.h"
+#include "agent/core/tree.h"
+
+#define FP_LIKELY(condition) __builtin_expect(!!(condition), 1)
+#define FP_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
+#define FP_INLINE static inline __attribute__((always_inline))
+
+/* How a call came to be on the stack. */
+enum fp_call_origin {
+	FP_CALL_HOOKED,   /* it was entered and counted, and will be left */
+	FP_CALL_ENGINE,   /* the same, for {gc} or {compile}; its address is its caller's */
+	FP_CALL_CUT,      /* it is too deep, and stands for everything below it too */
+	FP_CALL_FOUND,    /* it was running already, and may end without a word */
+	FP_CALL_RESUMED,  /* the same, in a fiber that was resumed; its return counts */
+	FP_CALL_DELEGATE, /* a generator in `yield from`, here for as long as the one above runs */
+};
+
+#define FP_CALL_ORIGIN_MASK ((uintptr_t)7)
+
+struct fp_call {
+	uintptr_t mark; /* an aligned address that names the call, plus its origin */
+	struct fp_node *node;
+	uint32_t *guess; /* where its next callee is foretold */
+	uint64_t start_ticks;
+};
+
+struct fp_recorder {
+	/* What every call touches comes first. */
+	struct fp_call *top;
+	uint64_t last_ticks;
+	size_t last_bytes;
+	const size_t *heap_bytes; /* the memory in use, read at each event */
+	uint64_t short_ticks;     /* a gap too short to hide a wait; 0 if ticks are slow to read */
+	struct fp_call *deepest;  /* with this on top, only a cut can be pushed */
+	struct fp_timeline timeline;
+	struct fp_tree tree;
+
+	struct fp_call *root;
+	struct fp_frames frames;
+	enum fp_kind kind;
+	bool has_memory;
+	bool was_cut;
+	uint64_t sample_ns;
+	struct fp_stamp origin;
+	uint64_t wall_ns, cpu_ns; /* when the CPU clock was last read */
+	uint64_t skipped_ticks;   /* ours, and charged to no node */
+	double event_ticks;       /* what one event costs; 0 until it is measured */
+	uint32_t last_trace_count;
+
+	struct fp_region region;
+	uintptr_t *found;        /* scratch for FP_MAX_DEPTH addresses */
+	double *columns;         /* for a snapshot */
+	const double *zeros;     /* the same */
+	struct fp_event *events; /* the same */
+};
+
+bool fp_recorder_init(struct fp_recorder *recorder, uint32_t path_limit);
+void fp_recorder_finish(struct fp_recorder *recorder);
+
+/* Each forgets everything. `heap_bytes` may be NULL, to leave memory out. */
+void fp_recorder_start_trace(struct fp_recorder *recorder, const size_t *heap_bytes);
+void fp_recorder_start_samples(struct fp_recorder *recorder, uint64_t sample_ns);
+
+/* Charges the time and memory since the last event to nobody. */
+void fp_recorder_skip(struct fp_recorder *recorder);
+
+/* Charges them to the call on top. */
+void fp_recorder_charge(struct fp_recorder *recorder);
+
+/* The node for `frame` under the call on top, which is foretold for `key` from now on. */
+struct fp_node *fp_recorder_callee(struct fp_recorder *recorder, uint64_t key, uint32_t frame);
+
+/* Pushes a call that stands for all that is too deep. There is always room for one. */
+void fp_recorder_cut(struct fp_recorder *recorder, uintptr_t address);
+
+/* Pops every call above `call`, none of which has returned. */
+void fp_recorder_unwind(struct fp_recorder *recorder, const struct fp_call *call);
+
+/* Pops the call on top, charging nothing. */
+void fp_recorder_pop(struct fp_recorder *recorder);
+
+/* Adds samples to the call on top; `cpu_share` of their time, from 0 to 1, was on the CPU. */
+void fp_recorder_sample(struct fp_recorder *recorder, uint64_t count, double cpu_share);
+
+FP_INLINE enum fp_call_origin fp_call_origin(const struct fp_call *call)
+{
+	return call->mark & FP_CALL_ORIGIN_MASK;
+}
+
+FP_INLINE uintptr_t fp_call_address(const struct fp_call *call)
+{
+	return call->mark & ~FP_CALL_ORIGIN_MASK;
+}
+
+FP_INLINE uint32_t fp_recorder_node(const struct fp_recorder *recorder)
+{
+	return (uint32_t)(recorder->top->node - recorder->tree.nodes);
+}
+
+/* The node that the next callee is expected to have. It is the right one if its key is. */
+FP_INLINE struct fp_node *fp_recorder_guess(const struct fp_recorder *recorder)
+{
+	return &recorder->tree.nodes[*recorder->top->guess];
+}
+
+/* Pushes a call, charging and counting nothing. The stack must be short of `deepest`. */
+FP_INLINE void fp_recorder_push(struct fp_recorder *recorder, struct fp_node *node, uintptr_t mark)
+{
+	struct fp_call *top = recorder->top;
+
+	top->guess = &node->next_guess;
+	top[1] = (struct fp_call){mark, node, &node->first_guess, recorder->last_ticks};
+	recorder->top = top + 1;
+}
+
+/* For the two below. */
+void fp_recorder_enter_after_gap(struct fp_recorder *recorder, struct fp_node *node,
+                                 uintptr_t mark);
+void fp_recorder_leave_after_gap(struct fp_recorder *recorder);
+
+FP_INLINE void fp_recorder_advance(struct fp_recorder *recorder, uint64_t now)
+{
+	struct fp_node *node = recorder->top->node;
+	size_t bytes = *recorder->heap_bytes;
+
+	node->ticks += now - recorder->last_ticks;
+	node->bytes += (int64_t)(bytes - recorder->last_bytes);
+	recorder->last_ticks = now;
+	recorder->last_bytes = bytes;
+}
+
+FP_INLINE void fp_recorder_enter(struct fp_recorder *recorder, struct fp_node *node, uintptr_t mark)
+{
+	uint64_t now = fp_clock_counter();
+
+	node->runs++;
+	if (FP_UNLIKELY(now - recorder->last_ticks >= recorder->short_ticks)) {
+		fp_recorder_enter_after_gap(recorder, node, mark);
+		return;
+	}
+	fp_recorder_advance(recorder, now);
+	fp_recorder_push(recorder, node, mark);
+}
+
+FP_INLINE void fp_recorder_leave(struct fp_recorder *recorder)
+{
+	uint64_t now = fp_clock_counter();
+
+	/* A short call has no long gap in it, and no place on the timeline. */
+	if (FP_UNLIKELY(now - recorder->top->start_ticks >= recorder->short_ticks)) {
+		fp_recorder_leave_after_gap(recorder);
+		return;
+	}
+	fp_recorder_advance(recorder, now);
+	recorder->top--;
+}
+
+#endif

@@ -1,0 +1,191 @@
+#include "agent/core/snapshot.h"
+
+#include <math.h>
+#include <string.h>
+
+/* A large trace rounds its times more: that packs to half the size. */
+#define LARGE_TRACE_NODES 4096
+#define FINE_STEP_NS 10
+#define COARSE_STEP_NS 100
+#define SAMPLE_STEP_NS 1000
+
+void fp_snapshot_count(struct fp_profile *profile, enum fp_counter counter, double value)
+{
+	profile->counters[counter] = value;
+	profile->counter_mask |= FP_BIT(counter);
+}
+
+static double *column(const struct fp_recorder *recorder, enum fp_metric metric)
+{
+	return recorder->columns + (size_t)metric * recorder->tree.count;
+}
+
+/*
+ * A column starts as another name for one that it nearly equals, and is copied when it first
+ * differs. Most never do, which spares their memory.
+ */
+static double *writable(const struct fp_recorder *recorder, struct fp_profile *profile,
+                        enum fp_metric metric)
+{
+	double *own = column(recorder, metric);
+
+	if (profile->self[metric] != own) {
+		memcpy(own, profile->self[metric], profile->node_count * sizeof(*own));
+		profile->self[metric] = own;
+	}
+	return own;
+}
+
+static void take_cpu(const struct fp_recorder *recorder, struct fp_profile *profile, double step_ns)
+{
+	const struct fp_tree *tree = &recorder->tree;
+
+	profile->self[FP_METRIC_CPU_NS] = profile->self[FP_METRIC_WALL_NS];
+	for (uint32_t i = 1; i < tree->detail_count; i++) {
+		const struct fp_node_detail *detail = &tree->details[i];
+		if (detail->wait_ns > 0) {
+			double *cpu_ns =
+				&writable(recorder, profile, FP_METRIC_CPU_NS)[detail->node];
+			*cpu_ns = fmax(*cpu_ns - rint((double)detail->wait_ns / step_ns) * step_ns,
+			               0);
+		}
+	}
+}
+
+static void take_samples(const struct fp_recorder *recorder, struct fp_profile *profile)
+{
+	double *wall_ns = profile->self[FP_METRIC_WALL_NS] = column(recorder, FP_METRIC_WALL_NS);
+	double *samples = profile->self[FP_METRIC_SAMPLES] = column(recorder, FP_METRIC_SAMPLES);
+
+	for (uint32_t node = 0; node < profile->node_count; node++) {
+		samples[node] = (double)recorder->tree.nodes[node].runs;
+		wall_ns[node] = samples[node] * (double)recorder->sample_ns;
+	}
+	take_cpu(recorder, profile, SAMPLE_STEP_NS);
+}
+
+/*
+ * Each event's cost falls in the gap that it starts. A node starts a gap when it is entered and
+ * when a callee of it is left, so that many events' cost is taken out of its time.
+ */
+static void take_nodes(const struct fp_recorder *recorder, struct fp_profile *profile,
+                       double ns_per_tick, double step_ns)
+{
+	const struct fp_tree *tree = &recorder->tree;
+	double *wall_ns = profile->self[FP_METRIC_WALL_NS] = column(recorder, FP_METRIC_WALL_NS);
+	double *calls = profile->self[FP_METRIC_CALLS] = column(recorder, FP_METRIC_CALLS);
+	double *bytes = column(recorder, FP_METRIC_MEMORY_BYTES);
+	const double steps_per_tick = ns_per_tick / step_ns;
+	const double event_ticks = recorder->event_ticks;
+	double runs_of_kind[FP_FRAME_KIND_COUNT] = {0};
+	double raw_ticks = (double)recorder->skipped_ticks;
+	double exact_steps = 0;
+	int64_t given_steps = 0;
+
+	/* Until a node's turn, its wall time holds the runs of its callees. */
+	memset(wall_ns, 0, tree->count * sizeof(*wall_ns));
+	for (uint32_t i = tree->count; i-- > 0;) {
+		const struct fp_node *node = &tree->nodes[i];
+		double runs = (double)(int64_t)node->runs;
+		double ticks = (double)(int64_t)node->ticks;
+		double own_ticks = ticks - (runs + wall_ns[i]) * event_ticks;
+		wall_ns[tree->parent[i]] += runs;
+		/* Each node's rounding error goes to the next, so that totals stay exact. */
+		exact_steps += (own_ticks > 0 ? own_ticks : 0) * steps_per_tick;
+		int64_t steps = llrint(exact_steps);
+		wall_ns[i] = (double)(steps - given_steps) * step_ns;
+		given_steps = steps;
+		calls[i] = runs;
+		bytes[i] = (double)node->bytes;
+		raw_ticks += ticks;
+		runs_of_kind[recorder->frames.all[tree->frame[i]].kind] += runs;
+	}
+	profile->self[FP_METRIC_MEMORY_BYTES] = recorder->has_memory ? bytes : NULL;
+	fp_snapshot_count(profile, FP_COUNTER_HOOK_NS,
+	                  fmax(raw_ticks * ns_per_tick - exact_steps * step_ns, 0));
+	if (!tree->overflowed && !recorder->was_cut) {
+		fp_snapshot_count(profile, FP_COUNTER_USER_CALLS, runs_of_kind[FP_FRAME_USER]);
+		fp_snapshot_count(profile, FP_COUNTER_INTERNAL_CALLS,
+		                  runs_of_kind[FP_FRAME_INTERNAL]);
+	}
+}
+
+static void adjust(const struct fp_recorder *recorder, struct fp_profile *profile,
+                   enum fp_metric metric, uint32_t node, double change)
+{
+	if (change != 0) {
+		writable(recorder, profile, metric)[node] += change;
+	}
+}
+
+static void take_outcomes(const struct fp_recorder *recorder, struct fp_profile *profile)
+{
+	const struct fp_tree *tree = &recorder->tree;
+
+	profile->self[FP_METRIC_RETURNS] = profile->self[FP_METRIC_CALLS];
+	profile->self[FP_METRIC_RESUMES] = (double *)recorder->zeros;
+	profile->self[FP_METRIC_THROWS] = (double *)recorder->zeros;
+	for (const struct fp_call *call = recorder->top; call > recorder->root; call--) {
+		adjust(recorder, profile, FP_METRIC_RETURNS, (uint32_t)(call->node - tree->nodes),
+		       fp_call_origin(call) <= FP_CALL_ENGINE ? -1 : 0);
+	}
+	for (uint32_t i = 1; i < tree->detail_count; i++) {
+		const struct fp_node_detail *detail = &tree->details[i];
+		double resumes = (double)detail->resumes;
+		adjust(recorder, profile, FP_METRIC_RETURNS, detail->node,
+		       (double)-detail->unreturned);
+		adjust(recorder, profile, FP_METRIC_THROWS, detail->node, (double)detail->throws);
+		if (resumes > 0) {
+			writable(recorder, profile, FP_METRIC_RETURNS);
+			adjust(recorder, profile, FP_METRIC_RESUMES, detail->node, resumes);
+			adjust(recorder, profile, FP_METRIC_CALLS, detail->node, -resumes);
+			if (recorder->frames.all[tree->frame[detail->node]].kind == FP_FRAME_USER &&
+			    (profile->counter_mask & FP_BIT(FP_COUNTER_USER_CALLS))) {
+				profile->counters[FP_COUNTER_USER_CALLS] -= resumes;
+			}
+		}
+	}
+}
+
+static void take_events(const struct fp_recorder *recorder, struct fp_profile *profile,
+                        double ns_per_tick, uint64_t start_ns)
+{
+	const struct fp_stamp origin = recorder->origin;
+	const double origin_ns = (double)(int64_t)(origin.monotonic_ns - start_ns);
+
+	profile->events = recorder->events;
+	profile->event_count = recorder->timeline.count;
+	for (uint32_t i = 0; i < profile->event_count; i++) {
+		const struct fp_moment *moment = &recorder->timeline.moments[i];
+		double from = (double)(int64_t)(moment->start_ticks - origin.ticks) * ns_per_tick;
+		double to = (double)(int64_t)(moment->end_ticks - origin.ticks) * ns_per_tick;
+		uint64_t from_ns = (uint64_t)fmax(origin_ns + from, 0);
+		uint64_t to_ns = (uint64_t)fmax(origin_ns + to, 0);
+		profile->events[i] =
+			(struct fp_event){from_ns, to_ns - from_ns, moment->node, moment->span};
+	}
+}
+
+void fp_snapshot_take(struct fp_recorder *recorder, uint64_t start_ns, struct fp_profile *profile)
+{
+	const struct fp_tree *tree = &recorder->tree;
+	double ns_per_tick = fp_clock_ns_per_tick(recorder->origin);
+
+	profile->kind = recorder->kind;
+	profile->flags |= (tree->overflowed ? FP_FLAG_OVERFLOW : 0) |
+	                  (recorder->was_cut ? FP_FLAG_TOO_DEEP : 0);
+	profile->frames = recorder->frames.all;
+	profile->frame_count = recorder->frames.count;
+	profile->node_count = tree->count;
+	profile->parent = tree->parent;
+	profile->frame = tree->frame;
+	if (recorder->kind == FP_KIND_TRACE) {
+		double step_ns = tree->count > LARGE_TRACE_NODES ? COARSE_STEP_NS : FINE_STEP_NS;
+		take_nodes(recorder, profile, ns_per_tick, step_ns);
+		take_cpu(recorder, profile, step_ns);
+		take_outcomes(recorder, profile);
+	} else {
+		take_samples(recorder, profile);
+	}
+	take_events(recorder, profile, ns_per_tick, start_ns);
+}

@@ -1,0 +1,96 @@
+#include "agent/core/ticker.h"
+
+#include <pthread.h>
+
+#include "agent/core/clock.h"
+#include "agent/core/random.h"
+
+#define IDLE_RINGS_BEFORE_SLEEP 2
+
+/* About how long the helper keeps the thread off the CPU when the two share a core. */
+#define RING_NS 20000
+
+static uint64_t tick_in(const struct fp_ticker *ticker, uint64_t period, uint64_t period_ns)
+{
+	return period * period_ns + fp_random_mix(ticker->seed + period) % period_ns;
+}
+
+static uint64_t ticks_until(const struct fp_ticker *ticker, uint64_t now_ns)
+{
+	uint64_t period_ns = ticker->period_ns;
+	uint64_t period = now_ns / period_ns;
+
+	return period + (tick_in(ticker, period, period_ns) <= now_ns);
+}
+
+static uint64_t next_tick_ns(const struct fp_ticker *ticker, uint64_t now_ns)
+{
+	return tick_in(ticker, ticks_until(ticker, now_ns), ticker->period_ns);
+}
+
+void fp_ticker_init(struct fp_ticker *ticker, uint64_t seed)
+{
+	*ticker = (struct fp_ticker){.asleep = true, .seed = seed};
+	pthread_getcpuclockid(pthread_self(), &ticker->cpu_clock);
+}
+
+uint64_t fp_ticker_start(struct fp_ticker *ticker, uint64_t period_ns, uint64_t now_ns)
+{
+	atomic_store_explicit(&ticker->period_ns, period_ns, memory_order_relaxed);
+	atomic_store_explicit(&ticker->due, false, memory_order_relaxed);
+	ticker->counted = ticks_until(ticker, now_ns);
+	/* Each side writes its own flag and then reads the other's, so one of them always sees. */
+	ticker->running = true;
+	return ticker->asleep && atomic_exchange(&ticker->asleep, false)
+	               ? next_tick_ns(ticker, now_ns)
+	               : 0;
+}
+
+void fp_ticker_stop(struct fp_ticker *ticker)
+{
+	atomic_store_explicit(&ticker->running, false, memory_order_relaxed);
+	atomic_store_explicit(&ticker->due, false, memory_order_relaxed);
+}
+
+/*
+ * Between the ring and the take the thread was in one long operation, or it would have answered
+ * sooner. So that stretch, and not the whole period, tells whether the operation waits.
+ */
+static double cpu_share_since_ring(const struct fp_ticker *ticker, uint64_t now_ns)
+{
+	int64_t lag_ns = (int64_t)(now_ns - ticker->rung_ns) - RING_NS;
+
+	if (lag_ns <= 0) {
+		return 1;
+	}
+	uint64_t cpu_ns = fp_clock_ns(CLOCK_THREAD_CPUTIME_ID) - ticker->rung_cpu_ns;
+	return cpu_ns < (uint64_t)lag_ns ? (double)cpu_ns / (double)lag_ns : 1;
+}
+
+uint64_t fp_ticker_take(struct fp_ticker *ticker, uint64_t now_ns, double *cpu_share)
+{
+	uint64_t before = ticker->counted;
+
+	*cpu_share = ticker->due ? cpu_share_since_ring(ticker, now_ns) : 1;
+	atomic_store_explicit(&ticker->due, false, memory_order_release);
+	ticker->counted = ticks_until(ticker, now_ns);
+	return ticker->counted - before;
+}
+
+uint64_t fp_ticker_ring(struct fp_ticker *ticker, uint64_t now_ns)
+{
+	if (ticker->running) {
+		ticker->idle_rings = 0;
+		if (!ticker->due) {
+			ticker->rung_cpu_ns = fp_clock_ns(ticker->cpu_clock);
+			ticker->rung_ns = now_ns;
+			ticker->due = true;
+		}
+	} else if (++ticker->idle_rings >= IDLE_RINGS_BEFORE_SLEEP) {
+		ticker->asleep = true;
+		if (!ticker->running) {
+			return 0;
+		}
+	}
+	return next_tick_ns(ticker, now_ns);
+}

@@ -1,0 +1,46 @@
+/*
+ * When to sample. Time is cut into periods, each with one tick at a pseudo-random place, so that
+ * neither short requests nor loops that keep a rhythm are sampled unfairly.
+ *
+ * A helper thread rings soon after each tick, which only says "now". The sampled thread counts
+ * the ticks itself, by the clock, so a late or starved helper never changes a total.
+ */
+#ifndef FP_AGENT_CORE_TICKER_H
+#define FP_AGENT_CORE_TICKER_H
+
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <time.h>
+
+struct fp_ticker {
+	atomic_bool due; /* it has rung since the last take */
+	atomic_bool running;
+	atomic_bool asleep; /* the helper has stopped ringing */
+	_Atomic uint64_t period_ns;
+	_Atomic uint64_t rung_ns, rung_cpu_ns; /* at the first ring since the last take */
+	uint64_t seed;
+	clockid_t cpu_clock;
+	uint64_t counted;    /* the sampled thread's */
+	uint32_t idle_rings; /* the helper's */
+};
+
+/* On the thread to be sampled, as are all but fp_ticker_ring(). */
+void fp_ticker_init(struct fp_ticker *ticker, uint64_t seed);
+
+/* Returns when the helper must be made to ring, or 0 if it still is ringing. */
+uint64_t fp_ticker_start(struct fp_ticker *ticker, uint64_t period_ns, uint64_t now_ns);
+void fp_ticker_stop(struct fp_ticker *ticker);
+
+/* The ticks since the last take, and the share of their time, 0 to 1, that was on the CPU. */
+uint64_t fp_ticker_take(struct fp_ticker *ticker, uint64_t now_ns, double *cpu_share);
+
+/* On the helper. Returns when to ring next, or 0 to sleep. */
+uint64_t fp_ticker_ring(struct fp_ticker *ticker, uint64_t now_ns);
+
+static inline bool fp_ticker_is_due(struct fp_ticker *ticker)
+{
+	return atomic_load_explicit(&ticker->due, memory_order_relaxed);
+}
+
+#endif

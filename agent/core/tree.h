@@ -1,0 +1,64 @@
+/*
+ * The call paths of one recording, in fixed memory. Nothing here allocates or reads a clock.
+ *
+ * Once `path_limit` paths exist, a new one goes to an {overflow} node under its caller, for which
+ * there is always room. So every recorded path keeps its right self and total values.
+ */
+#ifndef FP_AGENT_CORE_TREE_H
+#define FP_AGENT_CORE_TREE_H
+
+#include "agent/core/frames.h"
+
+/* What every call touches. A guess is 0, or a node whose `key` says if the guess is right. */
+struct fp_node {
+	uint64_t key; /* of the function that last ran here; 0 matches none */
+	uint64_t ticks;
+	int64_t bytes;
+	uint64_t runs;        /* calls and resumes; in a sampled tree, samples */
+	uint32_t first_guess; /* the callee that came first last time */
+	uint32_t next_guess;  /* the sibling that followed this one last time */
+	uint32_t chain;
+	uint32_t detail; /* 0 if it has none */
+};
+
+/* What few nodes have. */
+struct fp_node_detail {
+	uint32_t node;
+	uint64_t wait_ns; /* time off the CPU */
+	uint64_t resumes;
+	uint64_t throws;
+	int64_t unreturned; /* runs less returns */
+	uint64_t allocations;
+	uint64_t allocated_bytes;
+};
+
+struct fp_tree {
+	struct fp_node *nodes;
+	uint32_t *parent;
+	uint32_t *frame;
+	uint32_t count;
+	uint32_t path_limit;
+	uint32_t *buckets;
+	uint32_t bucket_count;
+	struct fp_node_detail *details;
+	uint32_t detail_count;
+	bool overflowed;
+};
+
+/* The most nodes that a tree with this limit can have. */
+static inline size_t fp_tree_capacity(uint32_t path_limit)
+{
+	return 2 * (size_t)path_limit;
+}
+
+void fp_tree_init(struct fp_tree *tree, struct fp_region *region, uint32_t path_limit);
+
+/* Leaves only the root, and makes ready for about `expected_count` nodes. */
+void fp_tree_reset(struct fp_tree *tree, uint32_t expected_count);
+
+/* Finds or adds the node for `frame` under `parent`. Below {overflow}, that is itself. */
+uint32_t fp_tree_child(struct fp_tree *tree, uint32_t parent, uint32_t frame);
+
+struct fp_node_detail *fp_tree_detail(struct fp_tree *tree, struct fp_node *node);
+
+#endif

@@ -1,0 +1,9 @@
+/* The functions that scripts call. profiler.stub.php declares and explains them. */
+#ifndef FP_AGENT_PHP_API_H
+#define FP_AGENT_PHP_API_H
+
+#include "agent/php/worker.h"
+
+extern const zend_function_entry *const fp_api_functions;
+
+#endif

@@ -1,0 +1,26 @@
+/* Which kind of call hook this process uses. It is chosen once, as the module starts. */
+#ifndef FP_AGENT_PHP_HOOKS_H
+#define FP_AGENT_PHP_HOOKS_H
+
+#include "agent/php/worker.h"
+
+enum fp_hook_kind {
+	FP_HOOKS_NONE,
+	FP_HOOKS_SWAPPED,  /* swapped.c: free until a request is traced */
+	FP_HOOKS_OBSERVER, /* observer.c: safe under the JIT and with threads */
+};
+
+struct fp_hooks {
+	enum fp_hook_kind kind;
+	const char *name;
+	const char *reason;
+};
+
+extern struct fp_hooks fp_hooks;
+
+void fp_hooks_choose(bool tracing);
+
+/* Replaces the handler of an internal function, if it exists, and keeps the old one. */
+void fp_hooks_wrap(const char *function, zif_handler wrapper, zif_handler *original);
+
+#endif

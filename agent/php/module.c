@@ -1,0 +1,166 @@
+/* The extension as PHP sees it: how it starts and ends, and phpinfo(). */
+#include "agent/php/api.h"
+
+#include <ext/standard/info.h>
+#include <pthread.h>
+
+#include "agent/php/engine.h"
+#include "agent/php/heap.h"
+#include "agent/php/hooks.h"
+#include "agent/php/request.h"
+#include "agent/php/sampler.h"
+#include "agent/php/settings.h"
+#include "agent/php/swapped.h"
+#include "agent/php/web.h"
+#include "proto/version.h"
+
+ZEND_DECLARE_MODULE_GLOBALS(profiler)
+#ifdef ZTS
+ZEND_TSRMLS_CACHE_DEFINE()
+#endif
+
+const zend_module_entry *fp_module;
+
+static void (*next_interrupt)(zend_execute_data *call);
+static pthread_once_t installed = PTHREAD_ONCE_INIT;
+static pthread_key_t own_worker; /* NULL on a thread that is not PHP's */
+
+static void interrupt(zend_execute_data *call)
+{
+	struct fp_worker *worker = fp_worker();
+
+	if (worker->forked) {
+		fp_request_restart_in_child(worker);
+	} else if (fp_ticker_is_due(&worker->ticker)) {
+		fp_sampler_interrupt(worker, call);
+	}
+	if (next_interrupt != NULL) {
+		next_interrupt(call);
+	}
+}
+
+/* Most children only exec, so the real work waits until this one runs PHP code. */
+static void notice_fork(void)
+{
+	struct fp_worker *worker = pthread_getspecific(own_worker);
+
+	if (worker != NULL) {
+		worker->forked = true;
+		if (worker->request.recorded && !fp_php_breaks_on_interrupt()) {
+			zend_atomic_bool_store_ex(&EG(vm_interrupt), true);
+		}
+	}
+}
+
+/* What must wait until every other extension has started. */
+static void install(void)
+{
+	fp_engine_install();
+	fp_swapped_install();
+	fp_heap_install();
+	fp_web_install();
+}
+
+static PHP_GINIT_FUNCTION(profiler)
+{
+#ifdef ZTS
+	ZEND_TSRMLS_CACHE_UPDATE();
+#endif
+	/* A static one is zero already, and its untouched pages cost nothing. */
+	if (FP_PHP_IS_THREAD_SAFE) {
+		memset(profiler_globals, 0, sizeof(*profiler_globals));
+	}
+}
+
+static PHP_GSHUTDOWN_FUNCTION(profiler)
+{
+	if (profiler_globals->alarm.timer != NULL && !profiler_globals->forked) {
+		fp_alarm_remove(&profiler_globals->alarm);
+	}
+	fp_recorder_finish(&profiler_globals->recorder);
+}
+
+static PHP_MINIT_FUNCTION(profiler)
+{
+	fp_module = EG(current_module);
+	if (pthread_key_create(&own_worker, NULL) != 0 ||
+	    pthread_atfork(NULL, NULL, notice_fork) != 0) {
+		return FAILURE;
+	}
+	fp_settings_register(module_number, type);
+	fp_clock_init();
+	fp_hooks_choose(fp_worker()->settings.tracing);
+	fp_engine_register();
+	next_interrupt = zend_interrupt_function;
+	zend_interrupt_function = interrupt;
+	return SUCCESS;
+}
+
+static PHP_MSHUTDOWN_FUNCTION(profiler)
+{
+	fp_shipper_stop();
+	fp_swapped_uninstall();
+	fp_engine_uninstall();
+	if (zend_interrupt_function == interrupt) {
+		zend_interrupt_function = next_interrupt;
+	}
+	UNREGISTER_INI_ENTRIES();
+	return SUCCESS;
+}
+
+static PHP_RINIT_FUNCTION(profiler)
+{
+#ifdef ZTS
+	ZEND_TSRMLS_CACHE_UPDATE();
+#endif
+	pthread_once(&installed, install);
+	pthread_setspecific(own_worker, fp_worker());
+	fp_settings_hide_secret();
+	fp_request_activate(fp_worker());
+	return SUCCESS;
+}
+
+static PHP_RSHUTDOWN_FUNCTION(profiler)
+{
+	fp_request_deactivate(fp_worker());
+	return SUCCESS;
+}
+
+static PHP_MINFO_FUNCTION(profiler)
+{
+	php_info_print_table_start();
+	php_info_print_table_row(2, "Version", FP_VERSION);
+	php_info_print_table_row(2, "Call hooks", fp_hooks.name);
+	php_info_print_table_row(2, "Why these hooks", fp_hooks.reason);
+	php_info_print_table_row(2, "Sampling",
+	                         fp_php_breaks_on_interrupt()
+	                                 ? "off: this PHP's tail-call VM can crash on an interrupt"
+	                                 : "available");
+	php_info_print_table_row(
+		2, "Clock", fp_clock_has_counter ? "the processor's counter" : "clock_gettime");
+	php_info_print_table_end();
+	DISPLAY_INI_ENTRIES();
+}
+
+static zend_module_entry profiler_module_entry = {
+	STANDARD_MODULE_HEADER,
+	"profiler",
+	NULL, /* the functions: see get_module() */
+	PHP_MINIT(profiler),
+	PHP_MSHUTDOWN(profiler),
+	PHP_RINIT(profiler),
+	PHP_RSHUTDOWN(profiler),
+	PHP_MINFO(profiler),
+	FP_VERSION,
+	PHP_MODULE_GLOBALS(profiler),
+	PHP_GINIT(profiler),
+	PHP_GSHUTDOWN(profiler),
+	NULL,
+	STANDARD_MODULE_PROPERTIES_EX,
+};
+
+ZEND_DLEXPORT zend_module_entry *get_module(void)
+{
+	profiler_module_entry.functions = fp_api_functions;
+	return &profiler_module_entry;
+}

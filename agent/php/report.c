@@ -1,0 +1,73 @@
+#include "agent/php/report.h"
+
+#include <php_globals.h>
+
+#include "agent/core/snapshot.h"
+#include "agent/php/heap.h"
+#include "agent/php/route.h"
+
+static const char *const type_names[] = {
+	[FP_REQUEST_WEB] = "web",
+	[FP_REQUEST_CLI] = "cli",
+	[FP_REQUEST_JOB] = "job",
+};
+
+void fp_report_stretch(struct fp_worker *worker, uint64_t now_ns, struct fp_profile *profile)
+{
+	struct fp_request *request = &worker->request;
+	uint64_t cpu_ns = fp_clock_ns(CLOCK_THREAD_CPUTIME_ID);
+	uint64_t wall_ns = now_ns - request->stretch_ns;
+	const char *type = type_names[request->type];
+
+	fp_labels_set(&worker->labels, "type", type, strlen(type));
+	fp_route_settle(worker);
+	*profile = (struct fp_profile){
+		.flags = request->flags | FP_FLAG_PROGRESS,
+		.start_unix_us = (int64_t)((fp_clock_ns(CLOCK_REALTIME) - wall_ns) / 1000),
+		.method = request->method,
+		.order = request->order,
+		.label_count = worker->labels.count,
+		/* Zero until the end; but a merge keeps only the counters that every part has. */
+		.counter_mask = FP_BIT(FP_COUNTER_REQUESTS) | FP_BIT(FP_COUNTER_ERRORS) |
+	                        FP_BIT(FP_COUNTER_RESPONSE_NS) | FP_BIT(FP_COUNTER_PEAK_BYTES) |
+	                        FP_BIT(FP_COUNTER_RETAINED_BYTES),
+	};
+	memcpy(profile->id, request->id, FP_ID_BYTES);
+	memcpy(profile->labels, worker->labels.all, profile->label_count * sizeof(struct fp_label));
+	fp_snapshot_count(profile, FP_COUNTER_WALL_NS, (double)wall_ns);
+	fp_snapshot_count(profile, FP_COUNTER_CPU_NS,
+	                  (double)FP_MIN(cpu_ns - request->stretch_cpu_ns, wall_ns));
+	fp_snapshot_take(&worker->recorder, request->start_ns, profile);
+	request->stretch_ns = now_ns;
+	request->stretch_cpu_ns = cpu_ns;
+}
+
+static bool has_failed(const struct fp_request *request, uint32_t http_status)
+{
+	bool ended_fatally =
+		PG(last_error_message) != NULL && (PG(last_error_type) & E_FATAL_ERRORS) != 0;
+	bool exited_badly = request->type != FP_REQUEST_WEB && EG(exit_status) != 0 &&
+	                    (EG(flags) & EG_FLAGS_IN_SHUTDOWN);
+
+	return request->failed || ended_fatally || exited_badly || http_status >= 500;
+}
+
+void fp_report_whole(struct fp_worker *worker, uint64_t now_ns, struct fp_profile *profile)
+{
+	const struct fp_request *request = &worker->request;
+	uint64_t answered_ns = request->response_ns != 0 ? request->response_ns : now_ns;
+	int status = request->type == FP_REQUEST_WEB ? SG(sapi_headers).http_response_code : 0;
+
+	fp_report_stretch(worker, now_ns, profile);
+	profile->flags &= ~FP_FLAG_PROGRESS;
+	/* A script can set any number, or none. */
+	profile->http_status = status > 0 && status < 1000       ? (uint32_t)status
+	                       : request->type == FP_REQUEST_WEB ? 200
+	                                                         : 0;
+	profile->counters[FP_COUNTER_REQUESTS] = 1;
+	profile->counters[FP_COUNTER_ERRORS] = has_failed(request, profile->http_status);
+	profile->counters[FP_COUNTER_RESPONSE_NS] = (double)(answered_ns - request->start_ns);
+	profile->counters[FP_COUNTER_PEAK_BYTES] = (double)fp_heap_peak_bytes(worker);
+	profile->counters[FP_COUNTER_RETAINED_BYTES] =
+		(double)zend_memory_usage(false) - (double)request->start_bytes;
+}

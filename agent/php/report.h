@@ -1,0 +1,13 @@
+/* The open request as a profile, which lasts until the recorder or the labels next change. */
+#ifndef FP_AGENT_PHP_REPORT_H
+#define FP_AGENT_PHP_REPORT_H
+
+#include "agent/php/worker.h"
+
+/* What has happened since the last stretch, as a progress report. The next stretch starts now. */
+void fp_report_stretch(struct fp_worker *worker, uint64_t now_ns, struct fp_profile *profile);
+
+/* The last stretch, with what is known only at the end. */
+void fp_report_whole(struct fp_worker *worker, uint64_t now_ns, struct fp_profile *profile);
+
+#endif

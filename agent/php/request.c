@@ -1,0 +1,321 @@
+#include "agent/php/request.h"
+
+#include <php_main.h>
+#include <sys/random.h>
+
+#include "agent/core/random.h"
+#include "agent/php/heap.h"
+#include "agent/php/hooks.h"
+#include "agent/php/jobs.h"
+#include "agent/php/output.h"
+#include "agent/php/report.h"
+#include "agent/php/route.h"
+#include "agent/php/sampler.h"
+#include "agent/php/swapped.h"
+#include "agent/php/tracer.h"
+#include "agent/php/web.h"
+
+#define PROGRESS_PERIOD_NS (10 * FP_NS_PER_S)
+#define KEEP_TRACE_PAGES_NS (2 * FP_NS_PER_S)
+#define RECORD_BYTES_PER_PATH 64
+
+uint64_t fp_request_random(struct fp_worker *worker)
+{
+	if (worker->random == 0) {
+		worker->random =
+			fp_random_mix(fp_clock_ns(CLOCK_REALTIME) ^ (uint64_t)gettid() << 40);
+		uint64_t entropy = 0;
+		worker->random ^=
+			getrandom(&entropy, sizeof(entropy), GRND_NONBLOCK) > 0 ? entropy : 0;
+	}
+	return fp_random_mix(worker->random++);
+}
+
+/* The settings' labels, which are the agent's own too, and the request's id and path. */
+static void describe(struct fp_worker *worker)
+{
+	const struct fp_settings *settings = &worker->settings;
+	struct fp_labels *labels = &worker->labels;
+	const uint64_t id[] = {fp_request_random(worker), fp_request_random(worker)};
+
+	if (*worker->host == '\0') {
+		gethostname(worker->host, sizeof(worker->host) - 1);
+	}
+	labels->count = 0;
+	fp_labels_set(labels, "app", settings->app, strlen(settings->app));
+	fp_labels_set(labels, "release", settings->release, strlen(settings->release));
+	fp_labels_set(labels, "host", worker->host, strlen(worker->host));
+	fp_labels_parse(labels, settings->labels);
+	memcpy(worker->request.id, id, FP_ID_BYTES);
+	if (worker->request.type == FP_REQUEST_WEB) {
+		fp_web_describe(worker);
+	}
+}
+
+static bool start_shipper(const struct fp_worker *worker)
+{
+	return fp_shipper_start(&(struct fp_shipper_settings){
+		.collector = worker->settings.collector,
+		.secret = worker->settings.secret,
+		.labels = worker->labels.all,
+		.label_count = worker->labels.count,
+		.largest_record_bytes = (size_t)worker->settings.max_frames * RECORD_BYTES_PER_PATH,
+	});
+}
+
+static bool prepare_recorder(struct fp_worker *worker)
+{
+	struct fp_recorder *recorder = &worker->recorder;
+
+	if (recorder->tree.path_limit != worker->settings.max_frames || recorder->root == NULL) {
+		fp_recorder_finish(recorder);
+		return fp_recorder_init(recorder, (uint32_t)worker->settings.max_frames);
+	}
+	return true;
+}
+
+static bool wants_trace(const struct fp_worker *worker)
+{
+	return worker->enabled || worker->request.triggered;
+}
+
+static void clear_recorder(struct fp_worker *worker, enum fp_kind kind)
+{
+	struct fp_recorder *recorder = &worker->recorder;
+
+	if (kind == FP_KIND_TRACE) {
+		fp_recorder_start_trace(recorder, worker->settings.memory ? fp_heap_bytes() : NULL);
+		return;
+	}
+	if (worker->traced_ns != 0 &&
+	    worker->request.start_ns > worker->traced_ns + KEEP_TRACE_PAGES_NS) {
+		fp_region_release(&recorder->region);
+		worker->traced_ns = 0;
+	}
+	fp_recorder_start_samples(recorder,
+	                          fp_php_breaks_on_interrupt() ? 0 : worker->settings.sample_ns);
+}
+
+static void stop_recording(struct fp_worker *worker, uint64_t now_ns)
+{
+	fp_sampler_stop(worker, now_ns);
+	fp_tracer_stop(worker);
+}
+
+/* Starts, resumes or stops. A request that has been traced never goes back to samples. */
+static void record(struct fp_worker *worker, const zend_execute_data *call, uint64_t now_ns)
+{
+	struct fp_request *request = &worker->request;
+	bool trace = wants_trace(worker) && fp_hooks.kind != FP_HOOKS_NONE;
+	bool was_traced = request->recorded && worker->recorder.kind == FP_KIND_TRACE;
+	bool sample = !trace && !was_traced && (request->ships || wants_trace(worker));
+
+	if (!trace && !sample) {
+		stop_recording(worker, now_ns);
+		return;
+	}
+	if (!request->recorded || trace != was_traced) {
+		stop_recording(worker, now_ns);
+		if (!prepare_recorder(worker) || (sample && !start_shipper(worker))) {
+			return;
+		}
+		clear_recorder(worker, trace ? FP_KIND_TRACE : FP_KIND_SAMPLE);
+		request->recorded = true;
+	}
+	if (sample) {
+		fp_sampler_start(worker, now_ns);
+	} else if (!worker->tracing) {
+		fp_tracer_start(worker, call);
+	}
+}
+
+static void pull_triggers(struct fp_worker *worker)
+{
+	struct fp_request *request = &worker->request;
+	zend_long one_in = worker->settings.trace_one_in;
+	bool has_token = request->type == FP_REQUEST_WEB && fp_web_take_token(worker);
+
+	if (has_token) {
+		fp_web_send_id(worker);
+	}
+	request->order = request->ships ? fp_shipper_claim_order(request->path) : 0;
+	if (has_token || request->order != 0) {
+		request->flags |= FP_FLAG_ASKED_FOR;
+	}
+	request->triggered = has_token || request->order != 0 ||
+	                     (one_in > 0 && fp_request_random(worker) % (uint64_t)one_in == 0);
+}
+
+static void forget_parent(struct fp_worker *worker)
+{
+	worker->forked = false;
+	worker->random = 0;
+	worker->alarm.timer = NULL;
+	worker->sampling = false;
+	fp_ticker_stop(&worker->ticker);
+}
+
+static void start_clocks(struct fp_request *request)
+{
+	request->start_ns = request->stretch_ns = fp_clock_ns(CLOCK_MONOTONIC);
+	request->stretch_cpu_ns = fp_clock_ns(CLOCK_THREAD_CPUTIME_ID);
+	request->start_bytes = zend_memory_usage(false);
+}
+
+static void begin(struct fp_worker *worker, enum fp_request_type type,
+                  const zend_execute_data *caller, const char *route, size_t route_size)
+{
+	struct fp_request *request = &worker->request;
+	bool has_collector = *worker->settings.collector != '\0';
+
+	if (worker->forked) {
+		forget_parent(worker);
+	}
+	*request = (struct fp_request){.type = type};
+	describe(worker);
+	bool connected = has_collector && start_shipper(worker);
+	request->paused = connected && fp_shipper_is_paused();
+	request->ships = connected && !request->paused;
+	fp_route_set(worker, route, route_size);
+	/* An order's pattern is matched against a job's name. */
+	if (route_size > 0) {
+		memcpy(request->path, route, FP_MIN(route_size, sizeof(request->path) - 1));
+	}
+	start_clocks(request);
+	if (!request->paused) {
+		pull_triggers(worker);
+		record(worker, caller, request->start_ns);
+	}
+	fp_jobs_watch(worker);
+}
+
+void fp_request_follow_switch(struct fp_worker *worker)
+{
+	if (worker->request.type != FP_REQUEST_NONE && !worker->request.paused) {
+		record(worker, EG(current_execute_data), fp_clock_ns(CLOCK_MONOTONIC));
+	}
+	fp_jobs_watch(worker);
+}
+
+void fp_request_forget(struct fp_worker *worker)
+{
+	if (worker->request.recorded) {
+		stop_recording(worker, fp_clock_ns(CLOCK_MONOTONIC));
+		clear_recorder(worker, worker->recorder.kind);
+		fp_request_follow_switch(worker);
+	}
+}
+
+void fp_request_end(struct fp_worker *worker)
+{
+	struct fp_request *request = &worker->request;
+	struct fp_profile profile;
+
+	if (worker->forked) {
+		fp_request_restart_in_child(worker);
+	}
+	uint64_t now_ns = fp_clock_ns(CLOCK_MONOTONIC);
+	bool was_recorded = request->recorded;
+	bool wants_file = was_recorded && (request->wants_file || wants_trace(worker));
+	stop_recording(worker, now_ns);
+	if (was_recorded) {
+		fp_report_whole(worker, now_ns, &profile);
+		worker->traced_ns = profile.kind == FP_KIND_TRACE ? now_ns : worker->traced_ns;
+	}
+	if (was_recorded && request->ships) {
+		fp_shipper_submit(&profile);
+	}
+	request->type = FP_REQUEST_NONE;
+	request->recorded = request->ships = false;
+	fp_jobs_watch(worker);
+	/* Last, since its warnings can run an error handler. */
+	if (wants_file) {
+		fp_output_write(worker, &profile);
+	}
+}
+
+static void discard(struct fp_worker *worker)
+{
+	worker->request.recorded = false;
+	fp_request_end(worker);
+}
+
+void fp_request_begin_job(struct fp_worker *worker, const zend_execute_data *caller,
+                          const char *route, size_t route_size)
+{
+	/* A worker's start, and its wait for the first job, are no request. */
+	if (worker->request.type == FP_REQUEST_CLI) {
+		discard(worker);
+	}
+	fp_request_end(worker);
+	fp_heap_start_peak(worker);
+	begin(worker, FP_REQUEST_JOB, caller, route, route_size);
+}
+
+void fp_request_report_progress(struct fp_worker *worker, uint64_t now_ns)
+{
+	struct fp_request *request = &worker->request;
+	struct fp_profile profile;
+
+	if (!request->ships || request->wants_file || worker->forked ||
+	    now_ns - request->stretch_ns < PROGRESS_PERIOD_NS) {
+		return;
+	}
+	fp_report_stretch(worker, now_ns, &profile);
+	if (!fp_shipper_is_paused()) {
+		fp_shipper_submit(&profile);
+	}
+	clear_recorder(worker, FP_KIND_SAMPLE);
+}
+
+void fp_request_restart_in_child(struct fp_worker *worker)
+{
+	struct fp_request *request = &worker->request;
+	const zend_execute_data *job_call = request->job_call;
+	char route[FP_MAX_LABEL_VALUE_BYTES + 1] = "";
+
+	forget_parent(worker);
+	if (request->type == FP_REQUEST_NONE) {
+		return;
+	}
+	if (request->has_route) {
+		strlcpy(route, fp_label_find(worker->labels.all, worker->labels.count, "route"),
+		        sizeof(route));
+	}
+	fp_tracer_stop(worker);
+	begin(worker, request->type == FP_REQUEST_JOB ? FP_REQUEST_JOB : FP_REQUEST_CLI,
+	      EG(current_execute_data), route, strlen(route));
+	request->job_call = job_call;
+}
+
+void fp_request_activate(struct fp_worker *worker)
+{
+	worker->enabled = worker->settings.enabled;
+	worker->has_own_output = worker->root_is_current = worker->queue_is_loaded = false;
+	worker->hidden_peak_bytes = worker->reset_peak_bytes = 0;
+	*worker->script = '\0';
+	fp_swapped_use_stack(worker, EG(main_fiber_context));
+	/* Preloading is a request in FPM's master process, which must get no thread. */
+	worker->preloading = php_during_module_startup();
+	if (worker->preloading) {
+		fp_swapped_update(worker);
+	} else {
+		begin(worker, fp_web_is_request() ? FP_REQUEST_WEB : FP_REQUEST_CLI, NULL, NULL, 0);
+	}
+}
+
+void fp_request_deactivate(struct fp_worker *worker)
+{
+	/* An error handler may throw on a warning about the file; other modules must still end. */
+	zend_try
+	{
+		fp_request_end(worker);
+	}
+	zend_end_try();
+	if (worker->request.type != FP_REQUEST_NONE) {
+		discard(worker);
+	}
+	worker->enabled = worker->preloading = worker->compiling = false;
+	worker->too_deep = worker->watching_jobs = false;
+	fp_swapped_update(worker);
+}

@@ -1,0 +1,108 @@
+#include "agent/php/sampler.h"
+
+#include "agent/php/request.h"
+#include "agent/php/stack.h"
+#include "agent/php/swapped.h"
+
+/* On the helper thread. */
+static uint64_t ring(struct fp_alarm *alarm)
+{
+	struct fp_worker *worker =
+		(struct fp_worker *)((char *)alarm - offsetof(struct fp_worker, alarm));
+	uint64_t next_ns = fp_ticker_ring(&worker->ticker, fp_clock_ns(CLOCK_MONOTONIC));
+
+	if (fp_ticker_is_due(&worker->ticker)) {
+		zend_atomic_bool_store_ex(worker->vm_interrupt, true);
+	}
+	return next_ns;
+}
+
+void fp_sampler_start(struct fp_worker *worker, uint64_t now_ns)
+{
+	if (worker->sampling || worker->recorder.sample_ns == 0) {
+		return;
+	}
+	if (worker->alarm.timer == NULL) {
+		fp_ticker_init(&worker->ticker, fp_request_random(worker));
+		worker->vm_interrupt = &EG(vm_interrupt);
+		worker->alarm.ring = ring;
+		if (!fp_alarm_add(&worker->alarm)) {
+			return;
+		}
+	}
+	uint64_t ring_ns = fp_ticker_start(&worker->ticker, worker->recorder.sample_ns, now_ns);
+	if (ring_ns != 0) {
+		fp_alarm_set(&worker->alarm, ring_ns);
+	}
+	worker->sampling = true;
+	fp_swapped_update(worker);
+}
+
+static void take(struct fp_worker *worker, const zend_execute_data *call, uint64_t engine_key,
+                 uint64_t now_ns)
+{
+	struct fp_recorder *recorder = &worker->recorder;
+	double cpu_share;
+	uint64_t count = fp_ticker_take(&worker->ticker, now_ns, &cpu_share);
+
+	if (count == 0) {
+		return;
+	}
+	fp_stack_rebuild(worker, call);
+	if (engine_key != 0 && recorder->top < recorder->deepest) {
+		fp_recorder_push(recorder, fp_stack_callee(worker, engine_key, NULL),
+		                 FP_CALL_FOUND);
+	}
+	fp_recorder_sample(recorder, count, cpu_share);
+}
+
+void fp_sampler_stop(struct fp_worker *worker, uint64_t now_ns)
+{
+	if (worker->sampling) {
+		/* Ticks whose ring has not come still count, so that totals are right. */
+		take(worker, EG(current_execute_data), 0, now_ns);
+		fp_ticker_stop(&worker->ticker);
+		worker->sampling = false;
+		fp_swapped_update(worker);
+	}
+}
+
+void fp_sampler_take(struct fp_worker *worker, const zend_execute_data *call, uint64_t engine_key)
+{
+	if (!worker->sampling) {
+		/* A ring that crossed with the stop. */
+		fp_ticker_stop(&worker->ticker);
+		return;
+	}
+	uint64_t now_ns = fp_clock_ns(CLOCK_MONOTONIC);
+	take(worker, call, engine_key, now_ns);
+	fp_request_report_progress(worker, now_ns);
+}
+
+static bool is_loop_start(const zend_op_array *code, const zend_op *target)
+{
+	for (const zend_op *op = target; op < code->opcodes + code->last; op++) {
+		bool is_branch = op->opcode == ZEND_JMPZ || op->opcode == ZEND_JMPNZ;
+		if ((is_branch && OP_JMP_ADDR(op, op->op2) == target) ||
+		    (op->opcode == ZEND_JMP && OP_JMP_ADDR(op, op->op1) == target)) {
+			return true;
+		}
+	}
+	return false;
+}
+
+/* PHP looks for interrupts as it enters a function. The time that has passed is not that one's. */
+static bool has_just_begun(const zend_execute_data *call)
+{
+	if (call == NULL || call->func == NULL || !ZEND_USER_CODE(call->func->type)) {
+		return false;
+	}
+	const zend_op_array *code = &call->func->op_array;
+	uintptr_t done = ((uintptr_t)call->opline - (uintptr_t)code->opcodes) / sizeof(zend_op);
+	return done <= code->num_args && !is_loop_start(code, call->opline);
+}
+
+void fp_sampler_interrupt(struct fp_worker *worker, const zend_execute_data *call)
+{
+	fp_sampler_take(worker, has_just_begun(call) ? call->prev_execute_data : call, 0);
+}

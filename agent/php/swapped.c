@@ -1,0 +1,272 @@
+#include "agent/php/swapped.h"
+
+#include <sys/resource.h>
+
+#include "agent/php/hooks.h"
+#include "agent/php/jobs.h"
+#include "agent/php/sampler.h"
+#include "agent/php/tracer.h"
+
+#define LARGEST_STACK_BYTES (8 << 20)
+#define STACK_SHARE 4 /* the hooks use at most a quarter of a stack */
+
+typedef void user_hook(zend_execute_data *call);
+typedef void internal_hook(zend_execute_data *call, zval *result);
+
+/* The engine's, or another extension's. */
+static user_hook *next_user;
+static internal_hook *next_internal;
+static struct fp_c_stack main_stack;
+
+FP_INLINE void run_internal(zend_execute_data *call, zval *result)
+{
+	if (FP_LIKELY(next_internal == NULL)) {
+		call->func->internal_function.handler(call, result);
+	} else {
+		next_internal(call, result);
+	}
+}
+
+/* A trampoline may turn into a generator's function. */
+static bool may_create_generator(const zend_execute_data *call)
+{
+	return (call->func->common.fn_flags &
+	        (ZEND_ACC_GENERATOR | ZEND_ACC_CALL_VIA_TRAMPOLINE)) &&
+	       !(ZEND_CALL_INFO(call) & ZEND_CALL_GENERATOR);
+}
+
+/*
+ * A new generator takes over its frame's hold on $this unless it sees a hook, but our caller lets
+ * go of that hold in any case. With the flag hidden it takes its own, whatever the hook is then.
+ */
+static void run_user(zend_execute_data *call)
+{
+	uint32_t hidden =
+		may_create_generator(call) ? ZEND_CALL_INFO(call) & ZEND_CALL_RELEASE_THIS : 0;
+
+	if (hidden == 0) {
+		next_user(call);
+		return;
+	}
+	ZEND_DEL_CALL_FLAG(call, hidden);
+	next_user(call);
+	ZEND_ADD_CALL_FLAG(call, hidden);
+}
+
+bool fp_swapped_can_start(const zend_execute_data *call)
+{
+	/* The other way round: a frame that began with no hook would leak $this. */
+	for (; fp_hooks.kind == FP_HOOKS_SWAPPED && zend_execute_ex == execute_ex && call != NULL;
+	     call = call->prev_execute_data) {
+		if (call->func != NULL && ZEND_USER_CODE(call->func->type) &&
+		    may_create_generator(call) && (ZEND_CALL_INFO(call) & ZEND_CALL_RELEASE_THIS)) {
+			return false;
+		}
+	}
+	return true;
+}
+
+FP_INLINE void leave(struct fp_worker *worker, const zend_execute_data *call)
+{
+	if (FP_LIKELY(EG(exception) == NULL)) {
+		fp_tracer_return(worker, call);
+	} else {
+		fp_tracer_leave(worker, call, fp_tracer_failure());
+	}
+}
+
+static void run_and_leave(struct fp_worker *worker, zend_execute_data *call, bool entered)
+{
+	if (!entered) {
+		run_user(call);
+	} else if (FP_LIKELY(!(ZEND_CALL_INFO(call) & ZEND_CALL_GENERATOR))) {
+		next_user(call);
+		leave(worker, call);
+	} else {
+		const zend_generator *generator = (const zend_generator *)call->return_value;
+		next_user(call);
+		fp_tracer_leave(worker, call,
+		                Z_ISUNDEF(generator->retval) ? fp_tracer_failure() : FP_RETURNED);
+	}
+}
+
+/* With no hook, PHP's calls take no C stack, so the script runs on as it would without us. */
+static __attribute__((noinline)) void run_unhooked(struct fp_worker *worker,
+                                                   zend_execute_data *call)
+{
+	volatile bool bailed_out = false;
+
+	worker->too_deep = true;
+	fp_swapped_update(worker);
+	if (worker->tracing && !fp_tracer_enter(worker, call)) {
+		fp_recorder_charge(&worker->recorder);
+		fp_recorder_cut(&worker->recorder, (uintptr_t)call);
+	}
+	zend_try
+	{
+		run_user(call);
+	}
+	zend_catch
+	{
+		bailed_out = true;
+	}
+	zend_end_try();
+	worker->too_deep = false;
+	fp_swapped_update(worker);
+	if (bailed_out) {
+		zend_bailout();
+	}
+	fp_tracer_leave(worker, call, FP_UNFINISHED);
+}
+
+FP_INLINE bool has_stack_left(const struct fp_worker *worker)
+{
+	char here;
+
+	/* On a stack that we don't know, the difference wraps or is huge. */
+	return worker->stack_base - (uintptr_t)&here < worker->stack_budget;
+}
+
+static __attribute__((noinline)) void run_carefully(struct fp_worker *worker,
+                                                    zend_execute_data *call)
+{
+	if (has_stack_left(worker)) {
+		run_and_leave(worker, call, worker->tracing && fp_tracer_enter(worker, call));
+	} else {
+		run_unhooked(worker, call);
+	}
+}
+
+static void trace_user(zend_execute_data *call)
+{
+	struct fp_worker *worker = fp_worker();
+
+	if (FP_LIKELY(has_stack_left(worker) && fp_tracer_enter_as_foretold(worker, call))) {
+		next_user(call);
+		leave(worker, call);
+	} else {
+		run_carefully(worker, call);
+	}
+}
+
+static void trace_internal(zend_execute_data *call, zval *result)
+{
+	struct fp_worker *worker = fp_worker();
+
+	if (FP_LIKELY(fp_tracer_enter_as_foretold(worker, call)) || fp_tracer_enter(worker, call)) {
+		run_internal(call, result);
+		leave(worker, call);
+	} else {
+		run_internal(call, result);
+	}
+}
+
+static void watch_user(zend_execute_data *call)
+{
+	struct fp_worker *worker = fp_worker();
+
+	if (!fp_jobs_may_delimit(worker, call->func)) {
+		run_carefully(worker, call);
+		return;
+	}
+	fp_jobs_begin(worker, call);
+	run_carefully(worker, call);
+	fp_jobs_end(worker, call, fp_tracer_failure() == FP_THREW);
+}
+
+/* PHP code runs inside the compiler when an error handler is called. */
+static void run_inside_compiler(zend_execute_data *call)
+{
+	struct fp_worker *worker = fp_worker();
+	bool was_compiling = worker->compiling;
+
+	worker->compiling = false;
+	fp_swapped_update(worker);
+	run_carefully(worker, call);
+	worker->compiling = was_compiling;
+	fp_swapped_update(worker);
+}
+
+/* Until PHP 8.4, this is how a sample finds the internal function that it fell in. */
+static void sample_internal(zend_execute_data *call, zval *result)
+{
+	struct fp_worker *worker = fp_worker();
+
+	if (FP_UNLIKELY(fp_ticker_is_due(&worker->ticker))) {
+		fp_sampler_take(worker, call->prev_execute_data, 0);
+	}
+	/* A trampoline frees its function as it runs. */
+	bool is_trampoline = call->func->common.fn_flags & ZEND_ACC_CALL_VIA_TRAMPOLINE;
+	run_internal(call, result);
+	if (FP_UNLIKELY(fp_ticker_is_due(&worker->ticker))) {
+		fp_sampler_take(worker, is_trampoline ? call->prev_execute_data : call, 0);
+	}
+}
+
+static void retry_start(zend_execute_data *call, zval *result)
+{
+	struct fp_worker *worker = fp_worker();
+
+	fp_tracer_start(worker, call->prev_execute_data);
+	(worker->tracing ? trace_internal : sample_internal)(call, result);
+}
+
+void fp_swapped_update(const struct fp_worker *worker)
+{
+	if (fp_hooks.kind != FP_HOOKS_SWAPPED) {
+		return;
+	}
+	bool for_compiler = worker->compiling || worker->preloading;
+	bool tracing = worker->tracing && !worker->too_deep;
+	bool watching = worker->watching_jobs && !worker->too_deep;
+	bool sampling = worker->sampling && !FP_PHP_INTERRUPTS_INTERNALS;
+
+	zend_execute_ex = for_compiler ? run_inside_compiler
+	                  : watching   ? watch_user
+	                  : tracing    ? trace_user
+	                               : next_user;
+	zend_execute_internal = tracing                    ? trace_internal
+	                        : worker->start_put_off    ? retry_start
+	                        : sampling || for_compiler ? sample_internal
+	                                                   : next_internal;
+}
+
+void fp_swapped_use_stack(struct fp_worker *worker, const zend_fiber_context *context)
+{
+	if (fp_hooks.kind != FP_HOOKS_SWAPPED) {
+		return;
+	}
+	/* Other kinds of coroutine have stacks that we can't see. */
+	struct fp_c_stack stack =
+		context->kind == zend_ce_fiber ? fp_php_fiber_stack(context) : main_stack;
+	worker->stack_base = stack.base;
+	worker->stack_budget = stack.size / STACK_SHARE;
+}
+
+void fp_swapped_install(void)
+{
+	const struct fp_settings *settings = &fp_worker()->settings;
+	struct rlimit limit = {.rlim_cur = LARGEST_STACK_BYTES};
+
+	next_user = zend_execute_ex;
+	next_internal = zend_execute_internal;
+
+	/* A request's start is a little deeper in the stack than where its script is run from. */
+	main_stack.base = (uintptr_t)__builtin_frame_address(0) + 16384;
+	getrlimit(RLIMIT_STACK, &limit);
+	main_stack.size = FP_MIN(limit.rlim_cur, LARGEST_STACK_BYTES);
+	main_stack.size = FP_MIN(main_stack.size, main_stack.base - fp_php_stack_limit());
+
+	/* Where hooks can't be swapped, sampling needs this one for good. The JIT allows it. */
+	if (fp_hooks.kind != FP_HOOKS_SWAPPED && !FP_PHP_INTERRUPTS_INTERNALS &&
+	    *settings->collector != '\0' && settings->sample_ns > 0) {
+		zend_execute_internal = sample_internal;
+	}
+}
+
+void fp_swapped_uninstall(void)
+{
+	if (zend_execute_internal == sample_internal) {
+		zend_execute_internal = next_internal;
+	}
+}

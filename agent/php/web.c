@@ -1,0 +1,116 @@
+#include "agent/php/web.h"
+
+#include <php_globals.h>
+
+#include "agent/core/path.h"
+#include "agent/php/hooks.h"
+#include "proto/token.h"
+
+#define TOKEN_VARIABLE "HTTP_X_FLEETPROF_TRACE"
+#define TOKEN_COOKIE "fleetprof_trace="
+#define ID_HEADER "X-Fleetprof-Id: "
+
+static zif_handler next_finish_request;
+
+static ZEND_NAMED_FUNCTION(finish_request)
+{
+	struct fp_request *request = &fp_worker()->request;
+
+	next_finish_request(execute_data, return_value);
+	if (request->type == FP_REQUEST_WEB && request->response_ns == 0) {
+		request->response_ns = fp_clock_ns(CLOCK_MONOTONIC);
+	}
+}
+
+void fp_web_install(void)
+{
+	fp_hooks_wrap("fastcgi_finish_request", finish_request, &next_finish_request);
+}
+
+bool fp_web_is_request(void)
+{
+	return SG(request_info).request_method != NULL;
+}
+
+static const char *variable(const char *name)
+{
+	if (sapi_module.getenv != NULL) {
+		return sapi_module.getenv(name, strlen(name));
+	}
+	/* PHP's built-in server has only $_SERVER. */
+	zend_is_auto_global(ZSTR_KNOWN(ZEND_STR_AUTOGLOBAL_SERVER));
+	const zval *server = &PG(http_globals)[TRACK_VARS_SERVER];
+	const zval *value = Z_TYPE_P(server) == IS_ARRAY
+	                            ? zend_hash_str_find(Z_ARRVAL_P(server), name, strlen(name))
+	                            : NULL;
+	return value != NULL && Z_TYPE_P(value) == IS_STRING ? Z_STRVAL_P(value) : NULL;
+}
+
+/* Any client can make a method up, so only the usual kind of word is kept. */
+static const char *plain_method(const char *method, size_t max_size)
+{
+	size_t size = strspn(method, "ABCDEFGHIJKLMNOPQRSTUVWXYZ-");
+
+	return method[size] == '\0' && size <= max_size ? method : "OTHER";
+}
+
+void fp_web_describe(struct fp_worker *worker)
+{
+	struct fp_request *request = &worker->request;
+	/* Behind a front controller, PHP's own request_uri is the script's name. */
+	const char *target = variable("REQUEST_URI");
+
+	if (target == NULL) {
+		target = SG(request_info).request_uri != NULL ? SG(request_info).request_uri : "/";
+	}
+	struct fp_bytes path = fp_path_of(target);
+	size_t size = FP_MIN(path.size, sizeof(request->path) - 1);
+	memcpy(request->path, path.data, size);
+	request->path[size] = '\0';
+	strlcpy(request->method,
+	        plain_method(SG(request_info).request_method, sizeof(request->method) - 1),
+	        sizeof(request->method));
+}
+
+static const char *find_cookie(const char *cookies)
+{
+	while (cookies != NULL) {
+		cookies += strspn(cookies, "; ");
+		if (strncmp(cookies, ZEND_STRL(TOKEN_COOKIE)) == 0) {
+			return cookies + strlen(TOKEN_COOKIE);
+		}
+		cookies = strchr(cookies, ';');
+	}
+	return NULL;
+}
+
+static bool is_valid(const struct fp_worker *worker, const char *token)
+{
+	return token != NULL &&
+	       fp_token_verify(worker->settings.secret, token, strcspn(token, "; "),
+	                       worker->request.path, time(NULL));
+}
+
+bool fp_web_take_token(struct fp_worker *worker)
+{
+	uint64_t now_ns = worker->request.start_ns;
+
+	if (*worker->settings.secret == '\0' ||
+	    (worker->token_ns != 0 && now_ns - worker->token_ns < FP_NS_PER_S)) {
+		return false;
+	}
+	if (!is_valid(worker, variable(TOKEN_VARIABLE)) &&
+	    !is_valid(worker, find_cookie(SG(request_info).cookie_data))) {
+		return false;
+	}
+	worker->token_ns = now_ns;
+	return true;
+}
+
+void fp_web_send_id(const struct fp_worker *worker)
+{
+	char header[sizeof(ID_HEADER) + FP_ID_TEXT_BYTES] = ID_HEADER;
+
+	fp_id_format(worker->request.id, header + strlen(ID_HEADER));
+	sapi_add_header(header, strlen(header), true);
+}

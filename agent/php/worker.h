@@ -1,0 +1,110 @@
+/* The state of one PHP thread: the extension's module globals. */
+#ifndef FP_AGENT_PHP_WORKER_H
+#define FP_AGENT_PHP_WORKER_H
+
+#include "agent/core/labels.h"
+#include "agent/core/recorder.h"
+#include "agent/core/root.h"
+#include "agent/core/ticker.h"
+#include "agent/php/compat.h"
+#include "agent/ship/shipper.h"
+
+struct fp_settings {
+	bool enabled;
+	bool memory;
+	bool tracing;
+	bool spans;
+	bool allocations;
+	zend_long max_frames;
+	zend_long trace_one_in;
+	uint64_t sample_ns;
+	char *output, *collector, *app, *release, *labels, *root, *jobs;
+	/* Kept here alone, so that no script can read them back from the INI table. */
+	char secret[FP_MAX_SECRET_BYTES + 1];
+	char startup_secret[FP_MAX_SECRET_BYTES + 1];
+};
+
+enum fp_request_type {
+	FP_REQUEST_NONE, /* between jobs */
+	FP_REQUEST_WEB,
+	FP_REQUEST_CLI,
+	FP_REQUEST_JOB,
+};
+
+/* What one profile is of: a web request, a script's run or a job. */
+struct fp_request {
+	enum fp_request_type type;
+	bool ships;      /* to a collector */
+	bool recorded;   /* the recorder holds this request */
+	bool triggered;  /* something other than the script or profiler.enabled wants it traced */
+	bool paused;     /* the collector has switched this agent off */
+	bool wants_file; /* the script has switched tracing on or off */
+	bool failed;
+	bool has_route; /* the script or a job has named it */
+	uint32_t flags;
+	uint64_t order;
+	uint8_t id[FP_ID_BYTES];
+	uint64_t start_ns;
+	uint64_t response_ns; /* when the client had its answer, or 0 */
+	size_t start_bytes;
+	/* The start of what is not yet reported. */
+	uint64_t stretch_ns, stretch_cpu_ns;
+	const zend_execute_data *job_call; /* of the function that delimits this job, if one does */
+	char method[16];
+	char path[1024]; /* as it came, so it must never be sent */
+};
+
+struct fp_worker {
+	bool tracing; /* calls are being recorded at this moment */
+	/* The swapped hooks use no more of the C stack than this. */
+	uintptr_t stack_base;
+	size_t stack_budget;
+	struct fp_recorder recorder;
+
+	struct fp_ticker ticker;
+	bool sampling;
+	bool enabled;       /* by the script or by profiler.enabled */
+	bool start_put_off; /* tracing starts as soon as that is safe */
+	bool watching_jobs;
+	bool queue_is_loaded; /* a framework's worker class has been compiled */
+	bool compiling;
+	bool preloading;
+	bool too_deep;
+	bool forked;
+	uint64_t compile_salt; /* changes whenever freed code's addresses may have been reused */
+	uint64_t random;       /* 0 until it is seeded */
+	uint64_t token_ns;     /* when a token last gave a trace */
+	uint64_t traced_ns;    /* when a trace last ended; 0 once its pages are given back */
+	size_t hidden_peak_bytes;
+	size_t reset_peak_bytes;
+	struct fp_alarm alarm;
+	zend_atomic_bool *vm_interrupt; /* for the helper thread, which can't use EG() */
+
+	struct fp_request request;
+	struct fp_labels labels;
+	struct fp_settings settings;
+	bool root_is_current;
+	struct fp_root root;
+	char script[PATH_MAX]; /* the real path of the main script, once it is compiled */
+	bool has_own_output;
+	char own_output[PATH_MAX]; /* from profiler_output() */
+	char host[HOST_NAME_MAX + 1];
+};
+
+typedef struct fp_worker zend_profiler_globals;
+
+#ifdef ZTS
+extern int profiler_globals_id;
+#else
+extern __attribute__((visibility("hidden"))) struct fp_worker profiler_globals;
+#endif
+
+/* PHP's own copy of our module entry, to which our functions point. */
+extern const zend_module_entry *fp_module;
+
+FP_INLINE struct fp_worker *fp_worker(void)
+{
+	return ZEND_MODULE_GLOBALS_BULK(profiler);
+}
+
+#endif
