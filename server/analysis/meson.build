@@ -1,5 +1,7 @@
 server_sources += files(
   'answer.c',
+  'budget.c',
+  'budget_check.c',
   'closures.c',
   'diff.c',
   'diff_tables.c',
