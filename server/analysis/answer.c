@@ -20,6 +20,9 @@ static const struct {
 	{FP_FLAG_SPANS_CUT, "spans_cut",
          "A request had more distinct queries and calls than fit, so some spans are missing."},
 	{FP_FLAG_PRUNED, "pruned", "The collector folded the smallest paths into {overflow}."},
+	{FP_FLAG_INCOMPLETE, "incomplete",
+         "Some work is missing: a PHP process was killed, outlived the command, or could not "
+         "send all that it recorded."},
 	{FP_FLAG_ASKED_FOR, "asked_for", NULL},
 	{FP_FLAG_PROGRESS, "progress", NULL},
 	{FP_FLAG_SPANS, "spans", NULL},

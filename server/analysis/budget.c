@@ -9,10 +9,18 @@
 #include "server/analysis/view.h"
 #include "server/base/units.h"
 
-#define COUNTER(key, unit, name, shown_by) \
-	{key, unit, FP_MEASURE_COUNTER, FP_METRIC_##shown_by, FP_COUNTER_##name, 0}
-#define TREE(key, unit, extent, name) {key, unit, FP_MEASURE_##extent, FP_METRIC_##name, 0, 0}
-#define SPANS(key, unit, what, name) {key, unit, FP_MEASURE_SPAN_##what, 0, 0, FP_SPAN_##name}
+#define COUNTER(key, unit, name, shown_by)                                                         \
+	{                                                                                          \
+		key, unit, FP_MEASURE_COUNTER, FP_METRIC_##shown_by, FP_COUNTER_##name, 0          \
+	}
+#define TREE(key, unit, extent, name)                                                              \
+	{                                                                                          \
+		key, unit, FP_MEASURE_##extent, FP_METRIC_##name, 0, 0                             \
+	}
+#define SPANS(key, unit, what, name)                                                               \
+	{                                                                                          \
+		key, unit, FP_MEASURE_SPAN_##what, 0, 0, FP_SPAN_##name                            \
+	}
 
 static const struct fp_measure request_measures[] = {
 	COUNTER("wall", "us", WALL_NS, WALL_NS),
@@ -97,7 +105,8 @@ static bool begin_section(struct parser *parser, struct fp_slice line)
 	}
 	if (end == NULL || !is_comment(fp_slice_trim((struct fp_slice){
 				   end + 1, line.size - (size_t)(end + 1 - line.text)}))) {
-		return fp_fail(&parser->cause, "a section's heading is in [brackets], on its own line");
+		return fp_fail(&parser->cause,
+		               "a section's heading is in [brackets], on its own line");
 	}
 	line = fp_slice_trim((struct fp_slice){line.text + 1, (size_t)(end - line.text - 1)});
 	parser->section_line = parser->lines.number;
@@ -114,7 +123,8 @@ static bool begin_section(struct parser *parser, struct fp_slice line)
 	if (function.size == 0 || function.text == line.text + word) {
 		return fp_fail(&parser->cause, "a section is [request] or [function NAME]");
 	}
-	if (function.size > FP_MAX_TEXT_BYTES || !fp_text_is_printable(function.text, function.size)) {
+	if (function.size > FP_MAX_TEXT_BYTES ||
+	    !fp_text_is_printable(function.text, function.size)) {
 		return fp_fail(&parser->cause, "a function's name must be printable UTF-8");
 	}
 	*(char *)mempcpy(name, function.text, function.size) = '\0';
@@ -143,7 +153,8 @@ static char *next_setting(char *text, int room, void *context)
 		}
 		line = fp_slice_trim((struct fp_slice){line.text, size});
 		if (line.size + 2 > (size_t)room || memchr(line.text, '=', line.size) == NULL) {
-			parser->failed = !fp_fail(&parser->cause, "expected a limit, such as calls = 40");
+			parser->failed =
+				!fp_fail(&parser->cause, "expected a limit, such as calls = 40");
 			break;
 		}
 		memcpy(mempcpy(text, line.text, line.size), "\n", 2);
@@ -188,7 +199,8 @@ static bool parse_limit(struct fp_rule *rule, const char *value, struct fp_error
 		rule->kind = is_percent ? FP_LIMIT_PLUS_PERCENT : FP_LIMIT_PLUS;
 		rest = (struct fp_slice){rest.text + 1, rest.size - 1 - is_percent};
 	} else if (rest.size > 0 && rest.text[rest.size - 1] == '%') {
-		return fp_fail(error, "a percentage is over the baseline, so write it with a plus: +%s",
+		return fp_fail(error,
+		               "a percentage is over the baseline, so write it with a plus: +%s",
 		               value);
 	}
 	(void)snprintf(text, sizeof(text), "%.*s", (int)rest.size, rest.text);
@@ -233,8 +245,8 @@ bool fp_budget_init(struct fp_budget *budget, const struct fp_file *file, struct
 	}
 	if (ini_parse_stream(next_setting, &parser, add_rule, &parser) != 0 || parser.failed ||
 	    !end_section(&parser)) {
-		return fp_fail_as(error, FP_FAULT_INPUT, "%s:%zu: %s", file->name, parser.lines.number,
-		                  parser.cause.message);
+		return fp_fail_as(error, FP_FAULT_INPUT, "%s:%zu: %s", file->name,
+		                  parser.lines.number, parser.cause.message);
 	}
 	if (budget->storage.failed) {
 		return fp_fail(error, "out of memory");

@@ -12,7 +12,11 @@
 #define ROUNDING 1e-9 /* weighting routes must not break a limit that is met exactly */
 
 /* In rising order of what they mean for the whole. */
-enum verdict { PASS, UNJUDGED, BROKEN };
+enum verdict {
+	PASS,
+	UNJUDGED,
+	BROKEN
+};
 
 static const char *const verdict_names[] = {"pass", "unjudged", "broken"};
 
@@ -24,7 +28,11 @@ struct reading {
 	bool has_function;
 };
 
-enum reach { OUTSIDE, BELOW, IN_FUNCTION };
+enum reach {
+	OUTSIDE,
+	BELOW,
+	IN_FUNCTION
+};
 
 static uint8_t *find_reach(const struct fp_profile *profile, const char *function,
                            bool *has_function, struct fp_error *error)
@@ -74,14 +82,16 @@ static bool read_parts(const struct fp_profile *profile, const struct fp_measure
 			const struct fp_span *span = &profile->spans[i];
 
 			if (span->kind == measure->span && reach[span->node] != OUTSIDE) {
-				parts[span->node] +=
-					measure->kind == FP_MEASURE_SPAN_COUNT ? span->count : span->wall_ns;
+				parts[span->node] += measure->kind == FP_MEASURE_SPAN_COUNT
+				                             ? span->count
+				                             : span->wall_ns;
 			}
 		}
 		return (profile->flags & FP_FLAG_SPANS) != 0;
 	}
 
-	const double *self = measure->metric != FP_METRIC_COUNT ? profile->self[measure->metric] : NULL;
+	const double *self =
+		measure->metric != FP_METRIC_COUNT ? profile->self[measure->metric] : NULL;
 	enum reach least = measure->kind == FP_MEASURE_SELF ? IN_FUNCTION : BELOW;
 	for (uint32_t node = 0; self != NULL && node < profile->node_count; node++) {
 		parts[node] = reach[node] >= least ? self[node] : 0;
@@ -93,8 +103,8 @@ static bool take_reading(struct reading *reading, const struct fp_profile *profi
                          const struct fp_rule *rule, struct fp_error *error)
 {
 	const struct fp_measure *measure = rule->measure;
-	double divisor =
-		fp_profile_requests(profile) * (strcmp(measure->unit, "us") == 0 ? FP_NS_PER_US : 1);
+	double divisor = fp_profile_requests(profile) *
+	                 (strcmp(measure->unit, "us") == 0 ? FP_NS_PER_US : 1);
 
 	*reading = (struct reading){
 		.profile = profile,
@@ -164,7 +174,8 @@ static const char *why_not_recorded(const struct fp_measure *measure, const stru
 	if (measure->kind == FP_MEASURE_SPAN_COUNT || measure->kind == FP_MEASURE_SPAN_TIME) {
 		return "spans were not recorded: they need profiler.spans=1";
 	}
-	if (measure->metric == FP_METRIC_ALLOCATIONS || measure->metric == FP_METRIC_ALLOCATED_BYTES) {
+	if (measure->metric == FP_METRIC_ALLOCATIONS ||
+	    measure->metric == FP_METRIC_ALLOCATED_BYTES) {
 		return "this was not recorded: it needs a trace with profiler.allocations=1";
 	}
 	return reading->profile->kind == FP_KIND_SAMPLE ? "samples don't record this: use a trace"
@@ -243,7 +254,8 @@ static bool judge(const struct fp_rule *rule, const struct fp_profile *whole,
 		cJSON_AddNumberToObject(row, "limit", limit);
 		cJSON_AddNumberToObject(row, "baseline", is_relative ? baseline.value : NAN);
 		cJSON_AddItemToObject(row, "reason",
-		                      reason != NULL ? cJSON_CreateString(reason) : cJSON_CreateNull());
+		                      reason != NULL ? cJSON_CreateString(reason)
+		                                     : cJSON_CreateNull());
 	}
 	free(reading.parts);
 	free(baseline.parts);
@@ -288,7 +300,8 @@ cJSON *fp_budget_check(const struct fp_budget *budget, const struct fp_source *s
 	bool ok = fp_gathering_init(&whole, source, false, error);
 
 	if (ok && (whole.part_count == 0 || fp_profile_requests(&whole.parts[0].profile) == 0)) {
-		ok = fp_fail_as(error, FP_FAULT_NOT_FOUND, "there are no finished requests to check");
+		ok = fp_fail_as(error, FP_FAULT_NOT_FOUND,
+		                "there are no finished requests to check");
 	}
 	if (ok && fp_view_init(&view, &no_stages, &whole.parts[0].profile, false, error) &&
 	    (baseline == NULL || fp_mix_init(&mix, baseline, source, error))) {
@@ -299,7 +312,8 @@ cJSON *fp_budget_check(const struct fp_budget *budget, const struct fp_source *s
 		if (baseline != NULL) {
 			fp_mix_describe(&mix, answer);
 		}
-		if (!judge_all(budget, &view.profile, baseline != NULL ? &mix : NULL, answer, error)) {
+		if (!judge_all(budget, &view.profile, baseline != NULL ? &mix : NULL, answer,
+		               error)) {
 			cJSON_Delete(answer);
 			answer = NULL;
 		}

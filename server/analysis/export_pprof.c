@@ -121,35 +121,32 @@ static void put_frame(struct writer *writer, const struct fp_frame *frame, uint6
 static void put_sample(struct writer *writer, const struct fp_profile *profile, uint32_t node,
                        struct fp_bytes stack)
 {
-	bool has_value = false;
-
+	if (!fp_node_has_value(profile, node)) {
+		return;
+	}
 	for (int m = 0; m < FP_METRIC_COUNT; m++) {
 		if (is_written(profile, m)) {
 			double value = profile->self[m][node];
 
 			fp_write_varint(&writer->inner, (uint64_t)(fp_whole_weight(value) -
 			                                           fp_whole_weight(-value)));
-			has_value |= value != 0;
 		}
 	}
-	if (has_value) {
-		put_bytes(&writer->message, SAMPLE_LOCATIONS, stack.data, stack.size);
-		put_message(&writer->message, SAMPLE_VALUES, &writer->inner);
-		put_message(&writer->out, SAMPLE, &writer->message);
-	}
-	fp_buffer_clear(&writer->inner);
+	put_bytes(&writer->message, SAMPLE_LOCATIONS, stack.data, stack.size);
+	put_message(&writer->message, SAMPLE_VALUES, &writer->inner);
+	put_message(&writer->out, SAMPLE, &writer->message);
 }
 
 /* A stack is leaf first, so it is kept ready-encoded at the end of a buffer, and grows forwards. */
-static bool put_samples(struct writer *writer, const struct fp_view *view, struct fp_error *error)
+static bool put_samples(struct writer *writer, const struct fp_profile *profile,
+                        struct fp_error *error)
 {
-	const struct fp_profile *profile = &view->profile;
 	uint8_t *room = fp_array_create(profile->node_count, LOCATION_ID_BYTES, error);
 	size_t end = (size_t)profile->node_count * LOCATION_ID_BYTES;
 	size_t top = end;
 	struct fp_walk walk;
 	bool ok = fp_walk_init(&walk, profile, error) && room != NULL &&
-	          fp_walk_check_size(profile, profile->self[view->options.metric], error);
+	          fp_walk_check_size(profile, error);
 
 	while (ok && fp_walk_next(&walk)) {
 		uint8_t id[FP_VARINT_BYTES];
@@ -184,7 +181,7 @@ bool fp_export_pprof(const struct fp_view *view, struct fp_buffer *out, struct f
 		put_frame(&writer, &profile->frames[i], i + 1);
 	}
 
-	bool ok = put_samples(&writer, view, error);
+	bool ok = put_samples(&writer, profile, error);
 	if (ok && (writer.out.failed ||
 	           !fp_gzip((struct fp_bytes){writer.out.data, writer.out.size}, out))) {
 		ok = fp_fail(error, "out of memory");

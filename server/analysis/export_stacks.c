@@ -24,7 +24,7 @@ bool fp_export_folded(const struct fp_view *view, struct fp_buffer *out, struct 
 	const double *self = profile->self[view->options.metric];
 	struct fp_buffer stack = {0};
 	struct fp_walk walk;
-	bool ok = fp_walk_init(&walk, profile, error) && fp_walk_check_size(profile, self, error);
+	bool ok = fp_walk_init(&walk, profile, error) && fp_walk_check_size(profile, error);
 
 	while (ok && !stack.failed && fp_walk_next(&walk)) {
 		if (!walk.entering) {

@@ -78,7 +78,7 @@ static void write_box(struct fp_buffer *out, const struct fp_view *view, uint32_
 	fp_write_format(
 		out,
 		": %s, %.2f%%</title><rect x=\"%.2f\" y=\"%u\" width=\"%.2f\" height=\"%d\" "
-	        "fill=\"",
+		"fill=\"",
 		fp_quantity(total[node] / fp_metric_scale(metric), fp_metric_unit(metric)).text,
 		100 * box->width_px / WIDTH_PX, box->left_px, top_px, box->width_px, ROW_PX - 1);
 	write_colour(out, frame);

@@ -83,6 +83,7 @@ struct fp_export {
 	const char *name;      /* as in /api/export/NAME */
 	const char *file_name; /* one that the format's viewers recognise */
 	const char *media_type;
+	const char *pattern; /* for the names of files that are meant to be in this format */
 	bool is_binary;
 	bool needs_times;
 	bool draws_tree;

@@ -58,15 +58,18 @@ static bool export_fprof(const struct fp_view *view, struct fp_buffer *out, stru
 #define BINARY "application/octet-stream"
 
 const struct fp_export fp_exports[] = {
-	{"callgrind", "callgrind.out.fleetprof", TEXT, .needs_times = true,
+	{"callgrind", "callgrind.out.fleetprof", TEXT, "*grind*", .needs_times = true,
          .write = export_callgrind},
-	{"pprof", "profile.pb.gz", BINARY, .is_binary = true, .write = fp_export_pprof},
-	{"speedscope", "profile.speedscope.json", JSON, .draws_tree = true,
+	{"pprof", "profile.pb.gz", BINARY, "*.pb.gz", .is_binary = true, .write = fp_export_pprof},
+	{"speedscope", "profile.speedscope.json", JSON, "*speedscope*", .draws_tree = true,
          .write = fp_export_speedscope},
-	{"folded", "profile.folded", TEXT, .draws_tree = true, .write = fp_export_folded},
-	{"xhprof", "profile.xhprof.json", JSON, .needs_times = true, .write = fp_export_xhprof},
-	{"svg", "flamegraph.svg", "image/svg+xml", .draws_tree = true, .write = fp_export_svg},
-	{"fprof", "profile.fprof", BINARY, .is_binary = true, .by_route = true,
+	{"folded", "profile.folded", TEXT, "*.folded", .draws_tree = true,
+         .write = fp_export_folded},
+	{"xhprof", "profile.xhprof.json", JSON, "*xhprof*", .needs_times = true,
+         .write = fp_export_xhprof},
+	{"svg", "flamegraph.svg", "image/svg+xml", "*.svg", .draws_tree = true,
+         .write = fp_export_svg},
+	{"fprof", "profile.fprof", BINARY, "*.fprof", .is_binary = true, .by_route = true,
          .write = export_fprof},
 	{0},
 };

@@ -6,6 +6,7 @@
 #include "server/analysis/frames.h"
 #include "server/analysis/mapping.h"
 #include "server/analysis/stages.h"
+#include "server/analysis/walk.h"
 
 static bool *match_frames(const struct fp_profile *profile, const char *pattern,
                           struct fp_error *error)
@@ -129,39 +130,27 @@ bool fp_transform_collapse(const struct fp_profile *profile, const char *value,
 	return true;
 }
 
-static bool has_value(const struct fp_profile *profile, uint32_t node)
-{
-	for (int m = 0; m < FP_METRIC_COUNT; m++) {
-		if (profile->self[m] != NULL && profile->self[m][node] != 0) {
-			return true;
-		}
-	}
-	return false;
-}
-
 bool fp_transform_invert(const struct fp_profile *profile, const char *value,
                          struct fp_builder *out, struct fp_error *error)
 {
 	struct fp_profile tree = *profile;
 	struct fp_mapping mapping;
-	size_t steps = 0;
 
 	(void)value;
 	tree.span_count = 0;
 	tree.event_count = 0;
-	if (!fp_mapping_init(&mapping, &tree, out, error)) {
+	if (!fp_walk_check_size(&tree, error) || !fp_mapping_init(&mapping, &tree, out, error)) {
 		return false;
 	}
 	for (uint32_t node = 1; node < tree.node_count; node++) {
 		uint32_t end = 0;
 
-		for (uint32_t at = has_value(&tree, node) ? node : 0; at != 0;
+		for (uint32_t at = fp_node_has_value(&tree, node) ? node : 0; at != 0;
 		     at = tree.parent[at]) {
 			end = fp_builder_child(out, end, fp_mapping_frame(&mapping, at));
-			steps++;
 		}
 		mapping.nodes[node] = end;
-		if (steps > FP_MAX_STACK_ENTRIES || out->status == FP_TOO_LARGE) {
+		if (out->status == FP_TOO_LARGE) {
 			fp_mapping_finish(&mapping);
 			return fp_fail_as(
 				error, FP_FAULT_TOO_LARGE,

@@ -31,8 +31,17 @@ bool fp_walk_next(struct fp_walk *walk)
 	return true;
 }
 
-bool fp_walk_check_size(const struct fp_profile *profile, const double *self,
-                        struct fp_error *error)
+bool fp_node_has_value(const struct fp_profile *profile, uint32_t node)
+{
+	for (int m = 0; m < FP_METRIC_COUNT; m++) {
+		if (profile->self[m] != NULL && profile->self[m][node] != 0) {
+			return true;
+		}
+	}
+	return false;
+}
+
+bool fp_walk_check_size(const struct fp_profile *profile, struct fp_error *error)
 {
 	uint32_t *depth = fp_array_create(profile->node_count, sizeof(*depth), error);
 	uint64_t entries = 0;
@@ -42,7 +51,7 @@ bool fp_walk_check_size(const struct fp_profile *profile, const double *self,
 	}
 	for (uint32_t node = 1; node < profile->node_count; node++) {
 		depth[node] = depth[profile->parent[node]] + 1;
-		entries += self[node] != 0 ? depth[node] : 0;
+		entries += fp_node_has_value(profile, node) ? depth[node] : 0;
 	}
 	free(depth);
 	return entries <= FP_MAX_STACK_ENTRIES ||

@@ -20,9 +20,10 @@ void fp_walk_finish(struct fp_walk *walk);
 /* Enters or leaves the next node; false after leaving the root. */
 bool fp_walk_next(struct fp_walk *walk);
 
-/* Fails if the stacks of the nodes with any of `self`, each in full, would be too long. */
-bool fp_walk_check_size(const struct fp_profile *profile, const double *self,
-                        struct fp_error *error);
+bool fp_node_has_value(const struct fp_profile *profile, uint32_t node);
+
+/* Fails if the stacks of the nodes that have a value, each in full, would be too long. */
+bool fp_walk_check_size(const struct fp_profile *profile, struct fp_error *error);
 
 /* A value for a format that has only whole numbers and no negative ones. */
 int64_t fp_whole_weight(double value);

@@ -2,6 +2,13 @@
 
 extern const struct fp_command fp_command_serve;
 extern const struct fp_command fp_command_backup;
+extern const struct fp_command fp_command_run;
+extern const struct fp_command fp_command_top;
+extern const struct fp_command fp_command_diff;
+extern const struct fp_command fp_command_export;
+extern const struct fp_command fp_command_import;
+extern const struct fp_command fp_command_record;
+extern const struct fp_command fp_command_check;
 extern const struct fp_command fp_command_trace;
 extern const struct fp_command fp_command_token;
 extern const struct fp_command fp_command_pause;
@@ -14,6 +21,13 @@ extern const struct fp_command fp_command_help;
 /* clang-format off */
 const struct fp_command *const fp_commands[] = {
 	&fp_command_serve,
+	&fp_command_run,
+	&fp_command_top,
+	&fp_command_diff,
+	&fp_command_export,
+	&fp_command_import,
+	&fp_command_record,
+	&fp_command_check,
 	&fp_command_trace,
 	&fp_command_token,
 	&fp_command_pause,

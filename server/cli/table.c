@@ -1,0 +1,120 @@
+#include "server/cli/table.h"
+
+#include <math.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+static bool is_terminal(int descriptor)
+{
+	const char *terminal = getenv("TERM");
+
+	return isatty(descriptor) && (terminal == NULL || strcmp(terminal, "dumb") != 0);
+}
+
+void fp_print(enum fp_style style, const char *format, ...)
+{
+	static const int codes[] = {0, 1, 2, 31, 32, 33};
+	const char *no_colour = getenv("NO_COLOR");
+	bool styled = style != FP_STYLE_PLAIN && (no_colour == NULL || *no_colour == '\0') &&
+	              is_terminal(STDOUT_FILENO);
+	va_list arguments;
+
+	if (styled) {
+		printf("\033[%dm", codes[style]);
+	}
+	va_start(arguments, format);
+	vprintf(format, arguments);
+	va_end(arguments);
+	if (styled) {
+		printf("\033[0m");
+	}
+}
+
+void fp_progress(const char *format, ...)
+{
+	va_list arguments;
+
+	if (!is_terminal(STDERR_FILENO)) {
+		return;
+	}
+	(void)fputs("\r\033[K", stderr);
+	va_start(arguments, format);
+	(void)vfprintf(stderr, format, arguments);
+	va_end(arguments);
+}
+
+double fp_field_number(const cJSON *object, const char *name)
+{
+	return cJSON_GetNumberValue(cJSON_GetObjectItemCaseSensitive(object, name));
+}
+
+const char *fp_field_text(const cJSON *object, const char *name)
+{
+	const char *text = cJSON_GetStringValue(cJSON_GetObjectItemCaseSensitive(object, name));
+
+	return text != NULL ? text : "";
+}
+
+bool fp_field_is_true(const cJSON *object, const char *name)
+{
+	return cJSON_IsTrue(cJSON_GetObjectItemCaseSensitive(object, name));
+}
+
+struct fp_short_text fp_field_quantity(const cJSON *object, const char *name, const char *unit)
+{
+	return fp_quantity(fp_field_number(object, name), unit);
+}
+
+cJSON *fp_table_parse(struct fp_buffer *json, bool echo, struct fp_error *error)
+{
+	cJSON *answer = cJSON_ParseWithLength((const char *)json->data, json->size);
+
+	if (answer == NULL) {
+		fp_fail(error, "the answer is not JSON: is --server a fleetprof collector?");
+	} else if (echo) {
+		(void)fwrite(json->data, 1, json->size - (json->data[json->size - 1] == '\n'),
+		             stdout);
+		putchar('\n');
+	}
+	return answer;
+}
+
+void fp_table_print_size(const cJSON *answer)
+{
+	double requests = fp_field_number(answer, "requests");
+	double samples = fp_field_number(answer, "samples");
+
+	printf("%.0f %s request%s", requests,
+	       strcmp(fp_field_text(answer, "kind"), "trace") == 0 ? "traced" : "sampled",
+	       requests == 1 ? "" : "s");
+	if (!isnan(samples)) {
+		printf(", %.0f sample%s", samples, samples == 1 ? "" : "s");
+	}
+}
+
+void fp_table_print_frame(enum fp_style style, const cJSON *frame)
+{
+	const char *name = fp_field_text(frame, "name");
+	const char *file = fp_field_text(frame, "file");
+	double line = fp_field_number(frame, "line");
+
+	fp_print(style, "%s", name);
+	if (strstr(name, file) == NULL && line > 0) {
+		fp_print(FP_STYLE_DIM, "  %s:%.0f", file, line);
+	}
+	putchar('\n');
+}
+
+void fp_table_print_notes(const cJSON *answer)
+{
+	const cJSON *note = NULL;
+
+	cJSON_ArrayForEach(note, cJSON_GetObjectItem(answer, "notes"))
+	{
+		fp_print(FP_STYLE_YELLOW, "Note: %s\n",
+		         cJSON_IsString(note) ? note->valuestring : "");
+	}
+}

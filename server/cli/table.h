@@ -1,0 +1,48 @@
+/* Answers as text for a person: helpers for reading their JSON, colour and progress. */
+#ifndef FP_SERVER_CLI_TABLE_H
+#define FP_SERVER_CLI_TABLE_H
+
+#include <cJSON.h>
+
+#include "server/analysis/quantity.h"
+#include "server/cli/analysis.h"
+
+#define FP_DEFAULT_ROWS 20
+
+enum fp_style {
+	FP_STYLE_PLAIN,
+	FP_STYLE_BOLD,
+	FP_STYLE_DIM,
+	FP_STYLE_RED,
+	FP_STYLE_GREEN,
+	FP_STYLE_YELLOW,
+};
+
+/* Prints to standard output, in colour only if that is a terminal and NO_COLOR is not set. */
+__attribute__((format(printf, 2, 3))) void fp_print(enum fp_style style, const char *format, ...);
+
+/* Shows one line on standard error, if that is a terminal, in place of the last. "" clears it. */
+__attribute__((format(printf, 1, 2))) void fp_progress(const char *format, ...);
+
+/* An object's field: NAN, "" or false if it is absent or null. */
+double fp_field_number(const cJSON *object, const char *name);
+const char *fp_field_text(const cJSON *object, const char *name);
+bool fp_field_is_true(const cJSON *object, const char *name);
+struct fp_short_text fp_field_quantity(const cJSON *object, const char *name, const char *unit);
+
+/* Parses `json`, and prints it on one line if `echo`. The caller deletes the result. */
+cJSON *fp_table_parse(struct fp_buffer *json, bool echo, struct fp_error *error);
+
+/* "2000 sampled requests, 5412 samples", with no newline. */
+void fp_table_print_size(const cJSON *answer);
+
+/* The frame's name and where it is, and the end of the line. */
+void fp_table_print_frame(enum fp_style style, const cJSON *frame);
+
+void fp_table_print_notes(const cJSON *answer);
+
+/* Runs the report, and prints its table, or with `as_json` its answer. An empty one fails. */
+bool fp_table_report(struct fp_operand *operand, const struct fp_pipeline *pipeline,
+                     const char *report_name, bool as_json, struct fp_error *error);
+
+#endif
