@@ -2,26 +2,55 @@
 
 import { hashText } from "./hash";
 
-/** Hues that neighbours can be told apart by, the first for the heaviest group. */
-const HUES = [55, 235, 150, 310, 95, 195, 15, 275, 125, 345];
+/** Dark orange is brown, so the dark theme starts from blue. */
+const HUES = {
+  light: [58, 235, 150, 310, 100, 195, 10, 275, 125, 340],
+  dark: [266, 195, 148, 335, 80, 230, 20, 300, 118, 50],
+};
+
+/** These come first in `HUES`, so that they look the same in every profile. */
+const FIXED_GROUPS = ["{app}", "{internal}"];
 
 function tone(isDark: boolean, chroma: number, hue: number, lift = 0): string {
-  const lightness = (isDark ? 0.44 : 0.855) + lift;
+  const lightness = (isDark ? 0.46 : 0.855) + lift;
   return `oklch(${lightness.toFixed(3)} ${chroma.toFixed(3)} ${hue})`;
 }
 
 export function neutralColor(isDark: boolean): string {
-  return tone(isDark, 0.008, 260, isDark ? -0.07 : 0.035);
+  return tone(isDark, 0.008, 260, isDark ? -0.1 : 0.035);
 }
 
-/** For the group of this rank. `member` varies the shade, so that its files stand apart. */
-export function groupColor(rank: number, isDark: boolean, member?: string): string {
+/**
+ * Gives each group a hue's number, which follows from its name so that it holds from view to view.
+ * Earlier groups choose first, and none share a hue until all are taken.
+ */
+export function assignHues(groups: readonly string[]): Map<string, number> {
+  const count = HUES.light.length - FIXED_GROUPS.length;
+  const taken = new Set<number>();
+  const choose = (name: string): number => {
+    let free = hashText(name) % count;
+    while (taken.has(free) && taken.size < count) {
+      free = (free + 1) % count;
+    }
+    taken.add(free);
+    return FIXED_GROUPS.length + free;
+  };
+  return new Map(
+    groups.map((name) => [
+      name,
+      FIXED_GROUPS.includes(name) ? FIXED_GROUPS.indexOf(name) : choose(name),
+    ]),
+  );
+}
+
+/** `member` varies the shade, so that the files of one package stand apart. */
+export function groupColor(hue: number, isDark: boolean, member?: string): string {
   const hash = member === undefined ? 12 : hashText(member) % 25;
-  const hue = HUES[rank % HUES.length] + 9 * ((hash % 5) - 2);
-  return tone(isDark, 0.085, hue, 0.014 * (Math.floor(hash / 5) - 2));
+  const angle = HUES[isDark ? "dark" : "light"][hue] + 7 * ((hash % 5) - 2);
+  return tone(isDark, 0.085, angle, 0.015 * (Math.floor(hash / 5) - 2));
 }
 
-const SPAN_HUES = { sql: 285, http: 175, redis: 20, block: 115 };
+const SPAN_HUES = { sql: 305, http: 175, redis: 20, block: 115 };
 
 /** Stronger than a function's, so that queries stand out on a timeline. */
 export function spanColor(kind: keyof typeof SPAN_HUES, isDark: boolean): string {
@@ -50,9 +79,9 @@ export const CHANGE_STEPS = 8;
  */
 export function changeStep(before: number, after: number, whole: number): number {
   const size = Math.abs(after - before);
-  const scale = Math.max(Math.abs(before), Math.abs(after), 0.02 * Math.abs(whole), size);
+  const scale = Math.max(Math.abs(before), Math.abs(after), 0.05 * Math.abs(whole), size);
   const strength = size === 0 ? 0 : size / scale;
-  const step = strength < 0.02 ? 0 : Math.round(CHANGE_STEPS * Math.sqrt(strength));
+  const step = strength < 0.03 ? 0 : Math.round(CHANGE_STEPS * Math.sqrt(strength));
   return after < before && step > 0 ? -step : step;
 }
 
@@ -63,6 +92,6 @@ export function changeColor(step: number, isDark: boolean, isColorBlind: boolean
   }
   const strength = Math.abs(step) / CHANGE_STEPS;
   const [worse, better] = isColorBlind ? [58, 250] : [25, 150];
-  const lift = isDark ? 0.13 * strength - 0.07 : 0.045 - 0.17 * strength;
+  const lift = isDark ? 0.15 * strength - 0.1 : 0.045 - 0.17 * strength;
   return tone(isDark, 0.16 * strength, step > 0 ? worse : better, lift);
 }

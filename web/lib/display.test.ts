@@ -2,7 +2,7 @@
 
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { CHANGE_STEPS, changeStep, rankGroups } from "./colors";
+import { assignHues, CHANGE_STEPS, changeStep, rankGroups } from "./colors";
 import { fitLabel } from "./label";
 import { releasePair } from "./releases";
 import { boxAt, rowCount } from "./rows";
@@ -34,6 +34,13 @@ test("groups are ranked by their summed weight", () => {
     { name: "a", weight: 4 },
     { name: "b", weight: 3 },
   ]);
+});
+
+test("the heaviest groups share no hue, and the application always has the first", () => {
+  const hues = assignHues([..."abcdefghij", "{app}"]);
+  assert.equal(new Set([...hues.values()].slice(0, 8)).size, 8);
+  assert.equal(hues.get("{app}"), 0);
+  assert.equal(hues.get("a"), assignHues(["{app}", "a"]).get("a"));
 });
 
 test("rows with no value come last in either order", () => {

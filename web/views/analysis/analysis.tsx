@@ -3,7 +3,7 @@
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
 import type { Summary } from "../../lib/answers";
-import { formatCounted } from "../../lib/format";
+import { formatCounted, formatTime } from "../../lib/format";
 import { pipelineOf } from "../../lib/pipeline";
 import type { Place } from "../../lib/place";
 import { termValue } from "../../lib/selection";
@@ -30,10 +30,13 @@ const VIEWS = [
 
 const CLEARED = { zoom: undefined, span: undefined };
 
-function describeSource({ requests, samples, kind }: Summary): string {
-  const counted = formatCounted(requests, kind === "trace" ? "trace" : "sampled request");
-  const depth = kind === "sample" && samples ? `, ${formatCounted(samples, "sample")}` : "";
-  return `${requests > 1 ? "Means of " : ""}${counted}${depth}`;
+function describeSource({ id, requests, samples, kind, counters }: Summary): string {
+  const parts = [
+    !id && formatCounted(requests, kind === "trace" ? "trace" : "request"),
+    kind === "sample" && samples && formatCounted(samples, "sample"),
+    id && counters.hook_us && `Without ${formatTime(counters.hook_us)} spent on tracing`,
+  ];
+  return (requests > 1 ? "Means of " : "") + parts.filter(Boolean).join(", ");
 }
 
 interface AnalysisProps {
@@ -68,7 +71,7 @@ export function Analysis({ place, without }: AnalysisProps): VNode {
           cleared={CLEARED}
         />
         <div class="controls">
-          {summary && !isOneRequest && <span class="hint">{describeSource(summary)}</span>}
+          {summary && name !== "timeline" && <span class="hint">{describeSource(summary)}</span>}
           <PipelineControls last={summary} />
           {summary && <Downloads terms={terms} />}
         </div>

@@ -7,7 +7,7 @@ import { type DrawnTree, flameTree } from "../../lib/call-tree";
 import { sumOver } from "../../lib/flame-search";
 import { formatCount, formatShare, formatValue } from "../../lib/format";
 import { hrefWith } from "../../lib/place";
-import type { Term } from "../../lib/selection";
+import { type Term, termValue } from "../../lib/selection";
 import { FlameGraph, type Reading } from "../flame/flame-graph";
 import { COLORINGS, colorFrames, Legend } from "../flame/legend";
 import { DETAIL_NODES } from "../flame/use-detail";
@@ -41,18 +41,25 @@ function readProfile(tree: DrawnTree, answer: FlameAnswer, by: string, isDark: b
 }
 
 interface GraphProps {
-  label: string;
   answer: FlameAnswer;
   terms: readonly Term[];
 }
 
-function Graph({ label, answer, terms }: GraphProps): VNode {
+function Graph({ answer, terms }: GraphProps): VNode {
+  const isInverted = termValue(terms, "invert") !== undefined;
+  const label = isInverted ? "Inverted flame graph" : "Flame graph";
   const place = useCell(currentPlace);
   const isDark = useCell(darkMode);
   const by = place.options.color ?? "package";
   const base = useMemo(() => flameTree(answer), [answer]);
   const read = useCallback(
-    (tree: DrawnTree) => readProfile(tree, answer, by, isDark),
+    (tree: DrawnTree): Reading => {
+      const reading = readProfile(tree, answer, by, isDark);
+      // Upside down, a box's own cost and calls are not those of its function.
+      return isInverted
+        ? { ...reading, facts: (node) => reading.facts(node).slice(0, 1) }
+        : reading;
+    },
     [answer, by, isDark],
   );
   const load = async (under: number, signal: AbortSignal) =>
@@ -77,19 +84,14 @@ function Graph({ label, answer, terms }: GraphProps): VNode {
   return <FlameGraph {...{ label, base, load, read, actions, tools }} />;
 }
 
-function FlameReport({ label, terms, onSummary }: ViewProps & { label: string }): VNode {
+export function FlameView({ terms, onSummary }: ViewProps): VNode {
   return (
     <Report<FlameAnswer> url={apiUrl("flame", terms)} onSummary={onSummary}>
-      {(answer) => <Graph label={label} answer={answer} terms={terms} />}
+      {(answer) => <Graph answer={answer} terms={terms} />}
     </Report>
   );
 }
 
-export function FlameView(props: ViewProps): VNode {
-  return <FlameReport {...props} label="Flame graph" />;
-}
-
 export function InvertedView({ terms, onSummary }: ViewProps): VNode {
-  const inverted: Term[] = [...terms, ["invert", "1"]];
-  return <FlameReport label="Inverted flame graph" terms={inverted} onSummary={onSummary} />;
+  return <FlameView terms={[...terms, ["invert", "1"]]} onSummary={onSummary} />;
 }

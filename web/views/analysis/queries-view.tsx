@@ -66,15 +66,11 @@ function Queries({ answer, option }: { answer: SpansAnswer; option: string }): V
     [answer, query],
   );
   if (answer.spans.length === 0) {
-    return answer.flags.includes("spans") ? (
+    // If they were not recorded, the answer's notes say so.
+    const wereRecorded = answer.flags.includes("spans");
+    return (
       <Message title="No queries">
-        <p>No SQL, HTTP or Redis calls were made.</p>
-      </Message>
-    ) : (
-      <Message title="Queries were not recorded">
-        <p>
-          They are with <code>profiler.spans=1</code>.
-        </p>
+        {wereRecorded && <p>No SQL, HTTP or Redis calls were made.</p>}
       </Message>
     );
   }

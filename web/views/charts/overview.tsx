@@ -15,10 +15,11 @@ interface OverviewProps {
 
 export function Overview({ selection, children }: OverviewProps): VNode {
   const histogram = useApi<HistogramAnswer>(apiUrl("histogram", selection));
-  const series = useApi<SeriesAnswer>(apiUrl("series", selection));
+  const hasData = histogram.answer?.empty === false;
+  const series = useApi<SeriesAnswer>(hasData ? apiUrl("series", selection) : undefined);
   const show = (whole: HistogramAnswer) =>
     whole.empty ? (
-      <NoData answer={whole} selection={selection} />
+      <NoData answer={whole} selection={selection} isAsking={histogram.isLoading} />
     ) : (
       <div class="stacked">
         <Notes of={whole} />

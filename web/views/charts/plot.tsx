@@ -35,6 +35,11 @@ export const WHOLE_STEPS = Array.from({ length: 12 }, (_, power) => 10 ** power)
   5 * ten,
 ]);
 
+/** The width of an axis that has these labels. */
+function fitTicks(_plot: uPlot, labels: string[] | null): number {
+  return 24 + 6.5 * Math.max(1, ...(labels ?? []).map((label) => label.length));
+}
+
 function create(box: HTMLElement, latest: { current: PlotProps }): uPlot {
   const { series, x, xAxis, yAxis, draw } = latest.current.setup();
   const axis = { font: PLOT_FONT, stroke: token("text-muted"), ticks: { show: false } };
@@ -54,7 +59,14 @@ function create(box: HTMLElement, latest: { current: PlotProps }): uPlot {
     scales: { x, y: { range: (_plot, _least, most) => [0, 1.05 * Math.max(most, 1)] } },
     axes: [
       { ...axis, size: 26, space: 70, grid: { show: false }, ...xAxis },
-      { ...axis, size: 58, space: 28, grid: { stroke: token("line"), width: 1 }, ...yAxis },
+      {
+        ...axis,
+        size: fitTicks,
+        gap: 8,
+        space: 28,
+        grid: { stroke: token("line"), width: 1 },
+        ...yAxis,
+      },
     ],
     series: [{}, ...series],
     hooks: {

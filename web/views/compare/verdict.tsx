@@ -3,7 +3,6 @@
 import type { VNode } from "preact";
 import type { DiffAnswer, DiffSide } from "../../lib/answers";
 import { formatChange, formatCounted, formatRatio, formatValue } from "../../lib/format";
-import { displayName } from "../../lib/metrics";
 import { Change, changeClass, FunctionName, Source } from "../parts/cells";
 
 function Culprit({ diff }: { diff: DiffAnswer }): VNode {
@@ -49,9 +48,9 @@ export function Verdict({ diff }: { diff: DiffAnswer }): VNode {
       {side("Before", before)}
       {side("After", after)}
       <div>
-        <dt>{displayName(diff.metric)} per request</dt>
+        <dt>Change</dt>
         <dd class={changeClass(change)}>{formatChange(change, unit)}</dd>
-        <dd class="hint">{formatRatio(before.mean, after.mean)}</dd>
+        <dd class="hint">{formatRatio(before.mean, after.mean)} per request</dd>
       </div>
       <Culprit diff={diff} />
     </dl>

@@ -1,8 +1,12 @@
 import type { VNode } from "preact";
 import type { Frame } from "../../lib/answers";
-import { groupColor, neutralColor, rankGroups } from "../../lib/colors";
+import { assignHues, groupColor, neutralColor, rankGroups } from "../../lib/colors";
 
 const MOST_IN_LEGEND = 6;
+const GROUP_NAMES = new Map([
+  ["{app}", "Application"],
+  ["{internal}", "Built-in"],
+]);
 
 export const COLORINGS = [
   ["package", "Package"],
@@ -24,16 +28,16 @@ export function colorFrames(
 ): Coloring {
   const groupOf = (frame: Frame) => (by === "file" && frame.file) || frame.package;
   const names = frames.map((frame) => (frame.kind === "engine" ? "" : groupOf(frame)));
-  const groups = rankGroups(names, weights).filter(({ name }) => name !== "");
-  const ranks = new Map(groups.map(({ name }, rank) => [name, rank]));
+  const groups = rankGroups(names, weights).flatMap(({ name }) => name || []);
+  const hues = assignHues(groups);
   const colors = frames.map((frame, index) => {
-    const rank = ranks.get(names[index]);
-    const member = by === "file" ? frame.name : (frame.file ?? frame.name);
-    return rank === undefined ? neutralColor(isDark) : groupColor(rank, isDark, member);
+    const hue = hues.get(names[index]);
+    const member = by === "file" ? frame.name : frame.file || frame.name;
+    return hue === undefined ? neutralColor(isDark) : groupColor(hue, isDark, member);
   });
-  const key = groups
+  const key = [...hues]
     .slice(0, MOST_IN_LEGEND)
-    .map(({ name }, rank) => [name, groupColor(rank, isDark)] as const);
+    .map(([name, hue]) => [GROUP_NAMES.get(name) ?? name, groupColor(hue, isDark)] as const);
   return { colors, key };
 }
 

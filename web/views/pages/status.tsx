@@ -5,7 +5,7 @@ import type { StatusAnswer, Store } from "../../lib/fleet-answers";
 import { formatBytes, formatCount, formatMoment, formatTime } from "../../lib/format";
 import { displayName } from "../../lib/metrics";
 import { changeClass } from "../parts/cells";
-import { Card, type Fact, Facts, Loaded, Message, Notes, PageHeading } from "../parts/layout";
+import { Card, type Fact, Facts, Loaded, Notes, PageHeading } from "../parts/layout";
 import { apiUrl, useApi } from "../state/api";
 import { Agents, Relays } from "../status/senders";
 import { Setup } from "../status/setup";
@@ -17,13 +17,11 @@ function size(bytes: number | null): string | null {
 }
 
 function storeFacts(store: Store): Fact[] {
-  const rollups = Object.entries(store.rollup_bytes).map(
-    ([tier, bytes]): Fact => [`Rollups by the ${tier}`, size(bytes)],
-  );
+  const rollupBytes = Object.values(store.rollup_bytes).reduce((sum, bytes) => sum + bytes, 0);
   const keptSize = store.request_bytes === null ? "" : `, in ${formatBytes(store.request_bytes)}`;
   return [
     ["Kept requests", formatCount(store.kept) + keptSize],
-    ...rollups,
+    ["Rollups", size(rollupBytes)],
     ["Journal", size(store.journal_bytes)],
     ["Size limit", size(store.max_bytes)],
     ["Age limit", store.retain_s ? formatTime(store.retain_s * 1e6) : "None"],
@@ -87,15 +85,17 @@ function Status({ status }: { status: StatusAnswer }): VNode {
             <Facts look="rows" facts={storeFacts(store)} />
           </Card>
         )}
-        <Card title="Drops and their causes">
-          {losses.length > 0 ? (
-            <Facts look="rows" facts={losses} />
-          ) : (
-            <Message title="Nothing was dropped or rejected" />
-          )}
-        </Card>
+        <div class="stacked">
+          <Card title="Drops and their causes">
+            {losses.length > 0 ? (
+              <Facts look="rows" facts={losses} />
+            ) : (
+              <Facts look="rows" facts={[["Dropped or rejected", "None"]]} />
+            )}
+          </Card>
+          {store?.oldest && setup}
+        </div>
       </div>
-      {store?.oldest && setup}
     </div>
   );
 }

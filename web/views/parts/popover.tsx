@@ -1,5 +1,5 @@
 import type { ComponentChildren, VNode } from "preact";
-import { useId, useRef, useState } from "preact/hooks";
+import { useId, useLayoutEffect, useRef, useState } from "preact/hooks";
 
 const MARGIN_PX = 8;
 
@@ -18,6 +18,10 @@ export function Popover({ button, label, buttonClass, children }: PopoverProps):
   const trigger = useRef<HTMLButtonElement>(null);
   const panel = useRef<HTMLDivElement>(null);
   const [position, setPosition] = useState<Record<string, string> | undefined>(undefined);
+
+  useLayoutEffect(() => {
+    panel.current?.querySelector<HTMLElement>("[autofocus]")?.focus();
+  }, [position]);
 
   const onBeforeToggle = ({ newState }: ToggleEvent) => {
     const anchor = trigger.current?.getBoundingClientRect();

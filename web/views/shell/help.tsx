@@ -34,27 +34,29 @@ export function Help(): VNode {
   return (
     <>
       <IconButton icon="help" label="Keyboard shortcuts" onClick={open} />
-      <dialog ref={dialog} class="card help" aria-label="Keyboard shortcuts" closedby="any">
-        <header>
-          <h2>Keyboard shortcuts</h2>
-          <div class="controls">
-            <IconButton icon="close" label="Close" onClick={() => dialog.current?.close()} />
+      <dialog ref={dialog} class="help" aria-label="Keyboard shortcuts" closedby="any">
+        <section class="card">
+          <header>
+            <h2>Keyboard shortcuts</h2>
+            <div class="controls">
+              <IconButton icon="close" label="Close" onClick={() => dialog.current?.close()} />
+            </div>
+          </header>
+          <div class="pair">
+            {Object.entries(SECTIONS).map(([title, entries]) => (
+              <section key={title}>
+                <h3>{title}</h3>
+                <Facts
+                  look="rows"
+                  facts={entries.map(([action, ...keys]) => [
+                    action,
+                    keys.map((key) => <kbd key={key}>{key}</kbd>),
+                  ])}
+                />
+              </section>
+            ))}
           </div>
-        </header>
-        <div class="pair">
-          {Object.entries(SECTIONS).map(([title, entries]) => (
-            <section key={title}>
-              <h3>{title}</h3>
-              <Facts
-                look="rows"
-                facts={entries.map(([action, ...keys]) => [
-                  action,
-                  keys.map((key) => <kbd key={key}>{key}</kbd>),
-                ])}
-              />
-            </section>
-          ))}
-        </div>
+        </section>
       </dialog>
     </>
   );

@@ -1,7 +1,7 @@
 // What stands in for a page with no requests: a wider range to try, or how to send the first one.
 
 import type { VNode } from "preact";
-import { useEffect, useRef } from "preact/hooks";
+import { useEffect } from "preact/hooks";
 import type { Selected } from "../../lib/answers";
 import type { StatusAnswer } from "../../lib/fleet-answers";
 import { href } from "../../lib/place";
@@ -13,16 +13,21 @@ import { Setup } from "./setup";
 
 const POLL_MS = 2000;
 
-export function NoData({ answer, selection }: { answer: Selected; selection: Selection }): VNode {
-  const loading = useApi<StatusAnswer>(apiUrl("status", [], { limit: 1 }), POLL_MS);
+interface NoDataProps {
+  answer: Selected;
+  selection: Selection;
+  /** A newer answer is on its way. */
+  isAsking: boolean;
+}
+
+/** It keeps asking, so the page fills by itself once there is data. */
+export function NoData({ answer, selection, isAsking }: NoDataProps): VNode {
+  const loading = useApi<StatusAnswer>(apiUrl("status", [], { limit: 1 }));
   const oldest = loading.answer?.store?.oldest;
-  const wasBare = useRef(false);
   useEffect(() => {
-    if (oldest && wasBare.current) {
-      refresh();
-    }
-    wasBare.current = oldest === null;
-  }, [oldest]);
+    const timer = loading.isLoading || isAsking ? undefined : setTimeout(refresh, POLL_MS);
+    return () => clearTimeout(timer);
+  }, [loading.answer, loading.isLoading, isAsking]);
 
   const show = (status: StatusAnswer) => {
     if (!oldest) {
