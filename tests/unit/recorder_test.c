@@ -1,0 +1,193 @@
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <cmocka.h>
+
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "agent/core/random.h"
+#include "agent/core/snapshot.h"
+#include "agent/core/ticker.h"
+#include "proto/record.h"
+
+static struct fp_recorder recorder;
+static size_t heap_bytes;
+
+static void start(uint32_t path_limit)
+{
+	assert_true(fp_recorder_init(&recorder, path_limit));
+	fp_recorder_start_trace(&recorder, &heap_bytes);
+}
+
+static int finish(void **state)
+{
+	(void)state;
+	fp_recorder_finish(&recorder);
+	return 0;
+}
+
+/* As the hooks do: trust the guess if its key is right. */
+static void enter(uint64_t function)
+{
+	struct fp_node *node = fp_recorder_guess(&recorder);
+
+	if (node->key != function) {
+		char text[24];
+		int size = snprintf(text, sizeof(text), "f%d", (int)function);
+		struct fp_frame_name name = {.parts = {{(uint8_t *)text, (size_t)size}},
+		                             .part_count = 1,
+		                             .file = {(const uint8_t *)"", 0}};
+		node = fp_recorder_callee(&recorder, function,
+		                          fp_frames_name(&recorder.frames, function, &name));
+	}
+	fp_recorder_enter(&recorder, node, 8);
+}
+
+static double sum(const struct fp_profile *profile, enum fp_metric metric)
+{
+	double total = 0;
+
+	for (uint32_t node = 0; node < profile->node_count; node++) {
+		total += profile->self[metric][node];
+	}
+	return total;
+}
+
+static void walk_at_random(uint64_t seed)
+{
+	char expected[24];
+	uint64_t calls = 0;
+	struct fp_profile profile = {0};
+
+	for (uint64_t step = 0; step < 50000; step++) {
+		uint64_t random = fp_random_mix(seed << 32 | step);
+		const struct fp_call *caller = recorder.top;
+		if (caller - recorder.root > (ptrdiff_t)(random % 12)) {
+			fp_recorder_leave(&recorder);
+			continue;
+		}
+		uint64_t function = 1 + (random >> 8) % 5;
+		enter(function);
+		heap_bytes += 8;
+		calls++;
+		uint32_t node = fp_recorder_node(&recorder);
+		const char *name = recorder.frames.all[recorder.tree.frame[node]].name;
+		bool is_overflow = strcmp(name, FP_NAME_OVERFLOW) == 0;
+		snprintf(expected, sizeof(expected), "f%d", (int)function);
+		assert_true(is_overflow ? recorder.tree.overflowed : strcmp(name, expected) == 0);
+		assert_true(&recorder.tree.nodes[recorder.tree.parent[node]] == caller->node ||
+		            (is_overflow && recorder.top->node == caller->node));
+	}
+	fp_recorder_charge(&recorder);
+	fp_snapshot_take(&recorder, recorder.origin.monotonic_ns, &profile);
+	assert_int_equal(sum(&profile, FP_METRIC_CALLS), calls);
+	assert_int_equal(sum(&profile, FP_METRIC_RETURNS), calls - (recorder.top - recorder.root));
+	assert_int_equal(sum(&profile, FP_METRIC_MEMORY_BYTES), 8 * calls);
+
+	struct fp_buffer record = {0};
+	struct fp_decoder decoder = {0};
+	assert_int_equal(fp_record_encode(&profile, &record), FP_OK);
+	assert_int_equal(fp_record_decode(&decoder, (struct fp_bytes){record.data, record.size}),
+	                 FP_OK);
+	fp_decoder_finish(&decoder);
+	fp_buffer_finish(&record);
+}
+
+static void each_call_lands_under_its_caller_at_any_size(void **state)
+{
+	for (uint32_t path_limit = 1; path_limit < 200000; path_limit *= 7) {
+		start(path_limit);
+		walk_at_random(path_limit);
+		assert_int_equal(recorder.tree.overflowed, recorder.tree.count > path_limit);
+		finish(state);
+	}
+}
+
+static void times_a_wait_on_either_clock(void **state)
+{
+	fp_clock_init();
+	for (int round = 0; round < 2; round++, fp_clock_has_counter = false) {
+		struct fp_profile profile = {0};
+		start(16);
+		uint64_t start_ns = fp_clock_ns(CLOCK_MONOTONIC);
+		enter(1);
+		usleep(50000);
+		fp_recorder_leave(&recorder);
+		uint64_t wall_ns = fp_clock_ns(CLOCK_MONOTONIC) - start_ns;
+		fp_snapshot_take(&recorder, start_ns, &profile);
+		assert_in_range(profile.self[FP_METRIC_WALL_NS][1], 49900000, wall_ns + 50000);
+		assert_in_range(profile.self[FP_METRIC_CPU_NS][1], 0, 5000000);
+		assert_int_equal(profile.event_count, 1);
+		finish(state);
+	}
+}
+
+static void the_timeline_keeps_the_longest(void **state)
+{
+	(void)state;
+	start(16);
+	uint64_t unit = recorder.timeline.least_ticks;
+	for (uint64_t i = 0; i < 100000; i++) {
+		uint64_t ticks = unit * (i % 1000 == 0 ? 1000 : 1 + i % 50);
+		fp_timeline_add(&recorder.timeline,
+		                (struct fp_moment){0, ticks, i % 1000 == 0, FP_NONE});
+	}
+	uint32_t longest = 0;
+	for (uint32_t i = 0; i < recorder.timeline.count; i++) {
+		longest += recorder.timeline.moments[i].node;
+	}
+	assert_int_equal(longest, 100);
+}
+
+/* Requests of a tenth of the period that start exactly once a period: the worst rhythm. */
+static void ticks_are_fair_to_short_requests(void **state)
+{
+	const uint64_t period_ns = 10000000;
+	struct fp_ticker ticker;
+	uint64_t ticks = 0;
+	double cpu_share;
+
+	(void)state;
+	fp_ticker_init(&ticker, 1);
+	for (uint64_t request = 1; request <= 100000; request++) {
+		fp_ticker_start(&ticker, period_ns, request * period_ns);
+		ticks += fp_ticker_take(&ticker, request * period_ns + period_ns / 10, &cpu_share);
+		fp_ticker_stop(&ticker);
+	}
+	assert_in_range(ticks, 9700, 10300);
+}
+
+static void an_idle_ticker_sleeps_until_it_is_started(void **state)
+{
+	struct fp_ticker ticker;
+	uint64_t ring_ns = 1000000;
+
+	(void)state;
+	fp_ticker_init(&ticker, 1);
+	assert_true(fp_ticker_start(&ticker, 1000, ring_ns) > ring_ns);
+	assert_int_equal(fp_ticker_start(&ticker, 1000, ring_ns), 0);
+	fp_ticker_stop(&ticker);
+	for (int rings = 0; rings < 100 && ring_ns != 0; rings++) {
+		ring_ns = fp_ticker_ring(&ticker, ring_ns);
+		assert_false(fp_ticker_is_due(&ticker));
+	}
+	assert_int_equal(ring_ns, 0);
+	assert_true(fp_ticker_start(&ticker, 1000, 2000000) > 2000000);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(each_call_lands_under_its_caller_at_any_size),
+		cmocka_unit_test(times_a_wait_on_either_clock),
+		cmocka_unit_test_teardown(the_timeline_keeps_the_longest, finish),
+		cmocka_unit_test(ticks_are_fair_to_short_requests),
+		cmocka_unit_test(an_idle_ticker_sleeps_until_it_is_started),
+	};
+	fp_clock_init();
+	return cmocka_run_group_tests_name("recorder", tests, NULL, NULL);
+}
