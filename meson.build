@@ -24,6 +24,7 @@ endif
 if not get_option('server').disabled()
   subdir('web')
   subdir('server')
+  subdir('tests/tools')
 endif
 if get_option('tests')
   subdir('tests')

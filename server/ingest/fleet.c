@@ -314,9 +314,8 @@ bool fp_fleet_add(struct fp_fleet *fleet, struct fp_agent_rule *rule, struct fp_
 {
 	struct fp_buffer obsolete = {0};
 
-	/* 53 bits, so that it survives as a number in JavaScript. */
 	randombytes_buf(&rule->id, sizeof(rule->id));
-	rule->id = rule->id >> 11 | 1U;
+	rule->id |= 1U; /* 0 means no order */
 	uv_mutex_lock(&fleet->turn);
 	bool added = sync_rules(fleet, error) && make_room(fleet, rule, &obsolete, error) &&
 	             store_rule(fleet, rule->id, rule, error);

@@ -177,10 +177,8 @@ static void add_agent(cJSON *agents, const struct fp_account *account)
 cJSON *fp_order_json(const struct fp_agent_rule *order)
 {
 	cJSON *json = cJSON_CreateObject();
-	char id[24];
 
-	snprintf(id, sizeof(id), "%" PRIu64, order->id);
-	cJSON_AddStringToObject(json, "id", id);
+	add_id(json, order->id);
 	cJSON_AddStringToObject(json, "path", order->pattern);
 	cJSON_AddStringToObject(json, "selection", order->text);
 	add_count(json, "wanted", order->wanted);

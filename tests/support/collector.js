@@ -13,20 +13,21 @@ export function fleetprof(args, options = {}) {
 }
 
 /**
- * Starts a collector. Options: `args` and `env` to add, `udp: true`, and `db`, `socket`, `port`
- * and `token` in place of fresh ones.
+ * Starts a collector. Options: `args` and `env` to add, `udp: true`, and `db`, `socket`, `host`,
+ * `port` and `token` in place of fresh ones.
  */
 export async function startCollector(scope, options = {}) {
   const folder = tempDir();
   const {
     db = join(folder, "fleetprof.db"),
     socket = join(folder, "agent.sock"),
+    host = "127.0.0.1",
     port = await freePort(),
     token = randomBytes(24).toString("hex"),
   } = options;
   const url = `http://127.0.0.1:${port}`;
   const udpPort = options.udp ? await freePort() : undefined;
-  const args = ["serve", "--db", db, "--socket", socket, "--http", `127.0.0.1:${port}`];
+  const args = ["serve", "--db", db, "--socket", socket, "--http", `${host}:${port}`];
   if (udpPort) args.push("--udp", `127.0.0.1:${udpPort}`);
   args.push(...(options.args ?? []));
   const env = { XDG_STATE_HOME: folder, FLEETPROF_TOKEN: token, ...options.env };

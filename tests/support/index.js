@@ -14,4 +14,5 @@ export * from "./php-servers.js";
 export * from "./phpt.js";
 export * from "./process.js";
 export * from "./programs.js";
+export * from "./traffic.js";
 export * from "./wait.js";

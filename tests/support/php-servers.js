@@ -27,7 +27,8 @@ export function startCgi(scope, options = {}) {
 
 /**
  * php-fpm: as `startCgi`, with `log()` and `workerPids()`. Takes the options of `phpArgs`, and
- * `workers`, `pool` and `global`, the last two as { "pm.max_requests": 50 }.
+ * `workers`, `pool` and `global`, the last two as { "pm.max_requests": 50 }, and `launcher`, a
+ * command line to run it under.
  */
 export async function startFpm(scope, options = {}) {
   const folder = tempDir();
@@ -52,7 +53,8 @@ export async function startFpm(scope, options = {}) {
     `${section("global", { error_log: log, ...options.global })}\n${section("www", pool)}\n`,
   );
   const args = [...phpArgs(options), "--nodaemonize", "--allow-to-run-as-root", "-y", config];
-  const child = start(scope, phpBuild().fpm, args, { env: options.env });
+  const [command, ...rest] = [...(options.launcher ?? []), phpBuild().fpm, ...args];
+  const child = start(scope, command, rest, { env: options.env });
   return Object.assign(await serving(child, socket), {
     log: () => readFileSync(log, "utf8"),
     workerPids: () =>

@@ -1,0 +1,102 @@
+// Trace orders and pauses, from the API to real workers.
+
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import {
+  books,
+  counted,
+  php,
+  startCgi,
+  startCollector,
+  startFpm,
+  tempFile,
+  until,
+  visit,
+} from "../support/index.js";
+
+const page = tempFile("page.php", "<?php usleep(2000); profiler_route($_GET['route'] ?? 'page');");
+
+async function post(collector, path, query = {}) {
+  const response = await collector.fetch(`${path}?${new URLSearchParams(query)}`, {
+    method: "POST",
+  });
+  return { status: response.status, ...(await response.json()) };
+}
+
+const traces = async (collector, order) =>
+  (await collector.api("/api/profiles", { order: order.id })).profiles;
+
+test("an order gives as many traces as it asks for, however many workers race", async (t) => {
+  const collector = await startCollector(t);
+  const fpm = await startFpm(t, { workers: 16, ini: { "profiler.collector": collector.address } });
+  const order = await post(collector, "/api/trace", { next: 5, path: "/cart/*" });
+  let visits = 0;
+  await until(async () => {
+    await visit(fpm, page, 64, { atOnce: 16, uri: "/other" });
+    await visit(fpm, page, 64, { atOnce: 16, uri: "/cart/list?route=cart" });
+    visits += 128;
+    return (await collector.api("/api/status")).orders[0].state === "filled";
+  });
+  await books(collector, ({ received }) => received === visits);
+  const routes = (await traces(collector, order)).map(({ kind, route }) => `${kind} ${route}`);
+  assert.deepEqual(routes, Array(5).fill("trace cart"));
+  assert.equal(await counted(collector, { kind: "trace" }), 5);
+});
+
+test("an order by route outlasts a restart, and one that has expired does nothing", async (t) => {
+  const collector = await startCollector(t);
+  const worker = await startCgi(t, { ini: { "profiler.collector": collector.address } });
+  const expired = await post(collector, "/api/trace", { ttl: "1s" });
+  const order = await post(collector, "/api/trace", { next: 2, route: "single" });
+  await books(collector, ({ orders }) => orders[0].state === "expired");
+  await collector.stop();
+  await collector.start();
+  await until(async () => {
+    await visit(worker, page, 1, { uri: "/post?route=single" });
+    await visit(worker, page, 1, { uri: "/" });
+    return (await traces(collector, order)).length >= 2;
+  });
+  assert.deepEqual((await traces(collector, order)).map(({ route }) => route), ["single", "single"]);
+  assert.deepEqual(await traces(collector, expired), []);
+});
+
+test("the answer says which agents can't be reached, and bad orders are refused", async (t) => {
+  const collector = await startCollector(t, { udp: true });
+  for (const address of [collector.address, collector.udpAddress]) {
+    const ini = { "profiler.collector": address, "profiler.app": "shop" };
+    await visit(await startCgi(t, { ini }), page, 1);
+  }
+  await books(collector, ({ received }) => received === 2);
+  const reach = ({ agents, unreachable }) => [agents, unreachable];
+  assert.deepEqual(reach(await post(collector, "/api/trace", { app: "shop" })), [1, 1]);
+  assert.deepEqual(reach(await post(collector, "/api/pause", { app: "blog" })), [0, 0]);
+  assert.equal((await post(collector, "/api/trace", { next: 1001 })).status, 400);
+  assert.match((await post(collector, "/api/pause", { route: "/" })).error, /not by route/);
+});
+
+test("a pause holds for later workers and across a restart, until it is lifted", async (t) => {
+  const collector = await startCollector(t);
+  const ini = (app) => ({ ini: { "profiler.collector": collector.address, "profiler.app": app } });
+  const [shop, blog] = await Promise.all([startCgi(t, ini("shop")), startCgi(t, ini("blog"))]);
+  const id = tempFile("id.php", "<?php echo profiler_id() === null ? 'paused' : 'recorded';");
+  const becomes = (worker, state) => until(async () => (await worker.request(id)).body === state);
+  await becomes(shop, "recorded");
+  await books(collector, ({ received }) => received === 1);
+
+  await post(collector, "/api/pause", { app: "shop" });
+  await becomes(shop, "paused");
+  await collector.stop("SIGKILL");
+  await collector.start();
+  await books(collector, ({ agents_paused }) => agents_paused === 1);
+  const before = await counted(collector, { app: "shop" });
+  await visit(shop, page, 3);
+  await php("<?php", ini("shop"));
+  await becomes(await startCgi(t, ini("shop")), "paused");
+  await visit(blog, page, 3);
+  await until(async () => (await counted(collector, { app: "blog" })) === 3);
+  assert.equal(await counted(collector, { app: "shop" }), before);
+
+  await post(collector, "/api/resume");
+  await becomes(shop, "recorded");
+  assert.deepEqual((await collector.api("/api/status")).pauses, []);
+});
