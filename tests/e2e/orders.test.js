@@ -56,7 +56,10 @@ test("an order by route outlasts a restart, and one that has expired does nothin
     await visit(worker, page, 1, { uri: "/" });
     return (await traces(collector, order)).length >= 2;
   });
-  assert.deepEqual((await traces(collector, order)).map(({ route }) => route), ["single", "single"]);
+  assert.deepEqual(
+    (await traces(collector, order)).map(({ route }) => route),
+    ["single", "single"],
+  );
   assert.deepEqual(await traces(collector, expired), []);
 });
 

@@ -129,7 +129,10 @@ test("orders and pauses reach workers through a relay", async (t) => {
 test("a relay says why it can't forward, and keeps its spool to itself", async (t) => {
   const collector = await startCollector(t, { env });
   const args = ["--forward", collector.url];
-  const relay = await startCollector(t, { args, env: { FLEETPROF_INGEST_TOKEN: "wrong".repeat(7) } });
+  const relay = await startCollector(t, {
+    args,
+    env: { FLEETPROF_INGEST_TOKEN: "wrong".repeat(7) },
+  });
   assert.match((await books(relay, ({ fault }) => fault)).fault, /token/);
   const serve = (db) =>
     fleetprof(["serve", "--db", db, "--http", "127.0.0.1:0", ...args], { env, check: false });
@@ -144,7 +147,10 @@ test("a relay sends only to a certificate that it trusts", async (t) => {
   const names = ["-addext", "subjectAltName=IP:127.0.0.1"];
   await run("openssl", [...request.split(" "), ...names, "-keyout", key, "-out", cert]);
   const collector = await startCollector(t, { env });
-  const proxy = await startProxy(t, collector, { key: readFileSync(key), cert: readFileSync(cert) });
+  const proxy = await startProxy(t, collector, {
+    key: readFileSync(key),
+    cert: readFileSync(cert),
+  });
   const args = ["--forward", proxy.url];
 
   const wary = await startCollector(t, { env, args });
@@ -152,7 +158,11 @@ test("a relay sends only to a certificate that it trusts", async (t) => {
   const { fault } = await books(wary, (status) => status.spooled === 1 && status.fault);
   assert.match(fault, /certificate/i);
   await wary.stop("SIGKILL");
-  const trusting = await startCollector(t, { env: { ...env, FLEETPROF_CA_FILE: cert }, args, db: wary.db });
+  const trusting = await startCollector(t, {
+    env: { ...env, FLEETPROF_CA_FILE: cert },
+    args,
+    db: wary.db,
+  });
   await books(collector, ({ received }) => received === 1);
   await trusting.stop();
 });

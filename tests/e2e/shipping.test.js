@@ -62,7 +62,11 @@ test("a large trace arrives, and the worker gives its pages back", async (t) => 
   const { functions } = await collector.api("/api/functions", { kind: "trace" });
   assert.equal(functions.find(({ name }) => name === "left").calls, 2 ** 16);
   const outboxKb = () =>
-    [...readFileSync(`/proc/${worker.pid}/smaps`, "utf8").matchAll(/^Rss: +(\d+)[^]*?^VmFlags:(.*)/gm)]
+    [
+      ...readFileSync(`/proc/${worker.pid}/smaps`, "utf8").matchAll(
+        /^Rss: +(\d+)[\s\S]*?^VmFlags:(.*)/gm,
+      ),
+    ]
       .filter(([, , flags]) => / nr\b/.test(flags) && / nh\b/.test(flags))
       .map(([, kb]) => Number(kb));
   await until(() => outboxKb().includes(0));
@@ -75,7 +79,10 @@ test("an idle worker's helper thread sleeps, with every signal blocked", async (
   await books(collector, ({ received }) => received === 3);
   const helpers = readdirSync(`/proc/${worker.pid}/task`).filter((id) => Number(id) !== worker.pid);
   assert.equal(helpers.length, 1);
-  assert.match(readFileSync(`/proc/${helpers[0]}/status`, "utf8"), /^SigBlk:\s+ffffff\w\w7ffbfeff/m);
+  assert.match(
+    readFileSync(`/proc/${helpers[0]}/status`, "utf8"),
+    /^SigBlk:\s+ffffff\w\w7ffbfeff/m,
+  );
   await until(async () => {
     const before = processFigure(helpers[0], "voluntary_ctxt_switches");
     await sleep(1500);
@@ -213,7 +220,10 @@ test("bad bytes on the socket are rejected by cause, and repeats count once", as
 });
 
 test("sealed UDP hides its contents, needs the secret, and ignores replays", async (t) => {
-  const collector = await startCollector(t, { udp: true, env: { FLEETPROF_SECRET: "s".repeat(32) } });
+  const collector = await startCollector(t, {
+    udp: true,
+    env: { FLEETPROF_SECRET: "s".repeat(32) },
+  });
   const tap = createSocket("udp4");
   t.after(() => tap.close());
   await once(tap.bind(0, "127.0.0.1"), "listening");
@@ -224,7 +234,10 @@ test("sealed UDP hides its contents, needs the secret, and ignores replays", asy
     pass(datagram);
   });
   const through = `udp://127.0.0.1:${tap.address().port}`;
-  await php(page, sendingTo(through, { "profiler.secret": "s".repeat(32), "profiler.app": "hush" }));
+  await php(
+    page,
+    sendingTo(through, { "profiler.secret": "s".repeat(32), "profiler.app": "hush" }),
+  );
   await books(collector, ({ received }) => received === 1);
   assert.ok(seen.every((datagram) => !datagram.includes("hush")));
 
@@ -239,7 +252,8 @@ test("sealed UDP hides its contents, needs the secret, and ignores replays", asy
 
 test("serve refuses open UDP, and a socket path that is not its own to take", async (t) => {
   const collector = await startCollector(t);
-  const serve = (...args) => fleetprof(["serve", "--http", "127.0.0.1:0", ...args], { check: false });
+  const serve = (...args) =>
+    fleetprof(["serve", "--http", "127.0.0.1:0", ...args], { check: false });
   assert.match((await serve("--udp", "0.0.0.0:0")).stderr, /FLEETPROF_SECRET/);
   assert.match((await serve("--socket", collector.socket)).stderr, /another program is listening/);
   const precious = join(tempDir(), "precious");

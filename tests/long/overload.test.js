@@ -40,7 +40,9 @@ test("an overloaded collector stays small, counts its drops and still answers", 
   const status = await books(collector, ({ sent }) => sent === load.requests + visits);
   const peakMb = processFigure(collector.child.pid, "VmHWM") / 1024;
   t.diagnostic(`offered in ${swarm.stdout.split("\n")[1]} s; received ${status.received}`);
-  t.diagnostic(`peak ${peakMb.toFixed(0)} MB; slowest status and routes ${slowestMs.toFixed(0)} ms`);
+  t.diagnostic(
+    `peak ${peakMb.toFixed(0)} MB; slowest status and routes ${slowestMs.toFixed(0)} ms`,
+  );
 
   assert.equal(mostConnected, load.workers + 1);
   assert.deepEqual([status.rejected, status.agents_lost], [0, 0]);

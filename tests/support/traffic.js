@@ -13,8 +13,12 @@ import { until } from "./wait.js";
 /** Waits until `ready` accepts /api/status, checks that the books balance, and returns them. */
 export async function books(collector, ready) {
   let status;
+  const probe = async () => {
+    status = await collector.api("/api/status");
+    return ready(status);
+  };
   try {
-    await until(async () => ready((status = await collector.api("/api/status"))), { what: ready });
+    await until(probe, { what: String(ready) });
   } catch (error) {
     throw new Error(`${error.message}\n${JSON.stringify(status)}`);
   }

@@ -105,7 +105,8 @@ static void queue(struct worker *worker, const struct fp_batch *body)
 	struct fp_buffer *out = &worker->unsent;
 
 	worker->sender.sequence++;
-	need(fp_batch_encode(&codec, &worker->sender, (struct fp_bytes){0}, out) == FP_OK, "encode");
+	need(fp_batch_encode(&codec, &worker->sender, (struct fp_bytes){0}, out) == FP_OK,
+	     "encode");
 	if (body != NULL) {
 		out->size -= 1 + sizeof(uint64_t); /* an inflated size of 0, and the checksum */
 		fp_write_varint(out, body->inflated_size);
@@ -145,8 +146,8 @@ static void join(struct worker *worker, const char *path, bool paced)
 		setsockopt(worker->fd, SOL_SOCKET, SO_SNDBUF, &buffer_bytes, sizeof(buffer_bytes));
 	}
 	worker->sender = (struct fp_sender){
-	        .labels = {{"app", "swarm"}, {"host", "web"}, {"release", "v1"}},
-	        .label_count = 3,
+		.labels = {{"app", "swarm"}, {"host", "web"}, {"release", "v1"}},
+		.label_count = 3,
 	};
 	randombytes_buf(&worker->sender.id, sizeof(worker->sender.id));
 	queue(worker, NULL);
@@ -198,7 +199,8 @@ int main(int argc, char **argv)
 	static struct body *bodies;
 	struct rlimit descriptors;
 
-	need(argc >= 6 && sodium_init() >= 0 && getrlimit(RLIMIT_NOFILE, &descriptors) == 0, "start");
+	need(argc >= 6 && sodium_init() >= 0 && getrlimit(RLIMIT_NOFILE, &descriptors) == 0,
+	     "start");
 	descriptors.rlim_cur = descriptors.rlim_max;
 	setrlimit(RLIMIT_NOFILE, &descriptors);
 	struct fp_bytes recording = read_recording(argv[2]);
@@ -222,7 +224,8 @@ int main(int argc, char **argv)
 
 	uint64_t began_ns = uv_hrtime();
 	for (size_t i = 0; i < batches; i++) {
-		while (rate > 0 && (double)(uv_hrtime() - began_ns) < 1e9 * (double)(i * in_batch) / rate) {
+		while (rate > 0 &&
+		       (double)(uv_hrtime() - began_ns) < 1e9 * (double)(i * in_batch) / rate) {
 			usleep(1000);
 		}
 		offer(&workers[i % worker_count], &bodies[i % body_count].batch, in_batch,

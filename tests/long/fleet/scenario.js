@@ -86,7 +86,8 @@ await withScope(async (scope) => {
 
   let serving = true;
   const traffic = hosts.map(async (host) => {
-    for (; serving; host.served += 4, await sleep(20)) await visit(host.fpm, page, 4, { atOnce: 4 });
+    for (; serving; host.served += 4, await sleep(20))
+      await visit(host.fpm, page, 4, { atOnce: 4 });
   });
   const faults = [
     () => ip(`link set ${partitioned.name} down`),
