@@ -6,6 +6,17 @@
 
 #include "server/analysis/view.h"
 
+/* printf pads by bytes, so a µ would push a column out of line. */
+static struct fp_short_text in_ascii(struct fp_short_text duration)
+{
+	char *micro = strstr(duration.text, "µs");
+
+	if (micro != NULL) {
+		memcpy(micro, "us", sizeof("us"));
+	}
+	return duration;
+}
+
 struct fp_short_text fp_quantity(double value, const char *unit)
 {
 	struct fp_short_text count = {"-"};
@@ -14,7 +25,7 @@ struct fp_short_text fp_quantity(double value, const char *unit)
 		return count;
 	}
 	if (strcmp(unit, "us") == 0) {
-		return fp_format_duration(value * FP_NS_PER_US);
+		return in_ascii(fp_format_duration(value * FP_NS_PER_US));
 	}
 	if (strcmp(unit, "bytes") == 0) {
 		return fp_format_size(value);

@@ -111,6 +111,27 @@ static bool ask(struct fp_remote *remote, struct fp_buffer *target,
 	return ok;
 }
 
+/* A download has no room for notes, but any small answer about the selection has them. */
+static void warn_if_partial(const struct fp_operand *operand)
+{
+	struct fp_buffer target = {0};
+	struct fp_error ignored;
+
+	fp_write_text(&target, "/api/histogram");
+	fp_remote_write_parameter(&target, "q", operand->selection);
+
+	cJSON *answer = fp_client_ask(operand->remote, NULL, &target, &ignored);
+	if (cJSON_IsTrue(cJSON_GetObjectItem(answer, "from_kept"))) {
+		(void)fprintf(stderr,
+		              "Note: \"%s\" covers only the kept requests: on a busy site, the "
+		              "slowest, the "
+		              "failed and a few others.\n",
+		              operand->selection);
+	}
+	cJSON_Delete(answer);
+	fp_buffer_finish(&target);
+}
+
 static bool export_to(struct fp_operand *operand, const struct fp_pipeline *pipeline,
                       const struct fp_export *export, struct fp_buffer *out, struct fp_error *error)
 {
@@ -122,7 +143,11 @@ static bool export_to(struct fp_operand *operand, const struct fp_pipeline *pipe
 	}
 	fp_write_format(&target, "/api/export/%s", export->name);
 	fp_remote_write_parameter(&target, "q", operand->selection);
-	return ask(operand->remote, &target, pipeline, out, error);
+	if (!ask(operand->remote, &target, pipeline, out, error)) {
+		return false;
+	}
+	warn_if_partial(operand);
+	return true;
 }
 
 bool fp_operand_download(struct fp_operand *operand, struct fp_error *error)

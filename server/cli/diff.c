@@ -194,7 +194,8 @@ static bool compare(const struct fp_arguments *arguments, struct fp_pipeline *pi
 	}
 
 	cJSON *answer = ok ? fp_table_parse(&json, as_json, error) : NULL;
-	ok = answer != NULL;
+	ok = answer != NULL &&
+	     (!fp_field_is_true(answer, "empty") || fp_table_fail_with_notes(answer, error));
 	if (ok && !as_json) {
 		print_diff(answer, arguments);
 	}

@@ -5,7 +5,10 @@
 #include "server/cli/outcome.h"
 #include "server/store/selection.h"
 
-/* The collector answers only short, recent ranges exactly, so a long one is fetched in pieces. */
+/*
+ * The collector answers only recent ranges to the second, so a long one is fetched in pieces.
+ * They meet at whole minutes, so that none overlaps the next even if rollups answer it.
+ */
 #define PIECE_US (2 * FP_MINUTE_US)
 #define PIECE_DELAY_US FP_MINUTE_US
 #define LAST_DELAY_US (2 * FP_SECOND_US) /* for the agents' last batches to arrive */
@@ -35,6 +38,7 @@ static bool read_clock(struct recording *recording, struct fp_error *error)
 {
 	struct fp_buffer target = {0};
 	struct fp_selection clock;
+	int64_t asked_us = fp_now_unix_us(); /* so a slow answer can't cut the end short */
 
 	fp_write_text(&target, "/api/status?limit=1");
 	fp_selection_init(&clock, 0);
@@ -43,7 +47,7 @@ static bool read_clock(struct recording *recording, struct fp_error *error)
 	bool ok = status != NULL &&
 	          fp_selection_add(&clock, "from", fp_field_text(status, "now"), error);
 
-	recording->clock_lead_us = clock.from_unix_us - fp_now_unix_us();
+	recording->clock_lead_us = clock.from_unix_us - asked_us;
 	recording->fetched_to_us = clock.from_unix_us;
 	cJSON_Delete(status);
 	fp_buffer_finish(&target);
@@ -82,7 +86,8 @@ static bool collect(struct recording *recording, int64_t duration_us, struct fp_
 	sigaction(SIGTERM, &action, NULL);
 	for (;; usleep(TICK_US)) {
 		int64_t now_us = collector_now_us(recording);
-		int64_t piece_end_us = recording->fetched_to_us + PIECE_US;
+		int64_t piece_end_us =
+			(recording->fetched_to_us + PIECE_US) / FP_MINUTE_US * FP_MINUTE_US;
 
 		end_us = interrupted ? FP_MIN(end_us, now_us) : end_us;
 		if (now_us >= end_us + LAST_DELAY_US) {

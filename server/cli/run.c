@@ -1,4 +1,6 @@
 #include <stdio.h>
+#include <string.h>
+#include <unistd.h>
 
 #include "server/cli/outcome.h"
 #include "server/cli/run_collect.h"
@@ -34,21 +36,25 @@ static int run(const struct fp_arguments *arguments, struct fp_error *error)
 {
 	enum fp_kind kind =
 		fp_argument(arguments, "sample") != NULL ? FP_KIND_SAMPLE : FP_KIND_TRACE;
+	const char *path = fp_argument(arguments, "output");
+	bool prints_data =
+		fp_argument(arguments, "json") != NULL || (path != NULL && strcmp(path, "-") == 0);
 	struct fp_outcome outcome;
 	struct fp_php_setup setup = {0};
 	struct fp_collected collected = {.exit_status = FP_EXIT_USAGE};
 	struct fp_buffer batches = {0};
 	bool ok = fp_outcome_init(&outcome, arguments, error) &&
 	          fp_php_setup_init(&setup, arguments, error) &&
-	          fp_collect(setup.argv, setup.socket, kind, &collected, error);
+	          fp_collect(setup.argv, setup.socket, kind,
+	                     prints_data ? STDERR_FILENO : STDOUT_FILENO, &collected, error);
 
 	fp_php_setup_finish(&setup);
 	ok = ok && encode_as_one_request(&collected, &batches, error);
-	if (ok && fp_argument(arguments, "quiet") == NULL) {
+	if (ok && !prints_data && fp_argument(arguments, "quiet") == NULL) {
 		/* The command's output may not have ended its line. */
-		(void)fputc('\n', stderr);
+		putchar('\n');
 		if (collected.processes > 1) {
-			(void)fprintf(stderr, "Merged %u PHP processes.\n", collected.processes);
+			printf("%u PHP processes, merged as ", collected.processes);
 		}
 	}
 	ok = ok && fp_outcome_deliver(&outcome, &batches, error);

@@ -185,7 +185,7 @@ static void on_signal(uv_signal_t *handle, int number)
 	}
 }
 
-static bool start(struct collector *collector, char **argv, const char *socket,
+static bool start(struct collector *collector, char **argv, const char *socket, int output,
                   struct fp_error *error)
 {
 	uv_stdio_container_t streams[3];
@@ -200,6 +200,7 @@ static bool start(struct collector *collector, char **argv, const char *socket,
 	for (int i = 0; i < options.stdio_count; i++) {
 		streams[i] = (uv_stdio_container_t){.flags = UV_INHERIT_FD, .data.fd = i};
 	}
+	streams[STDOUT_FILENO].data.fd = output;
 	uv_timer_init(&collector->loop, &collector->grace);
 	uv_pipe_init(&collector->loop, &collector->listener, false);
 
@@ -239,8 +240,8 @@ static void wait_for_all(struct collector *collector)
 	}
 }
 
-bool fp_collect(char **argv, const char *socket, enum fp_kind kind, struct fp_collected *collected,
-                struct fp_error *error)
+bool fp_collect(char **argv, const char *socket, enum fp_kind kind, int output,
+                struct fp_collected *collected, struct fp_error *error)
 {
 	struct collector collector = {.collected = collected, .kind = kind};
 	int result = uv_loop_init(&collector.loop);
@@ -251,7 +252,7 @@ bool fp_collect(char **argv, const char *socket, enum fp_kind kind, struct fp_co
 	}
 	collector.loop.data = &collector;
 
-	bool ok = start(&collector, argv, socket, error);
+	bool ok = start(&collector, argv, socket, output, error);
 	if (ok) {
 		wait_for_all(&collector);
 		ok = fp_check(error, collector.status, "cannot read what PHP sent");

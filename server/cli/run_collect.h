@@ -16,8 +16,11 @@ struct fp_collected {
 	double peak_bytes;   /* of any one request */
 };
 
-/* Profiles that are not of `kind` are left out. Finish `merged` even if this fails. */
-bool fp_collect(char **argv, const char *socket, enum fp_kind kind, struct fp_collected *collected,
-                struct fp_error *error);
+/*
+ * `output` becomes the command's standard output. Profiles that are not of `kind` are left out.
+ * Finish `merged` even if this fails.
+ */
+bool fp_collect(char **argv, const char *socket, enum fp_kind kind, int output,
+                struct fp_collected *collected, struct fp_error *error);
 
 #endif

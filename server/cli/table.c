@@ -118,3 +118,19 @@ void fp_table_print_notes(const cJSON *answer)
 		         cJSON_IsString(note) ? note->valuestring : "");
 	}
 }
+
+bool fp_table_fail_with_notes(const cJSON *answer, struct fp_error *error)
+{
+	struct fp_buffer text = {0};
+	const cJSON *note = NULL;
+
+	cJSON_ArrayForEach(note, cJSON_GetObjectItem(answer, "notes"))
+	{
+		fp_write_format(&text, "%s%s", text.size > 0 ? " " : "",
+		                cJSON_IsString(note) ? note->valuestring : "");
+	}
+	fp_fail_as(error, FP_FAULT_NOT_FOUND, "%s",
+	           fp_buffer_string(&text) != NULL ? (const char *)text.data : "");
+	fp_buffer_finish(&text);
+	return false;
+}

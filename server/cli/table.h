@@ -41,6 +41,9 @@ void fp_table_print_frame(enum fp_style style, const cJSON *frame);
 
 void fp_table_print_notes(const cJSON *answer);
 
+/* For an answer with nothing in it, whose notes say why. Returns false. */
+bool fp_table_fail_with_notes(const cJSON *answer, struct fp_error *error);
+
 /* Runs the report, and prints its table, or with `as_json` its answer. An empty one fails. */
 bool fp_table_report(struct fp_operand *operand, const struct fp_pipeline *pipeline,
                      const char *report_name, bool as_json, struct fp_error *error);

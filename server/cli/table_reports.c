@@ -222,22 +222,6 @@ static void print_heading(const cJSON *answer)
 	printf("\n\n");
 }
 
-static bool fail_with_notes(const cJSON *answer, struct fp_error *error)
-{
-	struct fp_buffer text = {0};
-	const cJSON *note = NULL;
-
-	cJSON_ArrayForEach(note, cJSON_GetObjectItem(answer, "notes"))
-	{
-		fp_write_format(&text, "%s%s", text.size > 0 ? " " : "",
-		                cJSON_IsString(note) ? note->valuestring : "");
-	}
-	fp_fail_as(error, FP_FAULT_NOT_FOUND, "%s",
-	           fp_buffer_string(&text) != NULL ? (const char *)text.data : "");
-	fp_buffer_finish(&text);
-	return false;
-}
-
 /* A table is short unless the user's own options, which come later, say otherwise. */
 static bool shorten(struct fp_pipeline *shorter, const struct fp_pipeline *pipeline,
                     struct fp_error *error)
@@ -273,7 +257,7 @@ bool fp_table_report(struct fp_operand *operand, const struct fp_pipeline *pipel
 	bool ok = answer != NULL;
 	if (fp_field_is_true(answer, "empty") ||
 	    cJSON_IsNull(cJSON_GetObjectItem(answer, "function"))) {
-		ok = fail_with_notes(answer, error);
+		ok = fp_table_fail_with_notes(answer, error);
 	}
 	if (ok && table != NULL) {
 		print_heading(answer);

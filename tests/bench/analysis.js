@@ -1,0 +1,132 @@
+// The reports of one WordPress trace, and `top` and `diff` on files beside `go tool pprof`.
+//
+// Options: --rounds N (15)
+
+import { spawnSync } from "node:child_process";
+import { statSync } from "node:fs";
+import { join } from "node:path";
+import { parseArgs } from "node:util";
+import {
+  cacheDir,
+  figure,
+  fleetprof,
+  fleetprofPath,
+  median,
+  php,
+  run,
+  startCgi,
+  startCollector,
+  startWordpress,
+  tempDir,
+  withScope,
+  workload,
+} from "../support/index.js";
+
+const { values } = parseArgs({ options: { rounds: { type: "string", default: "15" } } });
+const rounds = Number(values.rounds);
+const folder = tempDir();
+const REPORTS = [
+  ["flame", {}, 25],
+  ["functions", {}, 25],
+  ["export/callgrind", {}, 25],
+  ["flame", { nodes: 500_000 }],
+  ["flame", { invert: 1 }],
+  ["functions", { group: "file" }],
+  ["export/pprof", {}],
+];
+
+async function medianMs(count, action) {
+  const times = [];
+  for (let round = 0; round < count; round++) {
+    const start = performance.now();
+    await action();
+    times.push(performance.now() - start);
+  }
+  return median(times);
+}
+
+/** Two traces of the front page, once opcache is warm, as ids and as files. */
+async function traceWordpress(scope, collector) {
+  const site = await startWordpress(scope);
+  const ini = { "profiler.enabled": 1, "profiler.collector": collector.address };
+  const worker = await startCgi(scope, { ini });
+  for (let request = 0; request < 5; request++) await worker.request(site.script);
+  const ids = (await collector.profiles(5)).slice(0, 2).map(({ id }) => id);
+  const files = ids.map((id) => join(folder, `${id}.fprof`));
+  for (const [index, id] of ids.entries()) await collector.cli(["export", id, "-o", files[index]]);
+  return { ids, files };
+}
+
+async function traceTwice(name) {
+  const files = [1, 2].map((number) => join(folder, `${name}-${number}.fprof`));
+  const script = workload(name);
+  for (const file of files) {
+    await php(script, { ini: { "profiler.enabled": 1, "profiler.output": file } });
+  }
+  return files;
+}
+
+/** As the viewer asks: over HTTP, gzipped, to the last byte. */
+async function timeReports(collector, ids) {
+  const { node_count } = await collector.api("/api/flame", { id: ids[0], nodes: 1 });
+  console.log(`One WordPress trace of ${node_count} call paths, over HTTP`);
+  const time = (path, query) =>
+    medianMs(rounds, async () => {
+      const response = await collector.fetch(`/api/${path}?${new URLSearchParams(query)}`);
+      if (!response.ok) throw new Error(await response.text());
+      await response.arrayBuffer();
+    });
+  for (const [path, options, atMost] of REPORTS) {
+    const name = `  ${path} ${new URLSearchParams(options)}`;
+    figure({ name, value: await time(path, { id: ids[0], ...options }), unit: "ms", atMost });
+  }
+  const [before, after] = ids.map((id) => `id=${id}`);
+  figure({ name: "  diff with another", value: await time("diff", { before, after }), unit: "ms" });
+}
+
+function processMs(command, args) {
+  const start = performance.now();
+  const { status, stderr } = spawnSync(command, args, { stdio: ["ignore", "ignore", "pipe"] });
+  if (status !== 0) throw new Error(`${command}: ${stderr}`);
+  return performance.now() - start;
+}
+
+async function compareWithPprof(name, files, pprof) {
+  const theirs = files.map((file) => `${file}.pb.gz`);
+  for (const [index, file] of files.entries())
+    await fleetprof(["export", file, "-o", theirs[index]]);
+  const top = ["-top", "-nodecount=20", "-symbolize=none"];
+  const commands = {
+    top: [[files[0]], [...top, theirs[0]]],
+    diff: [files, [...top, `-diff_base=${theirs[0]}`, theirs[1]]],
+  };
+  console.log(`${name}, ${Math.ceil(statSync(files[0]).size / 1024)} KB`);
+  for (const [command, [ourArgs, theirArgs]] of Object.entries(commands)) {
+    const pairs = Array.from({ length: Math.ceil(rounds / 3) }, () => [
+      processMs(fleetprofPath, [command, ...ourArgs]),
+      processMs(pprof, theirArgs),
+    ]);
+    const [ours, their] = [0, 1].map((side) => median(pairs.map((pair) => pair[side])));
+    figure({
+      name: `  ${command}, times as fast as pprof`,
+      value: median(pairs.map((pair) => pair[1] / pair[0])),
+      unit: "x",
+      atLeast: 5,
+      note: `${ours.toFixed(1)} ms against ${their.toFixed(1)} ms`,
+    });
+  }
+}
+
+await withScope(async (scope) => {
+  const collector = await startCollector(scope);
+  const { ids, files } = await traceWordpress(scope, collector);
+  await timeReports(collector, ids);
+
+  // pprof itself, without the time that the go command takes to find it.
+  const env = { GOCACHE: join(cacheDir, "go") };
+  const pprof = (await run("go", ["tool", "-n", "pprof"], { env })).stdout.trim();
+  await compareWithPprof("WordPress", files, pprof);
+  for (const name of ["php-parser", "laravel", "twig"]) {
+    await compareWithPprof(name, await traceTwice(name), pprof);
+  }
+});

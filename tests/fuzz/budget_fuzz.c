@@ -1,0 +1,18 @@
+#include "server/analysis/budget.h"
+#include "tests/fuzz/analyse.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	static const uint8_t stacks[] = "a;b 3\na;c 1";
+	struct fp_file profile = {"profile", {stacks, sizeof(stacks) - 1}, 10};
+	struct fp_source source = fp_file_source(&profile);
+	struct fp_budget budget;
+	struct fp_error error;
+
+	if (fp_budget_init(&budget, &(struct fp_file){"fuzz", {data, size}, 0}, &error)) {
+		require_json(
+			fp_budget_check(&budget, &source, size % 2 == 0 ? &source : NULL, &error));
+	}
+	fp_budget_finish(&budget);
+	return 0;
+}
