@@ -76,6 +76,11 @@ uint64_t fp_kept_part(const struct fp_profile *profile, struct fp_bytes record)
 	return progress ? XXH3_64bits(record.data, record.size) | 1 : 0;
 }
 
+uint64_t fp_kept_key(const uint8_t id[FP_ID_BYTES], uint64_t part)
+{
+	return XXH3_64bits_withSeed(id, FP_ID_BYTES, part);
+}
+
 /* A body is the size of what comes before the shape, then the record without its shape. */
 bool fp_kept_make(struct fp_packer *packer, const struct fp_profile *profile,
                   struct fp_bytes record, struct fp_request *request, struct fp_error *error)

@@ -26,6 +26,9 @@ bool fp_kept_make(struct fp_packer *packer, const struct fp_profile *profile,
 /* The part of a request that a profile is: see struct fp_request. */
 uint64_t fp_kept_part(const struct fp_profile *profile, struct fp_bytes record);
 
+/* Tells apart every part of every request. */
+uint64_t fp_kept_key(const uint8_t id[FP_ID_BYTES], uint64_t part);
+
 /* As much of the profile as a scan tells. It borrows from `request`. */
 void fp_kept_head(const struct fp_request *request, struct fp_profile *head);
 

@@ -2,7 +2,6 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <xxhash.h>
 
 #include "server/store/query.h"
 #include "server/store/sql.h"
@@ -13,11 +12,6 @@ struct search {
 	struct fp_index seen; /* a shared store may have a request twice */
 	struct fp_error *error;
 };
-
-uint64_t fp_kept_key(const uint8_t id[FP_ID_BYTES], uint64_t part)
-{
-	return XXH3_64bits_withSeed(id, FP_ID_BYTES, part);
-}
 
 static int largest_first(const void *left, const void *right, void *sort)
 {
@@ -59,7 +53,8 @@ static bool consider(void *context, const struct fp_request *request)
 	bool by_name = selection->has_id || selection->pinned;
 	struct fp_profile head;
 
-	if (answer->listing ? request->part != 0 : !request->counted && !by_name) {
+	if ((answer->use == FP_KEPT_TO_LIST && request->part != 0) ||
+	    (answer->use == FP_KEPT_TO_ADD && !request->counted && !by_name)) {
 		return true;
 	}
 	fp_kept_head(request, &head);
@@ -151,8 +146,9 @@ bool fp_query_requests(struct fp_store *store, const struct fp_selection *select
                        struct fp_page *page, fp_listed_fn *visit, void *context,
                        struct fp_error *error)
 {
-	struct fp_kept_scan scan = {
-		.sort = page->sort, .limit = (size_t)page->offset + page->limit, .listing = true};
+	struct fp_kept_scan scan = {.sort = page->sort,
+	                            .limit = (size_t)page->offset + page->limit,
+	                            .use = FP_KEPT_TO_LIST};
 	struct fp_buffer pins = {0};
 	struct fp_index pinned = {0};
 

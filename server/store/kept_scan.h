@@ -7,7 +7,11 @@
 struct fp_kept_scan {
 	enum fp_sort sort;
 	size_t limit;
-	bool listing; /* takes imported merges and leaves out progress reports, not the reverse */
+	enum {
+		FP_KEPT_TO_ADD,  /* not imported merges, unless they are named */
+		FP_KEPT_TO_LIST, /* not progress reports */
+		FP_KEPT_ALL,
+	} use;
 
 	/* The answer. */
 	struct fp_rows rows; /* struct fp_request, largest first */
@@ -20,8 +24,5 @@ bool fp_kept_scan(struct fp_store *store, const struct fp_selection *selection,
 
 /* Whether any part of a request was kept. */
 bool fp_kept_exists(struct fp_store *store, const uint8_t id[FP_ID_BYTES], struct fp_error *error);
-
-/* The same for any spelling of one part of one request. */
-uint64_t fp_kept_key(const uint8_t id[FP_ID_BYTES], uint64_t part);
 
 #endif

@@ -1,4 +1,12 @@
 server_sources += files(
+  'clickhouse.c',
+  'clickhouse_journal.c',
+  'clickhouse_read.c',
+  'clickhouse_schema.c',
+  'clickhouse_sweep.c',
+  'clickhouse_wire.c',
+  'clickhouse_write.c',
+  'copy.c',
   'gather.c',
   'kept.c',
   'kept_scan.c',

@@ -1,7 +1,6 @@
 #include "server/store/parcel.h"
 
 #define EARLIEST_UNIX_US (1000000000 * FP_SECOND_US)
-#define CLOCK_SLACK_US (5 * FP_MINUTE_US)
 
 static const char reading[] = "cannot read the journal";
 
@@ -14,7 +13,7 @@ void fp_unpacker_finish(struct fp_unpacker *unpacker)
 bool fp_clock_is_wrong(const struct fp_profile *head, int64_t arrived_unix_us)
 {
 	return head->start_unix_us < EARLIEST_UNIX_US ||
-	       head->start_unix_us > arrived_unix_us + CLOCK_SLACK_US;
+	       head->start_unix_us > arrived_unix_us + FP_CLOCK_SLACK_US;
 }
 
 int64_t fp_filing_time(const struct fp_profile *head, int64_t arrived_unix_us)

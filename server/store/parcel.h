@@ -7,6 +7,8 @@
 
 /* How long a folded parcel may stay, to answer for short ranges exactly. */
 #define FP_JOURNAL_US (5 * FP_MINUTE_US)
+/* How far ahead an agent's clock may be. */
+#define FP_CLOCK_SLACK_US (5 * FP_MINUTE_US)
 
 /* Zeroed, it is ready. */
 struct fp_unpacker {

@@ -20,6 +20,13 @@ struct fp_column_list {
 };
 struct fp_column_list fp_sql_columns(const struct fp_table *table, uint32_t count);
 
+/* Makes the buffer's data a C string. */
+static inline bool fp_sql_ready(struct fp_buffer *sql, struct fp_error *error)
+{
+	fp_buffer_string(sql);
+	return fp_check_buffer(error, sql);
+}
+
 void fp_sql_bytes(struct fp_buffer *sql, const struct fp_dialect *dialect, struct fp_bytes bytes);
 void fp_sql_text(struct fp_buffer *sql, const struct fp_dialect *dialect, const char *text);
 

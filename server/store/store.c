@@ -2,6 +2,7 @@
 
 #include <sodium.h>
 
+#include "server/store/clickhouse.h"
 #include "server/store/sqlite.h"
 
 const int64_t fp_tier_us[FP_TIER_COUNT] = {FP_MINUTE_US, FP_MINUTE_US,   10 * FP_MINUTE_US,
@@ -23,7 +24,9 @@ struct fp_store *fp_store_create(const struct fp_store_config *config, enum fp_s
 		fp_fail(error, "cannot open the store: there is no source of random numbers");
 		return NULL;
 	}
-	return fp_sqlite_create(config->path, mode, error);
+	return config->clickhouse_url != NULL
+	               ? fp_clickhouse_create(config->clickhouse_url, mode, error)
+	               : fp_sqlite_create(config->path, mode, error);
 }
 
 void fp_store_destroy(struct fp_store *store)
