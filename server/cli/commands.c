@@ -2,6 +2,7 @@
 
 extern const struct fp_command fp_command_serve;
 extern const struct fp_command fp_command_backup;
+extern const struct fp_command fp_command_copy;
 extern const struct fp_command fp_command_run;
 extern const struct fp_command fp_command_top;
 extern const struct fp_command fp_command_diff;
@@ -33,6 +34,7 @@ const struct fp_command *const fp_commands[] = {
 	&fp_command_pause,
 	&fp_command_resume,
 	&fp_command_backup,
+	&fp_command_copy,
 	&fp_command_doctor,
 	&fp_command_generate,
 	&fp_command_help,

@@ -5,6 +5,7 @@ server_sources += files(
   'client.c',
   'command.c',
   'commands.c',
+  'copy.c',
   'diff.c',
   'doctor.c',
   'doctor_php.c',
