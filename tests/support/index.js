@@ -4,6 +4,7 @@
 // stopped when the scope ends, and at the latest when Node exits.
 
 export * from "./browser.js";
+export * from "./clickhouse.js";
 export * from "./collector.js";
 export * from "./fastcgi.js";
 export * from "./figures.js";

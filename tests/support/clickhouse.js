@@ -1,0 +1,84 @@
+// Private ClickHouse servers on loopback.
+
+import { join } from "node:path";
+import { tempDir, which } from "./paths.js";
+import { start } from "./process.js";
+import { accepts, freePort } from "./wait.js";
+
+const USERS = `<yandex>
+  <profiles><default><background_pool_size>4</background_pool_size></default></profiles>
+  <users><default>
+    <password/><networks><ip>127.0.0.1</ip></networks><profile>default</profile><quota>default</quota>
+  </default></users>
+  <quotas><default/></quotas>
+</yandex>`;
+
+async function startZookeeper(scope) {
+  const port = await freePort();
+  const folder = tempDir({
+    "zoo.cfg": `clientPortAddress=127.0.0.1\nclientPort=${port}\ndataDir=${tempDir()}
+      tickTime=2000\nadmin.enableServer=false\nforceSync=no\n`,
+  });
+  const main = "org.apache.zookeeper.server.ZooKeeperServerMain";
+  const args = ["-cp", "/usr/share/java/zookeeper.jar", main, join(folder, "zoo.cfg")];
+  await start(scope, which("java"), args).ready(() => accepts(port));
+  return `<zookeeper><node><host>127.0.0.1</host><port>${port}</port></node></zookeeper>
+    <distributed_ddl><path>/clickhouse/ddl</path></distributed_ddl>`;
+}
+
+async function startServer(scope, place, common) {
+  const folder = tempDir({
+    "users.xml": USERS,
+    "config.xml": `<yandex>
+      <logger><level>error</level><console>1</console></logger>
+      <listen_host>127.0.0.1</listen_host>
+      <http_port>${place.http}</http_port><tcp_port>${place.tcp}</tcp_port>
+      <interserver_http_host>127.0.0.1</interserver_http_host>
+      <interserver_http_port>${await freePort()}</interserver_http_port>
+      <path>${tempDir()}/</path><users_config>users.xml</users_config>
+      <mark_cache_size>268435456</mark_cache_size>
+      <macros><shard>${place.shard}</shard><replica>${place.replica}</replica></macros>
+      ${common}
+    </yandex>`,
+  });
+  const server = {
+    url: `http://127.0.0.1:${place.http}`,
+    async sql(body) {
+      const response = await fetch(server.url, { method: "POST", body });
+      if (!response.ok) throw new Error(await response.text());
+      return (await response.text()).trim();
+    },
+    async start() {
+      const args = [`--config-file=${join(folder, "config.xml")}`];
+      server.child = start(scope, which("clickhouse-server"), args, { cwd: folder });
+      scope.after(() => server.stop());
+      await server.child.ready(() => server.sql("SELECT 1"));
+    },
+    // A clean stop waits for idle connections, for ten seconds.
+    stop: () => server.child.stop("SIGKILL"),
+  };
+  await server.start();
+  return server;
+}
+
+/**
+ * A cluster named `fleet`: its `servers`, each with `url`, `sql(text)`, `stop` and `start`, and
+ * the `url` for --clickhouse, which has a query string. Replicas bring a ZooKeeper.
+ */
+export async function startClickhouse(scope, { shards = 1, replicas = 1 } = {}) {
+  const places = [];
+  let layout = "";
+  for (let shard = 0; shard < shards; shard++) {
+    layout += `<shard><internal_replication>${replicas > 1}</internal_replication>`;
+    for (let replica = 0; replica < replicas; replica++) {
+      places.push({ shard, replica, http: await freePort(), tcp: await freePort() });
+      layout += `<replica><host>127.0.0.1</host><port>${places.at(-1).tcp}</port></replica>`;
+    }
+    layout += "</shard>";
+  }
+  const zookeeper = replicas > 1 ? await startZookeeper(scope) : "";
+  const common = `<remote_servers><fleet>${layout}</fleet></remote_servers>${zookeeper}`;
+  const servers = await Promise.all(places.map((place) => startServer(scope, place, common)));
+  const urls = (replicas > 1 ? servers.slice(0, 1) : servers).map((server) => server.url);
+  return { servers, url: `${urls}/?${servers.length > 1 ? "cluster=fleet" : "database=fleetprof"}` };
+}
