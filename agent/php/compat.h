@@ -14,6 +14,7 @@
 #include <Zend/zend_generators.h>
 #include <Zend/zend_observer.h>
 #include <Zend/zend_vm.h>
+#include <php_main.h>
 
 #if PHP_VERSION_ID < 80200
 #error "The profiler needs PHP 8.2 or later"

@@ -81,8 +81,8 @@ static void compile(struct compilation *job)
 	}
 	if (job->file != NULL && job->code != NULL) {
 		if (job->file->primary_script) {
-			strlcpy(worker->script, ZSTR_VAL(job->code->filename),
-			        sizeof(worker->script));
+			snprintf(worker->script, sizeof(worker->script), "%s",
+			         ZSTR_VAL(job->code->filename));
 		}
 		fp_jobs_notice_file(worker, job->code->filename);
 	}

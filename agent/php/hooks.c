@@ -2,7 +2,6 @@
 
 #include <Zend/zend_system_id.h>
 #include <php_ini.h>
-#include <php_main.h>
 
 #include "agent/php/observer.h"
 

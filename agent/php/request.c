@@ -1,6 +1,5 @@
 #include "agent/php/request.h"
 
-#include <php_main.h>
 #include <sys/random.h>
 
 #include "agent/core/random.h"
@@ -279,8 +278,8 @@ void fp_request_restart_in_child(struct fp_worker *worker)
 		return;
 	}
 	if (request->has_route) {
-		strlcpy(route, fp_label_find(worker->labels.all, worker->labels.count, "route"),
-		        sizeof(route));
+		snprintf(route, sizeof(route), "%s",
+		         fp_label_find(worker->labels.all, worker->labels.count, "route"));
 	}
 	fp_tracer_stop(worker);
 	begin(worker, request->type == FP_REQUEST_JOB ? FP_REQUEST_JOB : FP_REQUEST_CLI,

@@ -94,9 +94,9 @@ static ZEND_INI_MH(on_secret)
 	/* What PHP would restore after a request is the blank that we left. */
 	const char *secret =
 		stage == ZEND_INI_STAGE_DEACTIVATE ? settings->startup_secret : ZSTR_VAL(new_value);
-	strlcpy(settings->secret, secret, sizeof(settings->secret));
+	snprintf(settings->secret, sizeof(settings->secret), "%s", secret);
 	if (stage == ZEND_INI_STAGE_STARTUP) {
-		strlcpy(settings->startup_secret, secret, sizeof(settings->startup_secret));
+		snprintf(settings->startup_secret, sizeof(settings->startup_secret), "%s", secret);
 	}
 	return SUCCESS;
 }

@@ -67,9 +67,8 @@ void fp_web_describe(struct fp_worker *worker)
 	size_t size = FP_MIN(path.size, sizeof(request->path) - 1);
 	memcpy(request->path, path.data, size);
 	request->path[size] = '\0';
-	strlcpy(request->method,
-	        plain_method(SG(request_info).request_method, sizeof(request->method) - 1),
-	        sizeof(request->method));
+	snprintf(request->method, sizeof(request->method), "%s",
+	         plain_method(SG(request_info).request_method, sizeof(request->method) - 1));
 }
 
 static const char *find_cookie(const char *cookies)
