@@ -1,0 +1,1 @@
+mod deploy/profiler.ini
