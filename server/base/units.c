@@ -51,6 +51,9 @@ static bool take_amount(const char **at, const struct unit *units, double *amoun
 		return false;
 	}
 	const size_t length = strcspn(*at, "0123456789. \t");
+	if (units == durations && length == 1 && **at == 'M') {
+		return false; /* months to some people, minutes to others */
+	}
 	for (const struct unit *unit = units; unit->name != NULL; unit++) {
 		if (strlen(unit->name) == length && strncasecmp(unit->name, *at, length) == 0) {
 			*amount *= unit->worth;

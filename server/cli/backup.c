@@ -55,7 +55,7 @@ static const struct fp_option options[] = {
 const struct fp_command fp_command_backup = {
 	.name = "backup",
 	.operands = "FILE",
-	.summary = "Make a consistent copy of a SQLite store, even a live one",
+	.summary = "make a consistent copy of a SQLite store, even a live one",
 	.details = "Run it on the collector's machine. FILE must not exist yet. To restore, give\n"
 		   "the copy to \"fleetprof serve --db\".\n",
 	.options = options,

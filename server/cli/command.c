@@ -46,6 +46,16 @@ struct fp_variable fp_option_variable(const struct fp_option *option)
 	return variable;
 }
 
+static const struct fp_given *find_last(const struct fp_arguments *arguments, const char *name)
+{
+	for (size_t i = arguments->given_count; i-- > 0;) {
+		if (strcmp(arguments->given[i].name, name) == 0) {
+			return &arguments->given[i];
+		}
+	}
+	return NULL;
+}
+
 static bool means_off(const char *value)
 {
 	return strcmp(value, "0") == 0 || strcasecmp(value, "false") == 0 ||
@@ -59,11 +69,9 @@ static void add_environment(struct fp_arguments *arguments)
 
 	for (size_t i = 0; fp_command_option(arguments->command, i, &option); i++) {
 		const char *value = getenv(fp_option_variable(&option).name);
-		bool skip = value == NULL || *value == '\0' || (!option.value && means_off(value));
-		for (size_t k = 0; k < arguments->given_count; k++) {
-			skip |= strcmp(arguments->given[k].name, option.name) == 0;
-		}
-		if (!skip) {
+		const bool set =
+			value != NULL && *value != '\0' && (option.value || !means_off(value));
+		if (set && find_last(arguments, option.name) == NULL) {
 			memmove(arguments->given + 1, arguments->given,
 			        arguments->given_count++ * sizeof(*arguments->given));
 			arguments->given[0] =
@@ -120,7 +128,7 @@ bool fp_arguments_init(struct fp_arguments *arguments, const struct fp_command *
 		most += strlen(argv[i]); /* each letter of -abc is an option */
 	}
 	*arguments = (struct fp_arguments){.command = command};
-	arguments->given = calloc(most, sizeof(*arguments->given));
+	arguments->given = reallocarray(NULL, most, sizeof(*arguments->given));
 	if (arguments->given == NULL) {
 		return fp_check(error, FP_NO_MEMORY, "cannot read the arguments");
 	}
@@ -152,12 +160,11 @@ void fp_arguments_finish(struct fp_arguments *arguments)
 
 const char *fp_argument(const struct fp_arguments *arguments, const char *name)
 {
+	const struct fp_given *given = find_last(arguments, name);
 	struct fp_option option;
 
-	for (size_t i = arguments->given_count; i-- > 0;) {
-		if (strcmp(arguments->given[i].name, name) == 0) {
-			return arguments->given[i].value;
-		}
+	if (given != NULL) {
+		return given->value;
 	}
 	for (size_t i = 0; fp_command_option(arguments->command, i, &option); i++) {
 		if (strcmp(option.name, name) == 0) {

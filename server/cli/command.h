@@ -38,8 +38,8 @@ struct fp_arguments {
 struct fp_command {
 	const char *name;
 	const char *operands; /* as help shows them: "BEFORE AFTER" */
-	const char *summary;  /* one short line */
-	const char *details;  /* paragraphs for --help, wrapped at 80 columns; may be NULL */
+	const char *summary;  /* a phrase, in lower case and with no full stop */
+	const char *details;  /* paragraphs, in which indented lines stay as they are; or NULL */
 
 	const struct fp_option *options; /* ends with a row of zeros; may be NULL */
 	/* Optional, for options that come from another table: fills one, or is false past the last.

@@ -124,15 +124,14 @@ static void check_round_trip(struct fp_doctor *doctor, struct fp_remote *remote,
 
 	printf("\nRound trip\n");
 	snprintf(setting, sizeof(setting), "-dprofiler.collector=\"%s\"", doctor->collector);
-	const char *const more[] = {setting, "-dprofiler.app=fleetprof", "-r", PROBE_SCRIPT, NULL};
+	const char *const more[] = {setting, FP_DOCTOR_APP, "-r", PROBE_SCRIPT, NULL};
 	cJSON *before = get(remote, "/api/status?limit=0", "", &error);
 	const bool is_relay = strcmp(fp_client_text(before, "mode"), "relay") == 0;
 	const double received = fp_client_number(before, "received");
 	cJSON_Delete(before);
 
-	const char *id = fp_doctor_run(php, more, &output, &error)
-	                         ? strstr((const char *)output.data, "\nid=")
-	                         : NULL;
+	const char *said = fp_doctor_run(php, more, &output, &error);
+	const char *id = said != NULL ? strstr(said, "\nid=") : NULL;
 	if (id == NULL) {
 		fp_doctor_say(doctor, FP_VERDICT_NOTE, "Not tried: %s can't run a script.", php[0]);
 		fp_buffer_finish(&output);
@@ -220,7 +219,7 @@ static const struct fp_option options[] = {
 const struct fp_command fp_command_doctor = {
 	.name = "doctor",
 	.operands = "[PHP [ARGUMENT...]]",
-	.summary = "Find out why there is no data",
+	.summary = "find out why there is no data",
 	.details =
 		"Checks the collector, the extension, its settings and the socket's permissions,\n"
 		"and sends one request, with the label app=fleetprof. With no PHP named, it\n"

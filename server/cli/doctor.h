@@ -7,6 +7,9 @@
 #include "proto/bytes.h"
 #include "server/base/error.h"
 
+/* Keeps the doctor's own runs of PHP apart from the application's requests. */
+#define FP_DOCTOR_APP "-dprofiler.app=fleetprof"
+
 enum fp_verdict {
 	FP_VERDICT_OK,
 	FP_VERDICT_NOTE,
@@ -25,9 +28,9 @@ struct fp_doctor {
 __attribute__((format(printf, 3, 4))) bool
 fp_doctor_say(struct fp_doctor *doctor, enum fp_verdict verdict, const char *format, ...);
 
-/* Runs `command` followed by `more`, both ending with NULL, and appends what it prints. */
-bool fp_doctor_run(char *const *command, const char *const *more, struct fp_buffer *output,
-                   struct fp_error *error);
+/* Runs `command` followed by `more`, both ending with NULL, and returns what it prints. */
+const char *fp_doctor_run(char *const *command, const char *const *more, struct fp_buffer *output,
+                          struct fp_error *error);
 
 /* Checks the extension, its settings and its socket for one PHP. True if it has the extension. */
 bool fp_doctor_check_php(struct fp_doctor *doctor, char *const *command);

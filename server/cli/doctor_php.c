@@ -35,14 +35,15 @@ static pid_t spawn(char *const *argv, int output)
 	return code == 0 ? child : -1;
 }
 
-bool fp_doctor_run(char *const *command, const char *const *more, struct fp_buffer *output,
-                   struct fp_error *error)
+const char *fp_doctor_run(char *const *command, const char *const *more, struct fp_buffer *output,
+                          struct fp_error *error)
 {
 	struct fp_buffer argv = {0};
 	int ends[2];
 
 	if (pipe2(ends, O_CLOEXEC) != 0) {
-		return fp_fail(error, "cannot run %s: %m", command[0]);
+		fp_fail(error, "cannot run %s: %m", command[0]);
+		return NULL;
 	}
 	for (char *const *word = command; *word != NULL; word++) {
 		fp_write(&argv, word, sizeof(*word));
@@ -60,7 +61,7 @@ bool fp_doctor_run(char *const *command, const char *const *more, struct fp_buff
 		waitpid(child, NULL, 0);
 	}
 	fp_buffer_finish(&argv);
-	return ok;
+	return ok ? fp_buffer_string(output) : NULL;
 }
 
 struct value {
@@ -74,7 +75,7 @@ static struct value row(const char *info, const char *name)
 	char start[128];
 
 	snprintf(start, sizeof(start), "\n%s => ", name);
-	const char *at = info != NULL ? strstr(info, start) : NULL;
+	const char *at = strstr(info, start);
 	if (at != NULL) {
 		at += strlen(start);
 		snprintf(value.text, sizeof(value.text), "%.*s", (int)strcspn(at, "\n"), at);
@@ -172,21 +173,25 @@ static void check_collector(struct fp_doctor *doctor, const char *info)
 	} else if (strncmp(collector.text, "unix:///", strlen("unix:///")) == 0) {
 		right = check_socket(doctor, collector.text + strlen("unix://"),
 		                     doctor->user != NULL ? doctor->user : usual_user);
-	} else if (strncmp(collector.text, "udp://", strlen("udp://")) == 0) {
+	} else {
 		right = fp_doctor_say(
 			doctor, FP_VERDICT_NOTE,
 			"It sends to %s. Beyond loopback, profiler.secret must be the "
 			"collector's FLEETPROF_SECRET. \"fleetprof trace\" and \"pause\" "
 			"can't reach it.",
 			collector.text);
-	} else {
-		fp_doctor_say(
-			doctor, FP_VERDICT_PROBLEM,
-			"profiler.collector is \"%s\". Make it unix:///path or udp://host:port.",
-			collector.text);
 	}
 	if (right) {
 		snprintf(doctor->collector, sizeof(doctor->collector), "%s", collector.text);
+	}
+}
+
+/* What the extension logged as it read its settings. */
+static void check_complaints(struct fp_doctor *doctor, const char *info)
+{
+	for (const char *at = info; (at = strstr(at, "profiler: profiler.")) != NULL;) {
+		at += strlen("profiler: ");
+		fp_doctor_say(doctor, FP_VERDICT_PROBLEM, "%.*s.", (int)strcspn(at, "\n"), at);
 	}
 }
 
@@ -197,7 +202,7 @@ static bool is_on(struct value value)
 
 static void check_costs(struct fp_doctor *doctor, const char *info, const char *section)
 {
-	const struct value hooks = row(section, "Hooks");
+	const struct value hooks = row(section, "Call hooks");
 
 	if (is_on(row(info, "profiler.enabled"))) {
 		fp_doctor_say(
@@ -210,16 +215,16 @@ static void check_costs(struct fp_doctor *doctor, const char *info, const char *
 			doctor, FP_VERDICT_NOTE,
 			"profiler.sample_ms=0: requests are counted, but flame graphs stay empty.");
 	}
-	if (strcasestr(hooks.text, "observer") != NULL) {
-		fp_doctor_say(
-			doctor, FP_VERDICT_NOTE,
-			"Hooks: %s. These cost a little even while nothing is traced. %s"
-			"profiler.tracing=0 removes that cost, but then there are only samples.",
-			hooks.text,
-			strcmp(row(info, "Thread Safety").text, "enabled") == 0
-				? ""
-				: "opcache.jit=disable removes it, if you can do without the "
-				  "JIT. ");
+	if (strcmp(hooks.text, "swapped") != 0) {
+		fp_doctor_say(doctor, FP_VERDICT_NOTE, "%s: %s.",
+		              strcmp(hooks.text, "none") == 0
+		                      ? "There are samples but no traces"
+		                      : "Calls cost a little even when not traced",
+		              row(section, "Why these hooks").text);
+	}
+	const struct value sampling = row(section, "Sampling");
+	if (strncmp(sampling.text, "off", strlen("off")) == 0) {
+		fp_doctor_say(doctor, FP_VERDICT_NOTE, "Sampling is %s.", sampling.text);
 	}
 }
 
@@ -257,16 +262,18 @@ bool fp_doctor_check_php(struct fp_doctor *doctor, char *const *command)
 	struct fp_error error;
 
 	printf("\n%s\n", command[0]);
-	if (!fp_doctor_run(command, (const char *[]){"-i", NULL}, &output, &error)) {
+	const char *info = fp_doctor_run(command, (const char *[]){FP_DOCTOR_APP, "-i", NULL},
+	                                 &output, &error);
+	if (info == NULL) {
 		fp_buffer_finish(&output);
 		return fp_doctor_say(doctor, FP_VERDICT_PROBLEM,
 		                     "%s. Name your PHP: fleetprof doctor /path/to/php",
 		                     error.message);
 	}
-	const char *info = (const char *)output.data;
 	const char *section = strstr(info, "\nprofiler\n\n");
 	check_extension(doctor, info, section);
 	if (section != NULL) {
+		check_complaints(doctor, info);
 		check_collector(doctor, info);
 		check_costs(doctor, info, section);
 	}

@@ -207,7 +207,7 @@ static const struct fp_option pause_options[] = {{"json", .help = JSON_HELP}, {0
 const struct fp_command fp_command_trace = {
 	.name = "trace",
 	.operands = "[SELECTION]",
-	.summary = "Ask the fleet for exact traces of its next requests",
+	.summary = "ask the fleet for exact traces of its next requests",
 	.details = "The selection picks agents by their labels, and may name one route. Agents on\n"
 		   "UDP can't be reached.\n"
 		   "\n"
@@ -220,7 +220,7 @@ const struct fp_command fp_command_trace = {
 
 const struct fp_command fp_command_token = {
 	.name = "token",
-	.summary = "Print a signed trigger that has a request traced",
+	.summary = "print a signed trigger that has a request traced",
 	.details =
 		"The collector's FLEETPROF_SECRET must be the agents' profiler.secret. The\n"
 		"traced response has the profile's id in the header X-Fleetprof-Id.\n"
@@ -234,7 +234,7 @@ const struct fp_command fp_command_token = {
 const struct fp_command fp_command_pause = {
 	.name = "pause",
 	.operands = "[SELECTION]",
-	.summary = "Stop agents from recording, with no restart",
+	.summary = "stop agents from recording, with no restart",
 	.details =
 		"The selection picks agents by their labels; with none, all are paused. It holds\n"
 		"for agents that start later too, until \"fleetprof resume\". Agents on UDP can't\n"
@@ -250,7 +250,7 @@ const struct fp_command fp_command_pause = {
 const struct fp_command fp_command_resume = {
 	.name = "resume",
 	.operands = "[SELECTION]",
-	.summary = "Let paused agents record again",
+	.summary = "let paused agents record again",
 	.details = "The latest pause or resume that matches an agent is the one that holds.\n",
 	.options = pause_options,
 	.uses_server = true,

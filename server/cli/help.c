@@ -1,8 +1,9 @@
 #include "server/cli/help.h"
 
+#include <ctype.h>
 #include <string.h>
 
-#define HELP_COLUMN 26
+#define HELP_COLUMN 25
 #define LINE_COLUMNS 80
 
 const struct fp_command *fp_command_find(const char *name, struct fp_error *error)
@@ -29,6 +30,22 @@ void fp_help_print_commands(FILE *out)
 	      out);
 }
 
+/* Prints words from `column` on, in lines that begin at `margin`. Returns the last column. */
+static int fill(FILE *out, const char *text, size_t size, int margin, int column)
+{
+	for (const char *end = text + size; (text += strspn(text, " ")) < end;) {
+		const int length = (int)strcspn(text, " \n");
+		if (column > margin && column + 1 + length > LINE_COLUMNS) {
+			fputc('\n', out);
+			column = 0;
+		}
+		column += fprintf(out, "%*s%.*s", column > margin ? 1 : margin - column, "", length,
+		                  text);
+		text += length;
+	}
+	return column;
+}
+
 static void print_option(FILE *out, const struct fp_option *option)
 {
 	char help[512];
@@ -39,20 +56,31 @@ static void print_option(FILE *out, const struct fp_option *option)
 	if (option->value != NULL) {
 		column += fprintf(out, " %s", option->value);
 	}
+	if (column > HELP_COLUMN - 2) {
+		fputc('\n', out);
+		column = 0;
+	}
 	snprintf(help, sizeof(help), option->fallback != NULL ? "%s (default: %s)" : "%s",
 	         option->help, option->fallback);
-	bool full = column >= HELP_COLUMN;
-	char *rest;
-	for (char *word = strtok_r(help, " ", &rest); word; word = strtok_r(NULL, " ", &rest)) {
-		if (full || column + 1 + (int)strlen(word) > LINE_COLUMNS) {
-			fputc('\n', out);
-			column = 0;
-			full = false;
-		}
-		column += fprintf(out, "%*s %s", column < HELP_COLUMN ? HELP_COLUMN - column : 0,
-		                  "", word);
-	}
+	fill(out, help, strlen(help), HELP_COLUMN, column);
 	fputc('\n', out);
+}
+
+static void print_details(FILE *out, const char *text)
+{
+	int column = 0;
+
+	while (*text != '\0') {
+		const size_t length = strcspn(text, "\n");
+		if (*text == ' ' || length == 0) {
+			fprintf(out, "%s%.*s\n", column > 0 ? "\n" : "", (int)length, text);
+			column = 0;
+		} else {
+			column = fill(out, text, length, 0, column);
+		}
+		text += length + (text[length] == '\n');
+	}
+	fputs(column > 0 ? "\n" : "", out);
 }
 
 void fp_help_print_command(FILE *out, const struct fp_command *command)
@@ -61,13 +89,13 @@ void fp_help_print_command(FILE *out, const struct fp_command *command)
 	struct fp_option option;
 	const bool has_options = fp_command_option(command, 0, &first);
 
-	fprintf(out, "Usage: fleetprof %s%s%s%s\n\n%s.\n", command->name,
+	fprintf(out, "Usage: fleetprof %s%s%s%s\n\n%c%s.\n", command->name,
 	        has_options ? " [OPTION...]" : "", command->operands != NULL ? " " : "",
-	        command->operands != NULL ? command->operands : "", command->summary);
+	        command->operands != NULL ? command->operands : "", toupper(*command->summary),
+	        command->summary + 1);
 	if (command->details != NULL) {
-		const size_t length = strlen(command->details);
-		fprintf(out, "\n%s%s", command->details,
-		        command->details[length - 1] == '\n' ? "" : "\n");
+		fputc('\n', out);
+		print_details(out, command->details);
 	}
 	if (has_options) {
 		fputs("\nOptions:\n", out);
@@ -96,7 +124,7 @@ static int help(const struct fp_arguments *arguments, struct fp_error *error)
 const struct fp_command fp_command_help = {
 	.name = "help",
 	.operands = "[COMMAND]",
-	.summary = "List the commands, or explain one",
+	.summary = "list the commands, or explain one",
 	.max_operands = 1,
 	.run = help,
 };

@@ -75,8 +75,8 @@ static void print_man(void)
 		struct fp_option option;
 		printf(".SS fleetprof %s ", command->name);
 		print_roff(command->operands != NULL ? command->operands : "");
-		putchar('\n');
-		print_roff(command->summary);
+		printf("\n%c", toupper(*command->summary));
+		print_roff(command->summary + 1);
 		puts(".");
 		if (command->details != NULL) {
 			print_roff(command->details);
@@ -168,7 +168,7 @@ static int generate(const struct fp_arguments *arguments, struct fp_error *error
 const struct fp_command fp_command_generate = {
 	.name = "generate",
 	.operands = "man|completion",
-	.summary = "Print the man page, or completion for bash and zsh",
+	.summary = "print the man page, or completion for bash and zsh",
 	.details = "In zsh, run \"autoload bashcompinit; bashcompinit\" first.\n"
 		   "\n"
 		   "  source <(fleetprof generate completion)\n",

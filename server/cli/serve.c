@@ -293,7 +293,7 @@ static const struct fp_option options[] = {
 
 const struct fp_command fp_command_serve = {
 	.name = "serve",
-	.summary = "Run the collector and the web viewer, or a relay",
+	.summary = "run the collector and the web viewer, or a relay",
 	.details = "Secrets come from the environment, or from a file that the same variable with\n"
 		   "_FILE at its end names:\n"
 		   "\n"

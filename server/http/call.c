@@ -116,8 +116,11 @@ bool fp_call_explain(struct fp_call *call, const struct fp_selection *selection,
 {
 	struct fp_buffer sentences = {0};
 
-	cJSON_DeleteItemFromObjectCaseSensitive(part, "empty");
-	cJSON_AddBoolToObject(part, "empty", notes->empty);
+	/* A report says this much by itself. */
+	if (!cJSON_HasObjectItem(part, "empty")) {
+		cJSON_AddBoolToObject(part, "empty", notes->empty);
+		fp_write_text(&sentences, notes->empty ? FP_NOTHING_MATCHES "\n" : "");
+	}
 	cJSON_AddBoolToObject(part, "from_kept", notes->from_kept);
 	fp_add_time(part, "from", notes->from_unix_us);
 	fp_add_time(part, "to",

@@ -9,6 +9,7 @@
 #include "server/store/query.h"
 
 #define FP_STATUS_CODES 600
+#define FP_NOTHING_MATCHES "No profiles match."
 
 /* What all calls share. */
 struct fp_http {

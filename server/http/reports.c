@@ -150,7 +150,8 @@ static bool explain_export(struct fp_call *call, const struct stored *stored)
 			*newline = ' ';
 		}
 		if (stored->notes.empty) {
-			fp_fail_as(&call->error, FP_FAULT_NOT_FOUND, "%s", text);
+			fp_fail_as(&call->error, FP_FAULT_NOT_FOUND, FP_NOTHING_MATCHES " %s",
+			           text);
 		} else {
 			fp_call_add_header(call, "X-Fleetprof-Notes", text);
 		}

@@ -1,0 +1,276 @@
+// Who may do what over HTTP: tokens, the cookie, the Host header, other sites' pages and proxies.
+
+import assert from "node:assert/strict";
+import { once } from "node:events";
+import { readFileSync } from "node:fs";
+import { createServer } from "node:http";
+import { join } from "node:path";
+import { test } from "node:test";
+import {
+  accepts,
+  fleetprof,
+  freePort,
+  httpRequest,
+  php,
+  root,
+  start,
+  startCollector,
+  tempDir,
+  tempFile,
+  which,
+} from "../support/index.js";
+
+const env = {
+  FLEETPROF_READ_TOKEN: "for+reading/only=",
+  FLEETPROF_INGEST_TOKEN: "for-sending",
+  FLEETPROF_SECRET: "for-signing",
+};
+const FOLDED = "main;work 3\n";
+const ANYONE = ["full", "read", "ingest", "none", "wrong"];
+const READERS = ["full", "read"];
+
+function everyRoute(id, fprof) {
+  const read = (path) => ["GET", path, READERS];
+  const reports = ["flame", "functions", "path", "spans", "timeline"];
+  const formats = ["callgrind", "pprof", "speedscope", "folded", "xhprof", "svg", "fprof"];
+  return [
+    ...["/", "/app.js", "/healthz", "/session"].map((path) => ["GET", path, ANYONE]),
+    ["POST", "/session", ANYONE],
+    ["DELETE", "/session", ANYONE],
+    ...["status", "profiles", "routes", "labels", "series", "histogram"].map((name) =>
+      read(`/api/${name}`),
+    ),
+    ...reports.map((name) => read(`/api/${name}?id=${id}`)),
+    ...formats.map((name) => read(`/api/export/${name}?id=${id}`)),
+    read(`/api/callers?id=${id}&function=work`),
+    read(`/api/diff?before=id%3D${id}&after=id%3D${id}`),
+    read("/metrics"),
+    ["POST", "/api/ingest", ["full", "ingest"], { body: fprof }],
+    // Only a relay can write a valid report, so passing the gate shows as "bad request".
+    ["POST", "/api/relay", ["full", "ingest"], { body: "x", status: 400 }],
+    ["POST", "/api/import?sample_ms=1", ["full"], { body: FOLDED }],
+    ...[`pin?id=${id}`, `unpin?id=${id}`, "trace", "token", "pause", "resume"].map((name) => [
+      "POST",
+      `/api/${name}`,
+      ["full"],
+    ]),
+  ];
+}
+
+async function signIn(url, token, headers) {
+  const response = await httpRequest(`${url}/?token=${token}`, { headers });
+  return Object.assign(response, { cookie: response.headers["set-cookie"]?.[0].split(";")[0] });
+}
+
+test("every route, with each token, each cookie and none", async (t) => {
+  const collector = await startCollector(t, { env });
+  const { url, token } = collector;
+  const imported = await httpRequest(`${url}/api/import?sample_ms=1`, {
+    method: "POST",
+    token,
+    body: FOLDED,
+  });
+  const [id] = imported.json.ids;
+  const fprof = (await httpRequest(`${url}/api/export/fprof?id=${id}`, { token })).bytes;
+  const cookieOf = async (text) => ({ headers: { cookie: (await signIn(url, text)).cookie } });
+  const callers = [
+    ["full", { token }],
+    ["read", { token: env.FLEETPROF_READ_TOKEN }],
+    ["ingest", { token: env.FLEETPROF_INGEST_TOKEN }],
+    ["none", {}],
+    ["wrong", { token: `${token}x` }],
+    ["wrong", { token: env.FLEETPROF_SECRET }],
+    ["wrong", { headers: { authorization: "Bearer " } }],
+    ["wrong", { headers: { cookie: `fleetprof_session${collector.port}=` } }],
+    ["full", await cookieOf(token)],
+    ["read", await cookieOf(env.FLEETPROF_READ_TOKEN)],
+  ];
+  for (const [method, path, allowed, { body, status = 200 } = {}] of everyRoute(id, fprof)) {
+    for (const [role, credentials] of callers) {
+      const response = await httpRequest(url + path, { method, body, ...credentials });
+      const refusal = role === "none" || role === "wrong" ? 401 : 403;
+      const expected = allowed.includes(role) ? status : refusal;
+      assert.equal(response.status, expected, `${method} ${path} as ${role}: ${response.text}`);
+      if (expected === refusal) assert.deepEqual(Object.keys(response.json), ["error"]);
+    }
+  }
+});
+
+test("that list has every route of the server's table", () => {
+  const table = readFileSync(join(root, "server/http/routes.c"), "utf8");
+  const rows = [...table.matchAll(/\{"([A-Z]+)",\s+"(\/[^"]*)"/g)];
+  const tested = everyRoute("", "").map(([method, path]) => `${method} ${path}`);
+  assert.ok(rows.length > 20);
+  for (const [, method, path] of rows) {
+    assert.ok(
+      tested.some((line) => line.startsWith(`${method} ${path}`)),
+      `${method} ${path}`,
+    );
+  }
+});
+
+test("a link signs a browser in, with a cookie that scripts and other sites can't use", async (t) => {
+  const { url, token } = await startCollector(t, { env });
+  const { status, headers, cookie } = await signIn(url, token);
+  assert.equal(status, 303);
+  assert.equal(headers.location, "./");
+  assert.match(headers["set-cookie"][0], /; HttpOnly; SameSite=Strict$/);
+  assert.ok(!cookie.includes(token));
+  const session = (options) => httpRequest(`${url}/session`, options);
+  assert.deepEqual((await session({ headers: { cookie } })).json, { role: "full" });
+  assert.deepEqual((await session({})).json, { role: null });
+  const byForm = await session({ method: "POST", token });
+  assert.equal(byForm.headers["set-cookie"][0], headers["set-cookie"][0]);
+  const out = await session({ method: "DELETE", headers: { cookie } });
+  assert.match(out.headers["set-cookie"][0], /=; Max-Age=0;/);
+
+  for (const other of ["wrong", "", env.FLEETPROF_INGEST_TOKEN]) {
+    const refused = await signIn(url, other);
+    assert.equal(refused.status, 401);
+    assert.equal(refused.cookie, undefined);
+    assert.match(refused.text, /<!doctype html>/i);
+  }
+  assert.equal((await httpRequest(`${url}/api/status?token=${token}`)).status, 401);
+});
+
+test("another site's page can change nothing, even with the right credentials", async (t) => {
+  const { url, token, api } = await startCollector(t);
+  const { cookie } = await signIn(url, token);
+  const pause = async (headers, credentials = { cookie }) =>
+    (
+      await httpRequest(`${url}/api/pause`, {
+        method: "POST",
+        headers: { ...credentials, ...headers },
+      })
+    ).status;
+  for (const headers of [
+    { "sec-fetch-site": "cross-site" },
+    { "sec-fetch-site": "same-site", origin: "http://127.0.0.1:8000" },
+    { origin: "http://127.0.0.1:8000" },
+    { origin: "https://example.com" },
+    { origin: "null" },
+  ]) {
+    assert.equal(await pause(headers), 403);
+    // A single-sign-on proxy adds the token to whatever the browser sends.
+    assert.equal(await pause(headers, { authorization: `Bearer ${token}` }), 403);
+  }
+  assert.equal((await httpRequest(`${url}/api/pause`, { headers: { cookie } })).status, 405);
+  assert.deepEqual((await api("/api/status")).pauses, []);
+  assert.equal(await pause({ origin: url }), 200);
+  assert.equal(await pause({ "sec-fetch-site": "same-origin" }), 200);
+});
+
+test("on loopback it answers only to its own names", async (t) => {
+  const { url, token, port } = await startCollector(t);
+  const statusAs = async (host, path = "/api/status") =>
+    (await httpRequest(url + path, { token, headers: { host } })).status;
+  for (const host of [`localhost:${port}`, "LOCALHOST", "127.0.0.1:9999", `[::1]:${port}`]) {
+    assert.equal(await statusAs(host), 200, host);
+  }
+  for (const host of ["example.com", `localhost.example.com:${port}`, "127.0.0.1.example.com"]) {
+    assert.equal(await statusAs(host), 403, host);
+    assert.equal(await statusAs(host, "/"), 403, host);
+  }
+  assert.equal(await statusAs("example.com", "/healthz"), 200);
+});
+
+test("behind a proxy, the public URL's prefix may be taken off or left on", async (t) => {
+  const { url, token, child } = await startCollector(t, {
+    args: ["--public-url", "https://ops.example.com/tools/prof/"],
+  });
+  const headers = { host: "ops.example.com" };
+  await child.ready(() => child.stdout.includes("https://ops.example.com/tools/prof/ "));
+  for (const prefix of ["", "/tools/prof"]) {
+    for (const path of ["/", "/app.js", "/api/status", "/healthz"]) {
+      assert.equal((await httpRequest(url + prefix + path, { token, headers })).status, 200);
+    }
+  }
+  const bare = await httpRequest(`${url}/tools/prof?token=a%26b`, { headers });
+  assert.equal(bare.headers.location, "/tools/prof/?token=a%26b");
+  assert.equal((await httpRequest(`${url}/tools/profx/`, { headers })).status, 404);
+  assert.match((await signIn(url, token, headers)).headers["set-cookie"][0], /; Secure$/);
+  const fromPage = { method: "POST", token, headers: { origin: "https://ops.example.com" } };
+  assert.equal((await httpRequest(`${url}/api/resume`, fromPage)).status, 200);
+});
+
+test("the viewer's files are a fixed set, under a strict policy", async (t) => {
+  const { url } = await startCollector(t);
+  const page = await httpRequest(`${url}/`);
+  assert.match(page.headers["content-security-policy"], /^default-src 'none'; script-src 'self';/);
+  assert.doesNotMatch(page.headers["content-security-policy"], /unsafe/);
+  assert.equal(page.headers["x-content-type-options"], "nosniff");
+  const script = await httpRequest(`${url}/app.js`);
+  assert.match(script.headers["content-type"], /^text\/javascript/);
+  const again = await httpRequest(`${url}/app.js`, {
+    headers: { "if-none-match": script.headers.etag },
+  });
+  assert.deepEqual([again.status, again.text], [304, ""]);
+  const head = await httpRequest(`${url}/app.js`, { method: "HEAD" });
+  assert.equal(Number(head.headers["content-length"]), script.bytes.length);
+  for (const path of ["/../token", "/%2e%2e/token", "/token", "/app.js/", "//app.js"]) {
+    assert.equal((await httpRequest(url, { path })).status, 404, path);
+  }
+});
+
+test("a relay answers for itself, and sends every other question on", async (t) => {
+  const collector = await startCollector(t, { env });
+  const relay = await startCollector(t, { env, args: ["--forward", collector.url] });
+  const status = await relay.api("/api/status");
+  assert.deepEqual([status.mode, status.store], ["relay", null]);
+  assert.equal((await relay.fetch("/metrics")).status, 200);
+  assert.equal((await httpRequest(`${relay.url}/api/status`)).status, 401);
+  await assert.rejects(relay.api("/api/flame"), /404.*this is a relay/);
+});
+
+test("tokens may come from files as editors save them, and must differ", async (t) => {
+  const { url } = await startCollector(t, {
+    env: { FLEETPROF_READ_TOKEN_FILE: tempFile("token", "\ufefffrom-a-file \r\n") },
+  });
+  assert.equal((await httpRequest(`${url}/session`, { token: "from-a-file" })).json.role, "read");
+
+  const serve = async (env) =>
+    fleetprof(["serve", "--http", `127.0.0.1:${await freePort()}`], { env, check: false });
+  const same = await serve({ FLEETPROF_TOKEN: "one", FLEETPROF_READ_TOKEN: "one" });
+  assert.equal(same.status, 1);
+  assert.match(same.stderr, /the read token and the full token must differ/);
+  const blank = await serve({ FLEETPROF_TOKEN_FILE: tempFile("token", "\n") });
+  assert.equal(blank.status, 1);
+  assert.match(blank.stderr, /must hold one line/);
+});
+
+test("the manual's single-sign-on proxy lets in its users and relays, and nobody else", async (t) => {
+  const port = await freePort();
+  const site = `http://127.0.0.1:${port}/profiler`;
+  const collector = await startCollector(t, { env, args: ["--public-url", site] });
+  const signOn = createServer((request, response) => {
+    const known = request.headers.cookie === "user=known";
+    response.writeHead(request.url === "/oauth2/start" ? 302 : known ? 202 : 401).end();
+  }).listen(0, "127.0.0.1");
+  t.after(() => signOn.close());
+  await once(signOn, "listening");
+
+  const locations = readFileSync(join(root, "docs/production.md"), "utf8")
+    .match(/```nginx\n([^`]*)```/)[1]
+    .replaceAll(":7410;", `:${collector.port};`)
+    .replace(":4180;", `:${signOn.address().port};`)
+    .replace("THE-TOKEN", env.FLEETPROF_READ_TOKEN);
+  const folders = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"];
+  const folder = tempDir({
+    "nginx.conf": `daemon off; master_process off; pid nginx.pid; events {}
+      http {
+        access_log off; ${folders.map((name) => `${name}_temp_path ${name};`).join(" ")}
+        server { listen 127.0.0.1:${port}; ${locations} }
+      }`,
+  });
+  const nginx = start(t, which("nginx"), ["-p", folder, "-c", "nginx.conf", "-e", "stderr"]);
+  await nginx.ready(() => accepts(port));
+
+  const user = { headers: { cookie: "user=known" } };
+  assert.equal((await httpRequest(`${site}/api/status`, user)).json.role, "read");
+  assert.equal((await httpRequest(`${site}/app.js`, user)).status, 200);
+  assert.equal((await httpRequest(`${site}/api/status`)).status, 302);
+  assert.equal((await httpRequest(`${site}/api/ingest`, { method: "POST" })).status, 401);
+  const relay = await startCollector(t, { env, args: ["--forward", site] });
+  await php("<?php", { ini: { "profiler.collector": relay.address } });
+  await collector.profiles(1);
+});
