@@ -48,6 +48,15 @@ struct compilation {
 	zend_op_array *code;
 };
 
+/* Under FastCGI, PHP loses the handle's own flag as it opens the file. */
+static bool is_main_script(const zend_file_handle *file)
+{
+	const char *asked_for = SG(request_info).path_translated;
+
+	return file->primary_script || (EG(current_execute_data) == NULL && asked_for != NULL &&
+	                                strcmp(ZSTR_VAL(file->filename), asked_for) == 0);
+}
+
 static void compile(struct compilation *job)
 {
 	struct fp_worker *worker = fp_worker();
@@ -80,7 +89,7 @@ static void compile(struct compilation *job)
 		zend_bailout();
 	}
 	if (job->file != NULL && job->code != NULL) {
-		if (job->file->primary_script) {
+		if (is_main_script(job->file)) {
 			snprintf(worker->script, sizeof(worker->script), "%s",
 			         ZSTR_VAL(job->code->filename));
 		}

@@ -1,28 +1,39 @@
 #include "agent/php/jobs.h"
 
 #include "agent/php/names.h"
+#include "agent/php/peek.h"
 #include "agent/php/request.h"
 #include "agent/php/swapped.h"
 #include "agent/php/web.h"
 
-/* A method that handles one message, and throws if that fails. The message's class is the route. */
+/* Writes the name of the message that `call` handles, or returns false if it is not a job. */
+typedef bool job_namer(struct fp_worker *worker, const zend_execute_data *call,
+                       struct fp_buffer *out);
+
+static job_namer name_laravel_job, name_symfony_message;
+
+/* Methods that handle one message with its middleware, and throw if that fails. */
 static const struct queue {
 	const char *handler;
-	const char *worker; /* it must be among the callers: the handler also runs jobs in line */
-	uint32_t argument;
-	const char *property; /* of the argument, if that only wraps the message */
+	size_t handler_size;
+	const char *worker_file; /* how its name ends, in any case */
+	job_namer *write_name;
 } queues[] = {
-	{"Illuminate\\Queue\\CallQueuedHandler::dispatchThroughMiddleware",
-         "Illuminate\\Queue\\Worker::process", 2, NULL},
-	{"Symfony\\Component\\Messenger\\Middleware\\HandleMessageMiddleware::handle",
-         "Symfony\\Component\\Messenger\\Worker::handleMessage", 1, "message"},
+	{ZEND_STRL("Illuminate\\Queue\\CallQueuedHandler::dispatchThroughMiddleware"),
+         "/Queue/Worker.php", name_laravel_job},
+	{ZEND_STRL("Symfony\\Component\\Messenger\\MessageBus::dispatch"), "/Messenger/Worker.php",
+         name_symfony_message},
 };
 
-static const char *const worker_files[] = {
-	"/Queue/Worker.php",
-	"/queue/Worker.php",
-	"/Messenger/Worker.php",
-	"/messenger/Worker.php",
+/* Laravel's jobs that only carry one of the application's classes, and where they keep it. */
+static const struct carrier {
+	const char *class;
+	const char *property;
+} carriers[] = {
+	{"Illuminate\\Broadcasting\\BroadcastEvent", "event"},
+	{"Illuminate\\Events\\CallQueuedListener", "class"},
+	{"Illuminate\\Mail\\SendQueuedMailable", "mailable"},
+	{"Illuminate\\Notifications\\SendQueuedNotifications", "notification"},
 };
 
 static bool ends_in(const char *text, size_t size, const char *end, size_t end_size)
@@ -59,10 +70,10 @@ static bool is_listed(const char *list, const zend_function *function)
 	return false;
 }
 
-static const struct queue *queue_of(const struct fp_worker *worker, const zend_function *function)
+static const struct queue *queue_of(const zend_function *function)
 {
-	for (size_t i = 0; worker->queue_is_loaded && i < FP_COUNT_OF(queues); i++) {
-		if (is_named(function, queues[i].handler, strlen(queues[i].handler))) {
+	for (size_t i = 0; i < FP_COUNT_OF(queues); i++) {
+		if (is_named(function, queues[i].handler, queues[i].handler_size)) {
 			return &queues[i];
 		}
 	}
@@ -83,9 +94,9 @@ void fp_jobs_watch(struct fp_worker *worker)
 
 void fp_jobs_notice_file(struct fp_worker *worker, const zend_string *file)
 {
-	for (size_t i = 0; !fp_web_is_request() && i < FP_COUNT_OF(worker_files); i++) {
-		if (ends_in(ZSTR_VAL(file), ZSTR_LEN(file), worker_files[i],
-		            strlen(worker_files[i]))) {
+	for (size_t i = 0; !fp_web_is_request() && i < FP_COUNT_OF(queues); i++) {
+		if (ends_in(ZSTR_VAL(file), ZSTR_LEN(file), queues[i].worker_file,
+		            strlen(queues[i].worker_file))) {
 			worker->queue_is_loaded = true;
 			fp_jobs_watch(worker);
 		}
@@ -97,7 +108,7 @@ bool fp_jobs_may_delimit(const struct fp_worker *worker, const zend_function *fu
 	const uint32_t unfit = ZEND_ACC_GENERATOR | ZEND_ACC_CALL_VIA_TRAMPOLINE;
 
 	return function->type == ZEND_USER_FUNCTION && !(function->common.fn_flags & unfit) &&
-	       (is_listed(worker->settings.jobs, function) || queue_of(worker, function) != NULL);
+	       (is_listed(worker->settings.jobs, function) || queue_of(function) != NULL);
 }
 
 static bool is_called_by(const zend_execute_data *call, const char *name)
@@ -110,23 +121,45 @@ static bool is_called_by(const zend_execute_data *call, const char *name)
 	return false;
 }
 
-static const zend_class_entry *message_class(const struct queue *queue,
-                                             const zend_execute_data *call)
+static bool name_laravel_job(struct fp_worker *worker, const zend_execute_data *call,
+                             struct fp_buffer *out)
 {
-	if (ZEND_CALL_NUM_ARGS(call) < queue->argument) {
-		return NULL;
+	const zval *job = fp_peek_argument(call, 2);
+
+	/* The handler also runs jobs in line, for the `sync` connection. */
+	if (!fp_peek_is(job, IS_OBJECT) ||
+	    !is_called_by(call, "Illuminate\\Queue\\Worker::process")) {
+		return false;
 	}
-	const zval *value = ZEND_CALL_ARG(call, queue->argument);
-	if (queue->property != NULL && Z_TYPE_P(value) == IS_OBJECT) {
-		const zend_property_info *property =
-			zend_hash_str_find_ptr(&Z_OBJCE_P(value)->properties_info, queue->property,
-		                               strlen(queue->property));
-		if (property == NULL || (property->flags & ZEND_ACC_STATIC)) {
-			return NULL;
+	const zval *carried = NULL;
+	for (size_t i = 0; i < FP_COUNT_OF(carriers); i++) {
+		if (strcmp(ZSTR_VAL(Z_OBJCE_P(job)->name), carriers[i].class) == 0) {
+			carried = fp_peek_property(job, carriers[i].property);
 		}
-		value = OBJ_PROP(Z_OBJ_P(value), property->offset);
 	}
-	return Z_TYPE_P(value) == IS_OBJECT ? Z_OBJCE_P(value) : NULL;
+	if (fp_peek_string(carried) != NULL) {
+		fp_write_text(out, Z_STRVAL_P(carried));
+	} else {
+		fp_names_write_class(worker, out,
+		                     Z_OBJCE_P(fp_peek_is(carried, IS_OBJECT) ? carried : job));
+	}
+	return true;
+}
+
+static bool name_symfony_message(struct fp_worker *worker, const zend_execute_data *call,
+                                 struct fp_buffer *out)
+{
+	const zval *envelope = fp_peek_argument(call, 1);
+	const zval *message = fp_peek_property(envelope, "message");
+
+	/* The bus also sends messages, and handles some in line. */
+	if (!fp_peek_is(message, IS_OBJECT) ||
+	    fp_peek_item(fp_peek_property(envelope, "stamps"),
+	                 "Symfony\\Component\\Messenger\\Stamp\\ConsumedByWorkerStamp") == NULL) {
+		return false;
+	}
+	fp_names_write_class(worker, out, Z_OBJCE_P(message));
+	return true;
 }
 
 /* Returns false if the call is not a job. */
@@ -143,13 +176,8 @@ static bool write_route(struct fp_worker *worker, const zend_execute_data *call,
 		fp_write_text(out, ZSTR_VAL(call->func->common.function_name));
 		return true;
 	}
-	const struct queue *queue = queue_of(worker, call->func);
-	const zend_class_entry *class = queue != NULL ? message_class(queue, call) : NULL;
-	if (class == NULL || !is_called_by(call, queue->worker)) {
-		return false;
-	}
-	fp_names_write_class(worker, out, class);
-	return true;
+	const struct queue *queue = queue_of(call->func);
+	return queue != NULL && queue->write_name(worker, call, out);
 }
 
 void fp_jobs_begin(struct fp_worker *worker, const zend_execute_data *call)

@@ -8,6 +8,7 @@
 #include "agent/php/heap.h"
 #include "agent/php/hooks.h"
 #include "agent/php/request.h"
+#include "agent/php/route.h"
 #include "agent/php/sampler.h"
 #include "agent/php/settings.h"
 #include "agent/php/swapped.h"
@@ -59,6 +60,7 @@ static void install(void)
 	fp_swapped_install();
 	fp_heap_install();
 	fp_web_install();
+	fp_route_install();
 }
 
 static PHP_GINIT_FUNCTION(profiler)

@@ -40,7 +40,9 @@ struct fp_request {
 	bool paused;     /* the collector has switched this agent off */
 	bool wants_file; /* the script has switched tracing on or off */
 	bool failed;
-	bool has_route; /* the script or a job has named it */
+	bool has_route;         /* the script or a job has named it */
+	bool has_noticed_route; /* a framework has */
+	bool met_symfony;
 	uint32_t flags;
 	uint64_t order;
 	uint8_t id[FP_ID_BYTES];

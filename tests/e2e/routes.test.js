@@ -1,0 +1,145 @@
+// The names that requests and jobs get in Debian's Laravel, Symfony and WordPress.
+
+import assert from "node:assert/strict";
+import { cpSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { test } from "node:test";
+import {
+  JIT,
+  OPCACHE,
+  php,
+  startCgi,
+  startCollector,
+  startWordpress,
+  tempDir,
+  workload,
+} from "../support/index.js";
+
+/**
+ * Each case is [route, status, uri, options]. Each request has a label of its own, since a busy
+ * route keeps only some of its requests.
+ */
+async function checkRoutes(t, script, cases) {
+  const collector = await startCollector(t);
+  const folder = tempDir({ "label.php": "<?php profiler_label('case', $_SERVER['CASE']);" });
+  const cgi = await startCgi(t, {
+    ini: { "profiler.collector": collector.address, auto_prepend_file: join(folder, "label.php") },
+  });
+  const expected = [];
+  const statuses = [];
+  for (const [index, [route, status, uri, options = {}]] of cases.entries()) {
+    await options.before?.();
+    const file = options.script ? join(dirname(script), options.script) : script;
+    const params = { CASE: index, SCRIPT_NAME: `/${options.script ?? "index.php"}` };
+    const response = await cgi.request(file, { uri, ...options, params });
+    statuses.push(response.status);
+    expected.push(`${uri} ${status} ${route}`);
+  }
+  const profiles = await collector.profiles(cases.length);
+  const routeOf = (index) => profiles.find(({ labels }) => labels.case === String(index)).route;
+  const seen = cases.map(([, , uri], index) => `${uri} ${statuses[index]} ${routeOf(index)}`);
+  assert.deepEqual(seen, expected);
+}
+
+test("Laravel requests are named by their route's pattern", (t) =>
+  checkRoutes(t, workload("laravel-routes"), [
+    ["/", 200, "/"],
+    ["/users/{user}", 200, "/users/alice"],
+    ["/users/{user}", 200, "/users/alice?cached"],
+    ["/users/{user}", 404, "/users/nobody"],
+    ["{shop}.example.org/cart", 200, "/cart", { headers: { host: "alice.example.org" } }],
+    ["/exits/{word}", 200, "/exits/alice"],
+    ["/dies/{word}", 200, "/dies/alice"],
+    ["chosen", 200, "/named/alice"],
+    ["{404}", 404, "/alice"],
+    ["{404}", 404, "/docs/alice"],
+    ["{unrouted}", 405, "/users/alice", { method: "POST" }],
+    ["{unrouted}", 200, "/users/alice", { method: "OPTIONS" }],
+  ]));
+
+test("Symfony requests are named by their route's name", (t) =>
+  checkRoutes(t, workload("symfony-routes"), [
+    ["user_show", 200, "/show/alice"],
+    ["user_show", 200, "/show/alice?cached"],
+    ["user_show", 404, "/show/nobody"],
+    ["user_outer", 200, "/outer/alice"],
+    ["user_exits", 200, "/exits/alice"],
+    ["user_dies", 200, "/dies/alice"],
+    ["{404}", 404, "/alice?_route=alice"],
+    ["{unrouted}", 405, "/show/alice", { method: "POST" }],
+  ]));
+
+test("WordPress requests are named by their template, REST route or action", async (t) => {
+  const site = await startWordpress(t);
+  const content = tempDir({
+    "themes/classic/style.css": "/* Theme Name: Classic */",
+    "themes/classic/index.php": "<?php $template = $_GET['template'] ?? $template;",
+    "themes/classic/page-sample-page.php": "<?php rest_do_request('/wp/v2/posts');",
+    "mu-plugins/actions.php": `<?php
+      add_action('wp_ajax_nopriv_vote', fn () => wp_die('voted'));
+      add_action('admin_post_nopriv_subscribe', fn () => print('subscribed'));
+      add_action('admin_menu', fn () => add_menu_page('Shop', 'Shop', 'read', 'shop', 'time'));
+      add_filter('determine_current_user', fn () => (int) isset($_GET['admin']), 99);
+      function auth_redirect() {}`,
+  });
+  cpSync(content, join(site.root, "wp-content"), { recursive: true });
+  const before = () =>
+    site.database.sql(`UPDATE wp_options SET option_value = 'classic'
+                       WHERE option_name IN ('template', 'stylesheet')`);
+  const file = (uri) => [uri, { script: uri.slice(1).replace(/\?.*/, "") }];
+
+  await checkRoutes(t, site.script, [
+    ["template:home", 200, "/"],
+    ["template:single", 200, "/?p=5"],
+    ["template:search", 200, "/?s=alice"],
+    ["feed", 200, "/?feed=rss2"],
+    ["robots", 200, "/?robots=1"],
+    ["sitemap", 200, "/?sitemap=index"],
+    ["{404}", 404, "/?p=9999"],
+    ["{unrouted}", 200, "/?s=alice", { method: "HEAD" }],
+    ["rest:/wp/v2/posts", 200, "/?rest_route=/wp/v2/posts"],
+    ["rest:/wp/v2/posts/{id}", 404, "/?rest_route=/wp/v2/posts/9999"],
+    ["rest:/wp/v2/themes/{stylesheet}", 401, "/?rest_route=/wp/v2/themes/alice"],
+    ["{404}", 404, "/?rest_route=/alice"],
+    ["ajax:vote", 200, ...file("/wp-admin/admin-ajax.php?action=vote")],
+    ["/wp-admin/admin-ajax.php", 400, ...file("/wp-admin/admin-ajax.php?action=alice")],
+    ["admin-post:subscribe", 200, ...file("/wp-admin/admin-post.php?action=subscribe")],
+    ["admin:toplevel_page_shop", 200, ...file("/wp-admin/admin.php?page=shop&admin")],
+    ["/wp-admin/admin.php", 200, ...file("/wp-admin/admin.php?action=alice&admin")],
+    ["/wp-login.php", 200, "/wp-login.php/alice", { script: "wp-login.php" }],
+    ["template:page-sample-page", 200, "/?page_id=2", { before }],
+    ["template:index", 200, "/?p=5"],
+    ["template:single", 200, "/?p=5&template=/alice.php"],
+  ]);
+});
+
+test("other requests are named by their path, and a script keeps its name in a 404", (t) => {
+  const source = "<?php http_response_code(isset($_GET['missing']) ? 404 : 200);";
+  const folder = tempDir({ "index.php": source, "item2b.php": source });
+  return checkRoutes(t, join(folder, "index.php"), [
+    ["/", 200, "/"],
+    ["/users/{id}/posts", 200, "/users/42/posts?token=secret"],
+    ["{404}", 404, "/alice?missing"],
+    ["/item2b.php", 404, "/item2b.php?missing", { script: "item2b.php" }],
+  ]);
+});
+
+const QUEUES = {
+  "laravel.php": ["Broken 1 1", "Listener 1 0", "Resize 2 0"],
+  "symfony.php": ["Broken 1 1", "Resize 2 0"],
+};
+
+for (const [name, expected] of Object.entries(QUEUES)) {
+  for (const [hooks, ini] of Object.entries({ swapped: OPCACHE, observer: JIT })) {
+    test(`each job of ${name} is a request named by its class (${hooks})`, async (t) => {
+      const collector = await startCollector(t);
+      await php(join(dirname(workload("queues")), name), {
+        ini: { ...ini, "profiler.collector": collector.address },
+      });
+      await collector.profiles(expected.length + 1);
+      const { routes } = await collector.api("/api/routes");
+      const seen = routes.map(({ route, requests, errors }) => `${route} ${requests} ${errors}`);
+      assert.deepEqual(seen.sort(), expected);
+    });
+  }
+}

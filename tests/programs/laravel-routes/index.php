@@ -1,0 +1,41 @@
+<?php
+// A Laravel application with one route of each kind, behind the framework's own HTTP kernel.
+
+use Illuminate\Contracts\Debug\ExceptionHandler;
+use Illuminate\Foundation\Exceptions\Handler;
+use Illuminate\Foundation\Http\Kernel;
+use Illuminate\Http\Request;
+
+set_include_path('/usr/share/php');
+error_reporting(E_ALL & ~E_DEPRECATED);
+require 'Illuminate/autoload.php';
+
+$app = new Illuminate\Foundation\Application(__DIR__);
+$app->instance('config', new Illuminate\Config\Repository([
+    'view' => ['paths' => [], 'compiled' => __DIR__],
+    'logging' => ['default' => 'php', 'channels' => ['php' => ['driver' => 'errorlog']]],
+]));
+$app->singleton(ExceptionHandler::class, Handler::class);
+$app->register(Illuminate\Filesystem\FilesystemServiceProvider::class);
+$app->register(Illuminate\View\ViewServiceProvider::class);
+Illuminate\Support\Facades\Facade::setFacadeApplication($app);
+$app->bootstrapWith([]);
+
+$router = $app['router'];
+$router->get('/', fn () => 'home');
+$router->get('users/{user}', fn (string $user) => $user === 'nobody' ? abort(404) : $user);
+$router->domain('{shop}.example.org')->get('cart', fn () => 'cart');
+$router->get('exits/{word}', function () {
+    exit;
+});
+$router->get('dies/{word}', fn () => str_repeat('x', 1 << 30));
+$router->get('named/{word}', fn () => profiler_route('chosen'));
+$router->prefix('docs')->group(fn () => $router->fallback(fn () => abort(404)));
+if (isset($_GET['cached'])) {
+    $router->setCompiledRoutes($router->getRoutes()->compile());
+}
+
+$_SERVER['HTTP_ACCEPT'] = 'application/json'; // Error pages would need more of the framework.
+$kernel = $app->make(Kernel::class);
+$response = $kernel->handle($request = Request::capture())->send();
+$kernel->terminate($request, $response);
