@@ -204,16 +204,15 @@ bool fp_diff_functions(const struct fp_view views[FP_SIDE_COUNT], const struct f
 		.threshold = NAN,
 		.request_us = fp_metric_sum(before, FP_METRIC_WALL_NS) / FP_NS_PER_US,
 	};
-	bool ok = (table.pairs != NULL &&
-	           fp_functions_init(&table.sides[FP_BEFORE], before) == FP_OK &&
-	           fp_functions_init(&table.sides[FP_AFTER], after) == FP_OK &&
-	           pair_functions(&table)) ||
-	          fp_fail(error, "out of memory");
+	bool ok = table.pairs != NULL &&
+	          fp_functions_init(&table.sides[FP_BEFORE], before) == FP_OK &&
+	          fp_functions_init(&table.sides[FP_AFTER], after) == FP_OK &&
+	          pair_functions(&table);
 
 	if (noise->is_known && views[FP_AFTER].options.metric == FP_METRIC_WALL_NS) {
 		table.threshold = fp_noise_threshold(noise, table.pair_count);
 	}
-	ok = ok && write_functions(&table, answer, error);
+	ok = ok ? write_functions(&table, answer, error) : fp_fail(error, "out of memory");
 	fp_functions_finish(&table.sides[FP_BEFORE]);
 	fp_functions_finish(&table.sides[FP_AFTER]);
 	free(table.pairs);

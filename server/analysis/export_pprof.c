@@ -146,7 +146,7 @@ static bool put_samples(struct writer *writer, const struct fp_profile *profile,
 	size_t top = end;
 	struct fp_walk walk;
 	bool ok = fp_walk_init(&walk, profile, error) && room != NULL &&
-	          fp_walk_check_size(profile, error);
+	          fp_walk_check_size(profile, &(uint64_t){0}, error);
 
 	while (ok && fp_walk_next(&walk)) {
 		uint8_t id[FP_VARINT_BYTES];

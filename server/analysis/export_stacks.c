@@ -24,11 +24,13 @@ bool fp_export_folded(const struct fp_view *view, struct fp_buffer *out, struct 
 	const double *self = profile->self[view->options.metric];
 	struct fp_buffer stack = {0};
 	struct fp_walk walk;
-	bool ok = fp_walk_init(&walk, profile, error) && fp_walk_check_size(profile, error);
+	bool ok = fp_walk_init(&walk, profile, error) &&
+	          fp_walk_check_size(profile, &(uint64_t){0}, error);
 
 	while (ok && !stack.failed && fp_walk_next(&walk)) {
 		if (!walk.entering) {
-			const uint8_t *last = memrchr(stack.data, ';', stack.size);
+			const uint8_t *last =
+				stack.size > 0 ? memrchr(stack.data, ';', stack.size) : NULL;
 
 			stack.size = last != NULL ? (size_t)(last - stack.data) : 0;
 			continue;

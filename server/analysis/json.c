@@ -149,7 +149,7 @@ bool fp_json_attach(cJSON *object, const char *name, struct fp_buffer *json, str
 	char *text = fp_buffer_string(json);
 	cJSON *item = text != NULL ? cJSON_CreateNull() : NULL;
 
-	if (!cJSON_AddItemToObject(object, name, item)) {
+	if (item == NULL || !cJSON_AddItemToObject(object, name, item)) {
 		cJSON_Delete(item);
 		fp_buffer_finish(json);
 		return fp_fail(error, "out of memory");

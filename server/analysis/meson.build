@@ -28,6 +28,7 @@ server_sources += files(
   'stages.c',
   'statements.c',
   'transform_frames.c',
+  'transform_invert.c',
   'transform_tree.c',
   'view.c',
   'walk.c',

@@ -84,32 +84,45 @@ const struct fp_transform *fp_transform_find(const char *name)
 	return NULL;
 }
 
-/* Searches a table whose rows start with their name. */
-static const void *find(const void *table, size_t row_bytes, const char *what, const char *name,
-                        struct fp_error *error)
+/* Searches the names that `name_at` gives. Returns the index, or that of the table's last row. */
+static size_t find(const char *(*name_at)(size_t index), const char *what, const char *name,
+                   struct fp_error *error)
 {
 	char names[256];
 	struct fp_buffer list = fp_buffer_fixed(names, sizeof(names));
+	size_t index = 0;
 
-	for (const char *row = table; *(const char *const *)row != NULL; row += row_bytes) {
-		const char *row_name = *(const char *const *)row;
-
-		if (strcmp(row_name, name) == 0) {
-			return row;
+	for (; name_at(index) != NULL; index++) {
+		if (strcmp(name_at(index), name) == 0) {
+			return index;
 		}
-		fp_write_format(&list, "%s%s", list.size > 0 ? ", " : "", row_name);
+		fp_write_format(&list, "%s%s", index > 0 ? ", " : "", name_at(index));
 	}
 	fp_fail_as(error, FP_FAULT_NOT_FOUND, "there is no %s \"%.64s\": choose from %s", what,
 	           name, fp_buffer_string(&list));
-	return NULL;
+	return index;
+}
+
+static const char *report_name(size_t index)
+{
+	return fp_reports[index].name;
+}
+
+static const char *export_name(size_t index)
+{
+	return fp_exports[index].name;
 }
 
 const struct fp_report *fp_report_find(const char *name, struct fp_error *error)
 {
-	return find(fp_reports, sizeof(fp_reports[0]), "report", name, error);
+	const struct fp_report *row = &fp_reports[find(report_name, "report", name, error)];
+
+	return row->name != NULL ? row : NULL;
 }
 
 const struct fp_export *fp_export_find(const char *name, struct fp_error *error)
 {
-	return find(fp_exports, sizeof(fp_exports[0]), "format", name, error);
+	const struct fp_export *row = &fp_exports[find(export_name, "format", name, error)];
+
+	return row->name != NULL ? row : NULL;
 }

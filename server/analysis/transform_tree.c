@@ -1,4 +1,4 @@
-/* The transforms that move nodes: focus, hide, collapse and invert. */
+/* The transforms that move nodes: focus, hide and collapse. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -6,7 +6,6 @@
 #include "server/analysis/frames.h"
 #include "server/analysis/mapping.h"
 #include "server/analysis/stages.h"
-#include "server/analysis/walk.h"
 
 static bool *match_frames(const struct fp_profile *profile, const char *pattern,
                           struct fp_error *error)
@@ -127,37 +126,5 @@ bool fp_transform_collapse(const struct fp_profile *profile, const char *value,
 	}
 	fp_mapping_apply(&mapping);
 	free(outermost);
-	return true;
-}
-
-bool fp_transform_invert(const struct fp_profile *profile, const char *value,
-                         struct fp_builder *out, struct fp_error *error)
-{
-	struct fp_profile tree = *profile;
-	struct fp_mapping mapping;
-
-	(void)value;
-	tree.span_count = 0;
-	tree.event_count = 0;
-	if (!fp_walk_check_size(&tree, error) || !fp_mapping_init(&mapping, &tree, out, error)) {
-		return false;
-	}
-	for (uint32_t node = 1; node < tree.node_count; node++) {
-		uint32_t end = 0;
-
-		for (uint32_t at = fp_node_has_value(&tree, node) ? node : 0; at != 0;
-		     at = tree.parent[at]) {
-			end = fp_builder_child(out, end, fp_mapping_frame(&mapping, at));
-		}
-		mapping.nodes[node] = end;
-		if (out->status == FP_TOO_LARGE) {
-			fp_mapping_finish(&mapping);
-			return fp_fail_as(
-				error, FP_FAULT_TOO_LARGE,
-				"this tree is too large to invert: first focus on a part, "
-				"hide some functions or collapse recursion");
-		}
-	}
-	fp_mapping_apply(&mapping);
 	return true;
 }

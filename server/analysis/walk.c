@@ -41,20 +41,20 @@ bool fp_node_has_value(const struct fp_profile *profile, uint32_t node)
 	return false;
 }
 
-bool fp_walk_check_size(const struct fp_profile *profile, struct fp_error *error)
+bool fp_walk_check_size(const struct fp_profile *profile, uint64_t *entries, struct fp_error *error)
 {
 	uint32_t *depth = fp_array_create(profile->node_count, sizeof(*depth), error);
-	uint64_t entries = 0;
 
+	*entries = 0;
 	if (depth == NULL) {
 		return false;
 	}
 	for (uint32_t node = 1; node < profile->node_count; node++) {
 		depth[node] = depth[profile->parent[node]] + 1;
-		entries += fp_node_has_value(profile, node) ? depth[node] : 0;
+		*entries += fp_node_has_value(profile, node) ? depth[node] : 0;
 	}
 	free(depth);
-	return entries <= FP_MAX_STACK_ENTRIES ||
+	return *entries <= FP_MAX_STACK_ENTRIES ||
 	       fp_fail_as(
 		       error, FP_FAULT_TOO_LARGE,
 		       "these stacks are too many and too deep to list one by one: first focus on "

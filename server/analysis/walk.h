@@ -22,8 +22,9 @@ bool fp_walk_next(struct fp_walk *walk);
 
 bool fp_node_has_value(const struct fp_profile *profile, uint32_t node);
 
-/* Fails if the stacks of the nodes that have a value, each in full, would be too long. */
-bool fp_walk_check_size(const struct fp_profile *profile, struct fp_error *error);
+/* Adds up the depths of the nodes that have a value, and fails if that is too many to list. */
+bool fp_walk_check_size(const struct fp_profile *profile, uint64_t *entries,
+                        struct fp_error *error);
 
 /* A value for a format that has only whole numbers and no negative ones. */
 int64_t fp_whole_weight(double value);

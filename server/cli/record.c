@@ -1,3 +1,4 @@
+#include <inttypes.h>
 #include <signal.h>
 #include <stdio.h>
 #include <unistd.h>
@@ -98,8 +99,8 @@ static bool collect(struct recording *recording, int64_t duration_us, struct fp_
 			return false;
 		}
 		if (now_us < end_us) {
-			fp_progress("Recording: %lld s left. Ctrl-C ends it early.",
-			            (long long)((end_us - now_us) / FP_SECOND_US + 1));
+			fp_progress("Recording: %" PRId64 " s left. Ctrl-C ends it early.",
+			            (end_us - now_us) / FP_SECOND_US + 1);
 		} else {
 			fp_progress("Waiting for the last requests...");
 		}

@@ -96,16 +96,14 @@ struct probe {
 /* Asks PHP, since loading an extension twice prints a warning into the command's output. */
 static void probe_php(char **command, struct probe *probe)
 {
-	static const char *const quietly[] = {"-d",
-	                                      "profiler.enabled=0",
-	                                      "-d",
-	                                      "profiler.collector=",
-	                                      "-d",
-	                                      "auto_prepend_file=",
+	static const char code[] =
+		"echo '" PROBE_MARK
+		"', (int) extension_loaded('profiler'), ini_get('extension_dir');";
+	static const char *const quietly[] = {"-dprofiler.enabled=0",
+	                                      "-dprofiler.collector=",
+	                                      "-dauto_prepend_file=",
 	                                      "-r",
-	                                      "echo \"" PROBE_MARK
-	                                      "\", (int) extension_loaded('profiler'), "
-	                                      "ini_get('extension_dir');",
+	                                      code,
 	                                      NULL};
 	struct fp_buffer words = {0};
 	struct fp_buffer out = {0};
@@ -263,7 +261,7 @@ static bool publish(struct fp_php_setup *setup, char **command, bool as_argument
 bool fp_php_setup_init(struct fp_php_setup *setup, const struct fp_arguments *arguments,
                        struct fp_error *error)
 {
-	char extension[PATH_MAX];
+	char extension[PATH_MAX] = "";
 	struct probe probe;
 
 	*setup = (struct fp_php_setup){0};

@@ -2,7 +2,7 @@
 //
 // Options: --rounds N (15)
 
-import { spawnSync } from "node:child_process";
+import { execFileSync } from "node:child_process";
 import { statSync } from "node:fs";
 import { join } from "node:path";
 import { parseArgs } from "node:util";
@@ -84,11 +84,16 @@ async function timeReports(collector, ids) {
   figure({ name: "  diff with another", value: await time("diff", { before, after }), unit: "ms" });
 }
 
+/** A shell holds the watch, since Node takes longer to start a process than ours runs. */
 function processMs(command, args) {
-  const start = performance.now();
-  const { status, stderr } = spawnSync(command, args, { stdio: ["ignore", "ignore", "pipe"] });
-  if (status !== 0) throw new Error(`${command}: ${stderr}`);
-  return performance.now() - start;
+  const script = 'start=$EPOCHREALTIME; "$@" >/dev/null && echo "$start $EPOCHREALTIME"';
+  const times = execFileSync("bash", ["-c", script, "-", command, ...args], {
+    encoding: "utf8",
+    env: { ...process.env, LC_ALL: "C" },
+    stdio: "pipe",
+  });
+  const [start, end] = times.split(" ").map(Number);
+  return 1000 * (end - start);
 }
 
 async function compareWithPprof(name, files, pprof) {

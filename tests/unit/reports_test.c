@@ -276,6 +276,30 @@ static void deep_stacks_are_refused_only_where_they_must_be_listed(void **state)
 	fp_buffer_finish(&file);
 }
 
+static void a_large_tree_is_inverted_down_to_its_faint_paths(void **state)
+{
+	struct fp_builder builder = sketch(FP_KIND_SAMPLE, "/", "a;b;hot 10000000");
+	uint32_t frames[] = {builder.profile.frame[1], builder.profile.frame[2]};
+
+	(void)state;
+	for (uint32_t i = 0; i < 200000; i++) {
+		uint32_t node = fp_builder_child(&builder, i / 2, frames[i % 2]);
+
+		builder.profile.self[FP_METRIC_WALL_NS][node] += 1000;
+	}
+
+	struct fp_buffer file = saved(builder);
+	cJSON *path = report_of(&file, "path", "invert=1");
+	char *folded = export_of(&file, "folded", "invert=1");
+	assert_json(path, "sum", "10200000");
+	assert_string_equal(text_at(path, "path.1.name"), "hot");
+	assert_string_equal(text_at(path, "path.3.name"), "a");
+	assert_contains(folded, ";{other callers} ");
+	free(folded);
+	cJSON_Delete(path);
+	fp_buffer_finish(&file);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -291,6 +315,7 @@ int main(void)
 		cmocka_unit_test(every_answer_says_what_it_rests_on),
 		cmocka_unit_test(an_empty_source_says_so),
 		cmocka_unit_test(numbers_are_written_exactly),
+		cmocka_unit_test(a_large_tree_is_inverted_down_to_its_faint_paths),
 		cmocka_unit_test(xhprof_numbers_recursion),
 		cmocka_unit_test(deep_stacks_are_refused_only_where_they_must_be_listed),
 	};
