@@ -42,6 +42,7 @@
 #define FP_MAX_AGENT_LABEL_BYTES (16U << 20) /* of all those together */
 #define FP_MAX_WAITING_BYTES (8U << 20)      /* received and not yet stored */
 #define FP_MAX_PARTIAL_BYTES (96U << 20)     /* of batches that are still arriving on streams */
+#define FP_MAX_SALVAGED_BYTES (16U << 20)    /* from each half of a dead worker's outbox */
 #define FP_MAX_UDP_BATCH_BYTES (16U << 20)
 #define FP_MAX_UDP_PARTIAL_BYTES (32U << 20) /* of batches that are still arriving in chunks */
 #define FP_MAX_UDP_PARTIAL_BATCHES 1024

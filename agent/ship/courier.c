@@ -35,7 +35,6 @@ static void pack(uint64_t now_ms)
 	struct fp_sender *sender = &courier.sender;
 	struct fp_bytes records = fp_outbox_take(sender);
 
-	sender->sequence++;
 	enum fp_status status = fp_link_queue(&courier.link, &courier.codec, sender, records);
 	if (status != FP_OK) {
 		sender->dropped[status == FP_TOO_LARGE ? FP_DROP_TOO_LARGE : FP_DROP_UNDELIVERED] +=
@@ -158,7 +157,8 @@ bool fp_courier_open(uv_loop_t *loop, const struct fp_shipper_settings *settings
 	return fp_link_init(&courier.link, loop, settings->collector,
 	                    settings->secret != NULL ? settings->secret : "", work) &&
 	       introduce(&courier.sender, settings) && fp_alarm_add(&courier.due) &&
-	       fp_outbox_open(settings->largest_record_bytes, &courier.due);
+	       fp_outbox_open(settings->largest_record_bytes, !courier.link.address.udp,
+	                      &courier.due);
 }
 
 void fp_courier_leave(void)

@@ -7,9 +7,11 @@
 #include <time.h>
 
 #include "agent/ship/orders.h"
+#include "agent/ship/outbox.h"
 #include "agent/ship/process.h"
 #include "agent/ship/shipper.h"
 #include "proto/datagram.h"
+#include "proto/rights.h"
 
 #define FIRST_BACKOFF_MS 2
 #define BUSY_BACKOFF_MS 1000
@@ -51,7 +53,7 @@ static void disconnect(struct fp_link *link)
 	fp_descriptor_close(link->fd);
 	link->fd = -1;
 	link->head_sent = 0;
-	link->must_greet = false;
+	link->must_greet = link->answered = link->must_share = false;
 }
 
 static void fail(struct fp_link *link)
@@ -100,8 +102,11 @@ static void on_poll(uv_poll_t *poll, int status, int events)
 
 	if (status < 0 || ((events & UV_READABLE) && !fp_orders_receive(link->fd))) {
 		fail(link);
-	} else if (events & UV_READABLE) {
-		link->backoff_ms = 0; /* only an answer proves that a collector is there */
+	} else if ((events & UV_READABLE) && !link->answered) {
+		/* Only now is a collector known to be there. A frozen one would pin our memory. */
+		link->backoff_ms = 0;
+		link->answered = link->must_share = true;
+		link->must_greet = link->queue.size == 0;
 	}
 	link->on_event();
 }
@@ -146,7 +151,14 @@ static bool connect_now(struct fp_link *link)
 /* Each of the two returns how many more bytes of the batch have gone, or -1 and errno. */
 static ssize_t send_on_stream(struct fp_link *link, struct fp_bytes rest)
 {
-	return send(link->fd, rest.data, rest.size, MSG_NOSIGNAL);
+	ssize_t sent =
+		fp_rights_send(link->fd, rest, link->must_share ? fp_outbox_descriptor() : -1);
+
+	if (sent < 0 && errno != EAGAIN && link->must_share) {
+		sent = fp_rights_send(link->fd, rest, -1); /* a policy or a limit may forbid it */
+	}
+	link->must_share = link->must_share && sent < 0;
+	return sent;
 }
 
 static ssize_t send_chunk(struct fp_link *link, const struct entry *entry, struct fp_bytes rest)

@@ -17,7 +17,8 @@
 struct fp_link {
 	struct fp_address address;
 	struct fp_buffer queue;
-	bool must_greet; /* a new stream, on which the collector has not yet heard who we are */
+	bool must_greet; /* a batch is needed, even an empty one, to carry who we are or the outbox
+	                  */
 	uint64_t progress_ms; /* when bytes last left, or began to wait */
 
 	uv_loop_t *loop;
@@ -27,6 +28,7 @@ struct fp_link {
 	int fd;
 	uv_poll_t *poll; /* of a stream */
 	int poll_events;
+	bool answered, must_share;
 	size_t head;      /* where the first unsent batch is in the queue */
 	size_t head_sent; /* how much of it has gone */
 	uint64_t failed_ms, backoff_ms, next_burst_ms;

@@ -2,13 +2,13 @@
 
 #include <errno.h>
 #include <stdatomic.h>
-#include <string.h>
 #include <sys/socket.h>
 #include <uv.h>
 
 #include "agent/ship/process.h"
 #include "agent/ship/shipper.h"
 #include "proto/control.h"
+#include "proto/rights.h"
 #include "proto/text.h"
 
 #define MESSAGES_AT_ONCE 64 /* so that a talkative peer can't starve the alarms */
@@ -68,25 +68,12 @@ bool fp_orders_receive(int stream)
 {
 	for (int i = 0; i < MESSAGES_AT_ONCE; i++) {
 		uint8_t message[FP_CONTROL_BYTES];
-		_Alignas(struct cmsghdr) char rights[CMSG_SPACE(sizeof(int))];
-		struct iovec part = {message, sizeof(message)};
-		struct msghdr header = {
-			.msg_iov = &part,
-			.msg_iovlen = 1,
-			.msg_control = rights,
-			.msg_controllen = CMSG_LEN(sizeof(int)), /* the kernel closes any more */
-		};
-		ssize_t size = recvmsg(stream, &header, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
+		int permits;
+		ssize_t size = fp_rights_receive(stream, message, sizeof(message), &permits);
 		if (size < 0) {
 			return errno == EAGAIN || errno == EINTR;
 		}
-		int permits = -1;
-		const struct cmsghdr *passed = CMSG_FIRSTHDR(&header);
-		if (passed != NULL && passed->cmsg_type == SCM_RIGHTS &&
-		    passed->cmsg_len == CMSG_LEN(sizeof(int))) {
-			memcpy(&permits, CMSG_DATA(passed), sizeof(permits));
-			permits = fp_descriptor_adopt(permits);
-		}
+		permits = fp_descriptor_adopt(permits);
 		/* The collector writes each message whole, so a short one is the end. */
 		if (size != FP_CONTROL_BYTES) {
 			fp_descriptor_close(permits);

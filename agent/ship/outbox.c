@@ -1,9 +1,14 @@
 #include "agent/ship/outbox.h"
 
+#include <fcntl.h>
 #include <pthread.h>
-#include <string.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
+#include <unistd.h>
 #include <uv.h>
+
+#include "agent/ship/process.h"
+#include "proto/trays.h"
 
 #define GATHER_NS 250000000U
 #define GATHER_BYTES (64U << 10)
@@ -35,7 +40,8 @@ struct filling {
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct outbox {
-	uint8_t *memory; /* both trays; NULL while closed */
+	struct fp_trays *trays; /* the start of the mapping; NULL while closed */
+	int fd;
 	size_t tray_bytes;
 	unsigned tray; /* the one that is filling */
 	struct filling filling;
@@ -49,32 +55,80 @@ static size_t aligned(size_t size)
 
 static uint8_t *tray_memory(unsigned tray)
 {
-	return outbox.memory + tray * outbox.tray_bytes;
+	return (uint8_t *)outbox.trays + FP_TRAYS_OFFSET + tray * outbox.tray_bytes;
 }
 
-bool fp_outbox_open(size_t largest_record_bytes, struct fp_alarm *due)
+/* After every store that comes before it, and all at once. */
+static void publish(uint64_t *field, uint64_t value)
+{
+	__atomic_store_n(field, value, __ATOMIC_RELEASE);
+}
+
+/* Under strict accounting, touching shared memory that can't be had is a SIGBUS. */
+static bool overcommit_is_strict(void)
+{
+	int fd = fp_descriptor_adopt(open("/proc/sys/vm/overcommit_memory", O_RDONLY | O_CLOEXEC));
+	char mode = '0';
+	bool strict = read(fd, &mode, 1) == 1 && mode == '2';
+
+	fp_descriptor_close(fd);
+	return strict;
+}
+
+/* Sealed, so that no other holder can shrink it from under us. -1 if it can't safely be had. */
+static int make_shared_memory(size_t size)
+{
+	struct rlimit file_size; /* going past it is a SIGXFSZ */
+
+	if (getrlimit(RLIMIT_FSIZE, &file_size) != 0 || file_size.rlim_cur < size ||
+	    overcommit_is_strict()) {
+		return -1;
+	}
+	int fd = fp_descriptor_adopt(
+		memfd_create("fleetprof-outbox", MFD_CLOEXEC | MFD_ALLOW_SEALING));
+	if (ftruncate(fd, (off_t)size) != 0 ||
+	    fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) != 0) {
+		fp_descriptor_close(fd);
+		return -1;
+	}
+	return fd;
+}
+
+bool fp_outbox_open(size_t largest_record_bytes, bool shareable, struct fp_alarm *due)
 {
 	size_t wanted = largest_record_bytes + shares[FP_KIND_SAMPLE] + shares[FP_KIND_TRACE];
 	size_t tray_bytes = aligned(FP_MIN(wanted, FP_MAX_INFLATED_BYTES));
-	void *memory = mmap(NULL, 2 * tray_bytes, PROT_READ | PROT_WRITE,
-	                    MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+	size_t size = FP_TRAYS_OFFSET + 2 * tray_bytes;
+	int fd = shareable ? make_shared_memory(size) : -1;
+	int flags = fd >= 0 ? MAP_SHARED : MAP_PRIVATE | MAP_ANONYMOUS;
+	struct fp_trays *trays =
+		mmap(NULL, size, PROT_READ | PROT_WRITE, flags | MAP_NORESERVE, fd, 0);
 
-	if (memory == MAP_FAILED) {
+	if (trays == MAP_FAILED) {
+		fp_descriptor_close(fd);
 		return false;
 	}
-	madvise(memory, 2 * tray_bytes, MADV_NOHUGEPAGE);
+	madvise(trays, size, MADV_NOHUGEPAGE);
+	madvise(trays, size, MADV_DONTDUMP); /* dumping it would make every page real */
+	*trays = (struct fp_trays){FP_TRAYS_VERSION, tray_bytes, .heads = {{.sequence = 1}}};
 	pthread_mutex_lock(&lock);
-	outbox = (struct outbox){.memory = memory, .tray_bytes = tray_bytes, .due = due};
+	outbox = (struct outbox){.trays = trays, .fd = fd, .tray_bytes = tray_bytes, .due = due};
 	pthread_mutex_unlock(&lock);
 	return true;
+}
+
+int fp_outbox_descriptor(void)
+{
+	return outbox.fd;
 }
 
 void fp_outbox_close(void)
 {
 	pthread_mutex_lock(&lock);
-	if (outbox.memory != NULL) {
-		munmap(outbox.memory, 2 * outbox.tray_bytes);
-		outbox.memory = NULL;
+	if (outbox.trays != NULL) {
+		munmap(outbox.trays, FP_TRAYS_OFFSET + 2 * outbox.tray_bytes);
+		fp_descriptor_close(outbox.fd);
+		outbox.trays = NULL;
 	}
 	pthread_mutex_unlock(&lock);
 }
@@ -86,6 +140,14 @@ void fp_outbox_close_in_child(void)
 }
 
 /* Hold the lock. */
+static void drop(enum fp_drop_cause cause, uint64_t requests)
+{
+	outbox.filling.dropped[cause] += requests;
+	__atomic_add_fetch(&outbox.trays->heads[outbox.tray].dropped[cause], requests,
+	                   __ATOMIC_RELAXED);
+}
+
+/* Hold the lock. */
 static void encode(const struct fp_profile *profile)
 {
 	struct filling *filling = &outbox.filling;
@@ -94,20 +156,22 @@ static void encode(const struct fp_profile *profile)
 	                                        outbox.tray_bytes - filling->size);
 
 	if (filling->size_of_kind[profile->kind] >= shares[profile->kind]) {
-		filling->dropped[FP_DROP_OUTBOX_FULL] += requests;
+		drop(FP_DROP_OUTBOX_FULL, requests);
 	} else if (fp_record_encode(profile, &room) != FP_OK) {
-		filling->dropped[FP_DROP_TOO_LARGE] += requests;
+		drop(FP_DROP_TOO_LARGE, requests);
 	} else {
 		filling->size += room.size;
 		filling->size_of_kind[profile->kind] += room.size;
 		filling->requests += requests;
+		publish(&outbox.trays->heads[outbox.tray].filled,
+		        (uint64_t)filling->size << 32 | filling->requests);
 	}
 }
 
 void fp_outbox_put(const struct fp_profile *profile)
 {
 	pthread_mutex_lock(&lock);
-	if (outbox.memory != NULL) {
+	if (outbox.trays != NULL) {
 		encode(profile);
 		bool urgent =
 			outbox.filling.size >= GATHER_BYTES || (profile->flags & FP_FLAG_ASKED_FOR);
@@ -120,29 +184,48 @@ void fp_outbox_put(const struct fp_profile *profile)
 	pthread_mutex_unlock(&lock);
 }
 
+/* Starts the head of the tray that comes after `sender`'s batch. */
+static void start_head(struct fp_tray_head *head, const struct fp_sender *sender)
+{
+	uint64_t earlier = sender->finished;
+
+	publish(&head->sequence, 0);
+	for (size_t cause = 0; cause < FP_DROP_CAUSE_COUNT; cause++) {
+		publish(&head->dropped[cause], sender->dropped[cause]);
+		earlier -= sender->dropped[cause];
+	}
+	publish(&head->earlier, earlier);
+	publish(&head->filled, 0);
+	publish(&head->sequence, sender->sequence + 1);
+}
+
 struct fp_bytes fp_outbox_take(struct fp_sender *sender)
 {
+	const struct filling *taken = &outbox.filling;
+
 	pthread_mutex_lock(&lock);
-	struct filling taken = outbox.filling;
-	struct fp_bytes records = {tray_memory(outbox.tray), taken.size};
+	struct fp_bytes records = {tray_memory(outbox.tray), taken->size};
+	sender->sequence++;
+	sender->requests = taken->requests;
+	sender->finished += taken->requests;
+	for (size_t cause = 0; cause < FP_DROP_CAUSE_COUNT; cause++) {
+		sender->dropped[cause] += taken->dropped[cause];
+		sender->finished += taken->dropped[cause];
+	}
 	outbox.tray ^= 1U;
 	outbox.filling = (struct filling){0};
+	start_head(&outbox.trays->heads[outbox.tray], sender);
 	pthread_mutex_unlock(&lock);
-
-	sender->requests = taken.requests;
-	sender->finished += taken.requests;
-	for (size_t cause = 0; cause < FP_DROP_CAUSE_COUNT; cause++) {
-		sender->dropped[cause] += taken.dropped[cause];
-		sender->finished += taken.dropped[cause];
-	}
 	return records;
 }
 
 void fp_outbox_trim(void)
 {
 	pthread_mutex_lock(&lock);
+	int advice = outbox.fd >= 0 ? MADV_REMOVE : MADV_DONTNEED;
 	size_t used = aligned(outbox.filling.size);
-	madvise(tray_memory(outbox.tray) + used, outbox.tray_bytes - used, MADV_DONTNEED);
-	madvise(tray_memory(outbox.tray ^ 1U), outbox.tray_bytes, MADV_DONTNEED);
+	publish(&outbox.trays->heads[outbox.tray ^ 1U].sequence, 0);
+	madvise(tray_memory(outbox.tray) + used, outbox.tray_bytes - used, advice);
+	madvise(tray_memory(outbox.tray ^ 1U), outbox.tray_bytes, advice);
 	pthread_mutex_unlock(&lock);
 }

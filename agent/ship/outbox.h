@@ -13,7 +13,10 @@
 #define FP_OUTBOX_USUAL_BYTES (128U << 10)
 
 /* `due` is set for whenever the outbox should next be taken. */
-bool fp_outbox_open(size_t largest_record_bytes, struct fp_alarm *due);
+bool fp_outbox_open(size_t largest_record_bytes, bool shareable, struct fp_alarm *due);
+
+/* Its memory, laid out as proto/trays.h says; or -1 if that can't be shared. */
+int fp_outbox_descriptor(void);
 
 /* From now on, puts do nothing. */
 void fp_outbox_close(void);
@@ -22,8 +25,8 @@ void fp_outbox_close_in_child(void);
 void fp_outbox_put(const struct fp_profile *profile);
 
 /*
- * Takes all the records, which last until the next take or trim. Sets `sender->requests`, and
- * adds to its other counts.
+ * Takes all the records, which last until the next take or trim. Makes `sender` that of
+ * their batch.
  */
 struct fp_bytes fp_outbox_take(struct fp_sender *sender);
 

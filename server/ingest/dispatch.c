@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "proto/control.h"
+#include "proto/rights.h"
 #include "server/base/log.h"
 
 /* Takes back every permit that is left. */
@@ -135,21 +136,10 @@ bool fp_dispatch_is_paused(const struct fp_dispatch *dispatch, const struct fp_a
 static bool send_control(int stream, const struct fp_control *control, int permits)
 {
 	uint8_t message[FP_CONTROL_BYTES];
-	_Alignas(struct cmsghdr) char rights[CMSG_SPACE(sizeof(int))] = {0};
-	struct iovec part = {message, sizeof(message)};
-	struct msghdr header = {.msg_iov = &part, .msg_iovlen = 1};
 
 	fp_control_encode(control, message);
-	if (permits >= 0) {
-		header.msg_control = rights;
-		header.msg_controllen = sizeof(rights);
-		struct cmsghdr *passed = CMSG_FIRSTHDR(&header);
-		passed->cmsg_level = SOL_SOCKET;
-		passed->cmsg_type = SCM_RIGHTS;
-		passed->cmsg_len = CMSG_LEN(sizeof(int));
-		memcpy(CMSG_DATA(passed), &permits, sizeof(permits));
-	}
-	return sendmsg(stream, &header, MSG_DONTWAIT | MSG_NOSIGNAL) == FP_CONTROL_BYTES;
+	return fp_rights_send(stream, (struct fp_bytes){message, sizeof(message)}, permits) ==
+	       FP_CONTROL_BYTES;
 }
 
 static bool tell_orders(struct fp_dispatch *dispatch, int stream, const struct fp_account *account,

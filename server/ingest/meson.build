@@ -20,6 +20,7 @@ server_sources += files(
   'retention.c',
   'rollup.c',
   'rules.c',
+  'salvage.c',
   'sheet.c',
   'spool.c',
   'station.c',

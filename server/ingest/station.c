@@ -62,7 +62,7 @@ static void run(void *argument)
 	uv_run(argument, UV_RUN_DEFAULT);
 }
 
-/* Each worker takes a descriptor, and the usual soft limit is 1,024. */
+/* Each worker takes two descriptors, and the usual soft limit is 1,024. */
 static void allow_many_descriptors(void)
 {
 	struct rlimit limit;

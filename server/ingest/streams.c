@@ -1,6 +1,7 @@
 #include "server/ingest/streams.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/queue.h>
@@ -8,7 +9,9 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+#include "proto/rights.h"
 #include "server/base/log.h"
+#include "server/ingest/salvage.h"
 
 #define READ_BYTES (256U << 10)
 #define STALL_SECONDS 30 /* in the middle of a batch */
@@ -18,9 +21,11 @@ struct stream {
 	uv_poll_t poll;
 	struct fp_streams *streams;
 	int fd;
+	int outbox;               /* the worker's, or -1 */
 	struct fp_buffer partial; /* the start of a batch */
 	unsigned stalled_seconds;
 	bool held; /* not read until the ledger has room */
+	bool shut_by_us;
 	struct fp_account *account;
 	struct fp_told told;
 	TAILQ_ENTRY(stream) all, queue;
@@ -53,6 +58,14 @@ static void leave_account(struct stream *stream)
 	stream->account = NULL;
 }
 
+static void keep_outbox(struct stream *stream, int outbox)
+{
+	if (stream->outbox >= 0) {
+		close(stream->outbox);
+	}
+	stream->outbox = outbox;
+}
+
 static void hang_up(struct stream *stream)
 {
 	struct fp_streams *streams = stream->streams;
@@ -68,6 +81,7 @@ static void hang_up(struct stream *stream)
 	streams->count--;
 	uv_close((uv_handle_t *)&stream->poll, free_owner);
 	close(stream->fd);
+	keep_outbox(stream, -1);
 }
 
 static void refuse(struct stream *stream, enum fp_rejection cause)
@@ -146,14 +160,23 @@ static bool take_bytes(struct stream *stream, struct fp_bytes input)
 static bool read_once(struct stream *stream)
 {
 	uint8_t *scratch = stream->streams->scratch;
-	ssize_t size = read(stream->fd, scratch, READ_BYTES);
+	int outbox;
+	ssize_t size = fp_rights_receive(stream->fd, scratch, READ_BYTES, &outbox);
 
+	if (outbox >= 0) {
+		keep_outbox(stream, outbox);
+	}
 	if (size > 0) {
 		stream->stalled_seconds = 0;
 		return take_bytes(stream, (struct fp_bytes){scratch, (size_t)size});
 	}
 	if (size < 0 && (errno == EAGAIN || errno == EINTR)) {
 		return false;
+	}
+	/* A worker closes its stream only by ending, unless it is we who have shut it down. */
+	if (!stream->shut_by_us && stream->outbox >= 0 && stream->account != NULL &&
+	    stream->account->presence != FP_AGENT_FINISHED) {
+		fp_salvage(stream->streams->ledger, stream->account, stream->outbox);
 	}
 	if (stream->partial.size > 0) {
 		refuse(stream, FP_REJECTED_CUT_OFF);
@@ -199,6 +222,7 @@ static void accept_all(struct fp_streams *streams)
 		stream->poll.data = stream;
 		stream->streams = streams;
 		stream->fd = fd;
+		stream->outbox = -1;
 		TAILQ_INSERT_TAIL(&streams->all, stream, all);
 		streams->count++;
 		uv_poll_start(&stream->poll, UV_READABLE, on_readable);
@@ -301,6 +325,8 @@ void fp_streams_close(struct fp_streams *streams)
 	accept_all(streams);
 	while (!TAILQ_EMPTY(&streams->all)) {
 		struct stream *stream = TAILQ_FIRST(&streams->all);
+		struct pollfd peer = {.fd = stream->fd};
+		stream->shut_by_us = poll(&peer, 1, 0) == 0; /* or else the worker has gone first */
 		shutdown(stream->fd, SHUT_RD);
 		while (streams->ledger->gathering.size < FP_MAX_PARTIAL_BYTES &&
 		       read_once(stream)) {

@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import { createSocket } from "node:dgram";
 import { once } from "node:events";
-import { readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { readdirSync, readFileSync, readlinkSync, writeFileSync } from "node:fs";
 import { connect } from "node:net";
 import { join } from "node:path";
 import { test } from "node:test";
@@ -13,8 +13,11 @@ import {
   fleetprof,
   freePort,
   php,
+  phpArgs,
+  phpBuild,
   processFigure,
   recordTraffic,
+  run,
   sleep,
   startCgi,
   startCollector,
@@ -57,19 +60,13 @@ test("a short script delivers its profile as it exits, and says goodbye", async 
 test("a large trace arrives, and the worker gives its pages back", async (t) => {
   const collector = await startCollector(t);
   const worker = await startCgi(t, sendingTo(collector.address, { "profiler.enabled": 1 }));
+  await visit(worker, page, 1);
+  const sharedKb = processFigure(worker.pid, "RssShmem");
   await visit(worker, bushy, 1);
-  await books(collector, ({ received }) => received === 1);
+  await books(collector, ({ received }) => received === 2);
   const { functions } = await collector.api("/api/functions", { kind: "trace" });
   assert.equal(functions.find(({ name }) => name === "left").calls, 2 ** 16);
-  const outboxKb = () =>
-    [
-      ...readFileSync(`/proc/${worker.pid}/smaps`, "utf8").matchAll(
-        /^Rss: +(\d+)[\s\S]*?^VmFlags:(.*)/gm,
-      ),
-    ]
-      .filter(([, , flags]) => / nr\b/.test(flags) && / nh\b/.test(flags))
-      .map(([, kb]) => Number(kb));
-  await until(() => outboxKb().includes(0));
+  await until(() => processFigure(worker.pid, "RssShmem") - sharedKb < 100);
 });
 
 test("an idle worker's helper thread sleeps, with every signal blocked", async (t) => {
@@ -137,14 +134,29 @@ test("a frozen collector holds up no request and no exit, and drops are counted"
   assert.equal(agent.dropped, agent.dropped_by_cause.outbox_full);
 });
 
-test("a worker that is killed is reported as lost", async (t) => {
+const sharedOutboxes = ({ child }) =>
+  readdirSync(`/proc/${child.pid}/fd`).filter((fd) =>
+    readlinkSync(`/proc/${child.pid}/fd/${fd}`).includes("fleetprof-outbox"),
+  ).length;
+
+test("a worker that is killed is reported as lost, and its last requests are saved", async (t) => {
   const collector = await startCollector(t);
   const worker = await startCgi(t, sendingTo(collector.address));
   await visit(worker, page, 1);
-  await books(collector, (status) => status.received === 1 && status.agents_connected === 1);
-  await worker.stop("SIGKILL");
-  const { agents } = await books(collector, (status) => status.agents_lost === 1);
+  await until(() => sharedOutboxes(collector) === 1);
+  await visit(worker, page, 6);
+  await assert.rejects(worker.request(tempFile("die.php", "<?php posix_kill(getmypid(), 9);")));
+  const { agents, received } = await books(collector, (status) => status.agents_lost === 1);
   assert.deepEqual([agents[0].pid, agents[0].state], [worker.pid, "lost"]);
+  assert.deepEqual([received, await counted(collector)], [7, 7]);
+  await until(() => sharedOutboxes(collector) === 0);
+});
+
+test("a limit on the size of files is no reason to die", async (t) => {
+  const collector = await startCollector(t);
+  const command = [phpBuild().cli, ...phpArgs(sendingTo(collector.address)), page];
+  assert.equal((await run("prlimit", ["--fsize=4096", ...command])).stdout, "ok");
+  await books(collector, ({ received }) => received === 1);
 });
 
 test("a collector that can't be found or reached changes nothing", async () => {
