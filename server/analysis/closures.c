@@ -22,7 +22,24 @@ struct closures {
 
 static bool is_closure(const struct fp_frame *frame)
 {
-	return strncmp(frame->name, "{closure:", strlen("{closure:")) == 0 && frame->line > 0;
+	return frame->line > 0 && (strncmp(frame->name, "{closure:", strlen("{closure:")) == 0 ||
+	                           strstr(frame->name, "@anonymous:") != NULL);
+}
+
+/* "" for a closure, and ":name" for a method of an anonymous class. */
+static const char *method_of(const struct fp_frame *frame)
+{
+	return frame->name[0] == '{' ? "" : strrchr(frame->name, ':');
+}
+
+static bool has_id(struct closures closures, uint64_t id)
+{
+	for (uint32_t i = 0; i < closures.count; i++) {
+		if (closures.list[i].frame->id == id) {
+			return true;
+		}
+	}
+	return false;
 }
 
 static int in_file_order(const void *left, const void *right)
@@ -73,10 +90,11 @@ static bool list_closures(struct closures *closures, const struct fp_profile *pr
 /* How much speaks for two closures being one; 0 if they can't be. */
 static float likeness(const struct closure *old, const struct closure *new)
 {
-	bool stayed = old->frame->line == new->frame->line;
+	bool stayed = old->frame->id == new->frame->id;
 	double larger = fmax(old->cost, new->cost);
 
-	if (!stayed && (old->callers & new->callers) == 0) {
+	if (!stayed && ((old->callers & new->callers) == 0 ||
+	                strcmp(method_of(old->frame), method_of(new->frame)) != 0)) {
 		return 0;
 	}
 	return (float)((stayed ? 1.5 : 1) + (larger > 0 ? fmin(old->cost, new->cost) / larger : 1));
@@ -120,8 +138,7 @@ static bool align(struct fp_renames *renames, struct closures old, struct closur
 			struct fp_frame gone = *frame;
 
 			gone.id = ~frame->id;
-			if (bsearch(&old.list[i - 1], new.list, new.count, sizeof(*new.list),
-			            in_file_order) != NULL) {
+			if (has_id(new, frame->id)) {
 				ok = add_rename(renames, frame->id, &gone);
 			}
 			i--;

@@ -1,6 +1,7 @@
 /*
  * A closure is named by its file and line, so an edit above it renames it. This works out which
- * closures of an earlier profile are which of a later one.
+ * closures of an earlier profile are which of a later one. The methods of anonymous classes count
+ * as closures here.
  */
 #ifndef FP_SERVER_ANALYSIS_CLOSURES_H
 #define FP_SERVER_ANALYSIS_CLOSURES_H

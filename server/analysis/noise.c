@@ -9,6 +9,8 @@
 #define FALSE_ALARM_RATE 0.001 /* of a whole diff */
 #define LEAST_SHARE_OF_REQUEST 0.005
 #define LEAST_SHARE_OF_FUNCTION 0.02
+#define LONG_REQUEST_NS 5e9 /* half the period of progress reports */
+#define ROUNDING 0.01
 
 struct function {
 	/* In the stratum at hand. */
@@ -36,15 +38,22 @@ static bool index_frames(struct table *table, enum fp_side side, const struct fp
 	return true;
 }
 
-static double variance_of(const struct function *function, enum fp_side side, double requests)
+/* Where the spread can't be seen, it is taken to be as large as the value. */
+static double variance_of(const struct function *function, const struct fp_profile *profile,
+                          enum fp_side side)
 {
+	double requests = fp_profile_requests(profile);
 	double mean = function->sum_us[side] / requests;
+	double excess = function->squares[side] - requests * mean * mean;
+	double variance = requests > 1 ? fmax(excess, 0) / (requests - 1) : mean * mean;
 
-	/* One request shows no spread, so assume that it is as large as the value. */
-	if (requests < 2) {
-		return mean * mean;
+	/* A request that was reported in stretches has the squares of those, which are too small.
+	 */
+	if (profile->counters[FP_COUNTER_WALL_NS] > LONG_REQUEST_NS * requests ||
+	    excess < -ROUNDING * function->squares[side]) {
+		return fmax(variance, mean * mean);
 	}
-	return fmax(function->squares[side] - requests * mean * mean, 0) / (requests - 1);
+	return variance;
 }
 
 /*
@@ -53,15 +62,12 @@ static double variance_of(const struct function *function, enum fp_side side, do
  */
 static bool add_stratum(struct table *table, const struct fp_stratum *stratum, double factor)
 {
-	double requests[FP_SIDE_COUNT];
-
 	for (int side = 0; side < FP_SIDE_COUNT; side++) {
 		const struct fp_profile *profile = stratum->sides[side];
 
 		if (!index_frames(table, side, profile)) {
 			return false;
 		}
-		requests[side] = fp_profile_requests(profile);
 		for (uint32_t node = 0; node < profile->node_count; node++) {
 			struct function *function =
 				&table->functions[table->of_frame[side][profile->frame[node]]];
@@ -75,8 +81,8 @@ static bool add_stratum(struct table *table, const struct fp_stratum *stratum, d
 		for (uint32_t i = 0; i < stratum->sides[side]->frame_count; i++) {
 			struct function *function = &table->functions[table->of_frame[side][i]];
 			double variance =
-				fmax(variance_of(function, FP_BEFORE, requests[FP_BEFORE]),
-			             variance_of(function, FP_AFTER, requests[FP_AFTER]));
+				fmax(variance_of(function, stratum->sides[FP_BEFORE], FP_BEFORE),
+			             variance_of(function, stratum->sides[FP_AFTER], FP_AFTER));
 
 			/* This clears its sums, so a function on both sides is added once. */
 			*function = (struct function){.variance = function->variance +

@@ -12,9 +12,13 @@ static bool encode_as_one_request(const struct fp_collected *collected, struct f
 {
 	struct fp_profile profile = collected->merged.profile;
 
+	if (profile.node_count == 0 && collected->was_killed) {
+		return fp_fail(error, "nothing was recorded: a signal killed the command before "
+		                      "PHP had sent its profile");
+	}
 	if (profile.node_count == 0) {
 		return fp_fail(error, "nothing was recorded: the command started no PHP that could "
-		                      "load the extension, or PHP was killed");
+		                      "load the extension");
 	}
 	if (collected->dropped > 0 || collected->unfinished > 0 || collected->was_killed) {
 		profile.flags |= FP_FLAG_INCOMPLETE;

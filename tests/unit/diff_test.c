@@ -211,6 +211,40 @@ static void a_closure_that_stayed_is_not_taken_for_its_neighbour(void **state)
 	cJSON_Delete(answer);
 }
 
+static void an_anonymous_class_that_moved_is_the_same_class(void **state)
+{
+	cJSON *answer = diff_traces(
+		"A@anonymous:a.php:3::up@a.php#4 5\nA@anonymous:a.php:3::old@a.php#6 9",
+		"A@anonymous:a.php:5::up@a.php#6 7\nA@anonymous:a.php:5::new@a.php#8 9", "");
+
+	(void)state;
+	assert_json(answer, "functions.=A@anonymous:a.php:5::up|self_us_change", "2");
+	assert_string_equal(text_at(answer, "functions.=A@anonymous:a.php:5::new|status"), "added");
+	cJSON_Delete(answer);
+}
+
+static void long_jobs_that_arrive_in_stretches_still_have_noise(void **state)
+{
+	struct fp_buffer files[2] = {0};
+	uint64_t seed = 1;
+
+	(void)state;
+	for (int job = 0; job < 40; job++) {
+		for (uint64_t left = 1 + random_below(&seed, 9); left > 0; left--) {
+			struct fp_builder stretch = sketch(FP_KIND_SAMPLE, "Job", "work 10000000");
+
+			stretch.profile.counters[FP_COUNTER_REQUESTS] = left == 1;
+			stretch.profile.flags |= left == 1 ? 0 : FP_FLAG_PROGRESS;
+			sketch_save(&files[job % 2], stretch);
+		}
+	}
+
+	cJSON *answer = diff_of(files[0], files[1], "");
+	assert_true(fabs(number_at(answer, "change")) > 0.02 * number_at(answer, "after.mean"));
+	assert_int_equal(count_significant(answer), 0);
+	cJSON_Delete(answer);
+}
+
 static void statements_are_compared_per_request(void **state)
 {
 	struct fp_buffer files[2] = {0};
@@ -294,6 +328,8 @@ int main(void)
 		cmocka_unit_test(a_trace_is_not_compared_with_a_sample),
 		cmocka_unit_test(a_closure_that_moved_is_the_same_function),
 		cmocka_unit_test(a_closure_that_stayed_is_not_taken_for_its_neighbour),
+		cmocka_unit_test(an_anonymous_class_that_moved_is_the_same_class),
+		cmocka_unit_test(long_jobs_that_arrive_in_stretches_still_have_noise),
 		cmocka_unit_test(statements_are_compared_per_request),
 		cmocka_unit_test(five_percent_in_2000_sampled_requests_is_found),
 		cmocka_unit_test(the_same_code_is_never_significant),

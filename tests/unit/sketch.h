@@ -36,9 +36,11 @@ static inline uint64_t random_below(uint64_t *state, uint64_t limit)
 /* "name", "name@file", "name@file#line", or "php::name" for an internal function. */
 static inline uint32_t sketch_frame(struct fp_builder *builder, char *text)
 {
-	struct fp_frame frame = {.name = strsep(&text, "@"), .file = ""};
+	struct fp_frame frame = {.name = text, .file = ""};
 
+	text = strrchr(text, '@');
 	if (text != NULL) {
+		*text++ = '\0';
 		frame.file = strsep(&text, "#");
 		frame.line = text != NULL ? (uint32_t)strtoul(text, NULL, 10) : 1;
 	}
