@@ -79,6 +79,7 @@ export function lacksDetail({ parent, pruned }: CallTree): Uint8Array {
   return lacks;
 }
 
+/** It alone has no id. */
 const NOT_LOADED: Frame = {
   id: "",
   name: "smaller calls…",

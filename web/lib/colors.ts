@@ -4,8 +4,8 @@ import { hashText } from "./hash";
 
 /** Dark orange is brown, so the dark theme starts from blue. */
 const HUES = {
-  light: [58, 235, 150, 310, 100, 195, 10, 275, 125, 340],
-  dark: [266, 195, 148, 335, 80, 230, 20, 300, 118, 50],
+  light: [58, 238, 150, 305, 108, 190, 350, 275],
+  dark: [260, 200, 150, 345, 80, 28, 312, 118],
 };
 
 /** These come first in `HUES`, so that they look the same in every profile. */
@@ -46,8 +46,8 @@ export function assignHues(groups: readonly string[]): Map<string, number> {
 /** `member` varies the shade, so that the files of one package stand apart. */
 export function groupColor(hue: number, isDark: boolean, member?: string): string {
   const hash = member === undefined ? 12 : hashText(member) % 25;
-  const angle = HUES[isDark ? "dark" : "light"][hue] + 7 * ((hash % 5) - 2);
-  return tone(isDark, 0.085, angle, 0.015 * (Math.floor(hash / 5) - 2));
+  const angle = HUES[isDark ? "dark" : "light"][hue] + 5 * ((hash % 5) - 2);
+  return tone(isDark, 0.085, angle, 0.017 * (Math.floor(hash / 5) - 2));
 }
 
 const SPAN_HUES = { sql: 305, http: 175, redis: 20, block: 115 };

@@ -38,7 +38,7 @@ test("groups are ranked by their summed weight", () => {
 
 test("the heaviest groups share no hue, and the application always has the first", () => {
   const hues = assignHues([..."abcdefghij", "{app}"]);
-  assert.equal(new Set([...hues.values()].slice(0, 8)).size, 8);
+  assert.equal(new Set([...hues.values()].slice(0, 6)).size, 6);
   assert.equal(hues.get("{app}"), 0);
   assert.equal(hues.get("a"), assignHues(["{app}", "a"]).get("a"));
 });

@@ -34,12 +34,14 @@ export interface Matches {
 export function matchNodes({ parent, frame }: Tree, wanted: readonly boolean[]): Matches {
   const marked = new Uint8Array(parent.length);
   const covered = new Uint8Array(parent.length);
+  const markOf = Uint8Array.from(wanted, Number);
   const outermost: number[] = [];
   for (let node = 0; node < parent.length; node++) {
-    marked[node] = wanted[frame[node]] ? 1 : 0;
+    const mark = markOf[frame[node]];
     const isInside = node > 0 ? covered[parent[node]] : 0;
-    covered[node] = marked[node] | isInside;
-    if (marked[node] && !isInside) {
+    marked[node] = mark;
+    covered[node] = mark | isInside;
+    if (mark > isInside) {
       outermost.push(node);
     }
   }

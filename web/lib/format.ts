@@ -73,7 +73,7 @@ export function formatShare(part: number, whole: number): string {
   const percent = Math.abs((100 * part) / whole);
   const sign = part < 0 ? MINUS : "";
   if (percent > 0 && percent < 0.05) {
-    return part < 0 ? `${sign}0.0%` : "<0.1%";
+    return "<0.1%";
   }
   return `${sign}${percent >= 99.95 || percent === 0 ? grouped.format(percent) : percent.toFixed(1)}%`;
 }

@@ -30,11 +30,14 @@ const VIEWS = [
 
 const CLEARED = { zoom: undefined, span: undefined };
 
-function describeSource({ id, requests, samples, kind, counters }: Summary): string {
+function describeSource({ id, requests, samples, kind, unit, counters }: Summary): string {
   const parts = [
     !id && formatCounted(requests, kind === "trace" ? "trace" : "request"),
     kind === "sample" && samples && formatCounted(samples, "sample"),
-    id && counters.hook_us && `Without ${formatTime(counters.hook_us)} spent on tracing`,
+    id &&
+      unit === "us" &&
+      counters.hook_us &&
+      `The tracer’s ${formatTime(counters.hook_us)} is left out`,
   ];
   return (requests > 1 ? "Means of " : "") + parts.filter(Boolean).join(", ");
 }

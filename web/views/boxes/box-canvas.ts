@@ -68,10 +68,10 @@ export class BoxCanvas {
     }
   }
 
-  /** Scrolls only if the row, or the one below it, is out of sight. */
-  reveal(row: number): void {
+  /** Scrolls only if the row, or one of the next `rowsBelow`, is out of sight. */
+  reveal(row: number, rowsBelow: number): void {
     const { scrollTop, clientHeight } = this.scroller;
-    if (row * ROW_PX < scrollTop || (row + 2) * ROW_PX > scrollTop + clientHeight) {
+    if (row * ROW_PX < scrollTop || (row + 1 + rowsBelow) * ROW_PX > scrollTop + clientHeight) {
       this.scroller.scrollTop = (row - Math.floor(clientHeight / ROW_PX / 3)) * ROW_PX;
     }
   }
@@ -125,7 +125,7 @@ export class BoxCanvas {
       scrollPx: Math.round(scrollTop),
       widthPx,
       heightPx,
-      outlined: [content.selected, this.pointed],
+      pointed: this.pointed,
     });
     this.onPaint(this.shown);
   }

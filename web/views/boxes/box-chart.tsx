@@ -17,6 +17,9 @@ import { type Hover, Tooltip } from "./tooltip";
 /** A drag or a pinch reaches the URL once it has rested for this long. */
 const SETTLE_MS = 200;
 
+/** Zooming to a box also brings this many rows of its callees into view. */
+const CALLEE_ROWS = 5;
+
 const ARROWS: Record<string, Direction | undefined> = {
   ArrowUp: "up",
   ArrowDown: "down",
@@ -115,7 +118,7 @@ export function BoxChart(props: BoxChartProps): VNode {
   }, [view[0], view[1]]);
 
   useLayoutEffect(() => {
-    chart.current?.reveal(selected === NO_BOX ? 0 : rows.row[selected]);
+    chart.current?.reveal(selected === NO_BOX ? 0 : rows.row[selected], CALLEE_ROWS);
     setCursor(NO_BOX);
   }, [selected]);
 
@@ -149,7 +152,7 @@ export function BoxChart(props: BoxChartProps): VNode {
         move([left, right], true);
       }
       chart.current.point(to);
-      chart.current.reveal(rows.row[to]);
+      chart.current.reveal(rows.row[to], 2);
       setCursor(to);
       event.preventDefault();
     } else if (event.key === "Enter" && hasCursor) {

@@ -35,7 +35,9 @@ export interface Picture {
   readonly heightPx: number;
   /** During a search, the result of `countMarked`. */
   readonly marked: Uint32Array | undefined;
-  readonly outlined: readonly number[];
+  /** Both are outlined. */
+  readonly selected: number;
+  readonly pointed: number;
 }
 
 const characterWidths = new Map<number, number>();
@@ -57,6 +59,7 @@ function edgesPx({ scene, view, widthPx }: Picture, first: number, last: number)
 function paintRow(context: CanvasRenderingContext2D, picture: Picture, row: number): void {
   const { scene, inks, view, marked } = picture;
   const topPx = row * ROW_PX - picture.scrollPx;
+  const isAboveSelected = row < scene.rows.row[picture.selected];
   const grain = (GRAIN_PX * (view[1] - view[0])) / picture.widthPx;
   const characterPx = (code: number): number => {
     let widthPx = characterWidths.get(code);
@@ -83,7 +86,10 @@ function paintRow(context: CanvasRenderingContext2D, picture: Picture, row: numb
       return;
     }
     use(marked ? (isMatch ? inks.match : inks.faded) : scene.color(box));
+    // The callers of what is zoomed to are cut to the view, so they must not look to scale.
+    context.globalAlpha = isAboveSelected && !marked && sizePx >= picture.widthPx ? 0.45 : 1;
     context.fillRect(leftPx, topPx, sizePx > 2 ? sizePx - 1 : Math.max(1, sizePx), ROW_PX - 1);
+    context.globalAlpha = 1;
     if (sizePx >= NARROWEST_LABELLED_PX) {
       const label = fitLabel(scene.label(box), sizePx - 2 * LABEL_PADDING_PX, characterPx);
       use(marked ? (isMatch ? inks.matchText : inks.fadedText) : inks.text);
@@ -104,7 +110,7 @@ export function paint(context: CanvasRenderingContext2D, picture: Picture): void
 
   context.strokeStyle = inks.text;
   context.lineWidth = 1.5;
-  for (const box of picture.outlined.filter((outlined) => outlined !== NO_BOX)) {
+  for (const box of [picture.selected, picture.pointed].filter((each) => each !== NO_BOX)) {
     const [leftPx, rightPx] = edgesPx(picture, box, box);
     const topPx = scene.rows.row[box] * ROW_PX - scrollPx;
     if (rightPx >= leftPx) {

@@ -75,7 +75,7 @@ function markReleases(plot: uPlot, { releases, time }: SeriesAnswer): void {
 function setUp({ isCount, lines }: Trend, series: SeriesAnswer): PlotSetup {
   const { time, step_s } = series;
   const format = isCount ? formatCount : formatTime;
-  const bars = uPlot.paths.bars?.({ size: [0.8, Infinity], align: 1 });
+  const bars = uPlot.paths.bars?.({ size: [0.8, Infinity] });
   // A point with no neighbour has no line to be seen on.
   const lonely = (plot: uPlot, line: number) =>
     [...time.keys()].filter((at) => [-1, 1].every((by) => !plot.data[line][at + by]));
@@ -107,7 +107,10 @@ interface TrendsProps {
 function TrendChart({ trend, selection, series, whole }: TrendsProps & { trend: Trend }): VNode {
   const [pointed, setPointed] = useState<number | undefined>(undefined);
   const data = useMemo(
-    (): uPlot.AlignedData => [series.time, ...trend.lines.map(({ field }) => series[field])],
+    (): uPlot.AlignedData => [
+      series.time.map((startS) => startS + series.step_s / 2),
+      ...trend.lines.map(({ field }) => series[field]),
+    ],
     [series],
   );
   const reading = (field: Field) => (pointed === undefined ? whole[field] : series[field][pointed]);

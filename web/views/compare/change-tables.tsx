@@ -57,7 +57,8 @@ export function FunctionChanges({ diff }: { diff: DiffAnswer }): VNode {
               Significant
             </Badge>
           )}
-          <Presence status={row.status} />
+          {/* A function that one side never sampled may still have run there. */}
+          {(diff.kind === "trace" || row.significant) && <Presence status={row.status} />}
         </span>
       ),
     },

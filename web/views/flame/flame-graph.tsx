@@ -46,7 +46,13 @@ export function FlameGraph({ label, base, load, read, actions, tools }: FlameGra
   );
   const matches = useMemo(() => {
     const isWanted = matcher(options.search ?? "");
-    return isWanted && matchNodes(tree, tree.frames.slice(0, -1).map(isWanted));
+    return (
+      isWanted &&
+      matchNodes(
+        tree,
+        tree.frames.map((frame) => frame.id !== "" && isWanted(frame)),
+      )
+    );
   }, [tree, options.search]);
 
   const zoomTo = (box: number, step?: "replace") => {

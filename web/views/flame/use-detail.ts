@@ -49,7 +49,9 @@ export function useDetail(base: CallTree, load: LoadDetail, options: Options): D
   const findWanted = (): number | undefined => {
     const span = parseSpan(options.span);
     if (zoomKey !== undefined && zoomed === NO_BOX && !grown.asked.includes(zoomKey)) {
-      return lacks[0] ? zoomKey : undefined;
+      // The path may be pruned, or gone. Asking for the whole tree first can't fail if it is gone.
+      const next = grown.asked.includes(tree.key[0]) ? zoomKey : tree.key[0];
+      return lacks[0] ? next : undefined;
     }
     const box = options.search ? 0 : span ? boxCovering(rows, span) : zoomed;
     const node = box >= tree.firstTrailing ? tree.parent[box] : box;

@@ -95,7 +95,13 @@ export function ComparePage({ place }: { place: Place }): VNode {
       ) : (
         <Loaded from={loading}>
           {(answer) =>
-            answer.empty ? <Empty answer={answer} /> : <Comparison diff={answer} terms={terms} />
+            answer.empty ? (
+              <div class="card">
+                <Empty answer={answer} />
+              </div>
+            ) : (
+              <Comparison diff={answer} terms={terms} />
+            )
           }
         </Loaded>
       )}

@@ -91,7 +91,7 @@ export function RoutesTable({ place }: { place: Place }): VNode {
       cell: (row) => <Amount value={row.total_us ?? 0} whole={wholeUs} unit="us" />,
     },
     figure("mean_us", "Mean", "us", 1100),
-    then !== undefined && old !== undefined && changeColumn(selection, then, old),
+    then !== undefined && old?.empty === false && changeColumn(selection, then, old),
     figure("requests", "Requests", "count", 580),
     figure("errors", "Errors", "count", 760),
     figure("p50_us", "p50", "us", 1000),

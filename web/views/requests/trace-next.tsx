@@ -2,7 +2,7 @@
 
 import type { VNode } from "preact";
 import { useEffect, useState } from "preact/hooks";
-import type { ProfilesAnswer, TraceOrder } from "../../lib/fleet-answers";
+import type { LabelsAnswer, ProfilesAnswer, TraceOrder } from "../../lib/fleet-answers";
 import { formatCounted } from "../../lib/format";
 import { pathPattern, scopeOf } from "../../lib/links";
 import type { Place } from "../../lib/place";
@@ -58,7 +58,14 @@ function Arrivals({ place }: { place: Place }): VNode {
 
 export function TraceNext({ place }: { place: Place }): VNode {
   const mayOrder = useCell(role) === "full";
-  const pattern = pathPattern(termValue(place.selection, "route") ?? "");
+  const route = termValue(place.selection, "route") ?? "";
+  const types = useApi<LabelsAnswer>(apiUrl("labels", place.selection, { key: "type" })).answer;
+  const isJob = types?.labels.type?.some(({ value }) => value === "job") ?? false;
+  const pattern = isJob ? route : pathPattern(route);
+  const advice =
+    pattern === "*"
+      ? "A trace starts before its route is known, so narrow * to a path that this route serves."
+      : "Workers need no restart.";
   const onSubmit = submitted(({ next, path }) => order(place, next, path.trim()).catch(tellError));
   return (
     <Card title="Trace live requests">
@@ -68,7 +75,7 @@ export function TraceNext({ place }: { place: Place }): VNode {
           <input name="next" type="number" min={1} max={100} defaultValue="3" required />
         </label>
         <label>
-          With the URL path
+          {isJob ? "Jobs named" : "Requests for the path"}
           <input key={pattern} name="path" defaultValue={pattern} required />
         </label>
         <button type="submit" class="primary" disabled={!mayOrder}>
@@ -81,7 +88,7 @@ export function TraceNext({ place }: { place: Place }): VNode {
       ) : (
         <p class="progress">
           {mayOrder
-            ? "A trace has every call, with exact counts, time and memory. Workers need no restart."
+            ? `A trace has every call, with exact counts, time and memory. ${advice}`
             : "Your token can only read, so it can’t ask for traces."}
         </p>
       )}
