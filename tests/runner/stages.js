@@ -82,9 +82,9 @@ export const STAGES = {
 };
 
 export const LONG_STAGES = {
-  "php-8.4": otherPhp("php-8.4", {}),
+  "php-8.4": otherPhp("php-8.4", { tests: ["tests/e2e/fpm-load.test.js"] }),
   "php-8.5": otherPhp("php-8.5", {}),
-  "php-zts": otherPhp("php-zts", {}),
+  "php-zts": otherPhp("php-zts", { tests: ["tests/programs/threads/threads.test.js"] }),
   "php-debug": otherPhp("php-debug", {
     options: ["-Db_sanitize=address", "-Db_lundef=false"],
     env: { ASAN_OPTIONS: "detect_leaks=0" },

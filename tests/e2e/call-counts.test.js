@@ -1,0 +1,72 @@
+// Xdebug is the independent witness: on real programs, it and we must count the same calls.
+
+import assert from "node:assert/strict";
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { test } from "node:test";
+import { fleetprof, JIT, OPCACHE, peer, php, tempDir, workload } from "../support/index.js";
+
+/** The optimiser removes calls of functions that return a constant, but not under Xdebug. */
+const NO_INLINING = { "opcache.optimization_level": "0x7FFE3FFF" };
+
+const HOOKS = {
+  "swapped hooks": {},
+  "swapped hooks and opcache": { ...OPCACHE, ...NO_INLINING },
+  "the observer and the JIT": { ...JIT, ...NO_INLINING },
+};
+
+/** A name that both profilers' spellings come to. A closure goes by its file and first line. */
+function commonName(name) {
+  const closure = name.match(/\{closure:(?:.*\/)?([^/]*:\d+)(-\d+)?\}/);
+  return closure ? `closure ${closure[1]}` : name.replace("->", "::");
+}
+
+function count(counts, name, calls) {
+  counts[commonName(name)] = (counts[commonName(name)] ?? 0) + calls;
+}
+
+/** Xdebug writes one `fn=` block for each call, and for each resume of a generator. */
+async function countsByXdebug(script) {
+  const folder = tempDir();
+  const ini = {
+    "xdebug.mode": "profile",
+    "xdebug.output_dir": folder,
+    "xdebug.profiler_output_name": "calls",
+    "xdebug.use_compression": 0,
+  };
+  await php(script, { profiler: false, zendExtensions: [await peer("xdebug")], ini });
+  const lines = readFileSync(join(folder, "calls"), "utf8").matchAll(/^(c?)fn=\((\d+)\) ?(.*)$/gm);
+  const names = [];
+  const counts = {};
+  for (const [, isCallee, id, name] of lines) {
+    names[id] ??= name;
+    const isUserFunction = !/^(php::|(require|include)(_once)?::|eval|\{main\})/.test(names[id]);
+    if (!isCallee && isUserFunction) count(counts, names[id], 1);
+  }
+  return counts;
+}
+
+async function countsByUs(script, ini) {
+  const output = join(tempDir(), "trace.fprof");
+  await php(script, { ini: { ...ini, "profiler.enabled": 1, "profiler.output": output } });
+  const { functions } = JSON.parse((await fleetprof(["top", output, "--json"])).stdout);
+  const counts = {};
+  for (const { name, file, calls } of functions) {
+    if (file && !/^\{(?!closure)/.test(name)) count(counts, name, calls);
+  }
+  return counts;
+}
+
+for (const program of ["php-parser", "twig"]) {
+  test(`userland calls in ${program} equal Xdebug's`, async (t) => {
+    const script = workload(program);
+    await php(script, { profiler: false });
+    const expected = await countsByXdebug(script);
+    assert.ok(Object.values(expected).reduce((sum, calls) => sum + calls) > 50_000);
+    for (const [hooks, ini] of Object.entries(HOOKS)) {
+      await t.test(`with ${hooks}`, async () => {
+        assert.deepEqual(await countsByUs(script, ini), expected);
+      });
+    }
+  });
+}

@@ -1,0 +1,59 @@
+// Run by the php-zts stage of tools/test, with FP_AGENT_BUILD naming a thread-safe build.
+
+import assert from "node:assert/strict";
+import { join } from "node:path";
+import { test } from "node:test";
+import { fileURLToPath } from "node:url";
+import {
+  fixture,
+  phpArgs,
+  run,
+  startCollector,
+  tempDir,
+  tempFile,
+  until,
+} from "../../support/index.js";
+
+const [THREADS, REQUESTS_EACH] = [8, 40];
+const REQUESTS = THREADS * REQUESTS_EACH;
+
+const SCRIPT = `<?php
+  profiler_route('threaded');
+  function leaf($n) { return md5((string) $n); }
+  function numbers() { for ($i = 0; $i < 500; $i++) yield leaf($i); }
+  function nap() { usleep(5000); }
+  $fiber = new Fiber(function () { Fiber::suspend(); nap(); });
+  $fiber->start();
+  foreach (numbers() as $_);
+  $fiber->resume();
+  echo '.';`;
+
+async function serve(t, kind, ini) {
+  const prefix = await fixture("php-zts");
+  const host = join(tempDir(), "host");
+  const includes = (await run(`${prefix}/bin/php-config`, ["--includes"])).stdout.trim().split(" ");
+  const source = fileURLToPath(new URL("host.c", import.meta.url));
+  const library = [`-L${prefix}/lib`, `-Wl,-rpath,${prefix}/lib`, "-lphp", "-pthread"];
+  await run("cc", ["-D_GNU_SOURCE", ...includes, source, ...library, "-o", host]);
+
+  const collector = await startCollector(t);
+  const iniFile = phpArgs({ ini: { ...ini, "profiler.collector": collector.address } }).at(-1);
+  const { stdout } = await run(host, [iniFile, tempFile("a.php", SCRIPT), THREADS, REQUESTS_EACH]);
+  assert.equal(stdout, ".".repeat(REQUESTS));
+  const { functions } = await until(async () => {
+    const answer = await collector.api("/api/functions", { route: "threaded", kind });
+    assert.equal(answer.requests, REQUESTS);
+    return answer;
+  });
+  return Object.fromEntries(functions.map((row) => [row.name, row]));
+}
+
+test("eight PHP threads trace at once, and no call is lost or mixed up", async (t) => {
+  const { leaf, numbers, nap } = await serve(t, "trace", { "profiler.enabled": 1 });
+  assert.deepEqual([leaf.calls, numbers.calls, nap.calls], [500 * REQUESTS, REQUESTS, REQUESTS]);
+});
+
+test("eight PHP threads are each sampled", async (t) => {
+  const { nap } = await serve(t, "sample", { "profiler.sample_ms": 0.5 });
+  assert.ok(nap.total_us > 0.7 * 5000 * REQUESTS, `${nap.total_us} µs`);
+});
