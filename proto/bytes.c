@@ -110,8 +110,9 @@ void fp_write_varint(struct fp_buffer *buffer, uint64_t value)
 {
 	uint8_t bytes[FP_VARINT_BYTES];
 
-	if (value < 0x80) {
-		fp_write_u8(buffer, (uint8_t)value);
+	if (buffer->capacity - buffer->size >= sizeof(bytes)) {
+		buffer->size =
+			(size_t)(fp_put_varint(buffer->data + buffer->size, value) - buffer->data);
 	} else {
 		fp_write(buffer, bytes, (size_t)(fp_put_varint(bytes, value) - bytes));
 	}

@@ -80,21 +80,27 @@ const char *fp_read_string(struct fp_reader *reader, size_t max_bytes);
 
 static inline uint64_t fp_read_varint(struct fp_reader *reader)
 {
-	if (reader->left > 0 && *reader->at < 0x80) {
-		reader->left--;
-		return *reader->at++;
+	/* One byte or two, with no branch between them: in a column they come at random. */
+	if (reader->left >= 2 && (reader->at[0] & reader->at[1]) < 0x80) {
+		uint64_t more = reader->at[0] >> 7;
+		uint64_t value = (reader->at[0] & 0x7f) | ((uint64_t)reader->at[1] << 7 & -more);
+		reader->at += 1 + more;
+		reader->left -= 1 + more;
+		return value;
 	}
 	return fp_read_long_varint(reader);
 }
 
-/* Writes into room that was reserved, and returns the end. */
+/* Needs room for FP_VARINT_BYTES, and returns the end. */
 static inline uint8_t *fp_put_varint(uint8_t *at, uint64_t value)
 {
-	for (; value >= 0x80; value >>= 7) {
+	for (; value >= 0x4000; value >>= 7) {
 		*at++ = (uint8_t)(value | 0x80);
 	}
-	*at++ = (uint8_t)value;
-	return at;
+	uint64_t more = value >= 0x80;
+	at[0] = (uint8_t)(value | more << 7);
+	at[1] = (uint8_t)(value >> 7);
+	return at + 1 + more;
 }
 
 #endif

@@ -30,17 +30,20 @@ static uint8_t *put_block(uint8_t *at, const double *values, const double *base,
 {
 	const double inverse = 1.0 / (double)step;
 
-	if (memcmp(values, base, count * sizeof(*values)) == 0) {
+	if (values == base || memcmp(values, base, count * sizeof(*values)) == 0) {
 		return (uint8_t *)memset(at, 0, count) + count;
 	}
 	for (uint32_t i = 0; i < count; i++) {
+		double difference = values[i] - base[i];
 		if (fabs(values[i]) + fabs(base[i]) >= LARGEST_EXACT) {
 			return NULL;
 		}
-		int64_t difference = llrint(values[i]) - llrint(base[i]);
-		int64_t steps = llrint((double)difference * inverse);
-		if (steps * step != difference) {
-			return NULL;
+		int64_t steps = llrint(difference * inverse);
+		if ((double)(steps * step) != difference) {
+			if (step > 1) {
+				return NULL;
+			}
+			steps = llrint(values[i]) - llrint(base[i]);
 		}
 		at = fp_put_varint(at, fp_zigzag(steps));
 	}

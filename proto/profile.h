@@ -86,7 +86,7 @@ enum fp_flag {
 	 */
 	FP_FLAG_PROGRESS = 1 << 4,
 	FP_FLAG_SPANS = 1 << 5, /* spans were recorded, so having none means that there were none */
-	FP_FLAG_PRUNED = 1 << 6, /* the collector folded the smallest paths into {overflow} */
+	FP_FLAG_PRUNED = 1 << 6,     /* the collector folded the smallest paths into {overflow} */
 	FP_FLAG_INCOMPLETE = 1 << 7, /* some process of a `fleetprof run` did not send it all */
 };
 

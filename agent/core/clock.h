@@ -21,7 +21,7 @@ uint64_t fp_clock_short_ticks(void);
 
 uint64_t fp_clock_ns(clockid_t clock);
 
-/* Only if fp_clock_has_counter. */
+/* It means something only if fp_clock_has_counter. */
 static inline uint64_t fp_clock_counter(void)
 {
 	uint64_t ticks = 0;

@@ -39,6 +39,7 @@ void fp_frames_init(struct fp_frames *frames, struct fp_region *region, uint32_t
 	size_t text_bytes = (size_t)capacity * TEXT_BYTES_PER_FRAME + 4 * FP_MAX_TEXT_BYTES;
 
 	frames->all = fp_region_take(region, capacity, sizeof(*frames->all));
+	frames->keys = fp_region_take(region, capacity, sizeof(*frames->keys));
 	frames->capacity = capacity;
 	frames->text = fp_buffer_fixed(fp_region_take(region, text_bytes, 1), text_bytes);
 	/* Keys are many where code is compiled in a loop: forgetting them keeps chains short. */
@@ -62,7 +63,9 @@ void fp_frames_reset(struct fp_frames *frames)
 	fp_buffer_clear(&frames->text);
 	frames->all[FP_MAIN_FRAME] = engine_frame(FP_NAME_MAIN);
 	frames->all[FP_OVERFLOW_FRAME] = engine_frame(FP_NAME_OVERFLOW);
+	frames->keys[FP_OVERFLOW_FRAME] = FP_OVERFLOW_KEY;
 	frames->count = 2;
+	frames->overflowed = false;
 }
 
 static const char *write_text(struct fp_buffer *text, const struct fp_bytes *parts, size_t count)
@@ -77,7 +80,8 @@ static const char *write_text(struct fp_buffer *text, const struct fp_bytes *par
 	return (const char *)text->data + start;
 }
 
-static uint32_t find_or_add(struct fp_frames *frames, const struct fp_frame_name *name)
+static uint32_t find_or_add(struct fp_frames *frames, uint64_t key,
+                            const struct fp_frame_name *name)
 {
 	struct fp_buffer *text = &frames->text;
 	size_t start = text->size;
@@ -106,13 +110,15 @@ static uint32_t find_or_add(struct fp_frames *frames, const struct fp_frame_name
 	}
 	link_frame(&frames->by_id, frame.id, frames->count);
 	frames->all[frames->count] = frame;
+	frames->keys[frames->count] = key;
 	return frames->count++;
 }
 
 uint32_t fp_frames_name(struct fp_frames *frames, uint64_t key, const struct fp_frame_name *name)
 {
-	uint32_t frame = find_or_add(frames, name);
+	uint32_t frame = find_or_add(frames, key, name);
 
+	frames->overflowed |= frame == FP_OVERFLOW_FRAME;
 	link_frame(&frames->by_key, key, frame);
 	return frame;
 }

@@ -11,6 +11,7 @@
 
 #define FP_MAIN_FRAME 0
 #define FP_OVERFLOW_FRAME 1
+#define FP_OVERFLOW_KEY 1
 
 #define FP_FRAME_BUCKET_BITS 12
 
@@ -30,10 +31,12 @@ struct fp_frame_map {
 
 struct fp_frames {
 	struct fp_frame *all;
+	uint64_t *keys; /* the first that each frame was named with, which the tree goes by */
 	uint32_t count;
 	uint32_t capacity;
 	struct fp_buffer text;
 	struct fp_frame_map by_key, by_id;
+	bool overflowed;
 };
 
 void fp_frames_init(struct fp_frames *frames, struct fp_region *region, uint32_t capacity);

@@ -64,11 +64,11 @@ static double measure_event(struct fp_recorder *recorder)
 	uint64_t least_ticks = UINT64_MAX;
 
 	reset(recorder, FP_KIND_SAMPLE);
-	struct fp_node *node = fp_recorder_callee(recorder, 1, FP_MAIN_FRAME);
+	struct fp_node *node = recorder->root->node;
 	for (int round = 0; round < CALIBRATION_ROUNDS; round++) {
 		uint64_t start = fp_clock_ticks();
 		for (int call = 0; call < CALIBRATION_CALLS; call++) {
-			fp_recorder_enter(recorder, node, 0);
+			fp_recorder_enter(recorder, node, 0, fp_clock_counter());
 			fp_recorder_leave(recorder);
 		}
 		uint64_t ticks = fp_clock_ticks() - start;
@@ -110,6 +110,18 @@ void fp_recorder_skip(struct fp_recorder *recorder)
 	recorder->last_ticks = fp_clock_ticks();
 }
 
+void fp_recorder_skip_own_work(struct fp_recorder *recorder)
+{
+	uint64_t start = recorder->last_ticks;
+
+	recorder->last_ticks = fp_clock_ticks();
+	/* Any wait in that time is nobody's either. */
+	if (recorder->last_ticks - start >= fp_clock_short_ticks()) {
+		fp_recorder_skip(recorder);
+	}
+	recorder->skipped_ticks += recorder->last_ticks - FP_MIN(start, recorder->last_ticks);
+}
+
 /*
  * The CPU clock is a real system call, so it is read only after a gap that is long enough to hold
  * a wait. All the waiting since the reading before must then have been in this gap.
@@ -128,12 +140,7 @@ static void charge_wait(struct fp_recorder *recorder, uint64_t gap_ticks)
 		fp_tree_detail(&recorder->tree, recorder->top->node)->wait_ns +=
 			FP_MIN((uint64_t)wait_ns, (uint64_t)((double)gap_ticks * ns_per_tick));
 	}
-	recorder->last_ticks = fp_clock_ticks();
-	recorder->skipped_ticks += recorder->last_ticks - now;
-	if (recorder->last_ticks - now >= fp_clock_short_ticks()) {
-		/* The wait that we just had is nobody's. */
-		recorder->wall_ns = fp_clock_ns(CLOCK_MONOTONIC);
-	}
+	fp_recorder_skip_own_work(recorder);
 }
 
 void fp_recorder_charge(struct fp_recorder *recorder)
@@ -184,19 +191,23 @@ void fp_recorder_unwind(struct fp_recorder *recorder, const struct fp_call *call
 	}
 }
 
-struct fp_node *fp_recorder_callee(struct fp_recorder *recorder, uint64_t key, uint32_t frame)
+struct fp_node *fp_recorder_add(struct fp_recorder *recorder, uint64_t key, uint32_t frame)
 {
 	struct fp_tree *tree = &recorder->tree;
-	uint32_t index = fp_tree_child(tree, fp_recorder_node(recorder), frame);
-	struct fp_node *node = &tree->nodes[index];
+	uint32_t parent = fp_recorder_node(recorder);
+	/* One function can have several keys, but it has one node. */
+	uint64_t first_key = recorder->frames.keys[frame];
+	uint32_t index = first_key != key ? fp_tree_find(tree, parent, first_key) : 0;
 
-	/* {overflow} stands for many functions, and can be its own callee: it is never guessed. */
-	if (FP_LIKELY(tree->frame[index] != FP_OVERFLOW_FRAME)) {
-		node->key = key;
+	if (index == 0) {
+		index = fp_tree_add(tree, parent, first_key, frame);
+	}
+	struct fp_node *node = &tree->nodes[index];
+	if (FP_LIKELY(node->key != FP_OVERFLOW_KEY)) {
 		*recorder->top->guess = index;
 	} else {
+		/* It can be its own callee, and no sibling must be guessed from below it. */
 		node->next_guess = 0;
-		tree->overflowed |= key != 0;
 	}
 	return node;
 }
@@ -205,7 +216,8 @@ void fp_recorder_cut(struct fp_recorder *recorder, uintptr_t address)
 {
 	recorder->was_cut = true;
 	if (fp_call_origin(recorder->top) != FP_CALL_CUT) {
-		fp_recorder_push(recorder, fp_recorder_callee(recorder, 0, FP_OVERFLOW_FRAME),
+		fp_recorder_push(recorder,
+		                 fp_recorder_add(recorder, FP_OVERFLOW_KEY, FP_OVERFLOW_FRAME),
 		                 address | FP_CALL_CUT);
 	}
 }

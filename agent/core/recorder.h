@@ -75,11 +75,14 @@ void fp_recorder_start_samples(struct fp_recorder *recorder, uint64_t sample_ns)
 /* Charges the time and memory since the last event to nobody. */
 void fp_recorder_skip(struct fp_recorder *recorder);
 
+/* The same for a little work of ours, which is added to what tracing has cost. */
+void fp_recorder_skip_own_work(struct fp_recorder *recorder);
+
 /* Charges them to the call on top. */
 void fp_recorder_charge(struct fp_recorder *recorder);
 
-/* The node for `frame` under the call on top, which is foretold for `key` from now on. */
-struct fp_node *fp_recorder_callee(struct fp_recorder *recorder, uint64_t key, uint32_t frame);
+/* The node for a callee that fp_recorder_find() did not find by `key`. */
+struct fp_node *fp_recorder_add(struct fp_recorder *recorder, uint64_t key, uint32_t frame);
 
 /* Pushes a call that stands for all that is too deep. There is always room for one. */
 void fp_recorder_cut(struct fp_recorder *recorder, uintptr_t address);
@@ -114,6 +117,18 @@ FP_INLINE struct fp_node *fp_recorder_guess(const struct fp_recorder *recorder)
 	return &recorder->tree.nodes[*recorder->top->guess];
 }
 
+/* The node for `key` under the call on top, which becomes the guess; or NULL. */
+FP_INLINE struct fp_node *fp_recorder_find(struct fp_recorder *recorder, uint64_t key)
+{
+	uint32_t index = fp_tree_find(&recorder->tree, fp_recorder_node(recorder), key);
+
+	if (index == 0) {
+		return NULL;
+	}
+	*recorder->top->guess = index;
+	return &recorder->tree.nodes[index];
+}
+
 /* Pushes a call, charging and counting nothing. The stack must be short of `deepest`. */
 FP_INLINE void fp_recorder_push(struct fp_recorder *recorder, struct fp_node *node, uintptr_t mark)
 {
@@ -140,10 +155,10 @@ FP_INLINE void fp_recorder_advance(struct fp_recorder *recorder, uint64_t now)
 	recorder->last_bytes = bytes;
 }
 
-FP_INLINE void fp_recorder_enter(struct fp_recorder *recorder, struct fp_node *node, uintptr_t mark)
+/* `now` is fp_clock_counter(). Read first, its delay overlaps the search for the node. */
+FP_INLINE void fp_recorder_enter(struct fp_recorder *recorder, struct fp_node *node, uintptr_t mark,
+                                 uint64_t now)
 {
-	uint64_t now = fp_clock_counter();
-
 	node->runs++;
 	if (FP_UNLIKELY(now - recorder->last_ticks >= recorder->short_ticks)) {
 		fp_recorder_enter_after_gap(recorder, node, mark);

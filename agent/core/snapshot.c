@@ -103,7 +103,7 @@ static void take_nodes(const struct fp_recorder *recorder, struct fp_profile *pr
 	profile->self[FP_METRIC_MEMORY_BYTES] = recorder->has_memory ? bytes : NULL;
 	fp_snapshot_count(profile, FP_COUNTER_HOOK_NS,
 	                  fmax(raw_ticks * ns_per_tick - exact_steps * step_ns, 0));
-	if (!tree->overflowed && !recorder->was_cut) {
+	if (!(profile->flags & (FP_FLAG_OVERFLOW | FP_FLAG_TOO_DEEP))) {
 		fp_snapshot_count(profile, FP_COUNTER_USER_CALLS, runs_of_kind[FP_FRAME_USER]);
 		fp_snapshot_count(profile, FP_COUNTER_INTERNAL_CALLS,
 		                  runs_of_kind[FP_FRAME_INTERNAL]);
@@ -172,7 +172,7 @@ void fp_snapshot_take(struct fp_recorder *recorder, uint64_t start_ns, struct fp
 	double ns_per_tick = fp_clock_ns_per_tick(recorder->origin);
 
 	profile->kind = recorder->kind;
-	profile->flags |= (tree->overflowed ? FP_FLAG_OVERFLOW : 0) |
+	profile->flags |= (tree->overflowed || recorder->frames.overflowed ? FP_FLAG_OVERFLOW : 0) |
 	                  (recorder->was_cut ? FP_FLAG_TOO_DEEP : 0);
 	profile->frames = recorder->frames.all;
 	profile->frame_count = recorder->frames.count;

@@ -14,21 +14,17 @@ void fp_tree_init(struct fp_tree *tree, struct fp_region *region, uint32_t path_
 	tree->buckets =
 		fp_region_take(region, 2 * capacity + FEWEST_BUCKETS, sizeof(*tree->buckets));
 	tree->details = fp_region_take(region, capacity + 1, sizeof(*tree->details));
+	tree->detail_of = fp_region_take(region, capacity, sizeof(*tree->detail_of));
 	tree->path_limit = path_limit;
 }
 
-static uint32_t *bucket_of(const struct fp_tree *tree, uint32_t parent, uint32_t frame)
+static void chain(struct fp_tree *tree, uint32_t index)
 {
-	/* New paths hang on recent nodes, so adding the parent keeps a function's buckets close. */
-	return &tree->buckets[(parent + (frame * 0x9e3779b1U >> 10)) & (tree->bucket_count - 1)];
-}
+	struct fp_node *node = &tree->nodes[index];
+	uint32_t *bucket = fp_tree_bucket(tree, node->parent, node->key);
 
-static void chain(struct fp_tree *tree, uint32_t node)
-{
-	uint32_t *bucket = bucket_of(tree, tree->parent[node], tree->frame[node]);
-
-	tree->nodes[node].chain = *bucket;
-	*bucket = node;
+	node->chain = *bucket;
+	*bucket = index;
 }
 
 static void rehash(struct fp_tree *tree, uint32_t least_count)
@@ -54,25 +50,21 @@ void fp_tree_reset(struct fp_tree *tree, uint32_t expected_count)
 	rehash(tree, FP_MIN(expected_count, tree->path_limit));
 }
 
-static uint32_t find(const struct fp_tree *tree, uint32_t parent, uint32_t frame)
+uint32_t fp_tree_add(struct fp_tree *tree, uint32_t parent, uint64_t key, uint32_t frame)
 {
-	uint32_t node = *bucket_of(tree, parent, frame);
-
-	/* A chain runs from new to old, and a child is newer than its parent. */
-	while (node > parent) {
-		if (tree->parent[node] == parent && tree->frame[node] == frame) {
-			return node;
+	if (tree->count >= tree->path_limit || frame == FP_OVERFLOW_FRAME ||
+	    tree->nodes[parent].key == FP_OVERFLOW_KEY) {
+		tree->overflowed |= tree->count >= tree->path_limit;
+		key = FP_OVERFLOW_KEY;
+		frame = FP_OVERFLOW_FRAME;
+		uint32_t known =
+			tree->nodes[parent].key == key ? parent : fp_tree_find(tree, parent, key);
+		if (known != 0) {
+			return known;
 		}
-		node = tree->nodes[node].chain;
 	}
-	return 0;
-}
-
-static uint32_t add(struct fp_tree *tree, uint32_t parent, uint32_t frame)
-{
 	uint32_t node = tree->count++;
-
-	tree->nodes[node] = (struct fp_node){0};
+	tree->nodes[node] = (struct fp_node){.key = key, .parent = parent};
 	tree->parent[node] = parent;
 	tree->frame[node] = frame;
 	if (node < tree->bucket_count) {
@@ -83,26 +75,14 @@ static uint32_t add(struct fp_tree *tree, uint32_t parent, uint32_t frame)
 	return node;
 }
 
-uint32_t fp_tree_child(struct fp_tree *tree, uint32_t parent, uint32_t frame)
-{
-	if (tree->frame[parent] == FP_OVERFLOW_FRAME) {
-		return parent;
-	}
-	uint32_t node = find(tree, parent, frame);
-	if (node == 0 && tree->count >= tree->path_limit) {
-		tree->overflowed = true;
-		frame = FP_OVERFLOW_FRAME;
-		node = find(tree, parent, frame);
-	}
-	return node != 0 ? node : add(tree, parent, frame);
-}
-
 struct fp_node_detail *fp_tree_detail(struct fp_tree *tree, struct fp_node *node)
 {
-	if (node->detail == 0) {
-		node->detail = tree->detail_count++;
-		tree->details[node->detail] =
-			(struct fp_node_detail){.node = (uint32_t)(node - tree->nodes)};
+	uint32_t index = (uint32_t)(node - tree->nodes);
+	uint32_t *detail = &tree->detail_of[index];
+
+	if (*detail == 0 || *detail >= tree->detail_count || tree->details[*detail].node != index) {
+		*detail = tree->detail_count++;
+		tree->details[*detail] = (struct fp_node_detail){.node = index};
 	}
-	return &tree->details[node->detail];
+	return &tree->details[*detail];
 }

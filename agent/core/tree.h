@@ -11,14 +11,14 @@
 
 /* What every call touches. A guess is 0, or a node whose `key` says if the guess is right. */
 struct fp_node {
-	uint64_t key; /* of the function that last ran here; 0 matches none */
+	uint64_t key; /* of its function; the root has 0 */
 	uint64_t ticks;
 	int64_t bytes;
 	uint64_t runs;        /* calls and resumes; in a sampled tree, samples */
 	uint32_t first_guess; /* the callee that came first last time */
 	uint32_t next_guess;  /* the sibling that followed this one last time */
 	uint32_t chain;
-	uint32_t detail; /* 0 if it has none */
+	uint32_t parent;
 };
 
 /* What few nodes have. */
@@ -42,6 +42,7 @@ struct fp_tree {
 	uint32_t bucket_count;
 	struct fp_node_detail *details;
 	uint32_t detail_count;
+	uint32_t *detail_of; /* by node; never cleared, so true only if the detail points back */
 	bool overflowed;
 };
 
@@ -56,8 +57,28 @@ void fp_tree_init(struct fp_tree *tree, struct fp_region *region, uint32_t path_
 /* Leaves only the root, and makes ready for about `expected_count` nodes. */
 void fp_tree_reset(struct fp_tree *tree, uint32_t expected_count);
 
-/* Finds or adds the node for `frame` under `parent`. Below {overflow}, that is itself. */
-uint32_t fp_tree_child(struct fp_tree *tree, uint32_t parent, uint32_t frame);
+static inline uint32_t *fp_tree_bucket(const struct fp_tree *tree, uint32_t parent, uint64_t key)
+{
+	/* New paths hang on recent nodes, so adding the parent keeps a function's buckets close. */
+	return &tree->buckets[(parent + (key * 0x9e3779b97f4a7c15ULL >> 40)) &
+	                      (tree->bucket_count - 1)];
+}
+
+/* The node for `key` under `parent`, or 0. */
+static inline uint32_t fp_tree_find(const struct fp_tree *tree, uint32_t parent, uint64_t key)
+{
+	/* A chain runs from new to old, and a child is newer than its parent. */
+	for (uint32_t at = *fp_tree_bucket(tree, parent, key); at > parent;
+	     at = tree->nodes[at].chain) {
+		if (tree->nodes[at].key == key && tree->nodes[at].parent == parent) {
+			return at;
+		}
+	}
+	return 0;
+}
+
+/* Adds a node that was not found. Past the limit it is {overflow}, and below that, `parent`. */
+uint32_t fp_tree_add(struct fp_tree *tree, uint32_t parent, uint64_t key, uint32_t frame);
 
 struct fp_node_detail *fp_tree_detail(struct fp_tree *tree, struct fp_node *node);
 

@@ -7,8 +7,8 @@
 #define FP_UNSTEADY_FUNCTION (ZEND_ACC_CLOSURE | ZEND_ACC_GENERATOR | ZEND_ACC_NEVER_CACHE)
 
 /* Keys that are no function's address. */
-#define FP_KEY_GC 1
-#define FP_KEY_COMPILE 2
+#define FP_KEY_GC (FP_OVERFLOW_KEY + 1)
+#define FP_KEY_COMPILE (FP_OVERFLOW_KEY + 2)
 
 /* False for trampolines, the engine's stand-ins, the making of a generator and our own functions.
  */

@@ -7,8 +7,12 @@ static void begin(zend_execute_data *call)
 {
 	struct fp_worker *worker = fp_worker();
 
-	if (worker->tracing && !fp_tracer_enter_as_foretold(worker, call)) {
-		fp_tracer_enter(worker, call);
+	if (!worker->tracing) {
+		return;
+	}
+	uint64_t now = fp_clock_counter();
+	if (!fp_tracer_enter_as_foretold(worker, call, now)) {
+		fp_tracer_enter(worker, call, now);
 	}
 }
 

@@ -1,20 +1,15 @@
 #include "agent/php/stack.h"
 
-struct fp_node *fp_stack_callee(struct fp_worker *worker, uint64_t key,
-                                const zend_function *function)
+uint32_t fp_stack_name(struct fp_worker *worker, uint64_t key, const zend_function *function)
 {
-	struct fp_recorder *recorder = &worker->recorder;
-	uint32_t frame = fp_frames_find(&recorder->frames, key);
-
-	if (FP_UNLIKELY(frame == FP_NONE)) {
-		/* Naming is slow enough to show in the caller's time, so it is left out. */
-		uint64_t start = fp_clock_ticks();
-		frame = fp_names_add(worker, key, function);
-		uint64_t ticks = FP_MIN(fp_clock_ticks() - start, recorder->short_ticks);
-		recorder->last_ticks += ticks;
-		recorder->skipped_ticks += ticks;
+	if (!worker->tracing) {
+		return fp_names_add(worker, key, function);
 	}
-	return fp_recorder_callee(recorder, key, frame);
+	/* Naming is slow enough to show in a small function's time, so it is left out. */
+	fp_recorder_charge(&worker->recorder);
+	uint32_t frame = fp_names_add(worker, key, function);
+	fp_recorder_skip_own_work(&worker->recorder);
+	return frame;
 }
 
 /* PHP's stack, innermost first, as marks in the recorder's `found`. */
@@ -108,9 +103,18 @@ static bool may_have_ended(const struct fp_call *call)
 static bool stands_for(struct fp_worker *worker, const struct fp_call *known,
                        const zend_execute_data *call)
 {
-	return fp_call_address(known) == (uintptr_t)call &&
-	       (!may_have_ended(known) || known->node == worker->recorder.root->node ||
-	        known->node->key == fp_names_key(worker, call->func));
+	const struct fp_recorder *recorder = &worker->recorder;
+
+	if (fp_call_address(known) != (uintptr_t)call) {
+		return false;
+	}
+	if (!may_have_ended(known) || known->node->key <= FP_OVERFLOW_KEY) {
+		return true;
+	}
+	uint64_t key = fp_names_key(worker, call->func);
+	return known->node->key == key ||
+	       recorder->tree.frame[known->node - recorder->tree.nodes] ==
+	               fp_frames_find(&recorder->frames, key);
 }
 
 static struct fp_call *find(struct fp_worker *worker, const zend_execute_data *call)

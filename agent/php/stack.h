@@ -4,9 +4,24 @@
 
 #include "agent/php/names.h"
 
+/* For fp_stack_callee(). */
+uint32_t fp_stack_name(struct fp_worker *worker, uint64_t key, const zend_function *function);
+
 /* The node for a call of `function` from the top of the stack. See fp_names_add(). */
-struct fp_node *fp_stack_callee(struct fp_worker *worker, uint64_t key,
-                                const zend_function *function);
+FP_INLINE struct fp_node *fp_stack_callee(struct fp_worker *worker, uint64_t key,
+                                          const zend_function *function)
+{
+	struct fp_recorder *recorder = &worker->recorder;
+	struct fp_node *node = fp_recorder_find(recorder, key);
+
+	if (node != NULL) {
+		return node;
+	}
+	uint32_t frame = fp_frames_find(&recorder->frames, key);
+	return fp_recorder_add(recorder, key,
+	                       FP_LIKELY(frame != FP_NONE) ? frame
+	                                                   : fp_stack_name(worker, key, function));
+}
 
 /* The same for a frame of PHP's. A main script's is the root. */
 FP_INLINE struct fp_node *fp_stack_node_of(struct fp_worker *worker, const zend_execute_data *call)

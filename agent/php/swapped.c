@@ -98,7 +98,7 @@ static __attribute__((noinline)) void run_unhooked(struct fp_worker *worker,
 
 	worker->too_deep = true;
 	fp_swapped_update(worker);
-	if (worker->tracing && !fp_tracer_enter(worker, call)) {
+	if (worker->tracing && !fp_tracer_enter(worker, call, fp_clock_counter())) {
 		fp_recorder_charge(&worker->recorder);
 		fp_recorder_cut(&worker->recorder, (uintptr_t)call);
 	}
@@ -127,11 +127,11 @@ FP_INLINE bool has_stack_left(const struct fp_worker *worker)
 	return worker->stack_base - (uintptr_t)&here < worker->stack_budget;
 }
 
-static __attribute__((noinline)) void run_carefully(struct fp_worker *worker,
-                                                    zend_execute_data *call)
+static void run_carefully(struct fp_worker *worker, zend_execute_data *call)
 {
 	if (has_stack_left(worker)) {
-		run_and_leave(worker, call, worker->tracing && fp_tracer_enter(worker, call));
+		run_and_leave(worker, call,
+		              worker->tracing && fp_tracer_enter(worker, call, fp_clock_counter()));
 	} else {
 		run_unhooked(worker, call);
 	}
@@ -140,20 +140,25 @@ static __attribute__((noinline)) void run_carefully(struct fp_worker *worker,
 static void trace_user(zend_execute_data *call)
 {
 	struct fp_worker *worker = fp_worker();
+	uint64_t now = fp_clock_counter();
 
-	if (FP_LIKELY(has_stack_left(worker) && fp_tracer_enter_as_foretold(worker, call))) {
+	if (FP_UNLIKELY(!has_stack_left(worker))) {
+		run_unhooked(worker, call);
+	} else if (FP_LIKELY(fp_tracer_enter_as_foretold(worker, call, now))) {
 		next_user(call);
 		leave(worker, call);
 	} else {
-		run_carefully(worker, call);
+		run_and_leave(worker, call, fp_tracer_enter(worker, call, now));
 	}
 }
 
 static void trace_internal(zend_execute_data *call, zval *result)
 {
 	struct fp_worker *worker = fp_worker();
+	uint64_t now = fp_clock_counter();
 
-	if (FP_LIKELY(fp_tracer_enter_as_foretold(worker, call)) || fp_tracer_enter(worker, call)) {
+	if (FP_LIKELY(fp_tracer_enter_as_foretold(worker, call, now)) ||
+	    fp_tracer_enter(worker, call, now)) {
 		run_internal(call, result);
 		leave(worker, call);
 	} else {

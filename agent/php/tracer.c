@@ -63,7 +63,7 @@ static bool is_resume(const zend_execute_data *call)
 	       (EG(exception) != NULL || call->opline[-1].opcode != ZEND_GENERATOR_CREATE);
 }
 
-bool fp_tracer_enter(struct fp_worker *worker, const zend_execute_data *call)
+bool fp_tracer_enter(struct fp_worker *worker, const zend_execute_data *call, uint64_t now)
 {
 	struct fp_recorder *recorder = &worker->recorder;
 
@@ -79,7 +79,7 @@ bool fp_tracer_enter(struct fp_worker *worker, const zend_execute_data *call)
 	if (FP_UNLIKELY(is_resume(call))) {
 		fp_tree_detail(&recorder->tree, node)->resumes++;
 	}
-	fp_recorder_enter(recorder, node, (uintptr_t)call);
+	fp_recorder_enter(recorder, node, (uintptr_t)call, now);
 	return true;
 }
 
@@ -134,7 +134,7 @@ void fp_tracer_enter_engine(struct fp_worker *worker, uint64_t key, const zend_e
 
 	if (reach(worker, caller) && recorder->top < recorder->deepest) {
 		fp_recorder_enter(recorder, fp_stack_callee(worker, key, NULL),
-		                  (uintptr_t)caller | FP_CALL_ENGINE);
+		                  (uintptr_t)caller | FP_CALL_ENGINE, fp_clock_counter());
 	}
 }
 

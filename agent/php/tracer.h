@@ -23,7 +23,8 @@ void fp_tracer_switch(struct fp_worker *worker, const zend_execute_data *call);
  * The usual case: the call comes from the one on top, and its node was foretold. A closure,
  * generator or trampoline is never foretold here, as its key is not its address.
  */
-FP_INLINE bool fp_tracer_enter_as_foretold(struct fp_worker *worker, const zend_execute_data *call)
+FP_INLINE bool fp_tracer_enter_as_foretold(struct fp_worker *worker, const zend_execute_data *call,
+                                           uint64_t now)
 {
 	struct fp_recorder *recorder = &worker->recorder;
 	struct fp_node *guess = fp_recorder_guess(recorder);
@@ -31,14 +32,14 @@ FP_INLINE bool fp_tracer_enter_as_foretold(struct fp_worker *worker, const zend_
 	if (FP_LIKELY(guess->key == (uintptr_t)call->func &&
 	              recorder->top->mark == (uintptr_t)call->prev_execute_data &&
 	              recorder->top < recorder->deepest)) {
-		fp_recorder_enter(recorder, guess, (uintptr_t)call);
+		fp_recorder_enter(recorder, guess, (uintptr_t)call, now);
 		return true;
 	}
 	return false;
 }
 
 /* Any case. Returns whether the call must be left. */
-bool fp_tracer_enter(struct fp_worker *worker, const zend_execute_data *call);
+bool fp_tracer_enter(struct fp_worker *worker, const zend_execute_data *call, uint64_t now);
 
 /* The call may be freed already. This is safe at any time, even if tracing has stopped. */
 void fp_tracer_leave(struct fp_worker *worker, const zend_execute_data *call,

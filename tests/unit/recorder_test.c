@@ -35,16 +35,17 @@ static void enter(uint64_t function)
 {
 	struct fp_node *node = fp_recorder_guess(&recorder);
 
-	if (node->key != function) {
+	node = node->key == function ? node : fp_recorder_find(&recorder, function);
+	if (node == NULL) {
 		char text[24];
 		int size = snprintf(text, sizeof(text), "f%d", (int)function);
 		struct fp_frame_name name = {.parts = {{(uint8_t *)text, (size_t)size}},
 		                             .part_count = 1,
 		                             .file = {(const uint8_t *)"", 0}};
-		node = fp_recorder_callee(&recorder, function,
-		                          fp_frames_name(&recorder.frames, function, &name));
+		node = fp_recorder_add(&recorder, function,
+		                       fp_frames_name(&recorder.frames, function, &name));
 	}
-	fp_recorder_enter(&recorder, node, 8);
+	fp_recorder_enter(&recorder, node, 8, fp_clock_counter());
 }
 
 static double sum(const struct fp_profile *profile, enum fp_metric metric)
@@ -70,7 +71,7 @@ static void walk_at_random(uint64_t seed)
 			fp_recorder_leave(&recorder);
 			continue;
 		}
-		uint64_t function = 1 + (random >> 8) % 5;
+		uint64_t function = 2 + (random >> 8) % 5;
 		enter(function);
 		heap_bytes += 8;
 		calls++;
@@ -78,7 +79,8 @@ static void walk_at_random(uint64_t seed)
 		const char *name = recorder.frames.all[recorder.tree.frame[node]].name;
 		bool is_overflow = strcmp(name, FP_NAME_OVERFLOW) == 0;
 		snprintf(expected, sizeof(expected), "f%d", (int)function);
-		assert_true(is_overflow ? recorder.tree.overflowed : strcmp(name, expected) == 0);
+		assert_true(is_overflow ? recorder.tree.count > recorder.tree.path_limit
+		                        : strcmp(name, expected) == 0);
 		assert_true(&recorder.tree.nodes[recorder.tree.parent[node]] == caller->node ||
 		            (is_overflow && recorder.top->node == caller->node));
 	}
@@ -114,7 +116,7 @@ static void times_a_wait_on_either_clock(void **state)
 		struct fp_profile profile = {0};
 		start(16);
 		uint64_t start_ns = fp_clock_ns(CLOCK_MONOTONIC);
-		enter(1);
+		enter(2);
 		usleep(50000);
 		fp_recorder_leave(&recorder);
 		uint64_t wall_ns = fp_clock_ns(CLOCK_MONOTONIC) - start_ns;
