@@ -128,6 +128,9 @@ test("the viewer", async (t) => {
     await page.getByLabel("Functions, scrollable").press("End");
     await shows(rowsOf(page, "Functions").last(), "small_14999");
     assert.ok((await rowsOf(page, "Functions").count()) < 100);
+    await rowsOf(page, "Functions").last().click();
+    await page.reload();
+    await shows(page.locator("tr[aria-current=true]"), "small_14999");
     assert.deepEqual(page.problems, []);
   });
 
@@ -157,6 +160,23 @@ test("the viewer", async (t) => {
     await assertSound(page);
     const source = page.locator(".verdict").getByRole("link");
     assert.match(await source.getAttribute("href"), /^https:\/\/example.com\/.*script.php#L1$/);
+  });
+
+  await t.test("takes any filter, and a range of dates", async (t) => {
+    const page = await openPage(t, browser, `${collector.loginUrl}#/requests`);
+    await page.getByRole("button", { name: "Add a filter" }).click();
+    await page.getByRole("button", { name: "Add filter" }).waitFor();
+    await page.keyboard.type("app=a kind!=sample\n");
+    await page.getByRole("button", { name: "Remove kind!=sample" }).waitFor();
+    await settled(page);
+    assert.equal(await rowsOf(page, "Requests").count(), 2);
+
+    await page.getByRole("button", { name: "Last hour" }).click();
+    await page.getByLabel("From").fill("2001-02-03T04:05");
+    await page.getByLabel("To", { exact: true }).fill("2001-02-04T04:05");
+    await page.getByRole("button", { name: "Use this range" }).click();
+    await page.getByText("No requests match").waitFor();
+    await page.getByRole("button", { name: /Feb.*04:05/ }).waitFor();
   });
 
   await t.test("shows markup in names as text", async (t) => {

@@ -4,8 +4,8 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import { graft, lacksDetail, withPrunedBoxes } from "./call-tree";
 import { layoutFlame } from "./flame-layout";
-import { matcher, matchNodes, sumOver } from "./flame-search";
 import { boxAt, boxCovering, boxSpan, NO_BOX, neighbour, rowCount, visitRow } from "./rows";
+import { matcher, matchNodes, sumOver } from "./search";
 
 function randomTree(seed, count) {
   const random = () => {

@@ -3,9 +3,9 @@
 import type { VNode } from "preact";
 import { useMemo } from "preact/hooks";
 import { type FunctionRow, type FunctionsAnswer, perRequest } from "../../lib/answers";
-import { matcher } from "../../lib/flame-search";
 import { formatCount, formatCounted, formatShare } from "../../lib/format";
 import { hrefWith } from "../../lib/place";
+import { filterRows } from "../../lib/search";
 import { Amount, FunctionName, Source } from "../parts/cells";
 import { Search } from "../parts/controls";
 import { type Column, Table } from "../parts/table";
@@ -18,10 +18,7 @@ import { Report, type ViewProps } from "./report";
 function Functions({ answer, terms }: ViewProps & { answer: FunctionsAnswer }): VNode {
   const place = useCell(currentPlace);
   const { search = "", function: chosen } = place.options;
-  const rows = useMemo(() => {
-    const isWanted = matcher(search);
-    return isWanted ? answer.functions.filter(isWanted) : answer.functions;
-  }, [answer, search]);
+  const rows = useMemo(() => filterRows(answer.functions, search, (row) => row), [answer, search]);
 
   const amount = (key: "self" | "total", title: string, needsPx: number): Column<FunctionRow> => ({
     key,

@@ -3,10 +3,10 @@
 import type { VNode } from "preact";
 import { useMemo } from "preact/hooks";
 import { perRequest, type SpanRow, type SpansAnswer } from "../../lib/answers";
-import { matcher } from "../../lib/flame-search";
 import { formatCount, formatCounted, formatTime } from "../../lib/format";
 import { hashText } from "../../lib/hash";
 import { hrefWith } from "../../lib/place";
+import { filterRows, type Named } from "../../lib/search";
 import { Amount, Badge, FunctionName, MISSING, Source } from "../parts/cells";
 import { Search } from "../parts/controls";
 import { Facts, Message } from "../parts/layout";
@@ -20,6 +20,10 @@ import { StatementText } from "./statement";
 
 function spanKey({ kind, text, caller }: SpanRow): string {
   return hashText(`${kind}\n${text}\n${caller}`).toString(36);
+}
+
+function searchable({ n_plus_one, text, caller }: SpanRow): Named {
+  return { name: [n_plus_one ? "N+1" : "", text, caller].join("\n") };
 }
 
 function QueryPanel({ span, answer }: { span: SpanRow; answer: SpansAnswer }): VNode {
@@ -52,14 +56,8 @@ function QueryPanel({ span, answer }: { span: SpanRow; answer: SpansAnswer }): V
 
 function Queries({ answer, option }: { answer: SpansAnswer; option: string }): VNode {
   const place = useCell(currentPlace);
-  const search = place.options[option] ?? "";
-  const rows = useMemo(() => {
-    const isWanted = matcher(search);
-    const named = (span: SpanRow) => ({
-      name: `${span.n_plus_one ? "N+1" : ""}\n${span.text}\n${span.caller}`,
-    });
-    return isWanted ? answer.spans.filter((span) => isWanted(named(span))) : answer.spans;
-  }, [answer, search]);
+  const search = place.options[option];
+  const rows = useMemo(() => filterRows(answer.spans, search, searchable), [answer, search]);
   const { query } = place.options;
   const chosen = useMemo(
     () => answer.spans.find((span) => query && spanKey(span) === query),

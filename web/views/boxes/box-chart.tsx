@@ -73,6 +73,8 @@ export function BoxChart(props: BoxChartProps): VNode {
   const { span } = useCell(currentPlace).options;
   const view = parseSpan(span) ?? (selected === NO_BOX ? WHOLE : boxSpan(rows, selected));
 
+  const isZoomed = view[1] - view[0] < 1;
+
   const move = (to: Span, shouldGlide: boolean) => {
     chart.current?.moveTo(to, shouldGlide);
     clearTimeout(settling.current);
@@ -134,7 +136,7 @@ export function BoxChart(props: BoxChartProps): VNode {
     "=": () => zoom(2),
     "-": () => zoom(0.5),
     "0": reset,
-    Escape: reset,
+    Escape: isZoomed ? reset : undefined,
     a: () => pan(-0.25),
     d: () => pan(0.25),
   });
@@ -176,7 +178,7 @@ export function BoxChart(props: BoxChartProps): VNode {
         </div>
       </div>
       <div class="zoom-controls">
-        {view[1] - view[0] < 1 && (
+        {isZoomed && (
           <button type="button" class="quiet" onClick={reset}>
             Reset zoom
           </button>

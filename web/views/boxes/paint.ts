@@ -98,6 +98,18 @@ function paintRow(context: CanvasRenderingContext2D, picture: Picture, row: numb
   });
 }
 
+/** A bar along the bottom that shows which part of the whole is in view. */
+function paintPosition(context: CanvasRenderingContext2D, picture: Picture): void {
+  const { inks, view, widthPx, heightPx } = picture;
+  if (view[1] - view[0] < 1) {
+    const sizePx = Math.max(4, (view[1] - view[0]) * widthPx);
+    context.fillStyle = inks.faded;
+    context.fillRect(0, heightPx - 4, widthPx, 4);
+    context.fillStyle = inks.fadedText;
+    context.fillRect(Math.min(view[0] * widthPx, widthPx - sizePx), heightPx - 4, sizePx, 4);
+  }
+}
+
 export function paint(context: CanvasRenderingContext2D, picture: Picture): void {
   const { scene, inks, scrollPx, widthPx, heightPx } = picture;
   context.fillStyle = inks.surface;
@@ -107,6 +119,8 @@ export function paint(context: CanvasRenderingContext2D, picture: Picture): void
   for (let row = Math.max(0, Math.floor(scrollPx / ROW_PX)); row < endRow; row++) {
     paintRow(context, picture, row);
   }
+
+  paintPosition(context, picture);
 
   context.strokeStyle = inks.text;
   context.lineWidth = 1.5;

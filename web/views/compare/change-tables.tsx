@@ -1,9 +1,11 @@
 // What changed, by function and by query.
 
 import type { VNode } from "preact";
+import { useMemo } from "preact/hooks";
 import type { DiffAnswer, FunctionChange, SpanChange } from "../../lib/answers";
 import { formatValue, type Unit } from "../../lib/format";
 import { hrefWith } from "../../lib/place";
+import { filterRows } from "../../lib/search";
 import { StatementText } from "../analysis/statement";
 import { Badge, Change, FunctionName, MISSING } from "../parts/cells";
 import { type Column, Table } from "../parts/table";
@@ -41,6 +43,8 @@ function Presence({ status }: Pick<FunctionChange, "status">): VNode | null {
 export function FunctionChanges({ diff }: { diff: DiffAnswer }): VNode {
   const place = useCell(currentPlace);
   const { unit } = diff;
+  const { changes } = place.options;
+  const rows = useMemo(() => filterRows(diff.functions, changes, (row) => row), [diff, changes]);
   const isFound = (row: FunctionChange) => row.name === place.options.search;
   const columns: (Column<FunctionChange> | false)[] = [
     {
@@ -71,7 +75,7 @@ export function FunctionChanges({ diff }: { diff: DiffAnswer }): VNode {
   return (
     <Table
       label="Changed functions"
-      rows={diff.functions}
+      rows={rows}
       columns={columns}
       order={["sort", "-self_change"]}
       isSelected={isFound}

@@ -12,6 +12,7 @@ import { DiffFlame } from "../compare/diff-flame";
 import { ComparePeriods, CompareReleases } from "../compare/shortcuts";
 import { Verdict } from "../compare/verdict";
 import { FilterBar } from "../filters/filter-bar";
+import { Search } from "../parts/controls";
 import { Icon } from "../parts/icon";
 import { Card, Empty, Loaded, Message, Notes, PageHeading } from "../parts/layout";
 import { apiUrl, useApi } from "../state/api";
@@ -31,7 +32,11 @@ function Comparison({ diff, terms }: { diff: DiffAnswer; terms: readonly Term[] 
     <div class="stacked">
       <Notes of={diff} />
       <Verdict diff={diff} />
-      <Card title="Changed functions" hint="Per request. Self is a function’s own cost.">
+      <Card
+        title="Changed functions"
+        hint="Per request. Self is a function’s own cost."
+        actions={<Search label="Search changes" option="changes" />}
+      >
         <FunctionChanges diff={diff} />
       </Card>
       <section class="card analysis" aria-label="Flame graph of changes">

@@ -92,6 +92,14 @@ export function Table<Row>({ label, rows, columns, order, isSelected }: TablePro
     return () => resizes.disconnect();
   }, []);
 
+  // A new order starts from the top, and a link to a row opens with that row in view.
+  const hasOpened = useRef(false);
+  useLayoutEffect(() => {
+    const row = isSelected && !hasOpened.current ? sorted.findIndex(isSelected) : 0;
+    scroller.current?.scrollTo(0, (row - 2) * ROW_PX);
+    hasOpened.current = true;
+  }, [sort.key, sort.isDescending]);
+
   const first = Math.max(0, Math.min((block - 1) * BLOCK_ROWS, sorted.length - BLOCK_ROWS));
   const end = Math.min(sorted.length, first + Math.ceil(innerHeight / ROW_PX) + 3 * BLOCK_ROWS);
   const padding = {

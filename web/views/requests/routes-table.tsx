@@ -2,11 +2,11 @@
 
 import type { VNode } from "preact";
 import { useMemo } from "preact/hooks";
-import { matcher } from "../../lib/flame-search";
 import type { RouteRow, RoutesAnswer } from "../../lib/fleet-answers";
 import { formatRatio, formatValue, type Unit } from "../../lib/format";
 import { compareHref, routeHref, routeName } from "../../lib/links";
 import type { Place } from "../../lib/place";
+import { filterRows } from "../../lib/search";
 import { type Selection, withTerms } from "../../lib/selection";
 import { periodBefore } from "../../lib/time-range";
 import { ComparePeriods, CompareReleases } from "../compare/shortcuts";
@@ -68,10 +68,11 @@ export function RoutesTable({ place }: { place: Place }): VNode {
   const then = periodBefore(selection, Date.now() / 1000);
   const old = useApi<RoutesAnswer>(then && apiUrl("routes", then)).answer;
   const routes = loading.answer?.routes ?? [];
-  const rows = useMemo(() => {
-    const isWanted = matcher(options.routes ?? "");
-    return routes.filter(({ route }) => !isWanted || isWanted({ name: route }));
-  }, [routes, old, options.routes]);
+  // Copied for each `old`, which the order by change depends on.
+  const rows = useMemo(
+    () => [...filterRows(routes, options.routes, ({ route }) => ({ name: route }))],
+    [routes, old, options.routes],
+  );
 
   const wholeUs = routes.reduce((sum, row) => sum + (row.total_us ?? 0), 0);
   const columns: (Column<RouteRow> | false)[] = [

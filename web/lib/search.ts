@@ -1,4 +1,4 @@
-// Finds functions in a call tree.
+// Finds functions in a call tree, and rows in a table.
 
 import type { Tree } from "./flame-layout";
 
@@ -21,6 +21,16 @@ export function matcher(query: string): ((item: Named) => boolean) | undefined {
     const text = `${name}\n${file ?? ""}`.toLowerCase();
     return choices.some((choice) => text.includes(choice));
   };
+}
+
+/** The `rows` that match `query`: all of them, if it is empty. */
+export function filterRows<Row>(
+  rows: readonly Row[],
+  query: string | undefined,
+  named: (row: Row) => Named,
+): readonly Row[] {
+  const isWanted = matcher(query ?? "");
+  return isWanted ? rows.filter((row) => isWanted(named(row))) : rows;
 }
 
 export interface Matches {
