@@ -120,8 +120,9 @@ static const char *write_selection(struct fp_call *call, struct fp_buffer *text)
 	if (!fp_call_selection(call, &selection)) {
 		return NULL;
 	}
-	if (selection.has_id || selection.order != 0 || selection.pinned || selection.min_ns > 0 ||
-	    isfinite(selection.max_ns) || fp_selection_mentions(&selection, "status")) {
+	if (selection.has_id || selection.order != 0 || selection.pinned || selection.failed ||
+	    selection.min_ns > 0 || isfinite(selection.max_ns) ||
+	    fp_selection_mentions(&selection, "status")) {
 		fp_fail_as(&call->error, FP_FAULT_INPUT,
 		           "agents are picked by their labels, such as app, release and host");
 		return NULL;
