@@ -17,6 +17,7 @@ struct fp_http {
 	struct fp_access access;
 	struct fp_connections connections;
 	struct fp_readers readers;
+	struct fp_readers status_readers; /* so that monitoring never queues behind queries */
 	struct MHD_Daemon *daemon;
 	struct fp_buffer url, certificate, key;
 	struct fp_error library_error; /* the last thing that libmicrohttpd said while starting */

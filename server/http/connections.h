@@ -1,7 +1,8 @@
 /*
  * Keeps room for new clients. A connection is busy while it serves a request that has a token.
  * Past FP_MAX_HTTP_CONNECTIONS, each new one closes the one that has been idle for longest, so
- * clients that stall, or trickle their headers, can't lock the others out.
+ * clients that stall, or trickle their headers, can't lock the others out. Only when most are
+ * busy does it close the one that has been so for longest.
  */
 #ifndef FP_SERVER_HTTP_CONNECTIONS_H
 #define FP_SERVER_HTTP_CONNECTIONS_H
@@ -14,7 +15,7 @@
 
 struct fp_connections {
 	pthread_mutex_t lock;
-	TAILQ_HEAD(, fp_connection) idle; /* the oldest first */
+	TAILQ_HEAD(, fp_connection) queues[2]; /* the idle and the busy, each oldest first */
 	atomic_uint open, busy;
 };
 

@@ -16,14 +16,14 @@ bool fp_route_health(struct fp_call *call)
 
 static bool add_sizes(struct fp_http *http, cJSON *store, struct fp_error *error)
 {
-	struct fp_store *reader =
-		fp_readers_borrow(&http->readers, &http->config.journal_config->store, error);
+	struct fp_store *reader = fp_readers_borrow(&http->status_readers,
+	                                            &http->config.journal_config->store, error);
 	if (reader == NULL) {
 		return false;
 	}
 	struct fp_store_size size;
 	const bool ok = fp_query_size(reader, &size, error);
-	fp_readers_give_back(&http->readers, reader);
+	fp_readers_give_back(&http->status_readers, reader);
 	if (!ok) {
 		return false;
 	}

@@ -25,6 +25,13 @@ async function firstAnswer(socket) {
   return chunk.toString();
 }
 
+/** Calls `open` for over a hundred more connections than there are places. */
+async function overfill(open) {
+  for (let count = 0; count < MAX_CONNECTIONS + 128; count += 128) {
+    await Promise.all(Array.from({ length: 128 }, (_, i) => open(i)));
+  }
+}
+
 test("more stalled clients than there are places lock nobody out", async (t) => {
   const collector = await startCollector(t);
   const body = "main;work 3\n";
@@ -40,16 +47,28 @@ test("more stalled clients than there are places lock nobody out", async (t) => 
   assert.match(await firstAnswer(upload), /^HTTP\/1.1 100/);
 
   let closed = 0;
-  for (let i = 0; i < MAX_CONNECTIONS + 100; i++) {
+  await overfill(async (i) => {
     const socket = await dial(t, collector, i % 2 ? "" : "GET /api/status HTTP/1.1\r\nHost: l");
     socket.resume().on("close", () => closed++);
-  }
+  });
   await until(() => closed >= 100);
   assert.equal((await collector.api("/api/status")).mode, "collector");
 
   // The oldest connection of all had a token and was busy, so it was spared.
   upload.write(body);
   assert.match(await firstAnswer(upload), /^HTTP\/1.1 200/);
+  assert.deepEqual(await collector.stop(), { status: 0, signal: null });
+});
+
+test("nor do as many uploads that have a token but never end", async (t) => {
+  const collector = await startCollector(t);
+  const start = head(
+    collector,
+    "POST /api/ingest",
+    "Content-Length: 9\r\nExpect: 100-continue\r\n",
+  );
+  await overfill(async () => firstAnswer(await dial(t, collector, start)));
+  assert.equal((await collector.api("/api/status")).mode, "collector");
   assert.deepEqual(await collector.stop(), { status: 0, signal: null });
 });
 
