@@ -44,11 +44,8 @@ static void reset(struct fp_recorder *recorder, enum fp_kind kind)
 {
 	struct fp_node *root = recorder->tree.nodes;
 
-	if (recorder->kind == FP_KIND_TRACE) {
-		recorder->last_trace_count = recorder->tree.count;
-	}
 	recorder->kind = kind;
-	fp_tree_reset(&recorder->tree, kind == FP_KIND_TRACE ? recorder->last_trace_count : 0);
+	fp_tree_reset(&recorder->tree);
 	fp_frames_reset(&recorder->frames);
 	fp_timeline_reset(&recorder->timeline);
 	recorder->origin = fp_clock_stamp();

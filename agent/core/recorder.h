@@ -56,7 +56,6 @@ struct fp_recorder {
 	uint64_t wall_ns, cpu_ns; /* when the CPU clock was last read */
 	uint64_t skipped_ticks;   /* ours, and charged to no node */
 	double event_ticks;       /* what one event costs; 0 until it is measured */
-	uint32_t last_trace_count;
 
 	struct fp_region region;
 	uintptr_t *found;        /* scratch for FP_MAX_DEPTH addresses */

@@ -2,7 +2,8 @@
 
 #include <string.h>
 
-#define FEWEST_BUCKETS 256
+#define FEWEST_BUCKETS 2048
+#define BUCKET_GROWTH 4
 
 void fp_tree_init(struct fp_tree *tree, struct fp_region *region, uint32_t path_limit)
 {
@@ -11,43 +12,72 @@ void fp_tree_init(struct fp_tree *tree, struct fp_region *region, uint32_t path_
 	tree->nodes = fp_region_take(region, capacity, sizeof(*tree->nodes));
 	tree->parent = fp_region_take(region, capacity, sizeof(*tree->parent));
 	tree->frame = fp_region_take(region, capacity, sizeof(*tree->frame));
-	tree->buckets =
-		fp_region_take(region, 2 * capacity + FEWEST_BUCKETS, sizeof(*tree->buckets));
+	tree->buckets = fp_region_take(region, BUCKET_GROWTH * capacity + FEWEST_BUCKETS,
+	                               sizeof(*tree->buckets));
 	tree->details = fp_region_take(region, capacity + 1, sizeof(*tree->details));
 	tree->detail_of = fp_region_take(region, capacity, sizeof(*tree->detail_of));
 	tree->path_limit = path_limit;
 }
 
-static void chain(struct fp_tree *tree, uint32_t index)
-{
-	struct fp_node *node = &tree->nodes[index];
-	uint32_t *bucket = fp_tree_bucket(tree, node->parent, node->key);
-
-	node->chain = *bucket;
-	*bucket = index;
-}
-
-static void rehash(struct fp_tree *tree, uint32_t least_count)
-{
-	tree->bucket_count = FEWEST_BUCKETS;
-	while (tree->bucket_count < least_count) {
-		tree->bucket_count *= 2;
-	}
-	memset(tree->buckets, 0, tree->bucket_count * sizeof(*tree->buckets));
-	for (uint32_t node = 1; node < tree->count; node++) {
-		chain(tree, node);
-	}
-}
-
-void fp_tree_reset(struct fp_tree *tree, uint32_t expected_count)
+void fp_tree_reset(struct fp_tree *tree)
 {
 	tree->nodes[0] = (struct fp_node){0};
 	tree->parent[0] = 0;
 	tree->frame[0] = FP_MAIN_FRAME;
 	tree->count = 1;
+	tree->bucket_count = 0;
+	tree->hashed_count = 0;
 	tree->detail_count = 1;
 	tree->overflowed = false;
-	rehash(tree, FP_MIN(expected_count, tree->path_limit));
+}
+
+static void hash_chain(struct fp_tree *tree, uint32_t at)
+{
+	while (at != 0) {
+		struct fp_node *node = &tree->nodes[at];
+		uint32_t *bucket = fp_tree_bucket(tree, tree->parent[at], node->key);
+		uint32_t next = node->chain;
+		node->chain = *bucket;
+		*bucket = at;
+		at = next;
+	}
+}
+
+/* Growing keeps the low bits of each hash, so a bucket's nodes stay in it or move to a new one. */
+static void grow_buckets(struct fp_tree *tree)
+{
+	uint32_t old_count = tree->bucket_count;
+
+	tree->bucket_count = FP_MAX(BUCKET_GROWTH * old_count, FEWEST_BUCKETS);
+	memset(tree->buckets + old_count, 0,
+	       (tree->bucket_count - old_count) * sizeof(*tree->buckets));
+	for (uint32_t i = 0; i < old_count; i++) {
+		uint32_t chain = tree->buckets[i];
+		tree->buckets[i] = 0;
+		hash_chain(tree, chain);
+	}
+}
+
+static void link_child(struct fp_tree *tree, struct fp_node *parent, uint32_t child)
+{
+	uint32_t count = 1;
+
+	if (parent->children != FP_CHILDREN_HASHED) {
+		for (uint32_t at = parent->children; at != 0; at = tree->nodes[at].chain) {
+			count++;
+		}
+		tree->nodes[child].chain = parent->children;
+		parent->children = child;
+		if (count <= FP_MOST_CHAINED_CHILDREN) {
+			return;
+		}
+		parent->children = FP_CHILDREN_HASHED;
+	}
+	tree->hashed_count += count;
+	if (tree->hashed_count > tree->bucket_count) {
+		grow_buckets(tree);
+	}
+	hash_chain(tree, child);
 }
 
 uint32_t fp_tree_add(struct fp_tree *tree, uint32_t parent, uint64_t key, uint32_t frame)
@@ -64,14 +94,10 @@ uint32_t fp_tree_add(struct fp_tree *tree, uint32_t parent, uint64_t key, uint32
 		}
 	}
 	uint32_t node = tree->count++;
-	tree->nodes[node] = (struct fp_node){.key = key, .parent = parent};
+	tree->nodes[node] = (struct fp_node){.key = key};
 	tree->parent[node] = parent;
 	tree->frame[node] = frame;
-	if (node < tree->bucket_count) {
-		chain(tree, node);
-	} else {
-		rehash(tree, tree->count);
-	}
+	link_child(tree, &tree->nodes[parent], node);
 	return node;
 }
 

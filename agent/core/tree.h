@@ -9,6 +9,10 @@
 
 #include "agent/core/frames.h"
 
+/* Most nodes have a few children, close by in memory. Only the rest pay for a hash table. */
+#define FP_MOST_CHAINED_CHILDREN 8
+#define FP_CHILDREN_HASHED UINT32_MAX
+
 /* What every call touches. A guess is 0, or a node whose `key` says if the guess is right. */
 struct fp_node {
 	uint64_t key; /* of its function; the root has 0 */
@@ -17,8 +21,8 @@ struct fp_node {
 	uint64_t runs;        /* calls and resumes; in a sampled tree, samples */
 	uint32_t first_guess; /* the callee that came first last time */
 	uint32_t next_guess;  /* the sibling that followed this one last time */
-	uint32_t chain;
-	uint32_t parent;
+	uint32_t children;    /* the newest, from which they are chained; or FP_CHILDREN_HASHED */
+	uint32_t chain;       /* the next older node among its siblings, or in its bucket */
 };
 
 /* What few nodes have. */
@@ -40,6 +44,7 @@ struct fp_tree {
 	uint32_t path_limit;
 	uint32_t *buckets;
 	uint32_t bucket_count;
+	uint32_t hashed_count;
 	struct fp_node_detail *details;
 	uint32_t detail_count;
 	uint32_t *detail_of; /* by node; never cleared, so true only if the detail points back */
@@ -54,27 +59,28 @@ static inline size_t fp_tree_capacity(uint32_t path_limit)
 
 void fp_tree_init(struct fp_tree *tree, struct fp_region *region, uint32_t path_limit);
 
-/* Leaves only the root, and makes ready for about `expected_count` nodes. */
-void fp_tree_reset(struct fp_tree *tree, uint32_t expected_count);
+/* Leaves only the root. */
+void fp_tree_reset(struct fp_tree *tree);
 
 static inline uint32_t *fp_tree_bucket(const struct fp_tree *tree, uint32_t parent, uint64_t key)
 {
-	/* New paths hang on recent nodes, so adding the parent keeps a function's buckets close. */
-	return &tree->buckets[(parent + (key * 0x9e3779b97f4a7c15ULL >> 40)) &
+	return &tree->buckets[((key + parent) * 0x9e3779b97f4a7c15ULL >> 40) &
 	                      (tree->bucket_count - 1)];
 }
 
 /* The node for `key` under `parent`, or 0. */
 static inline uint32_t fp_tree_find(const struct fp_tree *tree, uint32_t parent, uint64_t key)
 {
-	/* A chain runs from new to old, and a child is newer than its parent. */
-	for (uint32_t at = *fp_tree_bucket(tree, parent, key); at > parent;
+	uint32_t at = tree->nodes[parent].children;
+	bool is_hashed = at == FP_CHILDREN_HASHED;
+
+	for (at = is_hashed ? *fp_tree_bucket(tree, parent, key) : at; at != 0;
 	     at = tree->nodes[at].chain) {
-		if (tree->nodes[at].key == key && tree->nodes[at].parent == parent) {
-			return at;
+		if (tree->nodes[at].key == key && (!is_hashed || tree->parent[at] == parent)) {
+			break;
 		}
 	}
-	return 0;
+	return at;
 }
 
 /* Adds a node that was not found. Past the limit it is {overflow}, and below that, `parent`. */

@@ -71,7 +71,7 @@ static void walk_at_random(uint64_t seed)
 			fp_recorder_leave(&recorder);
 			continue;
 		}
-		uint64_t function = 2 + (random >> 8) % 5;
+		uint64_t function = 2 + (random >> 8) % (random >> 63 ? 3 : 20);
 		enter(function);
 		heap_bytes += 8;
 		calls++;
@@ -84,6 +84,13 @@ static void walk_at_random(uint64_t seed)
 		assert_true(&recorder.tree.nodes[recorder.tree.parent[node]] == caller->node ||
 		            (is_overflow && recorder.top->node == caller->node));
 	}
+	struct fp_index paths = {0};
+	for (uint32_t node = 1; node < recorder.tree.count; node++) {
+		uint64_t path =
+			(uint64_t)recorder.tree.parent[node] << 32 | recorder.tree.frame[node];
+		assert_int_equal(fp_index_add(&paths, path, node), node);
+	}
+	fp_index_finish(&paths);
 	fp_recorder_charge(&recorder);
 	fp_snapshot_take(&recorder, recorder.origin.monotonic_ns, &profile);
 	assert_int_equal(sum(&profile, FP_METRIC_CALLS), calls);
