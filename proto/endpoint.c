@@ -45,12 +45,10 @@ int fp_endpoint_resolve(const struct fp_endpoint *endpoint, int flags,
 		return status;
 	}
 	const struct addrinfo *best = found;
-	for (const struct addrinfo *each = found; each != NULL; each = each->ai_next) {
-		if (each->ai_family == AF_INET) {
-			best = each;
-			break;
-		}
+	while (best->ai_family != AF_INET && best->ai_next != NULL) {
+		best = best->ai_next;
 	}
+	best = best->ai_family == AF_INET ? best : found;
 	memset(address, 0, sizeof(*address));
 	memcpy(address, best->ai_addr, best->ai_addrlen);
 	freeaddrinfo(found);

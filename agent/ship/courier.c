@@ -11,6 +11,7 @@
 #define QUEUE_BYTES (256U << 10) /* past this, records wait in the outbox */
 #define TRIM_AFTER_MS 2000
 #define LEAVE_STALL_MS 250
+#define LEAVE_LOOKUP_MS 50 /* only a script that is shorter than this ever waits for a name */
 #define LEAVE_TOTAL_MS 2000
 
 /* Over UDP only these tell an idle agent from a lost one, and reveal a lost last batch. */
@@ -103,7 +104,8 @@ static void work(void)
 		next_ms = FP_MIN(next_ms, courier.heartbeat_ms);
 	}
 	if (courier.sender.goodbye) {
-		uint64_t give_up_ms = FP_MIN(link->progress_ms + LEAVE_STALL_MS, courier.leave_ms);
+		uint64_t patience_ms = link->fd >= 0 ? LEAVE_STALL_MS : LEAVE_LOOKUP_MS;
+		uint64_t give_up_ms = FP_MIN(link->progress_ms + patience_ms, courier.leave_ms);
 		if (link->queue.size == 0 || fp_link_is_down(link) || now_ms >= give_up_ms) {
 			uv_stop(courier.timer.loop);
 		}

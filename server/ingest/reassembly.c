@@ -5,16 +5,15 @@
 
 #define PATIENCE_MS 5000
 
-/* Returns its bytes, for the caller to free. */
-static uint8_t *remove_puzzle(struct fp_reassembly *reassembly, size_t index)
+static void remove_puzzle(struct fp_reassembly *reassembly, size_t index)
 {
 	struct fp_puzzle *puzzle = &reassembly->puzzles[index];
-	uint8_t *bytes = puzzle->bytes;
 
+	free(puzzle->bytes);
+	puzzle->bytes = NULL;
 	reassembly->bytes -= puzzle->size;
 	reassembly->count--;
 	memmove(puzzle, puzzle + 1, (reassembly->count - index) * sizeof(*puzzle));
-	return bytes;
 }
 
 void fp_reassembly_finish(struct fp_reassembly *reassembly)
@@ -26,7 +25,7 @@ void fp_reassembly_expire(struct fp_reassembly *reassembly, uint64_t now_ms)
 {
 	for (size_t i = reassembly->count; i-- > 0;) {
 		if (now_ms - reassembly->puzzles[i].touched_ms > PATIENCE_MS) {
-			free(remove_puzzle(reassembly, i));
+			remove_puzzle(reassembly, i);
 		}
 	}
 	free(reassembly->solved);
@@ -45,7 +44,7 @@ static struct fp_puzzle *find_or_start(struct fp_reassembly *reassembly,
 	}
 	while (reassembly->count == FP_MAX_UDP_PARTIAL_BATCHES ||
 	       reassembly->bytes + chunk->batch_size > FP_MAX_UDP_PARTIAL_BYTES) {
-		free(remove_puzzle(reassembly, 0));
+		remove_puzzle(reassembly, 0);
 	}
 	uint32_t chunks = (chunk->batch_size + FP_CHUNK_BYTES - 1) / FP_CHUNK_BYTES;
 	uint8_t *bytes = malloc((size_t)chunk->batch_size + chunks);
@@ -82,6 +81,8 @@ struct fp_bytes fp_reassembly_add(struct fp_reassembly *reassembly, const struct
 		return (struct fp_bytes){0};
 	}
 	free(reassembly->solved);
-	reassembly->solved = remove_puzzle(reassembly, (size_t)(puzzle - reassembly->puzzles));
+	reassembly->solved = puzzle->bytes;
+	puzzle->bytes = NULL;
+	remove_puzzle(reassembly, (size_t)(puzzle - reassembly->puzzles));
 	return (struct fp_bytes){reassembly->solved, chunk->batch_size};
 }
