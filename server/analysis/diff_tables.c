@@ -9,6 +9,9 @@
 #include "server/analysis/ranking.h"
 #include "server/analysis/statements.h"
 
+#define SURE_FIRST 200 /* a power of two that lifts a value above any other, and keeps its digits  \
+	                */
+
 static const char *status_of(bool before, bool after)
 {
 	if (before == after) {
@@ -106,30 +109,42 @@ static const struct fp_frame *frame_of(const struct table *table, const struct p
 	return &table->views[side].profile.frames[pair->frames[side]];
 }
 
-static void write_significance(struct fp_buffer *json, const struct table *table,
-                               const struct pair *pair)
+/* NAN if it is not known. */
+static double noise_us(const struct table *table, const struct pair *pair)
 {
-	if (isnan(table->threshold)) {
-		fp_json_raw(json, "noise_us", "null");
-		fp_json_raw(json, "significant", "null");
-		return;
-	}
-
-	double before = value(table, pair, FP_BEFORE, FP_METRIC_WALL_NS, SELF);
-	double after = value(table, pair, FP_AFTER, FP_METRIC_WALL_NS, SELF);
 	double error_us = value(table, pair, FP_BEFORE, FP_METRIC_STANDARD_ERROR, SELF) +
 	                  value(table, pair, FP_AFTER, FP_METRIC_STANDARD_ERROR, SELF);
 
 	/* A transform may keep a small part of a function, which has more than its share of noise.
 	 */
 	if (table->views[FP_AFTER].transformed) {
-		error_us =
-			fmax(error_us, sqrt(table->noise->sampling_variance * fmax(before, after)));
+		double mean_us = fmax(value(table, pair, FP_BEFORE, FP_METRIC_WALL_NS, SELF),
+		                      value(table, pair, FP_AFTER, FP_METRIC_WALL_NS, SELF));
+
+		error_us = fmax(error_us, sqrt(table->noise->sampling_variance * mean_us));
 	}
-	fp_json_number(json, "noise_us", table->threshold * error_us);
-	fp_json_bool(json, "significant",
-	             fabs(after - before) > table->threshold * error_us &&
-	                     fp_change_matters(before, after, table->request_us));
+	return table->threshold * error_us;
+}
+
+static bool is_significant(const struct table *table, const struct pair *pair)
+{
+	double before = value(table, pair, FP_BEFORE, FP_METRIC_WALL_NS, SELF);
+	double after = value(table, pair, FP_AFTER, FP_METRIC_WALL_NS, SELF);
+
+	return fabs(after - before) > noise_us(table, pair) &&
+	       fp_change_matters(before, after, table->request_us);
+}
+
+/* A regression that is sure goes before any that may be chance, however large. */
+static double rank_of(const struct table *table, const struct pair *pair)
+{
+	const struct fp_view_options *options = &table->views[FP_AFTER].options;
+	double self = change(table, pair, options->metric, SELF);
+
+	return fp_ranking_value(options->order,
+	                        self > 0 && is_significant(table, pair) ? ldexp(self, SURE_FIRST)
+	                                                                : self,
+	                        change(table, pair, options->metric, TOTAL));
 }
 
 static void write_function(struct fp_buffer *json, const struct table *table,
@@ -160,7 +175,12 @@ static void write_function(struct fp_buffer *json, const struct table *table,
 		fp_json_number(json, changes[i].total,
 		               change(table, pair, changes[i].metric, TOTAL));
 	}
-	write_significance(json, table, pair);
+	fp_json_number(json, "noise_us", noise_us(table, pair));
+	if (isnan(table->threshold)) {
+		fp_json_raw(json, "significant", "null");
+	} else {
+		fp_json_bool(json, "significant", is_significant(table, pair));
+	}
 	fp_write_u8(json, '}');
 }
 
@@ -173,11 +193,7 @@ static bool write_functions(const struct table *table, cJSON *answer, struct fp_
 	for (uint32_t i = 0; i < table->pair_count; i++) {
 		const struct pair *pair = &table->pairs[i];
 
-		fp_ranking_add(&ranking,
-		               fp_ranking_value(options->order,
-		                                change(table, pair, options->metric, SELF),
-		                                change(table, pair, options->metric, TOTAL)),
-		               frame_of(table, pair)->name, i);
+		fp_ranking_add(&ranking, rank_of(table, pair), frame_of(table, pair)->name, i);
 	}
 
 	bool ok = fp_ranking_sort(&ranking, options->limit, error);

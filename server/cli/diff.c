@@ -86,7 +86,7 @@ static void print_verdict(const cJSON *answer)
 	}
 }
 
-/* The largest changes either way, with the worst regression first. */
+/* The significant changes and the largest either way, with the worst regression first. */
 static void print_functions(const cJSON *answer, const char *field, size_t most)
 {
 	const cJSON *rows = cJSON_GetObjectItem(answer, "functions");
@@ -97,8 +97,9 @@ static void print_functions(const cJSON *answer, const char *field, size_t most)
 	cJSON_ArrayForEach(row, rows)
 	{
 		double size = fabs(fp_field_number(row, field));
+		bool is_large = size > least || (size == least && shown < most);
 
-		if (size == 0 || size < least || (size == least && shown >= most)) {
+		if (size == 0 || !(is_large || fp_field_is_true(row, "significant"))) {
 			continue;
 		}
 		if (shown++ == 0) {

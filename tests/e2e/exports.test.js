@@ -72,6 +72,22 @@ test("callgrind_annotate agrees with our totals", (t) =>
     }
   }));
 
+test("a callgrind file has one root, one file for each function, units, and real counts", (t) =>
+  forEachSource(t, async (source) => {
+    const text = readFileSync(await exported(source, "callgrind.out"), "utf8");
+    const ids = (pattern) => [...text.matchAll(pattern)].map((match) => match.slice(1));
+    const callees = new Set(ids(/^cfn=\((\d+)\)/gm).flat());
+    const blocks = ids(/^fl=\((\d+)\).*\nfn=\((\d+)\)/gm);
+    const files = new Map(blocks.map(([file, name]) => [name, file]));
+    assert.match(text, /^events: Time_\(10ns\)/m);
+    assert.equal([...files.keys()].filter((name) => !callees.has(name)).length, 1);
+    for (const [file, name] of [...blocks, ...ids(/^cf[il]=\((\d+)\).*\ncfn=\((\d+)\)/gm)]) {
+      assert.equal(files.get(name), file);
+    }
+    assert.match(text, /^calls=[1-9]/m);
+    assert.doesNotMatch(text, /^calls=0/m);
+  }));
+
 test("go tool pprof agrees with our totals", (t) =>
   forEachSource(t, async (source, sumUs, functions) => {
     const file = await exported(source, "profile.pb.gz");

@@ -317,6 +317,26 @@ static void a_sure_but_tiny_change_is_not_significant(void **state)
 	cJSON_Delete(answer);
 }
 
+static void a_sure_regression_goes_before_a_larger_one_that_is_noise(void **state)
+{
+	struct fp_buffer before = {0};
+	struct fp_buffer after = {0};
+
+	(void)state;
+	for (int i = 0; i < 20; i++) {
+		sketch_save(&before, sketch(FP_KIND_TRACE, "/", "query 100\nreal 100"));
+		sketch_save(&after,
+		            sketch(FP_KIND_TRACE, "/",
+		                   i == 0 ? "query 90000\nreal 200" : "query 100\nreal 200"));
+	}
+
+	cJSON *answer = diff_of(before, after, "");
+	assert_string_equal(text_at(answer, "functions.0.name"), "real");
+	assert_json(answer, "functions.1.self_us_change", "4495");
+	assert_json(answer, "functions.1.significant", "false");
+	cJSON_Delete(answer);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -330,6 +350,7 @@ int main(void)
 		cmocka_unit_test(a_closure_that_stayed_is_not_taken_for_its_neighbour),
 		cmocka_unit_test(an_anonymous_class_that_moved_is_the_same_class),
 		cmocka_unit_test(long_jobs_that_arrive_in_stretches_still_have_noise),
+		cmocka_unit_test(a_sure_regression_goes_before_a_larger_one_that_is_noise),
 		cmocka_unit_test(statements_are_compared_per_request),
 		cmocka_unit_test(five_percent_in_2000_sampled_requests_is_found),
 		cmocka_unit_test(the_same_code_is_never_significant),

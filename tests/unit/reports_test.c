@@ -1,3 +1,5 @@
+#include <xxhash.h>
+
 #include "server/analysis/json.h"
 #include "tests/unit/sketch.h"
 
@@ -300,6 +302,38 @@ static void a_large_tree_is_inverted_down_to_its_faint_paths(void **state)
 	fp_buffer_finish(&file);
 }
 
+/* Zeros pack into almost nothing. Here the batch claims another size for them. */
+static void a_small_file_that_inflates_hugely_is_refused(void **state)
+{
+	static const uint8_t zeros[1 << 21];
+	static const struct {
+		uint32_t claimed_bytes;
+		const char *cause;
+	} cases[] = {{FP_MAX_INFLATED_BYTES + 1, "too large"}, {sizeof(zeros) + 1, "corrupt"}};
+	struct fp_codec codec = {0};
+
+	(void)state;
+	for (size_t i = 0; i < FP_COUNT_OF(cases); i++) {
+		struct fp_buffer file = {0};
+		struct fp_batch batch;
+
+		fp_batch_encode(&codec, NULL, (struct fp_bytes){zeros, sizeof(zeros)}, &file);
+		assert_int_equal(fp_batch_next(&(struct fp_bytes){file.data, file.size}, &batch),
+		                 FP_OK);
+		/* Each of these sizes is a varint of four bytes, just before what is packed. */
+		fp_put_varint(file.data + (batch.packed.data - file.data) - 4,
+		              cases[i].claimed_bytes);
+		file.size -= sizeof(uint64_t);
+		fp_write_u64(&file, XXH3_64bits(file.data, file.size));
+
+		cJSON *answer = report_of(&file, "functions", "");
+		assert_contains(text_at(answer, "error"), cases[i].cause);
+		cJSON_Delete(answer);
+		fp_buffer_finish(&file);
+	}
+	fp_codec_finish(&codec);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -316,6 +350,7 @@ int main(void)
 		cmocka_unit_test(an_empty_source_says_so),
 		cmocka_unit_test(numbers_are_written_exactly),
 		cmocka_unit_test(a_large_tree_is_inverted_down_to_its_faint_paths),
+		cmocka_unit_test(a_small_file_that_inflates_hugely_is_refused),
 		cmocka_unit_test(xhprof_numbers_recursion),
 		cmocka_unit_test(deep_stacks_are_refused_only_where_they_must_be_listed),
 	};
