@@ -8,6 +8,7 @@
 #define LONGEST_WORD_WITH_DIGIT 8
 #define SHORTEST_HASH 8
 #define LONGEST_EXTENSION 4
+#define LONGEST_HOST 260
 
 /* Not those of ctype.h, which follow the script's locale. */
 static bool is_digit(uint8_t c)
@@ -136,4 +137,46 @@ void fp_path_write_template(struct fp_buffer *out, struct fp_bytes path, size_t 
 		fp_write(out, segment + hidden, with_slash - hidden);
 		start += with_slash;
 	}
+}
+
+static bool is_host(const char *text, size_t size)
+{
+	const char *colon = text[size - 1] == ']' ? NULL : memrchr(text, ':', size);
+
+	for (size_t i = 0; i < size; i++) {
+		bool in_port = colon != NULL && text + i > colon;
+		bool in_name = is_letter(text[i]) || is_separator(text[i]) ||
+		               strchr(*text == '[' ? "[]:" : "", text[i]) != NULL;
+		if (!is_digit(text[i]) && text + i != colon && (in_port || !in_name)) {
+			return false;
+		}
+	}
+	return size <= LONGEST_HOST;
+}
+
+void fp_path_write_request(struct fp_buffer *out, const char *method, const char *url)
+{
+	size_t scheme_size = strcspn(url, ":/?#");
+	const char *host = strncmp(url + scheme_size, "://", 3) == 0 ? url + scheme_size + 3 : url;
+	const char *path = host + strcspn(host, "/?#");
+	const char *at = memrchr(host, '@', (size_t)(path - host));
+
+	if (method != NULL) {
+		size_t size = strspn(method, "ABCDEFGHIJKLMNOPQRSTUVWXYZ-");
+		fp_write_text(out, method[size] == '\0' && size <= LONGEST_WORD ? method : "OTHER");
+		fp_write_u8(out, ' ');
+	}
+	host = at != NULL ? at + 1 : host;
+	/* A slash in a password makes its start look like the host, and its end like a path. */
+	if (host < path && !is_host(host, (size_t)(path - host))) {
+		fp_write_text(out, "{invalid}");
+		return;
+	}
+	fp_write(out, host, (size_t)(path - host));
+	if (*path != '/') {
+		fp_write_u8(out, '/');
+		return;
+	}
+	fp_path_write_template(out, (struct fp_bytes){(const uint8_t *)path, strcspn(path, "?#")},
+	                       out->capacity - out->size);
 }

@@ -13,4 +13,10 @@ struct fp_bytes fp_path_of(const char *target);
  */
 void fp_path_write_template(struct fp_buffer *out, struct fp_bytes path, size_t max_bytes);
 
+/*
+ * Appends an outgoing request as `METHOD host/template`, with no user, password or query, as far
+ * as it fits into `out`, which must be fixed. `method` may be NULL.
+ */
+void fp_path_write_request(struct fp_buffer *out, const char *method, const char *url);
+
 #endif

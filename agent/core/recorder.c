@@ -12,6 +12,7 @@ static void lay_out(struct fp_recorder *recorder, uint32_t path_limit)
 
 	recorder->root = fp_region_take(region, FP_MAX_DEPTH + 2, sizeof(*recorder->root));
 	recorder->found = fp_region_take(region, FP_MAX_DEPTH, sizeof(*recorder->found));
+	fp_spans_init(&recorder->spans, region);
 	fp_timeline_init(&recorder->timeline, region);
 	fp_frames_init(&recorder->frames, region, FP_MIN(path_limit + 2, FP_MAX_FRAMES / 8));
 	fp_tree_init(&recorder->tree, region, path_limit);
@@ -47,6 +48,7 @@ static void reset(struct fp_recorder *recorder, enum fp_kind kind)
 	recorder->kind = kind;
 	fp_tree_reset(&recorder->tree);
 	fp_frames_reset(&recorder->frames);
+	fp_spans_reset(&recorder->spans);
 	fp_timeline_reset(&recorder->timeline);
 	recorder->origin = fp_clock_stamp();
 	recorder->last_ticks = recorder->origin.ticks;

@@ -9,6 +9,7 @@
 #define FP_AGENT_CORE_RECORDER_H
 
 #include "agent/core/clock.h"
+#include "agent/core/spans.h"
 #include "agent/core/timeline.h"
 #include "agent/core/tree.h"
 
@@ -48,6 +49,7 @@ struct fp_recorder {
 
 	struct fp_call *root;
 	struct fp_frames frames;
+	struct fp_spans spans;
 	enum fp_kind kind;
 	bool has_memory;
 	bool was_cut;

@@ -176,6 +176,9 @@ void fp_snapshot_take(struct fp_recorder *recorder, uint64_t start_ns, struct fp
 	                  (recorder->was_cut ? FP_FLAG_TOO_DEEP : 0);
 	profile->frames = recorder->frames.all;
 	profile->frame_count = recorder->frames.count;
+	profile->spans = recorder->spans.all;
+	profile->span_count = recorder->spans.count;
+	profile->flags |= recorder->spans.was_cut ? FP_FLAG_SPANS_CUT : 0;
 	profile->node_count = tree->count;
 	profile->parent = tree->parent;
 	profile->frame = tree->frame;

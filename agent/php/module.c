@@ -11,6 +11,7 @@
 #include "agent/php/route.h"
 #include "agent/php/sampler.h"
 #include "agent/php/settings.h"
+#include "agent/php/spans.h"
 #include "agent/php/swapped.h"
 #include "agent/php/web.h"
 #include "proto/version.h"
@@ -61,6 +62,7 @@ static void install(void)
 	fp_heap_install();
 	fp_web_install();
 	fp_route_install();
+	fp_spans_install();
 }
 
 static PHP_GINIT_FUNCTION(profiler)
@@ -79,6 +81,7 @@ static PHP_GSHUTDOWN_FUNCTION(profiler)
 	if (profiler_globals->alarm.timer != NULL && !profiler_globals->forked) {
 		fp_alarm_remove(&profiler_globals->alarm);
 	}
+	fp_prepared_finish(&profiler_globals->drivers.prepared);
 	fp_recorder_finish(&profiler_globals->recorder);
 }
 
@@ -93,6 +96,7 @@ static PHP_MINIT_FUNCTION(profiler)
 	fp_clock_init();
 	fp_hooks_choose(fp_worker()->settings.tracing);
 	fp_engine_register();
+	fp_spans_register();
 	next_interrupt = zend_interrupt_function;
 	zend_interrupt_function = interrupt;
 	return SUCCESS;
@@ -118,6 +122,7 @@ static PHP_RINIT_FUNCTION(profiler)
 	pthread_once(&installed, install);
 	pthread_setspecific(own_worker, fp_worker());
 	fp_settings_hide_secret();
+	fp_spans_activate(fp_worker());
 	fp_request_activate(fp_worker());
 	return SUCCESS;
 }

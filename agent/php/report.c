@@ -5,6 +5,7 @@
 #include "agent/core/snapshot.h"
 #include "agent/php/heap.h"
 #include "agent/php/route.h"
+#include "agent/php/spans.h"
 
 static const char *const type_names[] = {
 	[FP_REQUEST_WEB] = "web",
@@ -32,6 +33,7 @@ void fp_report_stretch(struct fp_worker *worker, uint64_t now_ns, struct fp_prof
 	                        FP_BIT(FP_COUNTER_RESPONSE_NS) | FP_BIT(FP_COUNTER_PEAK_BYTES) |
 	                        FP_BIT(FP_COUNTER_RETAINED_BYTES),
 	};
+	profile->flags |= worker->settings.spans && fp_spans_are_available() ? FP_FLAG_SPANS : 0;
 	memcpy(profile->id, request->id, FP_ID_BYTES);
 	memcpy(profile->labels, worker->labels.all, profile->label_count * sizeof(struct fp_label));
 	fp_snapshot_count(profile, FP_COUNTER_WALL_NS, (double)wall_ns);

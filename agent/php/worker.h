@@ -7,6 +7,7 @@
 #include "agent/core/root.h"
 #include "agent/core/ticker.h"
 #include "agent/php/compat.h"
+#include "agent/php/drivers.h"
 #include "agent/ship/shipper.h"
 
 struct fp_settings {
@@ -91,6 +92,7 @@ struct fp_worker {
 	bool has_own_output;
 	char own_output[PATH_MAX]; /* from profiler_output() */
 	char host[HOST_NAME_MAX + 1];
+	struct fp_drivers drivers;
 };
 
 typedef struct fp_worker zend_profiler_globals;

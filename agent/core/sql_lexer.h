@@ -1,0 +1,34 @@
+/* Cuts SQL into tokens for sql.c, and notices quotes that make no sense. */
+#ifndef FP_AGENT_CORE_SQL_LEXER_H
+#define FP_AGENT_CORE_SQL_LEXER_H
+
+#include "agent/core/sql.h"
+
+enum fp_sql_token_kind {
+	FP_SQL_END,
+	FP_SQL_WORD,
+	FP_SQL_NAME,          /* in quotes that only a name can have */
+	FP_SQL_NAME_OR_VALUE, /* one word in double quotes, where those can also make a string */
+	FP_SQL_VALUE,
+	FP_SQL_PARAMETER,
+	FP_SQL_MARK, /* one byte of punctuation, or "::" */
+};
+
+struct fp_sql_token {
+	enum fp_sql_token_kind kind;
+	bool is_spaced; /* space or a comment came before it */
+	struct fp_bytes text;
+};
+
+/* Copy it to look ahead. */
+struct fp_sql_lexer {
+	const uint8_t *at, *end;
+	enum fp_sql_dialect dialect;
+	bool backslash_escapes;
+	bool is_unsound;            /* what it took for SQL may be the inside of a string */
+	const uint8_t *first_doubt; /* up to here the text is SQL in any case; NULL if all is */
+};
+
+struct fp_sql_token fp_sql_next(struct fp_sql_lexer *lexer);
+
+#endif
