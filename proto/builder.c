@@ -116,6 +116,16 @@ void fp_builder_start(struct fp_builder *builder, const struct fp_profile *like,
 	append_node(builder, 0, fp_builder_frame(builder, &root));
 }
 
+void fp_builder_reserve(struct fp_builder *builder, uint32_t node_count)
+{
+	if (builder->status == FP_OK && node_count > builder->node_capacity) {
+		resize_nodes(builder, node_count, fp_profile_metrics(&builder->profile));
+	}
+	if (!fp_index_reserve(&builder->node_index, node_count)) {
+		fail(builder, FP_NO_MEMORY);
+	}
+}
+
 /* Frames in one file share one copy of its name. */
 static const char *share_file(struct fp_builder *builder, const char *file, uint32_t frame)
 {

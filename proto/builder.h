@@ -46,6 +46,9 @@ enum fp_status fp_builder_merge_weighted(struct fp_builder *builder,
 void fp_builder_start(struct fp_builder *builder, const struct fp_profile *like,
                       uint32_t metric_mask);
 
+/* Makes room for this many nodes in a started builder, which saves growing step by step. */
+void fp_builder_reserve(struct fp_builder *builder, uint32_t node_count);
+
 /* Finds or adds a frame. An `id` of 0 is worked out here. */
 uint32_t fp_builder_frame(struct fp_builder *builder, const struct fp_frame *frame);
 

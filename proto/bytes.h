@@ -88,7 +88,11 @@ static inline uint64_t fp_read_varint(struct fp_reader *reader)
 		reader->left -= 1 + more;
 		return value;
 	}
-	return fp_read_long_varint(reader);
+	/* Through a copy, so that a caller's local reader can stay in registers. */
+	struct fp_reader copy = *reader;
+	uint64_t value = fp_read_long_varint(&copy);
+	*reader = copy;
+	return value;
 }
 
 /* Needs room for FP_VARINT_BYTES, and returns the end. */

@@ -89,25 +89,48 @@ void fp_column_write(struct fp_buffer *out, const struct fp_profile *profile, en
 	}
 }
 
+static bool read_floats(struct fp_reader *reader, double *values, uint32_t count, bool is_signed)
+{
+	bool valid = true;
+
+	for (uint32_t i = 0; i < count; i++) {
+		values[i] = fp_read_f64(reader);
+		valid &= fp_is_plausible(values[i]) && (is_signed || values[i] >= 0);
+	}
+	return valid;
+}
+
+static bool read_block(struct fp_reader *reader, double *values, const double *base, uint32_t count,
+                       double step, bool is_signed)
+{
+	struct fp_reader local = *reader;
+	double least = 0;
+
+	if (local.left >= count && memcmp(local.at, zeros, count) == 0) {
+		memcpy(values, base, count * sizeof(*values));
+		fp_read(reader, count);
+		return true;
+	}
+	for (uint32_t i = 0; i < count; i++) {
+		values[i] = (double)fp_unzigzag(fp_read_varint(&local)) * step + base[i];
+		least = FP_MIN(least, values[i]);
+	}
+	*reader = local;
+	return is_signed || least >= 0;
+}
+
 void fp_column_read(struct fp_reader *reader, struct fp_profile *profile, enum fp_metric metric)
 {
 	const double *base = base_of(profile, metric);
-	const double step = (double)fp_read_varint(reader);
+	const uint64_t step = fp_read_varint(reader);
 	const bool is_signed = metric == FP_METRIC_MEMORY_BYTES;
 	double *values = profile->self[metric];
-	bool valid = true;
+	uint32_t count = profile->node_count;
+	bool valid = step != STEP_OF_FLOATS || read_floats(reader, values, count, is_signed);
 
-	for (uint32_t node = 0; node < profile->node_count; node++) {
-		double value;
-		if (step == STEP_OF_FLOATS) {
-			value = fp_read_f64(reader);
-			valid &= fp_is_plausible(value);
-		} else {
-			value = (double)fp_unzigzag(fp_read_varint(reader)) * step +
-			        (base != NULL ? base[node] : 0);
-		}
-		valid &= is_signed | (value >= 0);
-		values[node] = value;
+	for (uint32_t first = 0; step != STEP_OF_FLOATS && first < count; first += BLOCK) {
+		valid &= read_block(reader, values + first, base != NULL ? base + first : zeros,
+		                    FP_MIN(BLOCK, count - first), (double)step, is_signed);
 	}
 	if (!valid) {
 		fp_read_fail(reader);

@@ -182,8 +182,7 @@ enum fp_status fp_builder_merge_weighted(struct fp_builder *builder,
 	}
 	if (is_first) {
 		fp_builder_start(builder, source, mergeable_metrics(source));
-		/* Only a head start: if it fails, so will adding the nodes. */
-		fp_index_reserve(&builder->node_index, source->node_count);
+		fp_builder_reserve(builder, source->node_count);
 		for (int i = 0; i < FP_COUNTER_COUNT; i++) {
 			sum->counters[i] *= weight;
 		}

@@ -132,16 +132,20 @@ static void read_frames(struct fp_reader *reader, struct fp_profile *profile, ui
 
 static void read_tree(struct fp_reader *reader, struct fp_profile *profile)
 {
+	struct fp_reader local = *reader;
 	uint32_t unseen = 0;
 	bool valid = true;
 
 	for (uint32_t node = 0; node < profile->node_count; node++) {
-		uint32_t back = read_below(reader, node + 1);
-		uint32_t code = read_below(reader, profile->frame_count + 1);
-		valid &= (back > 0) | (node == 0);
-		profile->parent[node] = node - back;
-		profile->frame[node] = code == 0 ? unseen++ : code - 1;
+		uint64_t back = fp_read_varint(&local);
+		uint64_t code = fp_read_varint(&local);
+		valid &= (back <= node) & ((back > 0) | (node == 0)) &
+		         (code <= profile->frame_count);
+		profile->parent[node] = node - (uint32_t)back;
+		profile->frame[node] = code == 0 ? unseen : (uint32_t)code - 1;
+		unseen += code == 0;
 	}
+	*reader = local;
 	if (reader->failed || !valid || unseen > profile->frame_count ||
 	    profile->frames[profile->frame[0]].id !=
 	            fp_frame_id(FP_FRAME_ENGINE, FP_NAME_MAIN, "")) {

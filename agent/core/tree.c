@@ -2,18 +2,18 @@
 
 #include <string.h>
 
-#define FEWEST_BUCKETS 2048
-#define BUCKET_GROWTH 4
+#define FEWEST_BUCKETS 1024
+#define NODES_AHEAD 8 /* fetched into the cache before they are needed */
 
 void fp_tree_init(struct fp_tree *tree, struct fp_region *region, uint32_t path_limit)
 {
 	size_t capacity = fp_tree_capacity(path_limit);
 
-	tree->nodes = fp_region_take(region, capacity, sizeof(*tree->nodes));
+	tree->nodes = fp_region_take(region, capacity + NODES_AHEAD, sizeof(*tree->nodes));
 	tree->parent = fp_region_take(region, capacity, sizeof(*tree->parent));
 	tree->frame = fp_region_take(region, capacity, sizeof(*tree->frame));
-	tree->buckets = fp_region_take(region, BUCKET_GROWTH * capacity + FEWEST_BUCKETS,
-	                               sizeof(*tree->buckets));
+	tree->buckets =
+		fp_region_take(region, 4 * capacity + FEWEST_BUCKETS, sizeof(*tree->buckets));
 	tree->details = fp_region_take(region, capacity + 1, sizeof(*tree->details));
 	tree->detail_of = fp_region_take(region, capacity, sizeof(*tree->detail_of));
 	tree->path_limit = path_limit;
@@ -26,6 +26,7 @@ void fp_tree_reset(struct fp_tree *tree)
 	tree->frame[0] = FP_MAIN_FRAME;
 	tree->count = 1;
 	tree->bucket_count = 0;
+	tree->last_hashed_count = tree->hashed_count;
 	tree->hashed_count = 0;
 	tree->detail_count = 1;
 	tree->overflowed = false;
@@ -48,7 +49,11 @@ static void grow_buckets(struct fp_tree *tree)
 {
 	uint32_t old_count = tree->bucket_count;
 
-	tree->bucket_count = FP_MAX(BUCKET_GROWTH * old_count, FEWEST_BUCKETS);
+	/* A tree that has a hub at all is likely to be as large as the last. */
+	tree->bucket_count = old_count > 0 ? 2 * old_count : FEWEST_BUCKETS;
+	while (old_count == 0 && tree->bucket_count < 2 * tree->last_hashed_count) {
+		tree->bucket_count *= 2;
+	}
 	memset(tree->buckets + old_count, 0,
 	       (tree->bucket_count - old_count) * sizeof(*tree->buckets));
 	for (uint32_t i = 0; i < old_count; i++) {
@@ -74,7 +79,7 @@ static void link_child(struct fp_tree *tree, struct fp_node *parent, uint32_t ch
 		parent->children = FP_CHILDREN_HASHED;
 	}
 	tree->hashed_count += count;
-	if (tree->hashed_count > tree->bucket_count) {
+	if (2 * tree->hashed_count > tree->bucket_count) {
 		grow_buckets(tree);
 	}
 	hash_chain(tree, child);
@@ -95,6 +100,7 @@ uint32_t fp_tree_add(struct fp_tree *tree, uint32_t parent, uint64_t key, uint32
 	}
 	uint32_t node = tree->count++;
 	tree->nodes[node] = (struct fp_node){.key = key};
+	__builtin_prefetch(&tree->nodes[node + NODES_AHEAD], 1);
 	tree->parent[node] = parent;
 	tree->frame[node] = frame;
 	link_child(tree, &tree->nodes[parent], node);

@@ -44,7 +44,7 @@ struct fp_tree {
 	uint32_t path_limit;
 	uint32_t *buckets;
 	uint32_t bucket_count;
-	uint32_t hashed_count;
+	uint32_t hashed_count, last_hashed_count;
 	struct fp_node_detail *details;
 	uint32_t detail_count;
 	uint32_t *detail_of; /* by node; never cleared, so true only if the detail points back */
