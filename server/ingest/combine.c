@@ -86,7 +86,7 @@ static bool add_cell(void *context, const struct fp_piece *pieces, size_t count,
 			return fp_check(combination->error, FP_CORRUPT, "cannot read a rollup");
 		}
 	}
-	return fp_sheet_add(combination->sheet, pieces->cell, merged, &summary,
+	return fp_sheet_add(combination->sheet, pieces->cell, &merged->profile, &summary,
 	                    combination->wall_ns[pieces->cell->kind], combination->error);
 }
 

@@ -4,12 +4,18 @@
 #include <string.h>
 #include <xxhash.h>
 
+#include "server/ingest/prune.h"
+
+/* In a flood of large traces, only outlines are rolled up. The traces themselves are all kept. */
+#define EXACT_NODES (1 << 19)
+#define OUTLINE_NODES 1024
+
 #define FULL_PARTS 200000
 #define FULL_PARCEL_BYTES (128 << 20)
 #define FULL_SHEET_BYTES (16 << 20)
 
 /* Estimates of a builder's memory, with its indexes and its room to grow. */
-#define MAX_BIN_BYTES (96 << 20)
+#define MAX_BIN_BYTES (80 << 20)
 #define EMPTY_BIN_BYTES 16384
 #define NODE_BYTES 96
 #define FRAME_BYTES 160
@@ -133,7 +139,7 @@ static bool merge(struct fp_fold *fold, struct bin *bin, const struct fp_profile
 	return fp_check(error, status, folding);
 }
 
-bool fp_fold_add(struct fp_fold *fold, const struct fp_profile *profile, struct fp_error *error)
+static bool add(struct fp_fold *fold, const struct fp_profile *profile, struct fp_error *error)
 {
 	const struct fp_label *labels = profile->labels;
 	uint32_t count = profile->label_count;
@@ -144,7 +150,6 @@ bool fp_fold_add(struct fp_fold *fold, const struct fp_profile *profile, struct 
 		.type = fp_label_find(labels, count, "type"),
 	};
 
-	/* Sealing before a huge tree also keeps their sum within a profile's limits. */
 	if (fold->bin_bytes > 0 && fold->bin_bytes + 2 * tree_bytes(profile) > MAX_BIN_BYTES &&
 	    !fp_fold_seal(fold, 0, error)) {
 		return false;
@@ -161,6 +166,20 @@ bool fp_fold_add(struct fp_fold *fold, const struct fp_profile *profile, struct 
 	}
 	fold->parts++;
 	return true;
+}
+
+bool fp_fold_add(struct fp_fold *fold, const struct fp_profile *profile, struct fp_error *error)
+{
+	struct fp_builder outline = {0};
+
+	fold->large_nodes += profile->node_count > 2 * OUTLINE_NODES ? profile->node_count : 0;
+	if (profile->node_count <= 2 * OUTLINE_NODES || fold->large_nodes <= EXACT_NODES) {
+		return add(fold, profile, error);
+	}
+	bool ok = fp_check(error, fp_prune(profile, OUTLINE_NODES, &outline), folding) &&
+	          add(fold, &outline.profile, error);
+	fp_builder_finish(&outline);
+	return ok;
 }
 
 void fp_fold_mark(struct fp_fold *fold, const struct fp_parcel *parcel)
@@ -218,7 +237,7 @@ bool fp_fold_seal(struct fp_fold *fold, int64_t now_unix_us, struct fp_error *er
 		}
 		wall_ns[bin->cell.kind] +=
 			bin->cell.scope == FP_SCOPE_ALL ? bin->summary.sums.wall_ns : 0;
-		ok = fp_sheet_add(&fold->sheet, &bin->cell, &bin->tree, &bin->summary,
+		ok = fp_sheet_add(&fold->sheet, &bin->cell, &bin->tree.profile, &bin->summary,
 		                  wall_ns[bin->cell.kind], error);
 	}
 	empty_bins(fold);

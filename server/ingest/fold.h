@@ -14,6 +14,7 @@ struct fp_fold {
 	struct fp_buffer name_counts;
 	struct fp_arena strings;
 	size_t bin_bytes;
+	uint64_t large_nodes; /* of the large trees that have come */
 
 	/* What a query has to read from the journal until this is committed. */
 	uint64_t parts, parcel_bytes;

@@ -8,13 +8,29 @@
 #define LIGHTEST_RANK (0x3ff0000000000000 >> RANK_SHIFT)
 #define RANK_COUNT 1280
 
+#define NODES_IN_A_PAIR 8 /* of an anchor and a function, at a generous guess */
+
 struct pruning {
 	const struct fp_profile *tree;
-	struct fp_builder result;
-	double *self, *total, *frame_self; /* weights */
-	uint32_t *anchor;                  /* the deepest node at or above each one that stays */
-	uint32_t *map;
+	struct fp_builder *result;
+	uint32_t overflow_frame;
+
+	/* For each node of the tree. */
+	double *total;
+	uint32_t *anchor;   /* the deepest node at or above it that stays */
+	uint32_t *map;      /* its node in the result */
+	uint32_t *overflow; /* the result's {overflow} under it, or 0 */
+
+	/* For each frame. */
+	double *frame_self;
+	uint32_t *frame_rank, *frame_map;
 };
+
+static bool has_own_time(const struct pruning *pruning, uint32_t node)
+{
+	const double *wall_ns = pruning->tree->self[FP_METRIC_WALL_NS];
+	return wall_ns != NULL && (pruning->anchor[node] != node) & (wall_ns[node] > 0);
+}
 
 static uint32_t rank_of(double weight)
 {
@@ -40,8 +56,11 @@ static void weigh(struct pruning *pruning)
 	const double *wall_ns = tree->self[FP_METRIC_WALL_NS];
 
 	for (uint32_t i = 0; wall_ns != NULL && i < tree->node_count; i++) {
-		pruning->total[i] = pruning->self[i] = wall_ns[i];
+		pruning->total[i] = wall_ns[i];
 		pruning->frame_self[tree->frame[i]] += wall_ns[i];
+	}
+	for (uint32_t i = 0; i < tree->frame_count; i++) {
+		pruning->frame_rank[i] = rank_of(pruning->frame_self[i]);
 	}
 	for (uint32_t i = 0; i < tree->span_count; i++) {
 		pruning->total[tree->spans[i].node] += tree->spans[i].wall_ns;
@@ -80,49 +99,67 @@ static uint32_t choose_functions(struct pruning *pruning, uint32_t room)
 	uint32_t counts[RANK_COUNT] = {0};
 	struct fp_index pairs = {0};
 
+	/* Counting distinct pairs is slow, so it is done only for functions that stand a chance. */
 	for (uint32_t i = 1; i < tree->node_count; i++) {
-		if (pruning->anchor[i] != i && pruning->self[i] > 0) {
+		counts[pruning->frame_rank[tree->frame[i]]] += has_own_time(pruning, i);
+	}
+	uint32_t least = cut_off(counts, NODES_IN_A_PAIR * room);
+	memset(counts, 0, sizeof(counts));
+	for (uint32_t i = 1; i < tree->node_count; i++) {
+		uint32_t rank = pruning->frame_rank[tree->frame[i]];
+		if (rank >= least && has_own_time(pruning, i)) {
 			uint64_t pair = (uint64_t)pruning->anchor[i] << 32 | tree->frame[i];
-			counts[rank_of(pruning->frame_self[tree->frame[i]])] +=
-				fp_index_add(&pairs, pair, i) >= i;
+			counts[rank] += fp_index_add(&pairs, pair, i) >= i;
 		}
 	}
 	fp_index_finish(&pairs);
-	return cut_off(counts, room);
+	uint32_t fitting = cut_off(counts, room);
+	return FP_MAX(least, fitting);
+}
+
+static uint32_t add_child(struct pruning *pruning, uint32_t parent, uint32_t frame)
+{
+	uint32_t *copy = &pruning->frame_map[frame];
+	*copy = *copy != 0 ? *copy
+	                   : fp_builder_frame(pruning->result, &pruning->tree->frames[frame]);
+	return *copy == pruning->overflow_frame && pruning->result->profile.frame[parent] == *copy
+	               ? parent
+	               : fp_builder_child(pruning->result, parent, *copy);
 }
 
 static void map_nodes(struct pruning *pruning, uint32_t least_function)
 {
-	const struct fp_frame overflow_frame = {
+	const struct fp_frame overflow = {
 		.name = FP_NAME_OVERFLOW, .file = "", .kind = FP_FRAME_ENGINE};
 	const struct fp_profile *tree = pruning->tree;
-	struct fp_builder *result = &pruning->result;
+	struct fp_builder *result = pruning->result;
 	uint32_t *map = pruning->map;
-	uint32_t overflow = fp_builder_frame(result, &overflow_frame);
 
+	pruning->overflow_frame = fp_builder_frame(result, &overflow);
 	map[0] = 0;
 	for (uint32_t i = 1; i < tree->node_count && result->status == FP_OK; i++) {
-		const struct fp_frame *frame = &tree->frames[tree->frame[i]];
-		if (pruning->anchor[i] == i) {
-			map[i] = fp_builder_child(result, map[tree->parent[i]],
-			                          fp_builder_frame(result, frame));
+		uint32_t anchor = pruning->anchor[i];
+		uint32_t *under = &pruning->overflow[anchor];
+		if (anchor == i) {
+			map[i] = add_child(pruning, map[tree->parent[i]], tree->frame[i]);
 			continue;
 		}
-		map[i] = map[pruning->anchor[i]];
-		if (result->profile.frame[map[i]] != overflow) {
-			map[i] = fp_builder_child(result, map[i], overflow);
+		if (*under == 0) {
+			*under = result->profile.frame[map[anchor]] == pruning->overflow_frame
+			                 ? map[anchor]
+			                 : fp_builder_child(result, map[anchor],
+			                                    pruning->overflow_frame);
 		}
-		if (pruning->self[i] > 0 &&
-		    rank_of(pruning->frame_self[tree->frame[i]]) >= least_function) {
-			uint32_t own = fp_builder_frame(result, frame);
-			map[i] = own == overflow ? map[i] : fp_builder_child(result, map[i], own);
-		}
+		bool named = pruning->frame_rank[tree->frame[i]] >= least_function &&
+		             has_own_time(pruning, i);
+		map[i] = named ? add_child(pruning, *under, tree->frame[i]) : *under;
 	}
 }
 
 /* The lightest spans become one of each kind, at the root. */
-static bool fold_spans(struct fp_profile *tree)
+static void add_spans(struct pruning *pruning)
 {
+	const struct fp_profile *tree = pruning->tree;
 	uint32_t counts[RANK_COUNT] = {0};
 
 	for (uint32_t i = 0; i < tree->span_count; i++) {
@@ -130,49 +167,57 @@ static bool fold_spans(struct fp_profile *tree)
 	}
 	uint32_t least = cut_off(counts, FP_MAX_ROLLUP_SPANS - FP_SPAN_KIND_COUNT);
 	for (uint32_t i = 0; i < tree->span_count; i++) {
-		struct fp_span *span = &tree->spans[i];
-		if (rank_of(span->wall_ns) < least) {
-			span->text = FP_NAME_OVERFLOW;
-			span->node = 0;
-			span->most_in_request = 0;
+		struct fp_span span = tree->spans[i];
+		span.node = pruning->map[span.node];
+		if (rank_of(span.wall_ns) < least) {
+			span = (struct fp_span){FP_NAME_OVERFLOW, span.kind, .count = span.count,
+			                        .wall_ns = span.wall_ns};
+			pruning->result->profile.flags |= FP_FLAG_SPANS_CUT;
 		}
+		fp_builder_span(pruning->result, &span);
 	}
-	return least > 0;
 }
 
-enum fp_status fp_prune(struct fp_builder *builder, uint32_t max_nodes)
+bool fp_prune_is_needed(const struct fp_profile *tree, uint32_t max_nodes)
 {
-	struct fp_profile *tree = &builder->profile;
-	size_t nodes = tree->node_count;
-	bool too_many_nodes = nodes > max_nodes;
+	return tree->node_count > max_nodes || tree->span_count > FP_MAX_ROLLUP_SPANS;
+}
 
-	if (builder->status != FP_OK ||
-	    (!too_many_nodes && tree->span_count <= FP_MAX_ROLLUP_SPANS)) {
-		return builder->status;
-	}
-	double *memory = calloc(3 * nodes + tree->frame_count, sizeof(double));
-	if (memory == NULL) {
+enum fp_status fp_prune(const struct fp_profile *tree, uint32_t max_nodes,
+                        struct fp_builder *result)
+{
+	size_t nodes = tree->node_count;
+	size_t frames = tree->frame_count;
+	double *weights = calloc(nodes + frames, sizeof(*weights));
+	uint32_t *numbers = calloc(3 * nodes + 2 * frames, sizeof(*numbers));
+
+	if (weights == NULL || numbers == NULL) {
+		free(weights);
+		free(numbers);
 		return FP_NO_MEMORY;
 	}
 	struct pruning pruning = {
 		.tree = tree,
-		.self = memory,
-		.total = memory + nodes,
-		.anchor = (uint32_t *)(memory + 2 * nodes),
-		.map = (uint32_t *)(memory + 2 * nodes) + nodes,
-		.frame_self = memory + 3 * nodes,
+		.result = result,
+		.total = weights,
+		.frame_self = weights + nodes,
+		.anchor = numbers,
+		.map = numbers + nodes,
+		.overflow = numbers + 2 * nodes,
+		.frame_rank = numbers + 3 * nodes,
+		.frame_map = numbers + 3 * nodes + frames,
 	};
-	tree->flags |= too_many_nodes ? FP_FLAG_PRUNED : 0;
-	tree->flags |=
-		tree->span_count > FP_MAX_ROLLUP_SPANS && fold_spans(tree) ? FP_FLAG_SPANS_CUT : 0;
-	tree->event_count = 0;
+	struct fp_profile values = *tree;
+
+	values.flags |= nodes > max_nodes ? FP_FLAG_PRUNED : 0;
+	values.span_count = values.event_count = 0;
 	weigh(&pruning);
-	uint32_t used = choose_paths(&pruning, too_many_nodes ? max_nodes * 2 / 5 : max_nodes);
-	fp_builder_start(&pruning.result, tree, fp_profile_metrics(tree));
+	uint32_t used = choose_paths(&pruning, nodes > max_nodes ? max_nodes * 2 / 5 : max_nodes);
+	fp_builder_start(result, &values, fp_profile_metrics(tree));
 	map_nodes(&pruning, choose_functions(&pruning, max_nodes - FP_MIN(used, max_nodes)));
-	fp_builder_add_mapped(&pruning.result, tree, pruning.map);
-	free(memory);
-	fp_builder_finish(builder);
-	*builder = pruning.result;
-	return builder->status;
+	fp_builder_add_mapped(result, &values, pruning.map);
+	add_spans(&pruning);
+	free(weights);
+	free(numbers);
+	return result->status;
 }

@@ -5,10 +5,14 @@
 #include "proto/builder.h"
 
 /*
- * Leaves at most about `max_nodes` nodes and FP_MAX_ROLLUP_SPANS spans. The heaviest paths stay.
- * The rest go under an {overflow} in their deepest caller that stays, where the functions with
- * the most time of their own still have a node each, so that their self times stay exact.
+ * Fills an empty builder with at most `max_nodes` nodes and FP_MAX_ROLLUP_SPANS spans. The heaviest
+ * paths stay. The rest go under an {overflow} in their deepest caller that stays, where the
+ * functions with the most time of their own still have a node each, so that their self times stay
+ * exact.
  */
-enum fp_status fp_prune(struct fp_builder *builder, uint32_t max_nodes);
+enum fp_status fp_prune(const struct fp_profile *tree, uint32_t max_nodes,
+                        struct fp_builder *result);
+
+bool fp_prune_is_needed(const struct fp_profile *tree, uint32_t max_nodes);
 
 #endif

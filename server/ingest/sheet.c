@@ -44,21 +44,29 @@ void fp_sheet_open(struct fp_sheet *sheet, struct fp_window like)
 	sheet->cells.table = &fp_cell_table;
 }
 
-static enum fp_status encode_tree(struct fp_sheet *sheet, struct fp_builder *tree, double share)
+static enum fp_status encode_tree(struct fp_sheet *sheet, const struct fp_profile *tree,
+                                  double share)
 {
-	double nodes = FP_MAX(LEAST_NODES, FP_MIN(share * WINDOW_NODES, FP_MAX_ROLLUP_NODES));
-	enum fp_status status = fp_prune(
-		tree, (uint32_t)nodes * (tree->profile.kind == FP_KIND_TRACE ? TRACE_FACTOR : 1));
+	uint32_t nodes =
+		(uint32_t)FP_MAX(LEAST_NODES, FP_MIN(share * WINDOW_NODES, FP_MAX_ROLLUP_NODES));
+	struct fp_builder pruned = {0};
+	enum fp_status status = FP_OK;
 
+	nodes *= tree->kind == FP_KIND_TRACE ? TRACE_FACTOR : 1;
+	if (fp_prune_is_needed(tree, nodes)) {
+		status = fp_prune(tree, nodes, &pruned);
+		tree = &pruned.profile;
+	}
 	fp_buffer_clear(&sheet->record);
 	fp_buffer_clear(&sheet->tree);
-	status = status != FP_OK ? status : fp_record_encode(&tree->profile, &sheet->record);
+	status = status != FP_OK ? status : fp_record_encode(tree, &sheet->record);
+	fp_builder_finish(&pruned);
 	return status != FP_OK ? status
 	                       : fp_batch_encode(&sheet->codec, NULL,
 	                                         fp_buffer_bytes(&sheet->record), &sheet->tree);
 }
 
-bool fp_sheet_add(struct fp_sheet *sheet, const struct fp_cell *like, struct fp_builder *tree,
+bool fp_sheet_add(struct fp_sheet *sheet, const struct fp_cell *like, const struct fp_profile *tree,
                   const struct fp_summary *summary, double window_wall_ns, struct fp_error *error)
 {
 	fp_buffer_clear(&sheet->summary);

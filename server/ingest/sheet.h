@@ -23,10 +23,10 @@ void fp_sheet_finish(struct fp_sheet *sheet);
 void fp_sheet_open(struct fp_sheet *sheet, struct fp_window like);
 
 /*
- * Adds a cell with the labels of `like`, pruning `tree`. `window_wall_ns` is the time of all the
+ * Adds a cell with the labels of `like` and `tree`, pruned. `window_wall_ns` is the time of all the
  * window's requests of this kind: a cell's share of that is its share of the window's nodes.
  */
-bool fp_sheet_add(struct fp_sheet *sheet, const struct fp_cell *like, struct fp_builder *tree,
+bool fp_sheet_add(struct fp_sheet *sheet, const struct fp_cell *like, const struct fp_profile *tree,
                   const struct fp_summary *summary, double window_wall_ns, struct fp_error *error);
 
 /* It borrows from the sheet. */

@@ -46,7 +46,7 @@ bool fp_clickhouse_look(struct fp_clickhouse *store, struct fp_error *error)
 		store, error,
 		"SELECT writer, generation, folded_before_s, toInt64(toUInt32(written)), "
 		"toInt64(toUInt32(now())), history FROM commits%s ORDER BY writer DESC, generation "
-	        "DESC LIMIT 1",
+		"DESC LIMIT 1",
 		store->all);
 	if (!answer.failed && answer.bytes.size == 0) {
 		fp_answer_finish(&answer);

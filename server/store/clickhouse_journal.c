@@ -97,7 +97,7 @@ static bool load_parcels(struct fp_clickhouse *store, const struct fp_listed_par
 		answer = fp_clickhouse_ask(
 			store, error,
 			"SELECT %s FROM parcels%s PREWHERE (origin, sequence, arrived_us) IN "
-		        "(%s,(0,0,0)) "
+			"(%s,(0,0,0)) "
 			"WHERE written >= toDateTime(%" PRId64
 			") AND written <= toDateTime(%" PRId64 ") "
 			"ORDER BY origin, sequence LIMIT 1 BY origin, sequence",

@@ -260,7 +260,7 @@ static bool measure(struct fp_clickhouse *store, struct fp_error *error)
 		store, error,
 		"SELECT toInt64(sum(a)), toInt64(sum(b)) FROM ("
 		"SELECT toInt64(sum(bytes) + %d * count()) AS a, toInt64(0) AS b FROM requests%s "
-	        "UNION ALL "
+		"UNION ALL "
 		"SELECT toInt64(sum(length(shape))) AS a, toInt64(0) AS b FROM shapes%s UNION ALL "
 		"SELECT toInt64(0) AS a, sum(bytes) AS b FROM parcels%s)",
 		REQUEST_HEAD_BYTES, store->all, store->all, store->all);

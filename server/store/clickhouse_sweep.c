@@ -98,7 +98,7 @@ static bool sweep_journal(struct sweep *sweep)
 		       store, sweep->error,
 		       "INSERT INTO marks%s (origin, sequence, writer, generation, touched_s) "
 		       "SELECT origin, highest, toInt64(0), toInt64(0), latest FROM (SELECT "
-	               "origin, "
+		       "origin, "
 		       "max(sequence) AS highest, max(touched_s) AS latest FROM marks%s WHERE %s "
 		       "AND written < toDateTime(%" PRId64
 		       ") GROUP BY origin HAVING latest >= %" PRId64 ")",

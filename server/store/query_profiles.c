@@ -7,6 +7,7 @@
 #include "server/store/source.h"
 
 #define KEPT_MERGED_BYTES (16 << 20)
+#define WHOLE_TRACES_BYTES (4 << 20)
 #define BODIES_AT_ONCE 200
 
 static const char merging[] = "cannot merge the selection";
@@ -25,6 +26,7 @@ struct query {
 	void *context;
 
 	struct fp_rows cells;
+	uint64_t part_count; /* requests and progress reports */
 	struct fp_buffer parts;
 	struct fp_index part_index;
 	struct fp_arena routes;
@@ -90,27 +92,43 @@ static bool add_kept(void *context, const struct fp_request *request)
 	return add_profile(query, fp_kept_open(&query->packer, request, query->source.error));
 }
 
+/* How many of the newest are within `max_bytes`; at least one. */
+static size_t count_fitting(const struct fp_kept_scan *scan, size_t max_bytes)
+{
+	const struct fp_request *requests = (const struct fp_request *)scan->rows.items.data;
+	size_t count = 0;
+
+	for (size_t bytes = 0; count < scan->rows.count && bytes < max_bytes; count++) {
+		bytes += requests[count].body.size;
+	}
+	return count;
+}
+
+static bool merge_bodies(struct query *query, const struct fp_kept_scan *scan, size_t count)
+{
+	const struct fp_request *requests = (const struct fp_request *)scan->rows.items.data;
+	struct fp_store *store = query->source.store;
+	bool ok = true;
+
+	for (size_t at = 0; ok && at < count; at += BODIES_AT_ONCE) {
+		ok = store->ops->bodies(store, &requests[at], FP_MIN(count - at, BODIES_AT_ONCE),
+		                        add_kept, query, query->source.error);
+	}
+	return ok;
+}
+
 static bool merge_kept(struct query *query)
 {
 	struct fp_source *source = &query->source;
 	bool one = query->selection.has_id;
 	struct fp_kept_scan scan = {.limit = one ? FP_MAX_PAGE_END : FP_MAX_KEPT_MERGED};
 	bool ok = fp_kept_scan(source->store, &query->selection, &scan, source->error);
-	const struct fp_request *requests = (const struct fp_request *)scan.rows.items.data;
-	size_t count = 0;
+	size_t count = count_fitting(&scan, one ? SIZE_MAX : KEPT_MERGED_BYTES);
 
-	for (size_t bytes = 0; count < scan.rows.count && (one || bytes < KEPT_MERGED_BYTES);
-	     count++) {
-		bytes += requests[count].body.size;
-	}
 	if (ok && (scan.more || count < scan.rows.count)) {
-		fp_source_cut(source, &requests[count - 1]);
+		fp_source_cut(source, (const struct fp_request *)scan.rows.items.data + count - 1);
 	}
-	for (size_t at = 0; ok && at < count; at += BODIES_AT_ONCE) {
-		ok = source->store->ops->bodies(source->store, &requests[at],
-		                                FP_MIN(count - at, BODIES_AT_ONCE), add_kept, query,
-		                                source->error);
-	}
+	ok = ok && merge_bodies(query, &scan, count);
 	fp_rows_finish(&scan.rows);
 	return ok;
 }
@@ -119,16 +137,53 @@ static bool hold_cell(void *context, const struct fp_cell *cell)
 {
 	struct query *query = context;
 	query->source.notes->empty = false;
+	query->part_count += fp_summary_peek(cell->summary).parts;
 	return fp_rows_add(&query->cells, cell, query->source.error);
+}
+
+static bool count_part(void *context, const struct fp_profile *head, struct fp_bytes record)
+{
+	(void)head, (void)record;
+	((struct query *)context)->part_count++;
+	return true;
+}
+
+/* Rollups are pruned, so traces are taken whole where they are few and none has expired. */
+static bool try_whole_traces(struct query *query, bool *taken)
+{
+	struct fp_source *source = &query->source;
+	struct fp_selection covered = query->selection;
+	struct fp_kept_scan scan = {.limit = FP_MAX_KEPT_MERGED};
+
+	if (covered.kinds != FP_BIT(FP_KIND_TRACE) || query->part_count == 0 ||
+	    query->part_count > scan.limit) {
+		return true;
+	}
+	covered.has_from = covered.has_to = true;
+	covered.from_unix_us = source->from_unix_us;
+	covered.to_unix_us = source->to_unix_us;
+	bool ok = fp_source_journal(source, count_part, query) &&
+	          fp_kept_scan(source->store, &covered, &scan, source->error);
+	*taken = ok && !scan.more && scan.rows.count >= query->part_count &&
+	         count_fitting(&scan, WHOLE_TRACES_BYTES) == scan.rows.count;
+	if (*taken) {
+		fp_rows_finish(&query->cells);
+		ok = merge_bodies(query, &scan, scan.rows.count);
+	}
+	fp_rows_finish(&scan.rows);
+	return ok;
 }
 
 static bool collect(struct query *query)
 {
 	struct fp_source *source = &query->source;
-	return source->way == FP_WAY_KEPT
-	               ? merge_kept(query)
-	               : fp_source_cells(source, hold_cell, query) &&
-	                         fp_source_journal(source, add_journalled, query);
+	bool taken = false;
+
+	if (source->way == FP_WAY_KEPT) {
+		return merge_kept(query);
+	}
+	return fp_source_cells(source, hold_cell, query) && try_whole_traces(query, &taken) &&
+	       (taken || fp_source_journal(source, add_journalled, query));
 }
 
 static bool hand_over(struct query *query, const char *route, struct fp_builder *builder)

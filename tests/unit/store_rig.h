@@ -66,7 +66,8 @@ static inline int rig_set_up(void **state)
 	(void)snprintf(rig->path, sizeof(rig->path), "%s/store.db", rig->folder);
 	rig->config.store.path = rig->path;
 	if (clickhouse != NULL) {
-		(void)snprintf(rig->url, sizeof(rig->url), "%s&database=t%s", clickhouse, strrchr(rig->folder, '-') + 1);
+		(void)snprintf(rig->url, sizeof(rig->url), "%s&database=t%s", clickhouse,
+		               strrchr(rig->folder, '-') + 1);
 		rig->config.store.clickhouse_url = rig->url;
 	}
 	rig->now = fp_round_down(fp_now_unix_us(), FP_DAY_US) - 10 * FP_DAY_US;
@@ -74,7 +75,8 @@ static inline int rig_set_up(void **state)
 	return 0;
 }
 
-static inline int remove_entry(const char *path, const struct stat *file, int type, struct FTW *place)
+static inline int remove_entry(const char *path, const struct stat *file, int type,
+                               struct FTW *place)
 {
 	(void)file, (void)type, (void)place;
 	return remove(path);
@@ -95,7 +97,8 @@ static inline int rig_tear_down(void **state)
 
 #define rig_test(test) cmocka_unit_test_setup_teardown(test, rig_set_up, rig_tear_down)
 
-/* Its time is spread evenly over `paths` functions under {main}, which are numbered from `first`. */
+/* Its time is spread evenly over `paths` functions under {main}, which are numbered from `first`.
+ */
 struct request {
 	int64_t at; /* 0 for now */
 	const char *route, *host, *release, *tenant;
@@ -124,13 +127,18 @@ static inline uint64_t add(struct rig *rig, struct request request)
 		.method = "GET",
 		.order = request.order,
 		.counter_mask = FP_BIT(FP_COUNTER_RETAINED_BYTES + 1) - 1,
-		.counters = {[FP_COUNTER_REQUESTS] = request.merged > 0 ? request.merged : !progress,
-		             [FP_COUNTER_ERRORS] = request.status >= 500,
-		             [FP_COUNTER_WALL_NS] = request.ms * 1e6,
-		             [FP_COUNTER_RESPONSE_NS] = progress ? 0 : FP_MAX(request.ms, request.total_ms) * 1e6},
+		.counters = {[FP_COUNTER_REQUESTS] =
+	                             request.merged > 0 ? request.merged : !progress,
+	                     [FP_COUNTER_ERRORS] = request.status >= 500,
+	                     [FP_COUNTER_WALL_NS] = request.ms * 1e6,
+	                     [FP_COUNTER_RESPONSE_NS] =
+	                             progress ? 0 : FP_MAX(request.ms, request.total_ms) * 1e6},
 	};
-	const struct fp_label labels[] = {{"app", "shop"},        {"route", request.route},     {"host", request.host},
-	                                  {"tenant", request.tenant}, {"release", request.release}};
+	const struct fp_label labels[] = {{"app", "shop"},
+	                                  {"route", request.route},
+	                                  {"host", request.host},
+	                                  {"tenant", request.tenant},
+	                                  {"release", request.release}};
 	uint32_t paths = FP_MAX(request.paths, 1);
 
 	for (size_t i = 0; i < FP_COUNT_OF(labels); i++) {
@@ -142,8 +150,10 @@ static inline uint64_t add(struct rig *rig, struct request request)
 	fp_builder_start(&builder, &head, FP_BIT(FP_METRIC_WALL_NS) | FP_BIT(FP_METRIC_CPU_NS));
 	for (uint32_t i = 0; i < paths; i++) {
 		char name[32];
-		(void)snprintf(name, sizeof(name), "f%08" PRIx32, (request.first + i) * 2654435761U);
-		uint32_t frame = fp_builder_frame(&builder, &(struct fp_frame){.name = name, .file = "a.php"});
+		(void)snprintf(name, sizeof(name), "f%08" PRIx32,
+		               (request.first + i) * 2654435761U);
+		uint32_t frame = fp_builder_frame(
+			&builder, &(struct fp_frame){.name = name, .file = "a.php"});
 		uint32_t node = fp_builder_child(&builder, 0, frame);
 		builder.profile.self[FP_METRIC_WALL_NS][node] = request.ms * 1e6 / paths;
 	}
@@ -156,13 +166,17 @@ static inline uint64_t add(struct rig *rig, struct request request)
 static inline struct fp_bytes wrap(struct rig *rig, bool imported)
 {
 	fp_buffer_clear(&rig->batches);
-	assert_int_equal(fp_batch_encode(&rig->codec, imported ? NULL : &(struct fp_sender){.id = 1, .sequence = 1},
-	                                 fp_buffer_bytes(&rig->records), &rig->batches), FP_OK);
+	assert_int_equal(
+		fp_batch_encode(&rig->codec,
+	                        imported ? NULL : &(struct fp_sender){.id = 1, .sequence = 1},
+	                        fp_buffer_bytes(&rig->records), &rig->batches),
+		FP_OK);
 	fp_buffer_clear(&rig->records);
 	return fp_buffer_bytes(&rig->batches);
 }
 
-static inline struct fp_delivery commit(struct rig *rig, struct fp_writer *writer, struct fp_delivery delivery)
+static inline struct fp_delivery commit(struct rig *rig, struct fp_writer *writer,
+                                        struct fp_delivery delivery)
 {
 	must(fp_writer_commit(writer, (struct fp_delivery *[]){&delivery}, 1, rig->now, &error));
 	return delivery;
@@ -170,7 +184,8 @@ static inline struct fp_delivery commit(struct rig *rig, struct fp_writer *write
 
 static inline struct fp_delivery deliver(struct rig *rig)
 {
-	struct fp_delivery delivery = {.origin = UINT64_MAX - 7, .sequence = ++rig->sequence, .batches = wrap(rig, false)};
+	struct fp_delivery delivery = {
+		.origin = UINT64_MAX - 7, .sequence = ++rig->sequence, .batches = wrap(rig, false)};
 	return commit(rig, &rig->writer, delivery);
 }
 
@@ -220,7 +235,8 @@ static inline bool add_to_total(void *context, const char *route, const struct f
 	struct total *total = context;
 
 	if (*route != '\0') {
-		assert_string_equal(route, fp_label_find(profile->labels, profile->label_count, "route"));
+		assert_string_equal(route,
+		                    fp_label_find(profile->labels, profile->label_count, "route"));
 	}
 	total->visits++;
 	total->nodes += profile->node_count;
@@ -231,10 +247,12 @@ static inline bool add_to_total(void *context, const char *route, const struct f
 	return true;
 }
 
-static inline struct total merged(struct rig *rig, const struct fp_selection *selection, bool by_route)
+static inline struct total merged(struct rig *rig, const struct fp_selection *selection,
+                                  bool by_route)
 {
 	struct total total = {0};
-	must(fp_query_profiles(rig->reader, selection, by_route, add_to_total, &total, &total.notes, &error));
+	must(fp_query_profiles(rig->reader, selection, by_route, add_to_total, &total, &total.notes,
+	                       &error));
 	return total;
 }
 
@@ -272,7 +290,8 @@ static inline bool add_to_list(void *context, const struct fp_profile *head, boo
 	return true;
 }
 
-static inline struct list page_of(struct rig *rig, const struct fp_selection *selection, struct fp_page page)
+static inline struct list page_of(struct rig *rig, const struct fp_selection *selection,
+                                  struct fp_page page)
 {
 	struct list list = {0};
 	must(fp_query_requests(rig->reader, selection, &page, add_to_list, &list, &error));

@@ -16,20 +16,26 @@ static uint32_t roll(uint32_t sides)
 }
 
 /* Asks about a random range and filter, and compares with what was sent. */
-static void check_a_selection(struct rig *rig, const struct request *sent, size_t count, int64_t start)
+static void check_a_selection(struct rig *rig, const struct request *sent, size_t count,
+                              int64_t start)
 {
-	static const char *const filters[] = {"", "route=/cart", "host=a release=v2", "route!=/", "route=*odd*"};
+	static const char *const filters[] = {"", "route=/cart", "host=a release=v2", "route!=/",
+	                                      "route=*odd*"};
 	uint32_t filter = roll(FP_COUNT_OF(filters));
-	int64_t from = start + roll(2) * (int64_t)roll((uint32_t)((rig->now - start) / FP_MINUTE_US) + 1) * FP_MINUTE_US;
+	int64_t from =
+		start + roll(2) * (int64_t)roll((uint32_t)((rig->now - start) / FP_MINUTE_US) + 1) *
+				FP_MINUTE_US;
 	int64_t to = from + (1 + roll(roll(2) ? 200 : 5000)) * FP_MINUTE_US;
 	const struct fp_selection *selection =
-		where(rig, "%s from=%" PRId64 " to=%" PRId64, filters[filter], from / FP_SECOND_US, to / FP_SECOND_US);
+		where(rig, "%s from=%" PRId64 " to=%" PRId64, filters[filter], from / FP_SECOND_US,
+	              to / FP_SECOND_US);
 	struct total expected = {0};
 	struct fp_groups series;
 
 	for (const struct request *request = sent; request < sent + count; request++) {
 		const bool matches[] = {true, request->route == routes[1],
-		                        request->host == hosts[0] && request->release == releases[1],
+		                        request->host == hosts[0] &&
+		                                request->release == releases[1],
 		                        request->route != routes[0], request->route == routes[2]};
 		if (matches[filter] && request->at >= from && request->at < to) {
 			expected.requests++;
@@ -58,7 +64,12 @@ static void counts_are_exact_at_every_step(void **state)
 		for (uint32_t i = roll(8); i > 0; i--) {
 			bool late = roll(5) == 0;
 			sent[count] = (struct request){
-				.at = rig->now - late * (int64_t)roll((uint32_t)((rig->now - start) / FP_SECOND_US) + 1) * FP_SECOND_US,
+				.at = rig->now -
+			              late *
+			                      (int64_t)roll((uint32_t)((rig->now - start) /
+			                                               FP_SECOND_US) +
+			                                    1) *
+			                      FP_SECOND_US,
 				.route = routes[roll(3)],
 				.host = hosts[roll(2)],
 				.release = releases[roll(2)],
@@ -97,7 +108,8 @@ static void a_repeated_delivery_counts_once(void **state)
 	add(rig, (struct request){.route = "/", .ms = 5});
 	delivery.batches = wrap(rig, false);
 	struct fp_delivery twin = delivery;
-	must(fp_writer_commit(&rig->writer, (struct fp_delivery *[]){&delivery, &twin}, 2, rig->now, &error));
+	must(fp_writer_commit(&rig->writer, (struct fp_delivery *[]){&delivery, &twin}, 2, rig->now,
+	                      &error));
 	assert_false(delivery.repeated);
 	assert_true(twin.repeated);
 	pass(rig, FP_HOUR_US);
@@ -120,7 +132,8 @@ static void imports_are_kept_and_count_once(void **state)
 		add(rig, (struct request){.route = "/", .ms = 7, .id = 100});
 		add(rig, (struct request){.route = "/", .ms = 7, .id = 100});
 		add(rig, (struct request){.route = "/", .ms = 900, .id = 101, .merged = 30});
-		commit(rig, &rig->writer, (struct fp_delivery){FP_MIN(origin, 2), 1, wrap(rig, true), .ids = &ids});
+		commit(rig, &rig->writer,
+		       (struct fp_delivery){FP_MIN(origin, 2), 1, wrap(rig, true), .ids = &ids});
 		assert_int_equal(counted(rig, where(rig, "from=0")), 2);
 		assert_int_equal(merged(rig, where(rig, "from=0 min_ms=1"), false).requests, 2);
 		pass(rig, FP_HOUR_US * (origin == 2));
@@ -156,7 +169,9 @@ static void traces_are_counted_but_distort_nothing(void **state)
 		add(rig, (struct request){.route = "/both", .ms = ms});
 	}
 	for (int i = 0; i < 100; i++) {
-		add(rig, (struct request){.route = i > 0 ? "/both" : "/traced", .kind = FP_KIND_TRACE, .ms = 9000});
+		add(rig, (struct request){.route = i > 0 ? "/both" : "/traced",
+		                          .kind = FP_KIND_TRACE,
+		                          .ms = 9000});
 	}
 	deliver(rig);
 	pass(rig, 20 * FP_MINUTE_US);
@@ -165,7 +180,8 @@ static void traces_are_counted_but_distort_nothing(void **state)
 	assert_int_equal(groups.groups[0].summary.sums.requests, 1099);
 	assert_int_equal(groups.groups[0].traces, 99);
 	for (int percent = 1; percent <= 100; percent++) {
-		double ms = fp_summary_percentile_ns(&groups.groups[0].summary, percent / 100.0) / 1e6;
+		double ms =
+			fp_summary_percentile_ns(&groups.groups[0].summary, percent / 100.0) / 1e6;
 		assert_true(fabs(ms / (10 * percent) - 1) < 0.03);
 	}
 	assert_int_equal(fp_summary_percentile_ns(&groups.groups[1].summary, 0.5), 9000000000);
@@ -187,13 +203,15 @@ static void a_busy_route_keeps_the_slowest_and_the_failed(void **state)
 	}
 	add(rig, (struct request){.route = "/", .ms = 500, .tenant = "acme"});
 	add(rig, (struct request){.route = "/", .ms = 1, .status = 503});
-	add(rig, (struct request){.route = "/", .ms = 2, .kind = FP_KIND_TRACE, .order = UINT64_MAX});
+	add(rig,
+	    (struct request){.route = "/", .ms = 2, .kind = FP_KIND_TRACE, .order = UINT64_MAX});
 	deliver(rig);
 	pass(rig, 20 * FP_MINUTE_US);
 	assert_int_equal(counted(rig, where(rig, "route=/")), 3003);
 	assert_in_range(listed(rig, where(rig, "route=/")), 10, 400);
 
-	const char *const of_one[] = {"status=5xx", "failed=1", "min_ms=100", "tenant=acme", "tenant=a*", "max_ms=1"};
+	const char *const of_one[] = {"status=5xx",  "failed=1",  "min_ms=100",
+	                              "tenant=acme", "tenant=a*", "max_ms=1"};
 	for (size_t i = 0; i < FP_COUNT_OF(of_one); i++) {
 		struct total total = merged(rig, where(rig, "%s", of_one[i]), false);
 		assert_int_equal(total.requests, 1);
@@ -201,7 +219,8 @@ static void a_busy_route_keeps_the_slowest_and_the_failed(void **state)
 	}
 	assert_int_equal(listed(rig, where(rig, "order=ffffffffffffffff")), 1);
 	struct total none = {0};
-	assert_false(fp_query_profiles(rig->reader, by_id(rig, ordinary), false, add_to_total, &none, &none.notes, &error));
+	assert_false(fp_query_profiles(rig->reader, by_id(rig, ordinary), false, add_to_total,
+	                               &none, &none.notes, &error));
 	assert_int_equal(error.fault, FP_FAULT_NOT_FOUND);
 }
 
@@ -210,14 +229,20 @@ static void lists_are_sorted_and_paged(void **state)
 	struct rig *rig = *state;
 
 	for (int i = 0; i < 600; i++) {
-		add(rig, (struct request){.at = rig->now - i * FP_MINUTE_US, .route = "/", .ms = 1 + i * 7 % 600});
+		add(rig, (struct request){.at = rig->now - i * FP_MINUTE_US,
+		                          .route = "/",
+		                          .ms = 1 + i * 7 % 600});
 	}
 	deliver(rig);
 	for (int narrow = 0; narrow < 2; narrow++) {
 		const struct fp_selection *all = where(rig, "from=0 %s", narrow ? "route=/" : "");
-		struct list slowest = page_of(rig, all, (struct fp_page){.sort = FP_SORT_WALL, .offset = 290, .limit = 20});
-		struct list newest = page_of(rig, all, (struct fp_page){.offset = 590, .limit = 10});
-		assert_true(slowest.count == 20 && slowest.more && newest.count == 10 && !newest.more);
+		struct list slowest =
+			page_of(rig, all,
+		                (struct fp_page){.sort = FP_SORT_WALL, .offset = 290, .limit = 20});
+		struct list newest =
+			page_of(rig, all, (struct fp_page){.offset = 590, .limit = 10});
+		assert_true(slowest.count == 20 && slowest.more && newest.count == 10 &&
+		            !newest.more);
 		for (int i = 0; i < 10; i++) {
 			assert_int_equal(slowest.ms[i], 310 - i);
 			assert_int_equal(newest.ms[i], 1 + (590 + i) * 7 % 600);
@@ -232,7 +257,10 @@ static void a_long_script_adds_up(void **state)
 
 	for (int part = 0; part < 3; part++) {
 		rig->now += 40 * FP_MINUTE_US;
-		add(rig, (struct request){.id = 7, .at = rig->now - 10 * FP_SECOND_US, .ms = 1e4, .flags = FP_FLAG_PROGRESS});
+		add(rig, (struct request){.id = 7,
+		                          .at = rig->now - 10 * FP_SECOND_US,
+		                          .ms = 1e4,
+		                          .flags = FP_FLAG_PROGRESS});
 		deliver(rig);
 	}
 	assert_int_equal(counted(rig, where(rig, "from=0")), 0);
@@ -255,7 +283,8 @@ static void routes_past_the_cap_become_other(void **state)
 		for (int i = 0; i < FP_MAX_ROUTES_IN_WINDOW + 100; i++) {
 			char route[32];
 			(void)snprintf(route, sizeof(route), "/%d/%d", minute, i);
-			add(rig, (struct request){.route = i % 100 == 0 ? "/busy" : route, .ms = 1});
+			add(rig,
+			    (struct request){.route = i % 100 == 0 ? "/busy" : route, .ms = 1});
 		}
 		deliver(rig);
 		pass(rig, FP_MINUTE_US);
@@ -267,7 +296,8 @@ static void routes_past_the_cap_become_other(void **state)
 	assert_string_equal(groups.groups[1].name, "/busy");
 	assert_true(groups.notes.has_other);
 	assert_int_equal(sum_groups(&groups), 2 * (FP_MAX_ROUTES_IN_WINDOW + 100));
-	assert_int_equal(merged(rig, where(rig, "app=shop"), true).visits, FP_MAX_ROUTES_IN_WINDOW + 1);
+	assert_int_equal(merged(rig, where(rig, "app=shop"), true).visits,
+	                 FP_MAX_ROUTES_IN_WINDOW + 1);
 }
 
 static void the_last_minutes_are_exact_to_the_second(void **state)
@@ -276,7 +306,10 @@ static void the_last_minutes_are_exact_to_the_second(void **state)
 
 	rig->now = fp_now_unix_us();
 	for (int ago_s = 0; ago_s < 100; ago_s++) {
-		add(rig, (struct request){.at = rig->now - ago_s * FP_SECOND_US, .route = "/", .host = "a", .ms = 1});
+		add(rig, (struct request){.at = rig->now - ago_s * FP_SECOND_US,
+		                          .route = "/",
+		                          .host = "a",
+		                          .ms = 1});
 	}
 	deliver(rig);
 	pass(rig, 0);
@@ -315,7 +348,8 @@ static void traces_share_their_shape(void **state)
 
 	for (size_t round = 0; round < 2; round++) {
 		for (size_t i = 0; i < 1 + 9 * round; i++) {
-			last = add(rig, (struct request){.kind = FP_KIND_TRACE, .ms = 5000, .paths = 5000});
+			last = add(rig, (struct request){
+						.kind = FP_KIND_TRACE, .ms = 5000, .paths = 5000});
 		}
 		deliver(rig);
 		rig_close(rig);
@@ -340,7 +374,8 @@ static void the_last_write_of_a_state_wins(void **state)
 	const struct fp_bytes one = {(const uint8_t *)"1", 1};
 	const struct fp_bytes two = {(const uint8_t *)"2", 1};
 	const struct fp_state states[] = {
-		{"a/x", one, 0}, {"a/y", one, 0}, {"a/é", one, INT32_MAX * 2L}, {"a0", one, 0}, {"a/x", two, 0}, {"a/y", two, 1},
+		{"a/x", one, 0}, {"a/y", one, 0}, {"a/é", one, INT32_MAX * 2L},
+		{"a0", one, 0},  {"a/x", two, 0}, {"a/y", two, 1},
 	};
 
 	commit(rig, &rig->writer, (struct fp_delivery){.states = states, .state_count = 4});
@@ -367,13 +402,15 @@ static void retain_spares_pins_and_asked_for_traces(void **state)
 	rig->writer.retention.retain_us = FP_DAY_US;
 	add(rig, (struct request){.ms = 1, .kind = FP_KIND_TRACE, .paths = 2000});
 	add(rig, (struct request){.ms = 1, .kind = FP_KIND_TRACE, .flags = FP_FLAG_ASKED_FOR});
-	uint64_t pinned = add(rig, (struct request){.ms = 2000, .kind = FP_KIND_TRACE, .paths = 2000});
+	uint64_t pinned =
+		add(rig, (struct request){.ms = 2000, .kind = FP_KIND_TRACE, .paths = 2000});
 	deliver(rig);
 	set_pin(rig, pinned, true);
 	pass(rig, 12 * FP_HOUR_US);
 	pass(rig, FP_HOUR_US);
 	assert_int_equal(counted(rig, where(rig, "from=0")), 3);
-	assert_int_equal(page_of(rig, where(rig, "pinned=1"), (struct fp_page){.limit = 9}).pinned, 1);
+	assert_int_equal(page_of(rig, where(rig, "pinned=1"), (struct fp_page){.limit = 9}).pinned,
+	                 1);
 	pass(rig, FP_DAY_US);
 	assert_int_equal(counted(rig, where(rig, "from=0")), 0);
 	wait_for_list(rig, 2);
