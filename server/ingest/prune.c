@@ -54,13 +54,16 @@ static void weigh(struct pruning *pruning)
 {
 	const struct fp_profile *tree = pruning->tree;
 	const double *wall_ns = tree->self[FP_METRIC_WALL_NS];
+	uint64_t overflow_id = fp_frame_id(FP_FRAME_ENGINE, FP_NAME_OVERFLOW, "");
 
 	for (uint32_t i = 0; wall_ns != NULL && i < tree->node_count; i++) {
 		pruning->total[i] = wall_ns[i];
 		pruning->frame_self[tree->frame[i]] += wall_ns[i];
 	}
 	for (uint32_t i = 0; i < tree->frame_count; i++) {
-		pruning->frame_rank[i] = rank_of(pruning->frame_self[i]);
+		bool overflow =
+			tree->frames[i].id == overflow_id; /* which needs no node of its own */
+		pruning->frame_rank[i] = overflow ? 0 : rank_of(pruning->frame_self[i]);
 	}
 	for (uint32_t i = 0; i < tree->span_count; i++) {
 		pruning->total[tree->spans[i].node] += tree->spans[i].wall_ns;
@@ -212,7 +215,7 @@ enum fp_status fp_prune(const struct fp_profile *tree, uint32_t max_nodes,
 	values.flags |= nodes > max_nodes ? FP_FLAG_PRUNED : 0;
 	values.span_count = values.event_count = 0;
 	weigh(&pruning);
-	uint32_t used = choose_paths(&pruning, nodes > max_nodes ? max_nodes * 2 / 5 : max_nodes);
+	uint32_t used = choose_paths(&pruning, nodes > max_nodes ? max_nodes / 3 : max_nodes);
 	fp_builder_start(result, &values, fp_profile_metrics(tree));
 	map_nodes(&pruning, choose_functions(&pruning, max_nodes - FP_MIN(used, max_nodes)));
 	fp_builder_add_mapped(result, &values, pruning.map);

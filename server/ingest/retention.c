@@ -21,6 +21,7 @@ struct shelves {
 	double bytes[FP_TIER_COUNT];
 	size_t count[FP_TIER_COUNT];
 	double all_bytes;
+	enum fp_tier top;
 	bool *gone; /* for each window of the catalog */
 	size_t oldest[FP_TIER_COUNT];
 };
@@ -89,27 +90,35 @@ static void drop_old(struct shelves *shelves, int64_t before_unix_us)
 	}
 }
 
-/* Drops the oldest of the tier that is furthest over its share. False if none is over. */
-static bool drop_from_fullest(struct shelves *shelves, double room_bytes)
+/*
+ * The oldest window of the tier that is furthest over its share. Only in the longest tier may
+ * that lose counts. If the rollups are still too large, tiers within their shares give way too,
+ * and last of all the oldest counts. NULL if nothing may go.
+ */
+static const struct fp_window *choose(struct shelves *shelves, double room_bytes)
 {
+	bool all_over = shelves->all_bytes > ROLLUP_SHARE * room_bytes;
 	const struct fp_window *chosen = NULL;
-	double fullest = 1;
+	const struct fp_window *oldest = NULL;
+	double fullest = all_over ? 0 : 1;
+	size_t count = 0;
 
 	for (enum fp_tier tier = FP_TIER_MINUTE; tier < FP_TIER_COUNT; tier++) {
 		const struct fp_window *window = find_oldest(shelves, tier);
 		double fullness = shelves->bytes[tier] / (tier_shares[tier] * room_bytes);
-		if (window != NULL && fullness > fullest &&
-		    (is_covered(shelves, window) ||
-		     (shelves->all_bytes > ROLLUP_SHARE * room_bytes &&
-		      shelves->count[tier] > 1))) {
+		if (window == NULL) {
+			continue;
+		}
+		bool last_resort =
+			tier < shelves->top || fullness <= 1 || shelves->count[tier] == 1;
+		if (fullness > fullest && (!last_resort || is_covered(shelves, window))) {
 			chosen = window;
 			fullest = fullness;
 		}
+		oldest = oldest == NULL || window < oldest ? window : oldest;
+		count += shelves->count[tier];
 	}
-	if (chosen != NULL) {
-		drop(shelves, chosen);
-	}
-	return chosen != NULL;
+	return chosen == NULL && all_over && count > 1 ? oldest : chosen;
 }
 
 /* A disk that is smaller than --max-size is the limit instead. */
@@ -143,7 +152,9 @@ static uint64_t make_room(struct shelves *shelves, const struct fp_usage *usage,
 	}
 	double goal = shelves->all_bytes -
 	              excess * rollups_over / FP_MAX(rollups_over + requests_over, 1);
-	while (shelves->all_bytes > goal && drop_from_fullest(shelves, room)) {
+	for (const struct fp_window *window;
+	     shelves->all_bytes > goal && (window = choose(shelves, room)) != NULL;) {
+		drop(shelves, window);
 	}
 	return (uint64_t)FP_MIN(requests_over, excess);
 }
@@ -152,7 +163,8 @@ void fp_retention_plan(const struct fp_retention *retention, const struct fp_cat
                        const struct fp_usage *usage, int64_t now_unix_us, struct fp_expiry *expiry,
                        struct fp_buffer *dropped)
 {
-	struct shelves shelves = {.catalog = catalog, .dropped = dropped};
+	struct shelves shelves = {
+		.catalog = catalog, .dropped = dropped, .top = fp_retention_top(retention)};
 	double limit_bytes = size_limit(retention, usage);
 	int64_t oldest_unix_us = retention->retain_us > 0 ? now_unix_us - retention->retain_us : 0;
 

@@ -169,7 +169,9 @@ static bool add_kind(struct fp_selection *selection, const struct fp_term *term,
 	if (term->negated) {
 		selection->kinds &= ~kinds;
 	} else {
-		selection->kinds = selection->kinds == ALL_KINDS ? kinds : selection->kinds | kinds;
+		selection->kinds =
+			selection->has_kind ? selection->kinds | kinds : selection->kinds & kinds;
+		selection->has_kind = true;
 	}
 	return true;
 }

@@ -28,7 +28,7 @@ struct fp_selection {
 	struct fp_term terms[FP_MAX_SELECTION_TERMS];
 	uint32_t term_count;
 	uint32_t kinds; /* FP_BIT() of each kind that may match */
-	bool has_id;
+	bool has_kind, has_id;
 	uint8_t id[FP_ID_BYTES];
 	uint64_t order; /* only the traces that answer this order; 0 for any */
 	bool pinned;    /* only pinned requests */

@@ -80,5 +80,8 @@ export async function startClickhouse(scope, { shards = 1, replicas = 1 } = {}) 
   const common = `<remote_servers><fleet>${layout}</fleet></remote_servers>${zookeeper}`;
   const servers = await Promise.all(places.map((place) => startServer(scope, place, common)));
   const urls = (replicas > 1 ? servers.slice(0, 1) : servers).map((server) => server.url);
-  return { servers, url: `${urls}/?${servers.length > 1 ? "cluster=fleet" : "database=fleetprof"}` };
+  return {
+    servers,
+    url: `${urls}/?${servers.length > 1 ? "cluster=fleet" : "database=fleetprof"}`,
+  };
 }

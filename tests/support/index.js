@@ -18,5 +18,6 @@ export * from "./postgresql.js";
 export * from "./process.js";
 export * from "./programs.js";
 export * from "./redis.js";
+export * from "./stores.js";
 export * from "./traffic.js";
 export * from "./wait.js";

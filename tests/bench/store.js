@@ -1,0 +1,179 @@
+// The store: what a repeated trace costs, and how quickly a day of a fleet can be asked about.
+// Making the day takes about ten minutes of CPU and 6 GB in the temporary folder.
+//
+// Options:
+//   --requests N   in the day (10,000,000); a tenth of that is timed beside it
+//   --keep FOLDER  keep the stores there, or use those that are there
+//   bytes, day, clickhouse   run only these parts
+
+import { existsSync, readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { parseArgs } from "node:util";
+import {
+  counted,
+  deliver,
+  figure,
+  fleetprof,
+  median,
+  recordTraffic,
+  run,
+  sleep,
+  startCgi,
+  startClickhouse,
+  startCollector,
+  startWordpress,
+  tempDir,
+  testTool,
+  until,
+  visit,
+  withScope,
+} from "../support/index.js";
+
+const { values, positionals } = parseArgs({
+  options: { requests: { type: "string" }, keep: { type: "string" } },
+  allowPositionals: true,
+});
+const requests = Number(values.requests ?? 1e7);
+const folder = values.keep ?? tempDir();
+const HOUR_MS = 3_600_000;
+
+async function bytes(scope, site) {
+  const collector = await startCollector(scope);
+  const ini = { "profiler.enabled": true, "profiler.collector": collector.address };
+  const worker = await startCgi(scope, { ini });
+  const storedAfter = async (more, total) => {
+    for (let i = 0; i < more; i++, await sleep(20)) await visit(worker, site.script, 1);
+    await until(async () => (await counted(collector)) === total);
+    return (await collector.api("/api/status")).store.request_bytes;
+  };
+  const warm = await storedAfter(5, 5);
+  const value = ((await storedAfter(100, 105)) - warm) / 100 / 1000;
+  figure({ name: "stored for each repeat of a WordPress trace", value, unit: "KB", atMost: 32 });
+}
+
+/** The day ends in mid-hour and ahead of the clock, so its last windows stay as short as live ones. */
+async function history(site, count) {
+  const [db, endFile] = [join(folder, `day-${count}.db`), join(folder, "end")];
+  if (!existsSync(endFile)) {
+    writeFileSync(endFile, String((Math.floor(Date.now() / HOUR_MS) + 3) * 3600 + 37 * 60));
+  }
+  const endS = Number(readFileSync(endFile));
+  if (!existsSync(db)) {
+    const options = { ini: { "profiler.enabled": true }, uris: site.paths };
+    const args = [db, await recordTraffic(site.script, 24, options), String(count), String(endS)];
+    await run(await testTool("history"), args, { timeoutMs: 3 * HOUR_MS });
+  }
+  return { db, day: { from: Math.floor(endS / 3600) * 3600 - 86_400, to: endS } };
+}
+
+function views({ from, to }) {
+  const day = `from=${from} to=${to}`;
+  const of = (path, filter = "", more = {}) => [`/api/${path}`, { q: `${day} ${filter}`, ...more }];
+  const diff = (filter) => [
+    "/api/diff",
+    { before: `${day} release=v1 ${filter}`, after: `${day} release=v2 ${filter}` },
+  ];
+  return {
+    routes: of("routes"),
+    labels: of("labels"),
+    series: of("series"),
+    histogram: of("histogram", "route=/page-0"),
+    "newest requests": of("profiles"),
+    "slowest requests": of("profiles", "", { sort: "wall" }),
+    "failed requests": of("profiles", "status=5xx"),
+    status: ["/api/status"],
+    "flame of all": of("flame"),
+    "flame of a route": of("flame", "route=/page-0"),
+    "flame of a host": of("flame", "host=web-07"),
+    "flame of a route on a host": of("flame", "route=/page-3 host=web-07"),
+    "flame of the traces": of("flame", "kind=trace"),
+    "routes of a host": of("routes", "host=web-07"),
+    functions: of("functions"),
+    spans: of("spans"),
+    callgrind: of("export/callgrind"),
+    "diff of a route": diff("route=/page-0"),
+    "diff of two releases": diff(""),
+  };
+}
+
+async function timeViews(collector, day) {
+  const times = {};
+  for (const [name, [path, query]] of Object.entries(views(day))) {
+    const rounds = [];
+    for (let round = 0; round < 5; round++) {
+      const began = performance.now();
+      const response = await collector.fetch(`${path}?${new URLSearchParams(query)}`);
+      const body = await response.arrayBuffer();
+      if (!response.ok) throw new Error(`${name}: ${Buffer.from(body)}`);
+      rounds.push(performance.now() - began);
+    }
+    times[name] = median(rounds);
+  }
+  return times;
+}
+
+async function timeStore(scope, options, { day }, count) {
+  const collector = await startCollector(scope, options);
+  if ((await counted(collector, day)) !== count) throw new Error("requests are missing");
+  const times = await timeViews(collector, day);
+  await collector.stop();
+  return times;
+}
+
+async function day(scope, site) {
+  const [small, large] = [await history(site, requests / 10), await history(site, requests)];
+  const tenth = await timeStore(scope, { db: small.db }, small, requests / 10);
+  const whole = await timeStore(scope, { db: large.db }, large, requests);
+  for (const [name, value] of Object.entries(whole)) {
+    const peers = { "a tenth of the requests": tenth[name] };
+    figure({ name: `a day: ${name}`, value, unit: "ms", atMost: 200, peers });
+  }
+  const sum = (times) => Object.values(times).reduce((a, b) => a + b);
+  const value = sum(whole) / sum(tenth);
+  figure({ name: "all views, for ten times the requests", value, unit: "x", atMost: 2 });
+}
+
+/** Requests a second, from sixteen relays that each deliver as soon as they have their receipt. */
+async function timeIngest(scope, options, body, size) {
+  const collector = await startCollector(scope, options);
+  const began = performance.now();
+  let delivered = 0;
+  const relay = async (_, origin) => {
+    for (let sequence = 1; performance.now() < began + 8000; sequence++, delivered += size) {
+      await until(() => deliver(collector, origin + 1, sequence, body));
+    }
+  };
+  await Promise.all(Array.from({ length: 16 }, relay));
+  const rate = (1000 * delivered) / (performance.now() - began);
+  if ((await counted(collector)) !== delivered) throw new Error("requests are missing");
+  await collector.stop();
+  return rate;
+}
+
+async function clickhouse(scope, site) {
+  const { url } = await startClickhouse(scope, { shards: 2 });
+  const store = await history(site, requests / 10);
+  const began = performance.now();
+  await fleetprof(["copy", store.db, "--clickhouse", url], { timeoutMs: HOUR_MS });
+  figure({ name: "ClickHouse: copy a day", value: (performance.now() - began) / 1000, unit: "s" });
+
+  const sqlite = await timeStore(scope, { db: store.db }, store, requests / 10);
+  const times = await timeStore(scope, { args: ["--clickhouse", url] }, store, requests / 10);
+  for (const [name, value] of Object.entries(times)) {
+    figure({ name: `ClickHouse: ${name}`, value, unit: "ms", peers: { SQLite: sqlite[name] } });
+  }
+  const body = readFileSync(await recordTraffic(site.script, 200, { uris: site.paths }));
+  const peers = { SQLite: await timeIngest(scope, {}, body, 200) };
+  const args = ["--clickhouse", `${url}&database=ingest`];
+  const value = await timeIngest(scope, { args }, body, 200);
+  figure({ name: "ClickHouse: ingest from relays", value, unit: "/s", peers });
+}
+
+await withScope(async (scope) => {
+  const site = await startWordpress(scope);
+  for (const [name, part] of Object.entries({ bytes, day, clickhouse })) {
+    if (positionals.length === 0 || positionals.includes(name)) {
+      await withScope((inner) => part(inner, site));
+    }
+  }
+});

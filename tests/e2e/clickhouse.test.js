@@ -1,0 +1,103 @@
+// The store on a real ClickHouse of two shards.
+
+import assert from "node:assert/strict";
+import { after, before, test } from "node:test";
+import {
+  answersOf,
+  counted,
+  deliver,
+  fleetprof,
+  recordBatches,
+  runStoreSuites,
+  Scope,
+  startClickhouse,
+  startCollector,
+  until,
+} from "../support/index.js";
+
+const scope = new Scope();
+let cluster;
+let bodies;
+
+before(async () => {
+  [cluster, ...bodies] = await Promise.all([
+    startClickhouse(scope, { shards: 2 }),
+    recordBatches(40),
+    recordBatches(30, { "profiler.trace_one_in": 3 }),
+  ]);
+});
+after(() => scope.close());
+
+const post = (collector, path, body) => collector.fetch(path, { method: "POST", body });
+
+test("the store's own suites pass", () => runStoreSuites(cluster.url));
+
+test("a SQLite store is copied in once, with its pins and its memory of deliveries", async (t) => {
+  const url = `${cluster.url}&database=copied`;
+  const sqlite = await startCollector(t);
+  await deliver(sqlite, 1, 1, bodies[0]);
+  await sqlite.stop();
+  await sqlite.start();
+  await deliver(sqlite, 1, 2, bodies[1]);
+  const [{ id }] = await sqlite.profiles(1, { kind: "trace" });
+  assert.ok((await post(sqlite, `/api/pin?id=${id}`)).ok);
+  const expected = await answersOf(sqlite);
+  const trace = await sqlite.api("/api/functions", { id });
+
+  const copy = () => fleetprof(["copy", sqlite.db, "--clickhouse", url], { check: false });
+  assert.match((await copy()).stderr, /in use by another collector/);
+  await sqlite.stop("SIGKILL"); // so that the second delivery is still in its journal
+  for (let again = 0; again < 2; again++) {
+    const { status, stderr } = await copy();
+    assert.equal(status, 0, stderr);
+    assert.match(stderr, /100% of/);
+  }
+
+  const collector = await startCollector(t, { args: ["--clickhouse", url] });
+  assert.deepEqual(await answersOf(collector), expected);
+  assert.deepEqual((await collector.api("/api/functions", { id })).functions, trace.functions);
+  assert.equal((await collector.profiles(1, { pinned: 1 }))[0].id, id);
+  assert.equal((await collector.profiles(70)).length, 70);
+  assert.equal((await deliver(collector, 1, 1, bodies[0])).repeated, true);
+});
+
+test("a bad URL is refused with the reason", async () => {
+  const [{ url }] = cluster.servers;
+  const cases = [
+    [`${url}/?cluster=none`, /no cluster named none/],
+    [`${url}/?database=a-b`, /letters, digits and _/],
+    [`${url}/?databse=a`, /only database= and cluster=/],
+    [`${url},${url}`, /need \?cluster=/],
+  ];
+  for (const [bad, reason] of cases) {
+    const { stderr } = await fleetprof(["serve", "--clickhouse", bad], { check: false });
+    assert.match(stderr, reason);
+  }
+});
+
+test("two collectors answer as SQLite does, and not at all while a shard is down", async (t) => {
+  const args = ["--clickhouse", cluster.url];
+  const sqlite = await startCollector(t);
+  const pair = [await startCollector(t, { args }), await startCollector(t, { args })];
+  for (let origin = 1; origin <= 4; origin++) {
+    const all = [sqlite, ...pair].map((one) => deliver(one, origin, 1, bodies[origin % 2]));
+    assert.ok((await Promise.all(all)).every(Boolean));
+  }
+  const expected = await answersOf(sqlite);
+  assert.deepEqual(await answersOf(pair[0]), expected);
+  const folded = "SELECT uniqExact(origin) FROM fleetprof.marks_all WHERE origin BETWEEN 1 AND 4";
+  await until(async () => (await cluster.servers[0].sql(folded)) === "4");
+  assert.deepEqual(await answersOf(pair[1]), expected);
+
+  assert.ok((await pair[0].cli(["pause", "app=blog"])).stdout);
+  await until(async () => (await pair[1].api("/api/status")).pauses.length === 1);
+
+  await cluster.servers[1].stop();
+  const refusal = await pair[0].fetch("/api/routes");
+  assert.equal(refusal.status, 503);
+  assert.match((await refusal.json()).error, /one of its shards/);
+  assert.equal(await deliver(pair[0], 1, 2, bodies[0]), null);
+  await cluster.servers[1].start();
+  await until(() => deliver(pair[1], 1, 2, bodies[0]));
+  assert.equal(await until(() => counted(pair[0])), 180);
+});

@@ -1,0 +1,61 @@
+import assert from "node:assert/strict";
+import { statSync } from "node:fs";
+import { test } from "node:test";
+import {
+  books,
+  checkIntegrity,
+  counted,
+  killUnderLoad,
+  php,
+  processFigure,
+  sleep,
+  startCgi,
+  startCollector,
+  variedPage,
+  visit,
+} from "../support/index.js";
+
+test("200 kills under load lose nothing that was acknowledged", async (t) => {
+  const { collector, requests } = await killUnderLoad(t, 200, 3000);
+  t.diagnostic(`${requests} requests`);
+  await collector.stop();
+  await checkIntegrity(collector.db);
+});
+
+test("a kill loses at most the last second of socket traffic", async (t) => {
+  const collector = await startCollector(t);
+  const page = variedPage();
+  for (let kill = 0; kill < 10; kill++) {
+    const before = await counted(collector);
+    const worker = await startCgi(t, { ini: { "profiler.collector": collector.address } });
+    const finished = [];
+    for (const end = performance.now() + 2000 + 97 * kill; performance.now() < end; ) {
+      await visit(worker, page, 1);
+      finished.push(performance.now());
+    }
+    const safe = finished.filter((time) => time < performance.now() - 1000).length;
+    await Promise.all([collector.stop("SIGKILL"), worker.stop("SIGKILL")]);
+    await collector.start();
+    const stored = (await counted(collector)) - before;
+    assert.ok(stored >= safe && stored <= finished.length, `${stored} of ${safe}`);
+  }
+});
+
+test("a million distinct routes take bounded memory and room, and are all counted", async (t) => {
+  const collector = await startCollector(t, { args: ["--max-size", "64M"] });
+  const script = `<?php for ($i = 0; $i < 1e6; $i++) {
+    profiler_begin("/route-$i"); profiler_end(); if ($i % 40 === 0) usleep(1000); }`;
+  await php(script, { ini: { "profiler.collector": collector.address }, timeoutMs: 600_000 });
+  const { received } = await books(collector, ({ sent }) => sent === 1e6);
+  await sleep(12_000); // until the last of them have been rolled up
+
+  const { routes, notes } = await collector.api("/api/routes");
+  const peakMb = processFigure(collector.child.pid, "VmHWM") / 1024;
+  t.diagnostic(`${received} received; ${routes.length} routes; peak ${peakMb.toFixed(0)} MB`);
+  assert.ok(received > 500_000);
+  assert.equal(await counted(collector), received);
+  assert.equal(routes[0].route, "other");
+  assert.match(notes.join(), /too many routes/);
+  assert.ok(peakMb <= 256);
+  assert.ok(statSync(collector.db).size <= 64 << 20);
+});

@@ -1,0 +1,249 @@
+/*
+ * Fills a store with a day of a fleet, through the collector's own writer on a faster clock.
+ *
+ * Usage: history STORE TRACES REQUESTS END_UNIX_S [HOURS]
+ *
+ * STORE is a SQLite file or a ClickHouse URL. Each route takes after one of the real TRACES. Its
+ * requests have that trace's spans, and stacks drawn from it as a sampler would draw them. Routes
+ * are as uneven as Zipf's law, and the release changes from v1 to v2 half way.
+ */
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "server/base/file.h"
+#include "server/ingest/writer.h"
+
+#define ROUTES 200
+#define HOSTS 50
+#define MAX_TRACES 64
+#define POOL 64 /* encoded requests of each route, which are used several times */
+#define RENEWED_ONE_IN 8
+#define TRACED_ONE_IN 10000
+#define FAILED_ONE_IN 200
+#define SAMPLE_NS 1e7
+#define BATCH_BYTES (256 << 10)
+
+struct trace {
+	struct fp_builder tree;
+	double *running_ns; /* the self time of each node and all before it */
+	uint32_t *map;
+};
+
+static struct trace traces[MAX_TRACES];
+static size_t trace_count;
+static struct fp_buffer pool[ROUTES][POOL];
+static struct fp_error error;
+
+static void need(bool done)
+{
+	if (!done) {
+		(void)fprintf(stderr, "history: %s\n", error.message);
+		exit(1);
+	}
+}
+
+static enum fp_status add_trace(void *context, const struct fp_profile *profile,
+                                struct fp_bytes record)
+{
+	(void)context, (void)record;
+	if (profile->kind != FP_KIND_TRACE || trace_count == MAX_TRACES) {
+		return FP_OK;
+	}
+	struct trace *trace = &traces[trace_count++];
+	const struct fp_profile *tree = &trace->tree.profile;
+	enum fp_status status = fp_builder_merge(&trace->tree, profile);
+	double sum_ns = 0;
+
+	trace->running_ns = calloc(tree->node_count, sizeof(*trace->running_ns));
+	trace->map = calloc(tree->node_count, sizeof(*trace->map));
+	if (status != FP_OK || trace->running_ns == NULL || trace->map == NULL) {
+		return FP_NO_MEMORY;
+	}
+	for (uint32_t i = 0; i < tree->node_count; i++) {
+		trace->running_ns[i] = sum_ns += tree->self[FP_METRIC_WALL_NS][i];
+	}
+	return FP_OK;
+}
+
+/* A position in running sums, each as likely as its share. */
+static uint32_t draw(const double *running, uint32_t count)
+{
+	double point = drand48() * running[count - 1];
+	uint32_t low = 0;
+
+	for (uint32_t high = count - 1; low < high;) {
+		uint32_t middle = (low + high) / 2;
+		*(running[middle] <= point ? &low : &high) = middle + (running[middle] <= point);
+	}
+	return low;
+}
+
+static uint32_t copy_stack(struct fp_builder *request, struct trace *trace, uint32_t node)
+{
+	const struct fp_profile *tree = &trace->tree.profile;
+	uint32_t depth = 0;
+	uint32_t copy = 0;
+
+	for (; node != 0; node = tree->parent[node]) {
+		trace->map[depth++] = tree->frame[node];
+	}
+	while (depth-- > 0) {
+		copy = fp_builder_child(
+			request, copy, fp_builder_frame(request, &tree->frames[trace->map[depth]]));
+	}
+	return copy;
+}
+
+static void draw_samples(struct fp_builder *request, struct trace *trace, double wall_ns)
+{
+	const struct fp_profile *tree = &trace->tree.profile;
+	double **self = request->profile.self;
+	int samples = (int)(wall_ns / SAMPLE_NS + drand48());
+
+	for (int i = 0; i < samples; i++) {
+		uint32_t node =
+			copy_stack(request, trace, draw(trace->running_ns, tree->node_count));
+		double ns = SAMPLE_NS * (0.99 + drand48() / 50);
+		self[FP_METRIC_WALL_NS][node] += ns;
+		self[FP_METRIC_CPU_NS][node] += ns * (0.7 + 0.3 * drand48());
+		self[FP_METRIC_SAMPLES][node]++;
+	}
+	for (uint32_t i = 0; i < tree->span_count; i++) {
+		struct fp_span span = tree->spans[i];
+		span.node = copy_stack(request, trace, span.node);
+		span.wall_ns *= 0.5 + drand48();
+		fp_builder_span(request, &span);
+	}
+}
+
+/* The host, release, time and id are stamped on each time that it is used. */
+static void make_request(struct fp_buffer *out, uint32_t route, bool traced)
+{
+	struct trace *trace = &traces[route % trace_count];
+	struct fp_profile head = trace->tree.profile;
+	struct fp_builder request = {0};
+	double spread = exp(0.35 * sqrt(-2 * log(1 - drand48())) * cos(2 * M_PI * drand48()));
+	double wall_ns = 27e6 * spread * (0.5 + route % 7 / 6.0);
+	char name[32];
+
+	(void)snprintf(name, sizeof(name), "/page-%u", route);
+	const struct fp_label labels[] = {{"host", "web-00"},
+	                                  {"release", "v0"},
+	                                  {"app", "shop"},
+	                                  {"type", "web"},
+	                                  {"route", name}};
+	memcpy(head.labels, labels, sizeof(labels));
+	head.label_count = FP_COUNT_OF(labels);
+	head.flags &= FP_FLAG_SPANS;
+	head.counters[FP_COUNTER_ERRORS] = lrand48() % FAILED_ONE_IN == 0;
+	head.http_status = head.counters[FP_COUNTER_ERRORS] > 0 ? 500 : 200;
+	if (!traced) {
+		head.kind = FP_KIND_SAMPLE;
+		head.counters[FP_COUNTER_WALL_NS] = head.counters[FP_COUNTER_RESPONSE_NS] = wall_ns;
+		head.counters[FP_COUNTER_CPU_NS] = 0.85 * wall_ns;
+		fp_builder_start(&request, &head,
+		                 FP_BIT(FP_METRIC_WALL_NS) | FP_BIT(FP_METRIC_CPU_NS) |
+		                         FP_BIT(FP_METRIC_SAMPLES));
+		draw_samples(&request, trace, wall_ns);
+	}
+	fp_buffer_clear(out);
+	need(fp_check(&error, fp_record_encode(traced ? &head : &request.profile, out),
+	              "encoding"));
+	fp_builder_finish(&request);
+}
+
+static void stamp(struct fp_buffer *record, int64_t unix_us, char release)
+{
+	struct fp_profile head;
+	long host = lrand48() % HOSTS;
+
+	need(fp_check(&error, fp_record_decode_head(&head, fp_buffer_bytes(record)), "stamping"));
+	size_t id_at =
+		(size_t)((const uint8_t *)memmem(record->data, record->size, head.id, FP_ID_BYTES) -
+	                 record->data);
+	size_t host_at =
+		(size_t)((const uint8_t *)head.labels[0].value - record->data) + strlen("web-");
+	struct fp_buffer fields = fp_buffer_fixed(record->data + id_at - sizeof(unix_us),
+	                                          sizeof(unix_us) + FP_ID_BYTES);
+
+	fp_write_u64(&fields, (uint64_t)unix_us);
+	for (size_t i = 0; i < FP_ID_BYTES / sizeof(uint32_t); i++) {
+		fp_write_u32(&fields, (uint32_t)mrand48());
+	}
+	record->data[host_at] = (uint8_t)('0' + host / 10);
+	record->data[host_at + 1] = (uint8_t)('0' + host % 10);
+	record->data[(const uint8_t *)head.labels[1].value - record->data + 1] = (uint8_t)release;
+}
+
+static void make_minute(struct fp_buffer *batches, int64_t start_unix_us, int64_t requests,
+                        char release)
+{
+	static struct fp_codec codec;
+	static struct fp_buffer records;
+	static struct fp_buffer traced;
+	static double popularity[ROUTES];
+
+	for (int i = 0; i < ROUTES; i++) {
+		popularity[i] = (i > 0 ? popularity[i - 1] : 0) + 1.0 / (i + 1);
+	}
+	fp_buffer_clear(batches);
+	for (int64_t i = 0; i < requests; i++) {
+		uint32_t route = draw(popularity, ROUTES);
+		bool is_trace = lrand48() % TRACED_ONE_IN == 0;
+		struct fp_buffer *record = is_trace ? &traced : &pool[route][lrand48() % POOL];
+		if (is_trace || record->size == 0 || lrand48() % RENEWED_ONE_IN == 0) {
+			make_request(record, route, is_trace);
+		}
+		stamp(record, start_unix_us + i * FP_MINUTE_US / requests, release);
+		fp_write(&records, record->data, record->size);
+		if (records.size > BATCH_BYTES || i + 1 == requests) {
+			need(fp_check(&error,
+			              fp_batch_encode(&codec, &(struct fp_sender){.id = 1},
+			                              fp_buffer_bytes(&records), batches),
+			              "batching"));
+			fp_buffer_clear(&records);
+		}
+	}
+}
+
+int main(int argc, char **argv)
+{
+	static struct fp_writer writer;
+	static struct fp_unpacker unpacker;
+	static struct fp_buffer bytes;
+
+	need(argc >= 5 ||
+	     fp_fail(&error, "usage: history STORE TRACES REQUESTS END_UNIX_S [HOURS]"));
+	const struct fp_journal_config config = {
+		.store = {argv[1], strncmp(argv[1], "http", 4) == 0 ? argv[1] : NULL}};
+	int64_t requests = strtoll(argv[3], NULL, 10);
+	int64_t minutes = 60 * (argc > 5 ? strtoll(argv[5], NULL, 10) : 24);
+	int64_t start_unix_us = strtoll(argv[4], NULL, 10) * FP_SECOND_US - minutes * FP_MINUTE_US;
+
+	need(fp_file_read(argv[2], SIZE_MAX / 2, &bytes, &error) &&
+	     fp_check(&error,
+	              fp_batch_visit(&unpacker.codec, &unpacker.decoder, fp_buffer_bytes(&bytes),
+	                             add_trace, NULL),
+	              argv[2]) &&
+	     (trace_count > 0 || fp_fail(&error, "%s has no traces", argv[2])) &&
+	     fp_writer_init(&writer, &config, &error));
+	for (int64_t minute = 0; minute < minutes; minute++) {
+		int64_t now_unix_us = start_unix_us + (minute + 1) * FP_MINUTE_US;
+		make_minute(&bytes, now_unix_us - FP_MINUTE_US,
+		            requests * (minute + 1) / minutes - requests * minute / minutes,
+		            2 * minute < minutes ? '1' : '2');
+		struct fp_delivery delivery = {.origin = 1,
+		                               .sequence = (uint64_t)minute + 1,
+		                               .batches = fp_buffer_bytes(&bytes)};
+		need(fp_writer_commit(&writer, (struct fp_delivery *[]){&delivery}, 1, now_unix_us,
+		                      &error) &&
+		     fp_writer_flush(&writer, now_unix_us, &error));
+		for (bool busy = true; busy;) {
+			need(fp_writer_tidy(&writer, now_unix_us, &busy, &error));
+		}
+	}
+	fp_writer_finish(&writer);
+	return 0;
+}

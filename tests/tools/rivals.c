@@ -1,0 +1,125 @@
+/* Collectors that overlap on one ClickHouse, which FP_TEST_CLICKHOUSE names. */
+#include <unistd.h>
+
+#include "server/store/clickhouse.h"
+#include "tests/unit/store_rig.h"
+
+static struct fp_clickhouse *inside(struct fp_store *store)
+{
+	must(store->shared);
+	return (struct fp_clickhouse *)store;
+}
+
+static int64_t rows_in(struct rig *rig, const char *table)
+{
+	struct fp_clickhouse *store = inside(rig->reader);
+	struct fp_answer answer = fp_clickhouse_ask(
+		store, &error, "SELECT toInt64(count()) FROM %s%s", table, store->all);
+	int64_t count = 0;
+
+	fp_answer_numbers(&answer, &count, 1);
+	must(fp_answer_finish(&answer));
+	return count;
+}
+
+/* It believes that it still leads, and sees the store as it was, until it is thawed. */
+static void freeze(struct fp_writer *writer, bool frozen)
+{
+	struct fp_store *handles[] = {writer->store, writer->reader};
+
+	for (size_t i = 0; i < FP_COUNT_OF(handles); i++) {
+		must(fp_clickhouse_look(inside(handles[i]), &error));
+		inside(handles[i])->begun = frozen;
+	}
+}
+
+static void two_leaders_count_the_same_parcels_once(void **state)
+{
+	struct rig *rig = *state;
+	struct fp_writer rival;
+	struct fp_fold fold = {0};
+	struct fp_unpacker unpacker = {0};
+	struct fp_change change;
+	bool busy = false;
+
+	must(fp_writer_init(&rival, &rig->config, &error));
+	pass(rig, FP_MINUTE_US);
+	add(rig, (struct request){.route = "/", .ms = 1});
+	assert_int_equal(fp_record_decode(&unpacker.decoder, fp_buffer_bytes(&rig->records)),
+	                 FP_OK);
+	must(fp_fold_add(&fold, &unpacker.decoder.profile, &error) &&
+	     fp_fold_seal(&fold, rig->now, &error) &&
+	     fp_sheet_change(&fold.sheet, &change, &error));
+
+	/* A retry reaches the rival before either can see the other's copy. */
+	struct fp_delivery delivery = deliver(rig);
+	struct fp_parcel again = {delivery.origin, delivery.sequence, rig->now + 1,
+	                          rig->now,        rig->now,          delivery.batches};
+	must(rival.store->ops->append(
+		rival.store, &(struct fp_arrival){.parcels = &again, .parcel_count = 1}, &error));
+	assert_int_equal(counted(rig, where(rig, "from=0")), 1);
+
+	/* The rival takes over and folds it. The old leader then commits its own fold of it. */
+	freeze(&rig->writer, true);
+	inside(rival.store)->claimed = inside(rig->writer.store)->writer;
+	must(fp_writer_tidy(&rival, rig->now, &busy, &error));
+	int64_t commits = rows_in(rig, "commits");
+	assert_false(rig->writer.store->ops->change(rig->writer.store, &change, &error));
+	assert_int_equal(rows_in(rig, "commits"), commits + 1);
+	assert_int_equal(rows_in(rig, "windows"), 2);
+	assert_int_equal(counted(rig, where(rig, "from=0")), 1);
+
+	/* Its rows still don't count once it leads again. */
+	freeze(&rig->writer, false);
+	inside(rig->writer.store)->claimed = inside(rival.store)->writer;
+	pass(rig, FP_HOUR_US);
+	assert_true(size_of(rig).tier_bytes[FP_TIER_HOUR] > 0);
+	assert_int_equal(merged(rig, where(rig, "from=0"), false).requests, 1);
+	fp_fold_finish(&fold);
+	fp_unpacker_finish(&unpacker);
+	fp_writer_finish(&rival);
+}
+
+static void sweeping_removes_only_what_is_dead(void **state)
+{
+	struct rig *rig = *state;
+	struct fp_delivery delivery = {0};
+
+	rig->now = fp_round_down(fp_now_unix_us(), FP_MINUTE_US);
+	for (int i = 0; i < 3; i++) {
+		add(rig, (struct request){.route = "/", .ms = 1});
+		delivery = deliver(rig);
+		pass(rig, 6 * FP_SECOND_US);
+	}
+	pass(rig, 2 * FP_DAY_US);
+	for (int tries = 0; tries < 300 && rows_in(rig, "windows") > FP_TIER_COUNT - 1; tries++) {
+		pass(rig, FP_HOUR_US);
+		assert_int_equal(merged(rig, where(rig, "from=0"), true).requests, 3);
+		usleep(200000);
+	}
+	assert_int_equal(rows_in(rig, "windows"), FP_TIER_COUNT - 1);
+	assert_int_equal(rows_in(rig, "trees"), (FP_TIER_COUNT - 1) * FP_SCOPE_COUNT);
+	assert_true(commit(rig, &rig->writer, delivery).repeated);
+	assert_int_equal(counted(rig, where(rig, "from=0")), 3);
+}
+
+static void a_newer_schema_is_refused(void **state)
+{
+	struct rig *rig = *state;
+	struct fp_clickhouse *store = inside(rig->reader);
+
+	must(fp_clickhouse_run(store, &error, "INSERT INTO versions%s (version) VALUES (2)",
+	                       store->all));
+	assert_null(fp_store_create(&rig->config.store, FP_STORE_WRITE, &error));
+	assert_non_null(strstr(error.message, "newer schema 2"));
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		rig_test(two_leaders_count_the_same_parcels_once),
+		rig_test(sweeping_removes_only_what_is_dead),
+		rig_test(a_newer_schema_is_refused),
+	};
+	return cmocka_run_group_tests_name("rivals", tests, NULL, NULL);
+}
