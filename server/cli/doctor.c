@@ -198,6 +198,10 @@ static int run(const struct fp_arguments *arguments, struct fp_error *error)
 		named ? fp_doctor_check_php(&doctor, php) : check_usual_phps(&doctor, php);
 	if (status != NULL && loaded && *doctor.collector != '\0') {
 		check_round_trip(&doctor, remote, php, patience_ns);
+	} else if (doctor.problems == 0) {
+		puts("\nRound trip");
+		fp_doctor_say(&doctor, FP_VERDICT_NOTE, "Not tried: %s is not set up to send.",
+		              php[0]);
 	}
 	cJSON_Delete(status);
 	fp_remote_destroy(remote);

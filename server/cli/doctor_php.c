@@ -156,18 +156,22 @@ static bool check_socket(struct fp_doctor *doctor, const char *path, const char 
 	return user == NULL || check_permissions(doctor, path, user);
 }
 
+static bool is_fpm(const char *info)
+{
+	return strstr(row(info, "Server API").text, "FPM") != NULL;
+}
+
 static void check_collector(struct fp_doctor *doctor, const char *info)
 {
 	const struct value collector = row(info, "profiler.collector");
-	const bool is_fpm = strstr(row(info, "Server API").text, "FPM") != NULL;
-	const char *usual_user = is_fpm && getpwnam("www-data") != NULL ? "www-data" : NULL;
+	const char *usual_user = is_fpm(info) && getpwnam("www-data") != NULL ? "www-data" : NULL;
 	bool right = false;
 
 	if (*collector.text == '\0') {
 		fp_doctor_say(doctor, doctor->has_agents ? FP_VERDICT_NOTE : FP_VERDICT_PROBLEM,
 		              "profiler.collector is not set%s, so nothing is sent. Add "
 		              "profiler.collector=%s to its php.ini.",
-		              is_fpm ? " (unless a pool sets it)" : "",
+		              is_fpm(info) ? " (unless a pool sets it)" : "",
 		              *doctor->expected != '\0' ? doctor->expected
 		                                        : "unix://" FP_SERVICE_SOCKET);
 	} else if (strncmp(collector.text, "unix:///", strlen("unix:///")) == 0) {
@@ -249,11 +253,13 @@ static bool check_extension(struct fp_doctor *doctor, const char *info, const ch
 		                     (int)strcspn(failure, "\n"), failure, php.text);
 	}
 	const struct value folder = row(info, "Scan this dir for additional .ini files");
-	return fp_doctor_say(doctor, doctor->has_agents ? FP_VERDICT_NOTE : FP_VERDICT_PROBLEM,
-	                     "PHP %s does not load the extension. Install it, and put "
-	                     "extension=profiler.so in %s%s.",
-	                     php.text, *folder.text == '/' ? "a file in " : "its php.ini",
-	                     *folder.text == '/' ? folder.text : "");
+	/* A site that is sending can do without its command line. */
+	return fp_doctor_say(
+		doctor, doctor->has_agents && !is_fpm(info) ? FP_VERDICT_NOTE : FP_VERDICT_PROBLEM,
+		"PHP %s does not load the extension. Install it, and put "
+		"extension=profiler.so in %s%s.",
+		php.text, *folder.text == '/' ? "a file in " : "its php.ini",
+		*folder.text == '/' ? folder.text : "");
 }
 
 bool fp_doctor_check_php(struct fp_doctor *doctor, char *const *command)
