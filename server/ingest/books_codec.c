@@ -3,6 +3,7 @@
 
 #include "proto/label.h"
 #include "server/ingest/books.h"
+#include "server/ingest/rules.h"
 
 #define BOOKS_VERSION 1
 
@@ -26,12 +27,6 @@ static void read_tally(struct fp_reader *in, struct fp_tally *tally)
 	for (size_t cause = 0; cause < FP_LOSS_COUNT; cause++) {
 		tally->lost[cause] = fp_read_varint(in);
 	}
-}
-
-static int64_t read_time(struct fp_reader *in)
-{
-	return (int64_t)(fp_read_u64(in) &
-	                 (UINT64_MAX >> 2)); /* so that differences can't overflow */
 }
 
 static void write_account(struct fp_buffer *out, const struct fp_account *account)
@@ -66,7 +61,7 @@ static bool read_account(struct fp_reader *in, struct fp_books *books)
 	account->seen = fp_read_u64(in);
 	account->finished = fp_read_varint(in);
 	read_tally(in, &account->tally);
-	account->last_seen_unix_us = read_time(in);
+	account->last_seen_unix_us = fp_read_time(in);
 	account->stamp_unix_s = fp_read_u32(in);
 	account->pid = fp_read_u32(in);
 	uint8_t presence = fp_read_u8(in);
@@ -120,7 +115,7 @@ static enum fp_status read_books(struct fp_books *books, struct fp_bytes plain)
 	snprintf(books->host, sizeof(books->host), "%s",
 	         fp_read_string(&in, FP_MAX_LABEL_VALUE_BYTES));
 	books->relay = fp_read_u8(&in) != 0;
-	books->written_unix_us = read_time(&in);
+	books->written_unix_us = fp_read_time(&in);
 	read_tally(&in, &books->settled);
 	books->settled_lost_agents = fp_read_varint(&in);
 	books->uploaded = fp_read_varint(&in);

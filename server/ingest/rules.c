@@ -102,6 +102,13 @@ struct fp_agent_rule *fp_rules_of(const struct fp_buffer *rules, size_t *count)
 	return (struct fp_agent_rule *)rules->data;
 }
 
+int64_t fp_read_time(struct fp_reader *in)
+{
+	uint64_t unix_us = fp_read_u64(in);
+
+	return (int64_t)FP_MIN(unix_us, (uint64_t)FP_END_OF_TIME_US);
+}
+
 void fp_rule_write(struct fp_buffer *out, const struct fp_agent_rule *rule)
 {
 	fp_write_u8(out, RULE_VERSION);
@@ -126,7 +133,7 @@ static enum fp_status read_rule(struct fp_reader *in, struct fp_agent_rule *rule
 	uint8_t kind = fp_read_u8(in);
 	rule->kind = (enum fp_rule_kind)kind;
 	rule->id = fp_read_u64(in);
-	rule->since_unix_us = (int64_t)fp_read_u64(in);
+	rule->since_unix_us = fp_read_time(in);
 	rule->wanted = fp_read_u32(in);
 	rule->lifetime_s = fp_read_u32(in);
 	rule->taken = fp_read_u32(in);
@@ -170,5 +177,5 @@ void fp_progress_read(struct fp_reader *in, struct fp_progress *progress)
 	progress->station = fp_read_u64(in);
 	progress->taken = fp_read_u32(in);
 	progress->agents = fp_read_u32(in);
-	progress->seen_unix_us = (int64_t)fp_read_u64(in);
+	progress->seen_unix_us = fp_read_time(in);
 }

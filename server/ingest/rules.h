@@ -46,6 +46,9 @@ bool fp_rule_covers(const struct fp_agent_rule *rule, const struct fp_agent_rule
 /* A list of rules is a buffer of them, the oldest first. */
 struct fp_agent_rule *fp_rules_of(const struct fp_buffer *rules, size_t *count);
 
+/* Unix microseconds, kept to a range in which sums and differences can't overflow. */
+int64_t fp_read_time(struct fp_reader *in);
+
 void fp_rule_write(struct fp_buffer *out, const struct fp_agent_rule *rule);
 
 /* Appends the rules that lie end to end in `bytes`. */

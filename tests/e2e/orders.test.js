@@ -82,16 +82,23 @@ test("a pause holds for later workers and across a restart, until it is lifted",
   const ini = (app) => ({ ini: { "profiler.collector": collector.address, "profiler.app": app } });
   const [shop, blog] = await Promise.all([startCgi(t, ini("shop")), startCgi(t, ini("blog"))]);
   const id = tempFile("id.php", "<?php echo profiler_id() === null ? 'paused' : 'recorded';");
-  const becomes = (worker, state) => until(async () => (await worker.request(id)).body === state);
+  let recorded = 0;
+  const becomes = (worker, state) =>
+    until(async () => {
+      const { body } = await worker.request(id);
+      recorded += body === "recorded";
+      return body === state;
+    });
   await becomes(shop, "recorded");
   await books(collector, ({ received }) => received === 1);
 
   await post(collector, "/api/pause", { app: "shop" });
   await becomes(shop, "paused");
+  const before = recorded;
+  await books(collector, ({ received }) => received === before);
   await collector.stop("SIGKILL");
   await collector.start();
   await books(collector, ({ agents_paused }) => agents_paused === 1);
-  const before = await counted(collector, { app: "shop" });
   await visit(shop, page, 3);
   await php("<?php", ini("shop"));
   await becomes(await startCgi(t, ini("shop")), "paused");

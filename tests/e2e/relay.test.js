@@ -92,10 +92,15 @@ test("a relay keeps what a sign-on page swallows, and drains as it stops", async
 
 test("a full spool holds back the rest, and a load too large is split or counted", async (t) => {
   const { collector, proxy, relay, worker, finish } = await startChain(t, {
-    args: ["--max-size", "2K"],
+    args: ["--max-size", "4K"],
   });
   proxy.meddle = (_request, _body, response) => response.writeHead(503).end();
   let visits = 0;
+  while (visits < 3) {
+    await visit(worker, page, 1);
+    visits++;
+    await books(relay, ({ spooled }) => spooled === visits);
+  }
   await until(async () => {
     await visit(worker, page, 10);
     visits += 10;
@@ -105,7 +110,7 @@ test("a full spool holds back the rest, and a load too large is split or counted
     isLoad(request) && body.length > 1000 && response.writeHead(413).end();
   const status = await books(collector, ({ sent, spooled }) => sent === visits && spooled === 0);
   assert.equal(status.dropped, status.dropped_by_cause.rejected);
-  assert.ok(status.received > 0);
+  assert.ok(status.received >= 3);
   assert.equal(await counted(collector), status.received);
   await finish();
 });
