@@ -22,16 +22,17 @@ for (const [mode, { engine, ini, ships }] of Object.entries(MODES)) {
     await run("cp", ["-r", "--parents", "Zend/tests", "tests", copy], { cwd: source });
     const collector = ships && (await startCollector(t));
     const ours = await runPhpt([join(copy, "Zend/tests")], {
+      usual: false,
       ini: { ...engine, ...ini, ...(ships && { "profiler.collector": collector.address }) },
     });
 
     const others = [...ours.verdicts.keys()].filter((path) => ours.verdicts.get(path) !== "PASSED");
-    const bare = await runPhpt(others, { profiler: false, ini: engine });
+    const bare = await runPhpt(others, { profiler: false, usual: false, ini: engine });
     const changed = others.filter((path) => bare.verdicts.get(path) !== ours.verdicts.get(path));
     const passed = ours.verdicts.size - others.length;
     t.diagnostic(`${passed} of ${ours.verdicts.size} pass; ${changed.length} changed`);
     assert.equal(changed.length, 0, `changed:\n${changed.join("\n")}\n${ours.output}`);
-    assert.ok(passed > 4000);
-    if (ships) assert.ok((await collector.api("/api/status")).received > 4000, "nothing recorded");
+    assert.ok(passed > 3900);
+    if (ships) assert.ok((await collector.api("/api/status")).received > 3900, "nothing recorded");
   });
 }

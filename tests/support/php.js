@@ -47,12 +47,14 @@ export function iniValue(value) {
  * The arguments that configure any PHP binary.
  *   ini         settings, such as { "profiler.enabled": 1, ...JIT }
  *   profiler    false leaves our extension out
+ *   usual       false leaves out the usual extensions, so that PHP starts sooner
  *   extensions  more to load, by name or path; `zendExtensions` likewise
  */
-export function phpArgs({ ini = {}, profiler = true, extensions = [], zendExtensions = [] } = {}) {
+export function phpArgs(options = {}) {
+  const { ini = {}, profiler = true, usual = true, extensions = [], zendExtensions = [] } = options;
   const { extensionDir } = phpBuild();
   const shared = (names) => names.filter((name) => existsSync(join(extensionDir, `${name}.so`)));
-  const modules = [...shared(USUAL_EXTENSIONS), ...extensions];
+  const modules = [...shared(usual ? USUAL_EXTENSIONS : []), ...extensions];
   if (profiler) modules.push(extensionPath);
   const settings = {
     extension_dir: extensionDir,
