@@ -27,10 +27,13 @@ server_sources += files(
   'summary.c',
 )
 
-# The schema's bytes, as the inside of a C array.
 server_sources += custom_target(
   input: meson.project_source_root() / 'schema.sql',
-  output: 'schema.h',
-  command: ['sh', '-c', 'od -An -v -tu1 "$0" | sed "s/[0-9][0-9]*/&,/g"', '@INPUT@'],
+  output: 'schema.c',
+  command: [
+    'sh', '-c',
+    'echo "const char fp_schema_sql[] = {" $(od -An -v -tu1 "$0" | sed "s/[0-9][0-9]*/&,/g") "0};"',
+    '@INPUT@',
+  ],
   capture: true,
 )

@@ -200,7 +200,7 @@ bool fp_rows_add(struct fp_rows *rows, const void *row, struct fp_error *error)
 		size = move_values(table, memcpy(copy, row, table->row_bytes), NULL);
 		*block = malloc(size + 1);
 	}
-	if (block == NULL || *block == NULL) {
+	if (copy == NULL || block == NULL || *block == NULL) {
 		return fp_fail(error, "cannot hold the store's %s: out of memory", table->name);
 	}
 	move_values(table, copy, *block);

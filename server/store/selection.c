@@ -257,7 +257,7 @@ bool fp_selection_parse(struct fp_selection *selection, const char *text, struct
 	struct fp_buffer pair = {0};
 	bool ok = true;
 
-	while (ok && *(text += strspn(text, SPACES)) != '\0') {
+	while (ok && text != NULL && *(text += strspn(text, SPACES)) != '\0') {
 		size_t key_size = strcspn(text, "=" SPACES);
 		if (text[key_size] != '=') {
 			ok = refuse(

@@ -14,9 +14,7 @@
 #define CHECKPOINT_PAGES 1000
 #define STARVED_PAGES 32000
 
-static const char schema_sql[] = {
-#include "server/store/schema.h"
-	0};
+extern const char fp_schema_sql[]; /* schema.sql, embedded by meson.build */
 
 static void destroy(struct fp_store *base)
 {
@@ -184,7 +182,7 @@ static bool prepare_to_write(struct fp_sqlite *store, bool empty, struct fp_erro
 	sqlite3_wal_hook(store->db, checkpoint, NULL);
 	return !empty ||
 	       (run_script(store, "BEGIN IMMEDIATE", error) &&
-	        fp_sqlite_conclude(&store->base, run_script(store, schema_sql, error), error));
+	        fp_sqlite_conclude(&store->base, run_script(store, fp_schema_sql, error), error));
 }
 
 static bool open_file(struct fp_sqlite *store, bool writing, struct fp_error *error)

@@ -152,6 +152,7 @@ async function startCurrentEngine(t) {
   const { Session } = createRequire(`${await fixture("chdb")}/`)("chdb");
   const session = new Session(tempDir());
   const file = join(tempDir(), "rows");
+  let using;
   t.diagnostic(`ClickHouse ${session.query("SELECT version()").trim()}`);
   return serve(t, (request, body) => {
     const {
@@ -160,8 +161,12 @@ async function startCurrentEngine(t) {
       ...settings
     } = Object.fromEntries(new URL(request.url, "http://localhost").searchParams);
     const { default_format: format, wait_end_of_query: _, ...others } = settings;
-    session.query(`USE ${database}`);
-    for (const [name, value] of Object.entries(others)) session.query(`SET ${name} = ${value}`);
+    if (database !== using) {
+      using = database;
+      session.query(`USE ${database}`);
+      for (const [name, value] of Object.entries(others)) session.query(`SET ${name} = ${value}`);
+    }
+
     writeFileSync(file, query ? body : "");
     if (query) session.query(query.replace("FORMAT", `FROM INFILE '${file}' FORMAT`));
     else if (!/^SELECT/.test(body)) session.query(String(body));
