@@ -11,6 +11,7 @@
 #include "agent/php/route.h"
 #include "agent/php/sampler.h"
 #include "agent/php/settings.h"
+#include "agent/php/signals.h"
 #include "agent/php/spans.h"
 #include "agent/php/swapped.h"
 #include "agent/php/web.h"
@@ -36,6 +37,7 @@ static void interrupt(zend_execute_data *call)
 	} else if (fp_ticker_is_due(&worker->ticker)) {
 		fp_sampler_interrupt(worker, call);
 	}
+	fp_signals_serve(worker);
 	if (next_interrupt != NULL) {
 		next_interrupt(call);
 	}
@@ -123,12 +125,14 @@ static PHP_RINIT_FUNCTION(profiler)
 	pthread_setspecific(own_worker, fp_worker());
 	fp_settings_hide_secret();
 	fp_spans_activate(fp_worker());
+	fp_signals_activate(fp_worker());
 	fp_request_activate(fp_worker());
 	return SUCCESS;
 }
 
 static PHP_RSHUTDOWN_FUNCTION(profiler)
 {
+	fp_signals_serve(fp_worker());
 	fp_request_deactivate(fp_worker());
 	return SUCCESS;
 }

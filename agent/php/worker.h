@@ -16,6 +16,7 @@ struct fp_settings {
 	bool tracing;
 	bool spans;
 	bool allocations;
+	bool finish_on_signal;
 	zend_long max_frames;
 	zend_long trace_one_in;
 	uint64_t sample_ns;
