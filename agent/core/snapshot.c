@@ -9,6 +9,13 @@
 #define COARSE_STEP_NS 100
 #define SAMPLE_STEP_NS 1000
 
+/*
+ * What tracing costs a real program, fitted by tests/bench/truth.js. An event costs less than it
+ * does in a loop of nothing else, as the processor overlaps it with PHP's work.
+ */
+#define EVENT_SHARE 0.625
+#define NEW_PATH_NS 64
+
 void fp_snapshot_count(struct fp_profile *profile, enum fp_counter counter, double value)
 {
 	profile->counters[counter] = value;
@@ -66,7 +73,8 @@ static void take_samples(const struct fp_recorder *recorder, struct fp_profile *
 
 /*
  * Each event's cost falls in the gap that it starts. A node starts a gap when it is entered and
- * when a callee of it is left, so that many events' cost is taken out of its time.
+ * when a callee of it is left, so that many events' cost is taken out of its time. What
+ * it has too little time for comes out of its caller's.
  */
 static void take_nodes(const struct fp_recorder *recorder, struct fp_profile *profile,
                        double ns_per_tick, double step_ns)
@@ -76,22 +84,23 @@ static void take_nodes(const struct fp_recorder *recorder, struct fp_profile *pr
 	double *calls = profile->self[FP_METRIC_CALLS] = column(recorder, FP_METRIC_CALLS);
 	double *bytes = column(recorder, FP_METRIC_MEMORY_BYTES);
 	const double steps_per_tick = ns_per_tick / step_ns;
-	const double event_ticks = recorder->event_ticks;
+	const double event_ticks = recorder->event_ticks * EVENT_SHARE;
+	const double path_ticks = NEW_PATH_NS / ns_per_tick;
 	double runs_of_kind[FP_FRAME_KIND_COUNT] = {0};
 	double raw_ticks = (double)recorder->skipped_ticks;
 	double exact_steps = 0;
 	int64_t given_steps = 0;
 
-	/* Until a node's turn, its wall time holds the runs of its callees. */
+	/* Until a node's turn, its wall time holds the ticks that its callees cost it. */
 	memset(wall_ns, 0, tree->count * sizeof(*wall_ns));
 	for (uint32_t i = tree->count; i-- > 0;) {
 		const struct fp_node *node = &tree->nodes[i];
 		double runs = (double)(int64_t)node->runs;
 		double ticks = (double)(int64_t)node->ticks;
-		double own_ticks = ticks - (runs + wall_ns[i]) * event_ticks;
-		wall_ns[tree->parent[i]] += runs;
+		double own_ticks = ticks - runs * event_ticks - path_ticks - wall_ns[i];
+		wall_ns[tree->parent[i]] += runs * event_ticks - FP_MIN(own_ticks, 0);
 		/* Each node's rounding error goes to the next, so that totals stay exact. */
-		exact_steps += (own_ticks > 0 ? own_ticks : 0) * steps_per_tick;
+		exact_steps += FP_MAX(own_ticks, 0) * steps_per_tick;
 		int64_t steps = llrint(exact_steps);
 		wall_ns[i] = (double)(steps - given_steps) * step_ns;
 		given_steps = steps;

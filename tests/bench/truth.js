@@ -53,7 +53,6 @@ async function record(scope, script) {
 }
 
 function worstGap({ sampled, traced }, field) {
-  if (process.env.V) for (const f of [...traced.functions].sort((a,b)=>b.total-a.total).slice(0,22)) {const s=sampled.functions.find(g=>g.id==f.id)??{};console.log(f.name.slice(-40).padEnd(40),[f.total_share,s.total_share,f.share,s.share].map(x=>(100*x).toFixed(1)).join("\t"),(f.calls/traced.requests).toFixed(0), (f.self_us/traced.requests).toFixed(0),(s.self_us/sampled.requests).toFixed(0))}
   const key = field === "total_share" ? "total" : "self";
   const top = ({ functions }) => [...functions].sort((a, b) => b[key] - a[key]).slice(0, TOP);
   const shareIn = ({ functions }, id) => 100 * (functions.find((f) => f.id === id)?.[field] ?? 0);
@@ -75,7 +74,6 @@ for (const program of options.programs.split(",")) {
     const meanUs = ({ sum, requests }) => sum / requests;
     const value = 100 * (meanUs(runs.traced) / meanUs(runs.sampled) - 1);
     figure({ name: `${program}, a trace's time over a sample's`, value, unit: "%" });
-    if (process.env.W) {const c=runs.traced.counters,r=runs.traced.requests;console.log("sample",meanUs(runs.sampled),"raw",c.wall_us/r,"hook",c.hook_us/r,"calls",(c.user_calls+c.internal_calls)/r)}
     for (const [field, time, atMost] of [
       ["total_share", "total", 3],
       ["share", "self", undefined],
