@@ -3,6 +3,19 @@
 #include <stdlib.h>
 #include <string.h>
 
+const struct fp_function_field fp_function_fields[FP_FUNCTION_FIELD_COUNT] = {
+	{"calls", NULL, FP_METRIC_CALLS, false},
+	{"resumes", NULL, FP_METRIC_RESUMES, false},
+	{"returns", NULL, FP_METRIC_RETURNS, false},
+	{"throws", NULL, FP_METRIC_THROWS, false},
+	{"self_us", "total_us", FP_METRIC_WALL_NS, false},
+	{"self_cpu_us", "total_cpu_us", FP_METRIC_CPU_NS, false},
+	{"self_bytes", "total_bytes", FP_METRIC_MEMORY_BYTES, false},
+	{"self_samples", "total_samples", FP_METRIC_SAMPLES, true},
+	{"self_allocations", "total_allocations", FP_METRIC_ALLOCATIONS, true},
+	{"self_allocated_bytes", "total_allocated_bytes", FP_METRIC_ALLOCATED_BYTES, true},
+};
+
 void fp_totals_of_nodes(const struct fp_profile *profile, enum fp_metric metric, double *total)
 {
 	memcpy(total, profile->self[metric], profile->node_count * sizeof(*total));

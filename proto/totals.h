@@ -29,6 +29,14 @@ struct fp_functions {
 enum fp_status fp_functions_init(struct fp_functions *functions, const struct fp_profile *profile);
 void fp_functions_finish(struct fp_functions *functions);
 
+/* The fields of a function's row, in /api/functions and profiler_functions(). */
+#define FP_FUNCTION_FIELD_COUNT 10
+extern const struct fp_function_field {
+	const char *self, *total;
+	enum fp_metric metric;
+	bool optional; /* left out, rather than null, where it was not recorded */
+} fp_function_fields[FP_FUNCTION_FIELD_COUNT];
+
 /* Each distinct pair of a calling and a called frame. */
 struct fp_edges {
 	struct fp_edge {

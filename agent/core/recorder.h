@@ -53,6 +53,8 @@ struct fp_recorder {
 	enum fp_kind kind;
 	bool has_memory;
 	bool was_cut;
+	bool has_allocations; /* the caller counts them: in the details, and in these two */
+	uint64_t frees, reallocations;
 	uint64_t sample_ns;
 	struct fp_stamp origin;
 	uint64_t wall_ns, cpu_ns; /* when the CPU clock was last read */

@@ -156,6 +156,29 @@ static void take_outcomes(const struct fp_recorder *recorder, struct fp_profile 
 	}
 }
 
+static void take_allocations(const struct fp_recorder *recorder, struct fp_profile *profile)
+{
+	const struct fp_tree *tree = &recorder->tree;
+	double count = 0;
+	double bytes = 0;
+
+	profile->self[FP_METRIC_ALLOCATIONS] = (double *)recorder->zeros;
+	profile->self[FP_METRIC_ALLOCATED_BYTES] = (double *)recorder->zeros;
+	for (uint32_t i = 1; i < tree->detail_count; i++) {
+		const struct fp_node_detail *detail = &tree->details[i];
+		adjust(recorder, profile, FP_METRIC_ALLOCATIONS, detail->node,
+		       (double)detail->allocations);
+		adjust(recorder, profile, FP_METRIC_ALLOCATED_BYTES, detail->node,
+		       (double)detail->allocated_bytes);
+		count += (double)detail->allocations;
+		bytes += (double)detail->allocated_bytes;
+	}
+	fp_snapshot_count(profile, FP_COUNTER_ALLOCATIONS, count);
+	fp_snapshot_count(profile, FP_COUNTER_ALLOCATED_BYTES, bytes);
+	fp_snapshot_count(profile, FP_COUNTER_FREES, (double)recorder->frees);
+	fp_snapshot_count(profile, FP_COUNTER_REALLOCATIONS, (double)recorder->reallocations);
+}
+
 static void take_events(const struct fp_recorder *recorder, struct fp_profile *profile,
                         double ns_per_tick, uint64_t start_ns)
 {
@@ -198,6 +221,9 @@ void fp_snapshot_take(struct fp_recorder *recorder, uint64_t start_ns, struct fp
 		take_outcomes(recorder, profile);
 	} else {
 		take_samples(recorder, profile);
+	}
+	if (recorder->has_allocations) {
+		take_allocations(recorder, profile);
 	}
 	take_events(recorder, profile, ns_per_tick, start_ns);
 }

@@ -1,11 +1,17 @@
 #include "agent/php/api.h"
 
+#include "agent/php/blocks.h"
 #include "agent/php/output.h"
 #include "agent/php/profiler_arginfo.h"
 #include "agent/php/request.h"
 #include "agent/php/route.h"
 
 const zend_function_entry *const fp_api_functions = ext_functions;
+
+void fp_api_register_classes(void)
+{
+	fp_blocks_register(register_class_Profiler_Blocks());
+}
 
 static void set_enabled(bool enabled, const char *already)
 {

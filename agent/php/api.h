@@ -6,4 +6,7 @@
 
 extern const zend_function_entry *const fp_api_functions;
 
+/* As the module starts. */
+void fp_api_register_classes(void);
+
 #endif

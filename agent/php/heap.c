@@ -2,19 +2,11 @@
 
 #include "agent/php/hooks.h"
 
-/* The start of PHP's private struct. Reading it saves a function call at each event. */
-struct heap_start {
-	int is_custom;
-	void *storage;
-	size_t size;
-	size_t peak;
-};
-
 static zif_handler next_get_peak, next_reset_peak;
 
-static struct heap_start *find_heap(void)
+struct fp_heap *fp_heap_find(void)
 {
-	struct heap_start *heap = (struct heap_start *)zend_mm_get_heap();
+	struct fp_heap *heap = (struct fp_heap *)zend_mm_get_heap();
 	bool as_expected = heap->size > 0 && heap->size == zend_memory_usage(false) &&
 	                   heap->peak == zend_memory_peak_usage(false);
 
@@ -23,14 +15,14 @@ static struct heap_start *find_heap(void)
 
 const size_t *fp_heap_bytes(void)
 {
-	const struct heap_start *heap = find_heap();
+	const struct fp_heap *heap = fp_heap_find();
 
 	return heap != NULL ? &heap->size : NULL;
 }
 
 void fp_heap_start_peak(struct fp_worker *worker)
 {
-	struct heap_start *heap = find_heap();
+	struct fp_heap *heap = fp_heap_find();
 
 	if (heap != NULL) {
 		worker->hidden_peak_bytes = FP_MAX(worker->hidden_peak_bytes, heap->peak);
@@ -42,6 +34,28 @@ void fp_heap_start_peak(struct fp_worker *worker)
 size_t fp_heap_peak_bytes(const struct fp_worker *worker)
 {
 	return FP_MAX(worker->reset_peak_bytes, zend_memory_peak_usage(false));
+}
+
+size_t fp_heap_push_peak(struct fp_worker *worker)
+{
+	size_t request_peak = fp_heap_peak_bytes(worker);
+	size_t outer_peak = zend_memory_peak_usage(false);
+
+	fp_heap_start_peak(worker);
+	worker->reset_peak_bytes = request_peak;
+	return outer_peak;
+}
+
+size_t fp_heap_pop_peak(const struct fp_worker *worker, size_t outer_peak)
+{
+	struct fp_heap *heap = fp_heap_find();
+	size_t peak = zend_memory_peak_usage(false);
+
+	/* With no hidden peak, the script has reset its own in between. */
+	if (heap != NULL && worker->hidden_peak_bytes != 0) {
+		heap->peak = FP_MAX(peak, outer_peak);
+	}
+	return peak;
 }
 
 static ZEND_NAMED_FUNCTION(get_peak)

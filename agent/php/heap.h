@@ -4,6 +4,17 @@
 
 #include "agent/php/worker.h"
 
+/* The start of PHP's private struct. Reading it saves a function call at each event. */
+struct fp_heap {
+	int is_custom;
+	void *storage;
+	size_t size;
+	size_t peak;
+};
+
+/* NULL if PHP's allocator is not in use. */
+struct fp_heap *fp_heap_find(void);
+
 /* At the first request. */
 void fp_heap_install(void);
 
@@ -15,5 +26,9 @@ void fp_heap_start_peak(struct fp_worker *worker);
 
 /* The peak since then, or since the PHP request began, even if the script has reset it. */
 size_t fp_heap_peak_bytes(const struct fp_worker *worker);
+
+/* Around a block: pop takes what push returned, and gives the peak in between. They nest. */
+size_t fp_heap_push_peak(struct fp_worker *worker);
+size_t fp_heap_pop_peak(const struct fp_worker *worker, size_t outer_peak);
 
 #endif

@@ -4,6 +4,8 @@
 #include <ext/standard/info.h>
 #include <pthread.h>
 
+#include "agent/php/allocations.h"
+#include "agent/php/counters.h"
 #include "agent/php/engine.h"
 #include "agent/php/heap.h"
 #include "agent/php/hooks.h"
@@ -65,6 +67,7 @@ static void install(void)
 	fp_web_install();
 	fp_route_install();
 	fp_spans_install();
+	fp_counters_install();
 }
 
 static PHP_GINIT_FUNCTION(profiler)
@@ -99,6 +102,8 @@ static PHP_MINIT_FUNCTION(profiler)
 	fp_hooks_choose(fp_worker()->settings.tracing);
 	fp_engine_register();
 	fp_spans_register();
+	fp_allocations_register();
+	fp_api_register_classes();
 	next_interrupt = zend_interrupt_function;
 	zend_interrupt_function = interrupt;
 	return SUCCESS;
@@ -108,6 +113,7 @@ static PHP_MSHUTDOWN_FUNCTION(profiler)
 {
 	fp_shipper_stop();
 	fp_swapped_uninstall();
+	fp_counters_uninstall();
 	fp_engine_uninstall();
 	if (zend_interrupt_function == interrupt) {
 		zend_interrupt_function = next_interrupt;
@@ -134,6 +140,7 @@ static PHP_RSHUTDOWN_FUNCTION(profiler)
 {
 	fp_signals_serve(fp_worker());
 	fp_request_deactivate(fp_worker());
+	fp_counters_deactivate(fp_worker());
 	return SUCCESS;
 }
 

@@ -1,13 +1,27 @@
 #include "agent/php/observer.h"
 
+#include "agent/php/counters.h"
 #include "agent/php/jobs.h"
 #include "agent/php/tracer.h"
+
+static __attribute__((noinline)) void begin_counted(struct fp_worker *worker,
+                                                    const zend_execute_data *call)
+{
+	fp_counters_add_call(worker, call);
+	if (worker->tracing) {
+		fp_tracer_enter(worker, call, fp_clock_counter());
+	}
+}
 
 static void begin(zend_execute_data *call)
 {
 	struct fp_worker *worker = fp_worker();
 
-	if (!worker->tracing) {
+	if (!worker->tracing && !worker->counting) {
+		return;
+	}
+	if (FP_UNLIKELY(worker->counting)) {
+		begin_counted(worker, call);
 		return;
 	}
 	uint64_t now = fp_clock_counter();

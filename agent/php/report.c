@@ -3,6 +3,7 @@
 #include <php_globals.h>
 
 #include "agent/core/snapshot.h"
+#include "agent/php/counters.h"
 #include "agent/php/heap.h"
 #include "agent/php/route.h"
 #include "agent/php/spans.h"
@@ -39,6 +40,7 @@ void fp_report_stretch(struct fp_worker *worker, uint64_t now_ns, struct fp_prof
 	fp_snapshot_count(profile, FP_COUNTER_WALL_NS, (double)wall_ns);
 	fp_snapshot_count(profile, FP_COUNTER_CPU_NS,
 	                  (double)FP_MIN(cpu_ns - request->stretch_cpu_ns, wall_ns));
+	fp_counters_report(worker, profile);
 	fp_snapshot_take(&worker->recorder, request->start_ns, profile);
 	request->stretch_ns = now_ns;
 	request->stretch_cpu_ns = cpu_ns;
@@ -62,6 +64,7 @@ void fp_report_whole(struct fp_worker *worker, uint64_t now_ns, struct fp_profil
 
 	fp_report_stretch(worker, now_ns, profile);
 	profile->flags &= ~FP_FLAG_PROGRESS;
+	fp_counters_report(worker, profile);
 	/* A script can set any number, or none. */
 	profile->http_status = status > 0 && status < 1000       ? (uint32_t)status
 	                       : request->type == FP_REQUEST_WEB ? 200

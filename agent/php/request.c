@@ -3,6 +3,8 @@
 #include <sys/random.h>
 
 #include "agent/core/random.h"
+#include "agent/php/allocations.h"
+#include "agent/php/counters.h"
 #include "agent/php/heap.h"
 #include "agent/php/hooks.h"
 #include "agent/php/jobs.h"
@@ -84,6 +86,8 @@ static void clear_recorder(struct fp_worker *worker, enum fp_kind kind)
 
 	if (kind == FP_KIND_TRACE) {
 		fp_recorder_start_trace(recorder, worker->settings.memory ? fp_heap_bytes() : NULL);
+		recorder->has_allocations =
+			worker->settings.allocations && fp_allocations_can_count(worker);
 		return;
 	}
 	if (worker->traced_ns != 0 &&
@@ -181,6 +185,7 @@ static void begin(struct fp_worker *worker, enum fp_request_type type,
 		memcpy(request->path, route, FP_MIN(route_size, sizeof(request->path) - 1));
 	}
 	start_clocks(request);
+	fp_counters_begin(worker);
 	if (!request->paused) {
 		pull_triggers(worker);
 		record(worker, caller, request->start_ns);

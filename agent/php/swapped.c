@@ -2,6 +2,7 @@
 
 #include <sys/resource.h>
 
+#include "agent/php/counters.h"
 #include "agent/php/hooks.h"
 #include "agent/php/jobs.h"
 #include "agent/php/sampler.h"
@@ -97,6 +98,7 @@ static __attribute__((noinline)) void run_unhooked(struct fp_worker *worker,
 	volatile bool bailed_out = false;
 
 	worker->too_deep = true;
+	worker->tallies.missed_calls++;
 	fp_swapped_update(worker);
 	if (worker->tracing && !fp_tracer_enter(worker, call, fp_clock_counter())) {
 		fp_recorder_charge(&worker->recorder);
@@ -187,6 +189,9 @@ static void run_inside_compiler(zend_execute_data *call)
 
 	worker->compiling = false;
 	fp_swapped_update(worker);
+	if (worker->counting) {
+		fp_counters_add_call(worker, call);
+	}
 	run_carefully(worker, call);
 	worker->compiling = was_compiling;
 	fp_swapped_update(worker);
@@ -216,6 +221,26 @@ static void retry_start(zend_execute_data *call, zval *result)
 	(worker->tracing ? trace_internal : sample_internal)(call, result);
 }
 
+static void count_user(zend_execute_data *call)
+{
+	struct fp_worker *worker = fp_worker();
+
+	fp_counters_add_call(worker, call);
+	if (worker->watching_jobs) {
+		watch_user(call);
+	} else {
+		run_carefully(worker, call);
+	}
+}
+
+static void count_internal(zend_execute_data *call, zval *result)
+{
+	struct fp_worker *worker = fp_worker();
+
+	fp_counters_add_call(worker, call);
+	(worker->tracing ? trace_internal : sample_internal)(call, result);
+}
+
 void fp_swapped_update(const struct fp_worker *worker)
 {
 	if (fp_hooks.kind != FP_HOOKS_SWAPPED) {
@@ -223,14 +248,17 @@ void fp_swapped_update(const struct fp_worker *worker)
 	}
 	bool for_compiler = worker->compiling || worker->preloading;
 	bool tracing = worker->tracing && !worker->too_deep;
+	bool counting = worker->counting && !worker->too_deep;
 	bool watching = worker->watching_jobs && !worker->too_deep;
 	bool sampling = worker->sampling && !FP_PHP_INTERRUPTS_INTERNALS;
 
 	zend_execute_ex = for_compiler ? run_inside_compiler
+	                  : counting   ? count_user
 	                  : watching   ? watch_user
 	                  : tracing    ? trace_user
 	                               : next_user;
-	zend_execute_internal = tracing                    ? trace_internal
+	zend_execute_internal = counting                   ? count_internal
+	                        : tracing                  ? trace_internal
 	                        : worker->start_put_off    ? retry_start
 	                        : sampling || for_compiler ? sample_internal
 	                                                   : next_internal;

@@ -1,5 +1,6 @@
 #include "agent/php/tracer.h"
 
+#include "agent/php/allocations.h"
 #include "agent/php/swapped.h"
 
 static void cut_if_too_deep(struct fp_worker *worker)
@@ -19,6 +20,7 @@ void fp_tracer_start(struct fp_worker *worker, const zend_execute_data *call)
 		cut_if_too_deep(worker);
 	}
 	fp_swapped_update(worker);
+	fp_allocations_update(worker);
 }
 
 void fp_tracer_stop(struct fp_worker *worker)
@@ -33,6 +35,7 @@ void fp_tracer_stop(struct fp_worker *worker)
 	worker->tracing = false;
 	worker->start_put_off = false;
 	fp_swapped_update(worker);
+	fp_allocations_update(worker);
 }
 
 void fp_tracer_switch(struct fp_worker *worker, const zend_execute_data *call)
@@ -57,12 +60,6 @@ FP_INLINE bool reach(struct fp_worker *worker, const zend_execute_data *caller)
 	return fp_call_origin(recorder->top) != FP_CALL_CUT;
 }
 
-static bool is_resume(const zend_execute_data *call)
-{
-	return (ZEND_CALL_INFO(call) & ZEND_CALL_GENERATOR) &&
-	       (EG(exception) != NULL || call->opline[-1].opcode != ZEND_GENERATOR_CREATE);
-}
-
 bool fp_tracer_enter(struct fp_worker *worker, const zend_execute_data *call, uint64_t now)
 {
 	struct fp_recorder *recorder = &worker->recorder;
@@ -76,7 +73,7 @@ bool fp_tracer_enter(struct fp_worker *worker, const zend_execute_data *call, ui
 		return true;
 	}
 	struct fp_node *node = fp_stack_node_of(worker, call);
-	if (FP_UNLIKELY(is_resume(call))) {
+	if (FP_UNLIKELY(fp_tracer_is_resume(call))) {
 		fp_tree_detail(&recorder->tree, node)->resumes++;
 	}
 	fp_recorder_enter(recorder, node, (uintptr_t)call, now);

@@ -38,6 +38,13 @@ FP_INLINE bool fp_tracer_enter_as_foretold(struct fp_worker *worker, const zend_
 	return false;
 }
 
+/* Whether the call is of a generator that has run before. */
+FP_INLINE bool fp_tracer_is_resume(const zend_execute_data *call)
+{
+	return (ZEND_CALL_INFO(call) & ZEND_CALL_GENERATOR) &&
+	       (EG(exception) != NULL || call->opline[-1].opcode != ZEND_GENERATOR_CREATE);
+}
+
 /* Any case. Returns whether the call must be left. */
 bool fp_tracer_enter(struct fp_worker *worker, const zend_execute_data *call, uint64_t now);
 

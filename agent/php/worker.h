@@ -8,6 +8,7 @@
 #include "agent/core/ticker.h"
 #include "agent/php/compat.h"
 #include "agent/php/drivers.h"
+#include "agent/php/tallies.h"
 #include "agent/ship/shipper.h"
 
 struct fp_settings {
@@ -59,7 +60,8 @@ struct fp_request {
 };
 
 struct fp_worker {
-	bool tracing; /* calls are being recorded at this moment */
+	bool tracing;  /* calls are being recorded at this moment */
+	bool counting; /* calls are being counted, for profiler_delta() */
 	/* The swapped hooks use no more of the C stack than this. */
 	uintptr_t stack_base;
 	size_t stack_budget;
@@ -84,6 +86,7 @@ struct fp_worker {
 	struct fp_alarm alarm;
 	zend_atomic_bool *vm_interrupt; /* for the helper thread, which can't use EG() */
 
+	struct fp_tallies tallies;
 	struct fp_request request;
 	struct fp_labels labels;
 	struct fp_settings settings;

@@ -8,23 +8,6 @@
 #include "server/analysis/ranking.h"
 #include "server/analysis/stages.h"
 
-static const struct {
-	const char *self, *total;
-	enum fp_metric metric;
-	bool optional; /* left out, rather than null, where it was not recorded */
-} fields[] = {
-	{"calls", NULL, FP_METRIC_CALLS, false},
-	{"resumes", NULL, FP_METRIC_RESUMES, false},
-	{"returns", NULL, FP_METRIC_RETURNS, false},
-	{"throws", NULL, FP_METRIC_THROWS, false},
-	{"self_us", "total_us", FP_METRIC_WALL_NS, false},
-	{"self_cpu_us", "total_cpu_us", FP_METRIC_CPU_NS, false},
-	{"self_bytes", "total_bytes", FP_METRIC_MEMORY_BYTES, false},
-	{"self_samples", "total_samples", FP_METRIC_SAMPLES, true},
-	{"self_allocations", "total_allocations", FP_METRIC_ALLOCATIONS, true},
-	{"self_allocated_bytes", "total_allocated_bytes", FP_METRIC_ALLOCATED_BYTES, true},
-};
-
 static void write_function(struct fp_buffer *json, const struct fp_view *view,
                            const struct fp_functions *functions, uint32_t frame, double sum)
 {
@@ -37,17 +20,17 @@ static void write_function(struct fp_buffer *json, const struct fp_view *view,
 	fp_json_number(json, "total", total / fp_metric_scale(metric));
 	fp_json_number(json, "share", self / sum);
 	fp_json_number(json, "total_share", total / sum);
-	for (size_t i = 0; i < FP_COUNT_OF(fields); i++) {
-		enum fp_metric m = fields[i].metric;
+	for (size_t i = 0; i < FP_FUNCTION_FIELD_COUNT; i++) {
+		enum fp_metric m = fp_function_fields[i].metric;
 		double scale = fp_metric_scale(m);
 
-		if (fields[i].optional && functions->self[m] == NULL) {
+		if (fp_function_fields[i].optional && functions->self[m] == NULL) {
 			continue;
 		}
-		fp_json_number(json, fields[i].self,
+		fp_json_number(json, fp_function_fields[i].self,
 		               fp_value_at(functions->self[m], frame) / scale);
-		if (fields[i].total != NULL) {
-			fp_json_number(json, fields[i].total,
+		if (fp_function_fields[i].total != NULL) {
+			fp_json_number(json, fp_function_fields[i].total,
 			               fp_value_at(functions->total[m], frame) / scale);
 		}
 	}
