@@ -9,8 +9,9 @@
 #include "server/analysis/ranking.h"
 #include "server/analysis/statements.h"
 
-#define SURE_FIRST 200 /* a power of two that lifts a value above any other, and keeps its digits  \
-	                */
+#define SURE_FIRST                                                                                 \
+	200 /* a power of two that lifts a value above any other, and keeps its digits             \
+	     */
 
 static const char *status_of(bool before, bool after)
 {

@@ -46,11 +46,10 @@ static void drop_traces(struct fp_gathering *gathering)
 	gathering->traces_left_out = requests;
 }
 
-static enum fp_status add(void *context, const struct fp_profile *profile, struct fp_bytes record)
+/* `owner` is the builder of `profile` if that may be taken, or else NULL. */
+static enum fp_status add(struct fp_gathering *gathering, const struct fp_profile *profile,
+                          struct fp_builder *owner)
 {
-	struct fp_gathering *gathering = context;
-
-	(void)record;
 	if (profile->node_count == 0) {
 		return FP_OK;
 	}
@@ -73,15 +72,30 @@ static enum fp_status add(void *context, const struct fp_profile *profile, struc
 		}
 		gathering->parts = (struct fp_builder *)gathering->storage.data;
 		gathering->part_count++;
+		if (owner != NULL) {
+			gathering->parts[part] = *owner;
+			*owner = (struct fp_builder){0};
+			return FP_OK;
+		}
 	}
 	return fp_builder_merge(&gathering->parts[part], profile);
+}
+
+enum fp_status fp_gathering_add(struct fp_gathering *gathering, const struct fp_profile *profile)
+{
+	return add(gathering, profile, NULL);
+}
+
+enum fp_status fp_gathering_take(struct fp_gathering *gathering, struct fp_builder *builder)
+{
+	return add(gathering, &builder->profile, builder);
 }
 
 bool fp_gathering_init(struct fp_gathering *gathering, const struct fp_source *source,
                        bool by_route, struct fp_error *error)
 {
 	*gathering = (struct fp_gathering){.by_route = by_route};
-	return source->feed(source->context, by_route, add, gathering, error);
+	return source->feed(source->context, gathering, error);
 }
 
 void fp_gathering_describe(const struct fp_gathering *gathering, cJSON *answer)

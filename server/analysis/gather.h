@@ -9,7 +9,7 @@ struct fp_gathering {
 	uint32_t part_count;      /* 0 if nothing was fed */
 	double traces_left_out;   /* because there were samples too */
 
-	bool by_route;
+	bool by_route; /* so the source must not merge different routes */
 	struct fp_buffer storage;
 	struct fp_index route_index;
 };
@@ -18,6 +18,10 @@ struct fp_gathering {
 bool fp_gathering_init(struct fp_gathering *gathering, const struct fp_source *source,
                        bool by_route, struct fp_error *error);
 void fp_gathering_finish(struct fp_gathering *gathering);
+
+/* For a source. The second spares a merge: it may move `builder` in, leaving it zeroed. */
+enum fp_status fp_gathering_add(struct fp_gathering *gathering, const struct fp_profile *profile);
+enum fp_status fp_gathering_take(struct fp_gathering *gathering, struct fp_builder *builder);
 
 /* The part for the route of `like`, or NULL. */
 struct fp_builder *fp_gathering_find(const struct fp_gathering *gathering,

@@ -5,6 +5,7 @@
 
 #include "proto/text.h"
 #include "server/analysis/folded.h"
+#include "server/analysis/gather.h"
 
 static bool is_batches(struct fp_bytes bytes)
 {
@@ -13,16 +14,14 @@ static bool is_batches(struct fp_bytes bytes)
 	return bytes.size > 0 && fp_batch_next(&bytes, &batch) != FP_NOT_A_BATCH;
 }
 
-static bool feed(void *context, bool by_route, fp_profile_fn *visit, void *visit_context,
-                 struct fp_error *error)
+static bool visit_file(const struct fp_file *file, fp_profile_fn *visit, void *visit_context,
+                       struct fp_error *error)
 {
-	const struct fp_file *file = context;
 	struct fp_codec codec = {0};
 	struct fp_decoder decoder = {0};
 	struct fp_builder folded = {0};
 	bool ok = false;
 
-	(void)by_route;
 	if (is_batches(file->bytes)) {
 		ok = fp_check(error,
 		              fp_batch_visit(&codec, &decoder, file->bytes, visit, visit_context),
@@ -35,6 +34,18 @@ static bool feed(void *context, bool by_route, fp_profile_fn *visit, void *visit
 	fp_decoder_finish(&decoder);
 	fp_codec_finish(&codec);
 	return ok;
+}
+
+static enum fp_status gather(void *gathering, const struct fp_profile *profile,
+                             struct fp_bytes record)
+{
+	(void)record;
+	return fp_gathering_add(gathering, profile);
+}
+
+static bool feed(void *file, struct fp_gathering *gathering, struct fp_error *error)
+{
+	return visit_file(file, gather, gathering, error);
 }
 
 struct fp_source fp_file_source(struct fp_file *file)
@@ -107,7 +118,7 @@ bool fp_import(struct fp_file *file, int64_t now_unix_us, struct fp_buffer *batc
 		import.folded_route = fp_buffer_string(&route);
 	}
 
-	bool ok = feed(file, false, add, &import, error);
+	bool ok = visit_file(file, add, &import, error);
 	fp_buffer_finish(&import.record);
 	fp_codec_finish(&import.codec);
 	return ok;

@@ -14,14 +14,14 @@
 #include "proto/builder.h"
 #include "server/base/error.h"
 
+struct fp_gathering;
+
 /*
- * Anything that feeds profiles: files, a selection, a socket for a while. It may feed single
- * requests or merged ones, of either kind; samples are used if there are any. With `by_route` it
- * must not merge different routes. `visit` ignores its `record`, which may be empty.
+ * Anything that feeds profiles to a gathering (gather.h), such as a file or a selection. It may
+ * feed single requests or merged ones, of either kind; samples are used if there are any.
  */
 struct fp_source {
-	bool (*feed)(void *context, bool by_route, fp_profile_fn *visit, void *visit_context,
-	             struct fp_error *error);
+	bool (*feed)(void *context, struct fp_gathering *gathering, struct fp_error *error);
 	void *context;
 };
 

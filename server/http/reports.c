@@ -2,6 +2,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "server/analysis/gather.h"
 #include "server/http/routes.h"
 
 struct stored {
@@ -11,31 +12,27 @@ struct stored {
 	bool read; /* so `notes` is filled */
 
 	/* While it is being fed. */
-	fp_profile_fn *visit;
-	void *visit_context;
+	struct fp_gathering *gathering;
 	struct fp_error *error;
 };
 
-static bool on_part(void *context, const char *route, const struct fp_profile *profile)
+static bool on_part(void *context, const char *route, struct fp_builder *merged)
 {
 	const struct stored *stored = context;
 
 	(void)route;
-	return fp_check(stored->error,
-	                stored->visit(stored->visit_context, profile, (struct fp_bytes){0}),
+	return fp_check(stored->error, fp_gathering_take(stored->gathering, merged),
 	                "cannot merge the selection");
 }
 
-static bool feed(void *context, bool by_route, fp_profile_fn *visit, void *visit_context,
-                 struct fp_error *error)
+static bool feed(void *context, struct fp_gathering *gathering, struct fp_error *error)
 {
 	struct stored *stored = context;
 
-	stored->visit = visit;
-	stored->visit_context = visit_context;
+	stored->gathering = gathering;
 	stored->error = error;
-	stored->read = fp_query_profiles(stored->store, &stored->selection, by_route, on_part,
-	                                 stored, &stored->notes, error);
+	stored->read = fp_query_profiles(stored->store, &stored->selection, gathering->by_route,
+	                                 on_part, stored, &stored->notes, error);
 	return stored->read;
 }
 

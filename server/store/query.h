@@ -7,7 +7,7 @@
 #ifndef FP_SERVER_STORE_QUERY_H
 #define FP_SERVER_STORE_QUERY_H
 
-#include "proto/arena.h"
+#include "proto/builder.h"
 #include "server/store/store.h"
 #include "server/store/summary.h"
 
@@ -25,8 +25,11 @@ struct fp_notes {
 /* Appends a sentence for each thing that a user should know, each ending in a newline. */
 void fp_notes_write(const struct fp_notes *notes, struct fp_buffer *out);
 
-/* `route` is "" unless split by route. To fail the query, fill the error and return false. */
-typedef bool fp_part_fn(void *context, const char *route, const struct fp_profile *profile);
+/*
+ * `route` is "" unless split by route. The visitor may take `merged`, leaving it zeroed. To fail
+ * the query, fill the error and return false.
+ */
+typedef bool fp_part_fn(void *context, const char *route, struct fp_builder *merged);
 
 /*
  * Visits the selection's merged profile once, or once for each route; never if it is empty.

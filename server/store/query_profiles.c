@@ -192,7 +192,7 @@ static bool hand_over(struct query *query, const char *route, struct fp_builder 
 		fp_builder_label(builder, "route", route);
 	}
 	bool ok = fp_check(query->source.error, builder->status, merging) &&
-	          query->visit(query->context, route, &builder->profile);
+	          query->visit(query->context, route, builder);
 	fp_builder_finish(builder);
 	return ok;
 }

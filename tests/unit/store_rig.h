@@ -230,8 +230,9 @@ struct total {
 	struct fp_notes notes;
 };
 
-static inline bool add_to_total(void *context, const char *route, const struct fp_profile *profile)
+static inline bool add_to_total(void *context, const char *route, struct fp_builder *merged)
 {
+	const struct fp_profile *profile = &merged->profile;
 	struct total *total = context;
 
 	if (*route != '\0') {
