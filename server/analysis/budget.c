@@ -33,7 +33,7 @@ static const struct fp_measure request_measures[] = {
 	COUNTER("internal_calls", "count", INTERNAL_CALLS, CALLS),
 	COUNTER("allocations", "count", ALLOCATIONS, ALLOCATIONS),
 	COUNTER("allocated_bytes", "bytes", ALLOCATED_BYTES, ALLOCATED_BYTES),
-	COUNTER("reallocations", "count", REALLOCATIONS, COUNT),
+	COUNTER("reallocations", "count", REALLOCATIONS, ALLOCATIONS),
 	COUNTER("objects", "count", OBJECTS, COUNT),
 	COUNTER("exceptions", "count", EXCEPTIONS, THROWS),
 	COUNTER("files", "count", FILES, COUNT),

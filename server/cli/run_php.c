@@ -194,6 +194,7 @@ static bool add_settings(struct fp_php_setup *setup, const struct fp_arguments *
 	add_setting(setup, "profiler.enabled", samples ? "0" : "1");
 	add_setting(setup, "profiler.tracing", samples ? "0" : "1");
 	add_setting(setup, "profiler.trace_one_in", "0");
+	add_setting(setup, "profiler.finish_on_signal", "1");
 	add_setting(setup, "profiler.sample_ms", samples ? period : "0");
 	add_setting(setup, "profiler.max_frames", frames);
 	if (allocations) {

@@ -8,6 +8,7 @@ import {
   extensionPath,
   fleetprof,
   fleetprofPath,
+  phpArgs,
   phpBuild,
   run,
   start,
@@ -123,12 +124,45 @@ test("a mistake is reported before the command runs, and no PHP is a failure", a
   assert.ok(!existsSync(mark));
 });
 
-test("a signal reaches the command, and what a killed one sent is marked", async (t) => {
-  const script = `passthru(PHP_BINARY . ' -r "usleep(1);"'); echo "ready"; sleep(100);`;
+test("Ctrl-C reaches the command, and gives its profile so far, marked", async (t) => {
+  const script = 'function forever() { echo "ready"; while (true) usleep(1000); } forever();';
   const child = start(t, fleetprofPath, ["run", "--json", cli, "-r", script], { env });
   await until(() => child.stderr.includes("ready"));
-  assert.equal((await child.stop("SIGTERM")).status, 143);
-  assert.ok(JSON.parse(child.stdout).flags.includes("incomplete"));
+  assert.equal((await child.stop("SIGINT")).status, 130);
+  const answer = JSON.parse(child.stdout);
+  assert.equal(callsOf(answer, "forever"), 1);
+  assert.ok(answer.flags.includes("incomplete"));
+});
+
+test("queries and allocations are in tables, diffs and budgets", async () => {
+  const source = (rows) => `<?php
+    function load($db, $id) { return [$db->query("SELECT $id")->fetch(), str_repeat('x', 9000 + $id)]; }
+    $db = new PDO('sqlite::memory:');
+    for ($id = 0; $id < ${rows}; $id++) load($db, $id);`;
+  const [before, after] = [join(tempDir(), "a.fprof"), join(tempDir(), "b.fprof")];
+  const command = [cli, ...phpArgs({ profiler: false })];
+  await profile(["--allocations", "-o", before, ...command, tempFile("index.php", source(2))]);
+  await profile(["--allocations", "-o", after, ...command, tempFile("index.php", source(13))]);
+
+  const spans = await fleetprof(["top", after, "--report", "spans"]);
+  assert.match(spans.stdout, / 13 {2}sql +SELECT \?\n +N\+1, 13 times in a request, from load/);
+  const diff = await fleetprof(["diff", before, after]);
+  assert.match(diff.stdout, /\+11 +2 +13 .* \(N\+1\) SELECT \? {2}from load/);
+  const limits = `[request]
+    queries = 12
+    allocations = +0
+    allocated_bytes = 1G
+    user_calls = 100
+    [function str_repeat]
+    allocations = 13
+    allocated_bytes = 100K`;
+  const args = [after, "--baseline", before, "--json", "--budget", tempFile("b.ini", limits)];
+  const { rules } = JSON.parse((await fleetprof(["check", ...args], { check: false })).stdout);
+  assert.deepEqual(
+    rules.map(({ verdict }) => verdict),
+    ["broken", "broken", "pass", "pass", "pass", "broken"],
+  );
+  assert.deepEqual(rules[0].stack, ["{main}", "load", "PDO::query"]);
 });
 
 test("diff and check need no collector", async () => {
