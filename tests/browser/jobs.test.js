@@ -44,6 +44,8 @@ test("a blog with two releases and a worker", async (t) => {
     const { significant } = diff.functions.find((row) => row.name === name);
     const text = await rows.filter({ hasText: name }).textContent();
     assert.equal(/Significant\s*Added/.test(text), significant);
+    const queries = rowsOf(page, "Changed queries");
+    await shows(queries.filter({ hasText: "N+1" }), /Added.*Widget::commentCounts8\+8/);
 
     // On a busy machine, only CPU time is sure to put it first.
     await page.getByLabel("Metric").selectOption("cpu");
@@ -58,7 +60,22 @@ test("a blog with two releases and a worker", async (t) => {
     await page.getByRole("button", { name: "Swap sides" }).click();
     await settled(page);
     await page.getByRole("button", { name: "Self change" }).click();
+    await shows(page.locator("[aria-sort=descending]"), "Self change");
+    await page.getByRole("button", { name: "Self change" }).click();
     await shows(rows.first(), /Widget::rank.*−[\d.]+ ms/);
+  });
+
+  await t.test("find an N+1 and its caller", async (t) => {
+    const page = await openRoute(t, { colorScheme: "dark" });
+    await page.getByRole("link", { name: "marked N+1" }).click();
+    await rowsOf(page, "Queries")
+      .getByRole("link", { name: "FROM wp_comments WHERE comment_post_ID = ?" })
+      .filter({ hasText: "SELECT COUNT(*)" })
+      .click();
+    const panel = page.getByRole("region", { name: "Query", exact: true });
+    await shows(panel.getByRole("heading"), "Related\\Widget::commentCounts");
+    await shows(panel, /mu-plugins\/related-posts\.php:\d+.*Most from this stack\s*8/);
+    await assertSound(page);
   });
 
   await t.test("list the requests under a part of the latency histogram", async (t) => {

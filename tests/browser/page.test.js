@@ -175,7 +175,7 @@ test("the viewer", async (t) => {
     await page.getByLabel("From").fill("2001-02-03T04:05");
     await page.getByLabel("To", { exact: true }).fill("2001-02-04T04:05");
     await page.getByRole("button", { name: "Use this range" }).click();
-    await page.getByText("No requests match").waitFor();
+    await page.getByText("Nothing to show").waitFor();
     await page.getByRole("button", { name: /Feb.*04:05/ }).waitFor();
   });
 
@@ -242,7 +242,7 @@ test("the viewer", async (t) => {
 
   await t.test("says what is wrong, and recovers", async (t) => {
     const page = await openPage(t, browser, `${collector.loginUrl}#/fleet?app=nothing`);
-    await page.getByText("No requests match").waitFor();
+    await page.getByText("Nothing to show").waitFor();
     await assertSound(page);
     await drop(page, "notes.txt", "these are not stacks\n");
     await shows(page.locator(".toast.failed"), "notes.txt");

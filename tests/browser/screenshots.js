@@ -5,7 +5,7 @@
 import { join } from "node:path";
 import { startBrowser, startCollector, withScope } from "../support/index.js";
 import { startSite } from "./site.js";
-import { openPage, settled } from "./viewer.js";
+import { openPage, rowsOf, settled } from "./viewer.js";
 
 const ROUNDS = 15;
 const SIZES = { wide: { width: 1440, height: 900 }, narrow: { width: 390, height: 800 } };
@@ -25,7 +25,9 @@ async function fill(scope, collector) {
 
 async function views(collector) {
   const traces = await collector.profiles(1, { kind: "trace", type: "web", release: "v2" });
-  const { id, route } = traces.find((trace) => !trace.failed && !trace.route.includes("wp/v2"));
+  const { id, route } = traces.find(
+    (trace) => trace.route.startsWith("template:") && !trace.failed,
+  );
   const profile = (view) => `profile?id=${id}&@view=${view}`;
   const { functions } = await collector.api("/api/functions", { id, limit: 3 });
   return {
@@ -56,6 +58,7 @@ await withScope(async (scope) => {
       for (const [name, place] of Object.entries(places)) {
         await page.goto(`${collector.url}/#/${place}`);
         await settled(page);
+        if (name === "queries") await rowsOf(page, "Queries").first().click();
         const path = join(process.argv[2], `${name}-${size}-${colorScheme}.png`);
         await page.screenshot({ path, fullPage: true });
       }

@@ -14,7 +14,7 @@ const NAMES = new Map([
   ["retained_bytes", "Memory kept"],
   ["hook_us", "Tracer’s own cost"],
   ["user_calls", "Calls of PHP code"],
-  ["internal_calls", "Calls of built-in functions"],
+  ["internal_calls", "Built-in calls"],
   ["gc_runs", "Garbage collections"],
   ["gc_collected", "Values collected"],
   ["gc_us", "Garbage collection time"],

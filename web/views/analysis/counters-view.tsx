@@ -20,11 +20,12 @@ function Counters({ summary }: { summary: Summary }): VNode {
   );
   const labels: Fact[] = [...Object.entries(summary.labels), ["id", summary.id]];
   return (
-    <div class="sheet">
+    // biome-ignore lint/a11y/noNoninteractiveTabindex: the keyboard must be able to scroll it
+    <section class="sheet" aria-label="Counters" tabIndex={0}>
       <Facts look="tiles" facts={counters} />
       <h3>{summary.id ? "Labels" : "Labels that all the requests share"}</h3>
       <Facts look="rows" facts={labels} />
-    </div>
+    </section>
   );
 }
 

@@ -37,7 +37,7 @@ function QueryPanel({ span, answer }: { span: SpanRow; answer: SpansAnswer }): V
           facts={[
             ["Time", formatTime(perRequest(answer, span.total_us))],
             ["Each", formatTime(span.total_us / span.count)],
-            ["Most in a request", formatCount(span.most_in_request)],
+            ["Most from this stack", formatCount(span.most_in_request)],
           ]}
         />
         <pre>{span.text}</pre>
@@ -120,7 +120,7 @@ function Queries({ answer, option }: { answer: SpansAnswer; option: string }): V
           <span class="hint">{formatCounted(rows.length, "statement")}</span>
           {repeated > 0 && (
             <a href={hrefWith(place, { [option]: "N+1" })}>
-              <Badge tone="warning">{formatCounted(repeated, "N+1 query", "N+1 queries")}</Badge>
+              <Badge tone="warning">{formatCount(repeated)} marked N+1</Badge>
             </a>
           )}
         </div>

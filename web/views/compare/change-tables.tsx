@@ -39,7 +39,7 @@ function Presence({ status }: Pick<FunctionChange, "status">): VNode | null {
   return status === "both" ? null : <Badge>{status === "added" ? "Added" : "Removed"}</Badge>;
 }
 
-/** A click on a function finds it in the flame graph. */
+/** In the server's order, with sure regressions first. A click finds one in the flame graph. */
 export function FunctionChanges({ diff }: { diff: DiffAnswer }): VNode {
   const place = useCell(currentPlace);
   const { unit } = diff;
@@ -77,7 +77,7 @@ export function FunctionChanges({ diff }: { diff: DiffAnswer }): VNode {
       label="Changed functions"
       rows={rows}
       columns={columns}
-      order={["sort", "-self_change"]}
+      order={["sort", ""]}
       isSelected={isFound}
     />
   );

@@ -34,7 +34,7 @@ function Comparison({ diff, terms }: { diff: DiffAnswer; terms: readonly Term[] 
       <Verdict diff={diff} />
       <Card
         title="Changed functions"
-        hint="Per request. Self is a function’s own cost."
+        hint="Per request, worst first. Self is a function’s own cost."
         actions={<Search label="Search changes" option="changes" />}
       >
         <FunctionChanges diff={diff} />

@@ -101,7 +101,7 @@ interface EmptyProps {
 /** The server's notes say what nearby does have data. */
 export function Empty({ answer, children }: EmptyProps): VNode {
   return (
-    <Message title="No requests match">
+    <Message title="Nothing to show">
       <p>{answer.notes.join(" ")}</p>
       {children}
     </Message>
