@@ -6,7 +6,7 @@ USE_ZEND_ALLOC=1
 <?php
 require __DIR__ . '/../trace.inc';
 
-const ON = ['profiler.allocations' => 1];
+const ON = ['profiler.allocations' => 1, 'fatal_error_backtraces' => 0];
 
 $trace = new Trace('
 function make(int $size) { return str_repeat("x", $size); }

@@ -11,7 +11,7 @@ register_shutdown_function(function () {
     $delta = profiler_delta(function () { work(); });
     echo "afterwards: $delta[user_calls] call, $delta[allocations] allocations\n";
 });
-$worked = false;
+work();
 function down(int $levels): int { return $levels === 0 ? 0 : 1 + down($levels - 1); }
 ';
 foreach ([
@@ -28,8 +28,8 @@ foreach ([
     'ini_set("memory_limit", "-1");
      var_dump(in_array(profiler_delta(fn () => down(200000))["user_calls"], [null, 200001], true));',
 ] as $code) {
-    echo preg_replace('/ \(tried.*/', '', ltrim(
-        (new Trace(AFTERWARDS . $code, OFF + ['memory_limit' => '16M']))->output,
+    echo preg_replace('/(?<=exhausted).*/', '', ltrim(
+        (new Trace(AFTERWARDS . $code, OFF + ['memory_limit' => '16M', 'fatal_error_backtraces' => 0]))->output,
     ));
 }
 echo (new Trace('echo json_encode(array_keys(profiler_delta("time"), null, true));', OFF + [

@@ -38,7 +38,8 @@ function each_case(): void
     show('nested', function () {
         work();
         $GLOBALS['inner'] = profiler_delta(function () { work(); work(); })['user_calls'];
-    }, 'user_calls', 'allocations');
+    }, 'user_calls');
+    show('around', fn () => profiler_delta('time'), 'allocations', 'internal_calls');
     echo $GLOBALS['inner'], "\n";
 }
 
@@ -103,7 +104,8 @@ internal block {"user_calls":0,"internal_calls":0}
 magic block {"user_calls":1}
 objects {"objects":2}
 exceptions {"objects":0,"exceptions":2}
-nested {"user_calls":3,"allocations":1}
+nested {"user_calls":3}
+around {"internal_calls":0,"allocations":0}
 2
 empty []
 calls {"user_calls":1005,"internal_calls":1}
@@ -111,7 +113,8 @@ internal block {"user_calls":0,"internal_calls":0}
 magic block {"user_calls":1}
 objects {"objects":2}
 exceptions {"objects":0,"exceptions":2}
-nested {"user_calls":3,"allocations":1}
+nested {"user_calls":3}
+around {"internal_calls":0,"allocations":0}
 2
 ok: growing reallocates
 ok: a sized string does not
