@@ -5,7 +5,7 @@
 #include "server/analysis/noise.h"
 #include "server/analysis/view.h"
 
-/* Adds "functions" and "function_count". */
+/* Adds "functions", "function_count" and "significant_count". */
 bool fp_diff_functions(const struct fp_view views[FP_SIDE_COUNT], const struct fp_noise *noise,
                        cJSON *answer, struct fp_error *error);
 

@@ -143,8 +143,10 @@ static double rank_of(const struct table *table, const struct pair *pair)
 	double self = change(table, pair, options->metric, SELF);
 
 	return fp_ranking_value(options->order,
-	                        self > 0 && is_significant(table, pair) ? ldexp(self, SURE_FIRST)
-	                                                                : self,
+	                        (self > 0 || options->order == FP_ORDER_SIZE) &&
+	                                        is_significant(table, pair)
+	                                ? ldexp(self, SURE_FIRST)
+	                                : self,
 	                        change(table, pair, options->metric, TOTAL));
 }
 
@@ -190,10 +192,12 @@ static bool write_functions(const struct table *table, cJSON *answer, struct fp_
 	const struct fp_view_options *options = &table->views[FP_AFTER].options;
 	struct fp_ranking ranking = {0};
 	struct fp_buffer json = {0};
+	double significant = isnan(table->threshold) ? NAN : 0;
 
 	for (uint32_t i = 0; i < table->pair_count; i++) {
 		const struct pair *pair = &table->pairs[i];
 
+		significant += is_significant(table, pair);
 		fp_ranking_add(&ranking, rank_of(table, pair), frame_of(table, pair)->name, i);
 	}
 
@@ -204,6 +208,7 @@ static bool write_functions(const struct table *table, cJSON *answer, struct fp_
 	}
 	fp_write_u8(&json, ']');
 	cJSON_AddNumberToObject(answer, "function_count", ranking.count);
+	cJSON_AddNumberToObject(answer, "significant_count", significant);
 	fp_ranking_finish(&ranking);
 	return fp_json_attach(answer, "functions", &json, error) && ok;
 }
@@ -268,6 +273,7 @@ static void write_statement(struct fp_buffer *json, const struct fp_statement pa
 bool fp_diff_spans(const struct fp_view views[FP_SIDE_COUNT], cJSON *answer, struct fp_error *error)
 {
 	struct fp_statements sides[FP_SIDE_COUNT] = {0};
+	bool by_size = views[FP_AFTER].options.order == FP_ORDER_SIZE;
 	struct fp_statement pair[FP_SIDE_COUNT];
 	struct fp_ranking ranking = {0};
 	struct fp_buffer json = {0};
@@ -283,7 +289,9 @@ bool fp_diff_spans(const struct fp_view views[FP_SIDE_COUNT], cJSON *answer, str
 	for (uint32_t i = 0; i < count; i++) {
 		pair_statements(sides, i, pair);
 		if (i < sides[FP_AFTER].count || pair[FP_AFTER].paths == 0) {
-			fp_ranking_add(&ranking, pair[FP_AFTER].wall_ns - pair[FP_BEFORE].wall_ns,
+			fp_ranking_add(&ranking,
+			               by_size ? fabs(pair[FP_AFTER].count - pair[FP_BEFORE].count)
+			                       : pair[FP_AFTER].wall_ns - pair[FP_BEFORE].wall_ns,
 			               "", i);
 		}
 	}

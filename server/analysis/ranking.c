@@ -1,5 +1,6 @@
 #include "server/analysis/ranking.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -19,6 +20,9 @@ double fp_ranking_value(enum fp_order order, double self, double total)
 {
 	if (order == FP_ORDER_NAME) {
 		return 0;
+	}
+	if (order == FP_ORDER_SIZE) {
+		return fabs(self);
 	}
 	return order == FP_ORDER_TOTAL ? total : self;
 }

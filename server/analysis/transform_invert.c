@@ -30,10 +30,13 @@ static uint32_t list_climbers(const struct fp_profile *tree, struct climber *cli
 		}
 	}
 	for (int m = 0; m < FP_METRIC_COUNT; m++) {
-		const double *self = m != FP_METRIC_WALL_SQUARES ? tree->self[m] : NULL;
+		const double *self = tree->self[m];
 		double sum = 0;
 
-		for (uint32_t i = 0; self != NULL && i < count; i++) {
+		if (self == NULL || m == FP_METRIC_WALL_SQUARES) {
+			continue;
+		}
+		for (uint32_t i = 0; i < count; i++) {
 			sum += fabs(self[climbers[i].origin]);
 		}
 		for (uint32_t i = 0; sum > 0 && i < count; i++) {

@@ -14,7 +14,7 @@
 
 const struct fp_stage_option fp_report_options[] = {
 	{"metric", "NAME", "wall, cpu, memory, calls, samples, allocations, allocated_bytes, ..."},
-	{"sort", "ORDER", "order functions by self, total or name"},
+	{"sort", "ORDER", "order functions by self, total, name or size (self, up or down)"},
 	{"limit", "N", "show at most N rows"},
 	{"function", "NAME", "the function whose callers and callees are wanted"},
 	{"nodes", "N", "keep the N largest nodes of a tree"},
@@ -61,7 +61,7 @@ static bool parse_metrics(const char *text, uint32_t *mask, struct fp_error *err
 
 static bool parse_order(const char *text, enum fp_order *order, struct fp_error *error)
 {
-	static const char *const names[] = {"self", "total", "name"};
+	static const char *const names[] = {"self", "total", "name", "size"};
 
 	for (size_t i = 0; i < FP_COUNT_OF(names); i++) {
 		if (strcmp(text, names[i]) == 0) {
@@ -69,8 +69,8 @@ static bool parse_order(const char *text, enum fp_order *order, struct fp_error 
 			return true;
 		}
 	}
-	return fp_fail_as(error, FP_FAULT_INPUT, "sort must be self, total or name, not \"%s\"",
-	                  text);
+	return fp_fail_as(error, FP_FAULT_INPUT,
+	                  "sort must be self, total, name or size, not \"%s\"", text);
 }
 
 static bool parse_number(const char *name, const char *text, uint64_t least, uint64_t most,

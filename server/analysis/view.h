@@ -10,6 +10,7 @@ enum fp_order {
 	FP_ORDER_SELF,
 	FP_ORDER_TOTAL,
 	FP_ORDER_NAME,
+	FP_ORDER_SIZE, /* of self, whatever its sign */
 };
 
 struct fp_view_options {

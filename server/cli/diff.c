@@ -1,40 +1,10 @@
 #include <math.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "server/cli/table.h"
 
 #define STATEMENT_ROWS 10
-
-static int larger_first(const void *left, const void *right)
-{
-	double a = *(const double *)left;
-	double b = *(const double *)right;
-
-	return (a < b) - (a > b);
-}
-
-/* The size of the `most`th largest change, up or down. */
-static double least_shown(const cJSON *rows, const char *field, size_t most)
-{
-	size_t count = 0;
-	double *sizes = calloc((size_t)cJSON_GetArraySize(rows) + 1, sizeof(*sizes));
-	const cJSON *row = NULL;
-
-	if (sizes == NULL) {
-		return 0;
-	}
-	cJSON_ArrayForEach(row, rows)
-	{
-		sizes[count++] = fabs(fp_field_number(row, field));
-	}
-	qsort(sizes, count, sizeof(*sizes), larger_first);
-
-	double least = most > 0 && most < count ? sizes[most - 1] : 0;
-	free(sizes);
-	return least;
-}
 
 static enum fp_style style_of(double change)
 {
@@ -67,46 +37,38 @@ static void print_function(const cJSON *row, const char *unit)
 
 static void print_verdict(const cJSON *answer)
 {
-	const cJSON *rows = cJSON_GetObjectItem(answer, "functions");
-	const cJSON *row = NULL;
-	int significant = 0;
+	double significant = fp_field_number(answer, "significant_count");
 
-	cJSON_ArrayForEach(row, rows)
-	{
-		significant += fp_field_is_true(row, "significant");
-	}
-	if (cJSON_IsNull(cJSON_GetObjectItem(cJSON_GetArrayItem(rows, 0), "significant"))) {
+	if (isnan(significant)) {
 		fp_print(FP_STYLE_DIM, "\nNoise is not estimated: that takes wall time, and five "
 		                       "requests or more on each side.\n");
 	} else if (significant == 0) {
 		printf("\nNo change is significant.\n");
 	} else {
-		printf("\n* Beyond noise, and large enough to matter: %d of %d functions.\n",
-		       significant, cJSON_GetArraySize(rows));
+		printf("\n* Beyond noise, and large enough to matter: %.0f of %.0f functions.\n",
+		       significant, fp_field_number(answer, "function_count"));
 	}
 }
 
-/* The significant changes and the largest either way, with the worst regression first. */
-static void print_functions(const cJSON *answer, const char *field, size_t most)
+/* Rows that came by size are shown as regressions first, and then as improvements. */
+static void print_functions(const cJSON *answer, bool by_size)
 {
-	const cJSON *rows = cJSON_GetObjectItem(answer, "functions");
 	const cJSON *row = NULL;
-	double least = least_shown(rows, field, most);
 	size_t shown = 0;
 
-	cJSON_ArrayForEach(row, rows)
-	{
-		double size = fabs(fp_field_number(row, field));
-		bool is_large = size > least || (size == least && shown < most);
-
-		if (size == 0 || !(is_large || fp_field_is_true(row, "significant"))) {
-			continue;
+	for (int sign = 1; sign >= (by_size ? -1 : 1); sign -= 2) {
+		cJSON_ArrayForEach(row, cJSON_GetObjectItem(answer, "functions"))
+		{
+			if (by_size && sign * fp_field_number(row, "self_change") <= 0) {
+				continue;
+			}
+			if (shown++ == 0) {
+				fp_print(FP_STYLE_BOLD, "\n%12s %10s %10s %12s %8s  %s\n",
+				         "self change", "before", "after", "total change", "calls",
+				         "function");
+			}
+			print_function(row, fp_field_text(answer, "unit"));
 		}
-		if (shown++ == 0) {
-			fp_print(FP_STYLE_BOLD, "\n%12s %10s %10s %12s %8s  %s\n", "self change",
-			         "before", "after", "total change", "calls", "function");
-		}
-		print_function(row, fp_field_text(answer, "unit"));
 	}
 	if (shown == 0) {
 		printf("\nNo function changed.\n");
@@ -147,8 +109,6 @@ static void print_diff(const cJSON *answer, const struct fp_arguments *arguments
 {
 	static const char *const sides[] = {"before", "after"};
 	const char *unit = fp_field_text(answer, "unit");
-	const char *limit = fp_argument(arguments, "limit");
-	const char *sort = fp_argument(arguments, "sort");
 	double before = fp_field_number(cJSON_GetObjectItem(answer, "before"), "mean");
 	double change = fp_field_number(answer, "change");
 
@@ -165,11 +125,20 @@ static void print_diff(const cJSON *answer, const struct fp_arguments *arguments
 		fp_print(FP_STYLE_BOLD, "  %+.1f%%", 100 * change / fabs(before));
 	}
 	putchar('\n');
-	print_functions(answer,
-	                sort != NULL && strcmp(sort, "total") == 0 ? "total_change" : "self_change",
-	                limit != NULL ? strtoul(limit, NULL, 10) : FP_DEFAULT_ROWS);
+	print_functions(answer, fp_argument(arguments, "sort") == NULL);
 	print_statements(answer);
 	fp_table_print_notes(answer);
+}
+
+/* The largest changes either way, and no tree. */
+static bool ask_for_a_table(const struct fp_arguments *arguments, struct fp_pipeline *pipeline,
+                            struct fp_error *error)
+{
+	return fp_pipeline_add(pipeline, "nodes", "1", error) &&
+	       (fp_argument(arguments, "sort") != NULL ||
+	        fp_pipeline_add(pipeline, "sort", "size", error)) &&
+	       (fp_argument(arguments, "limit") != NULL ||
+	        fp_pipeline_add(pipeline, "limit", FP_DEFAULT_ROWS, error));
 }
 
 static bool compare(const struct fp_arguments *arguments, struct fp_pipeline *pipeline,
@@ -180,12 +149,7 @@ static bool compare(const struct fp_arguments *arguments, struct fp_pipeline *pi
 	struct fp_operand after = {0};
 	struct fp_buffer json = {0};
 
-	/* The table shows both ends of the list, and no tree. */
-	if (!as_json) {
-		fp_pipeline_remove(pipeline, "limit");
-	}
-
-	bool ok = (as_json || fp_pipeline_add(pipeline, "nodes", "1", error)) &&
+	bool ok = (as_json || ask_for_a_table(arguments, pipeline, error)) &&
 	          fp_operand_init(&before, arguments, arguments->operands[0], error) &&
 	          fp_operand_init(&after, arguments, arguments->operands[1], error);
 	if (ok) {

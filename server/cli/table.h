@@ -7,7 +7,7 @@
 #include "server/analysis/quantity.h"
 #include "server/cli/analysis.h"
 
-#define FP_DEFAULT_ROWS 20
+#define FP_DEFAULT_ROWS "20"
 
 enum fp_style {
 	FP_STYLE_PLAIN,

@@ -246,11 +246,7 @@ static void print_heading(const cJSON *answer)
 static bool shorten(struct fp_pipeline *shorter, const struct fp_pipeline *pipeline,
                     struct fp_error *error)
 {
-	char rows[16];
-
-	(void)snprintf(rows, sizeof(rows), "%d", FP_DEFAULT_ROWS);
-
-	bool ok = fp_pipeline_add(shorter, "limit", rows, error) &&
+	bool ok = fp_pipeline_add(shorter, "limit", FP_DEFAULT_ROWS, error) &&
 	          fp_pipeline_add(shorter, "nodes", "60", error);
 	for (uint32_t i = 0; ok && i < pipeline->option_count; i++) {
 		ok = fp_pipeline_add(shorter, pipeline->options[i].key, pipeline->options[i].value,

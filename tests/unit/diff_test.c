@@ -109,6 +109,19 @@ static void names_the_function_that_changed_and_not_its_callers(void **state)
 	cJSON_Delete(answer);
 }
 
+static void by_size_has_the_largest_changes_either_way(void **state)
+{
+	cJSON *answer = diff_traces("up 1\ndown 90\nsmall 1", "up 20\ndown 1\nsmall 2",
+	                            "sort=size&limit=2");
+
+	(void)state;
+	assert_string_equal(text_at(answer, "functions.0.name"), "down");
+	assert_string_equal(text_at(answer, "functions.1.name"), "up");
+	assert_null(at(answer, "functions.2"));
+	assert_json(answer, "significant_count", "null");
+	cJSON_Delete(answer);
+}
+
 static void twice_as_slow_is_all_red(void **state)
 {
 	cJSON *answer = diff_traces(" 1\na 10\nb 20", " 2\na 20\nb 40", "");
@@ -313,6 +326,7 @@ static void a_sure_but_tiny_change_is_not_significant(void **state)
 
 	cJSON *answer = diff_of(before, after, "");
 	assert_json(answer, "functions.=real|significant", "true");
+	assert_json(answer, "significant_count", "1");
 	assert_int_equal(count_significant(answer), 1);
 	cJSON_Delete(answer);
 }
@@ -341,6 +355,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(names_the_function_that_changed_and_not_its_callers),
+		cmocka_unit_test(by_size_has_the_largest_changes_either_way),
 		cmocka_unit_test(twice_as_slow_is_all_red),
 		cmocka_unit_test(inverting_turns_only_the_tree),
 		cmocka_unit_test(a_shift_in_traffic_is_no_change),
