@@ -12,7 +12,7 @@ bool fp_mapping_init(struct fp_mapping *mapping, const struct fp_profile *from,
 		.nodes = fp_array_create(from->node_count, sizeof(uint32_t), error),
 		.frames = fp_array_create(from->frame_count, sizeof(uint32_t), error),
 	};
-	if (to->profile.node_count == 0) {
+	if (to->profile.node_count == 0 && to->status == FP_OK) {
 		fp_builder_start(to, from, fp_profile_metrics(from));
 	}
 	if (mapping->nodes == NULL || mapping->frames == NULL ||
