@@ -29,6 +29,7 @@ void fp_builder_finish(struct fp_builder *builder)
 {
 	free(builder->profile.parent);
 	free(builder->profile.frame);
+	free(builder->paths);
 	for (int metric = 0; metric < FP_METRIC_COUNT; metric++) {
 		free(builder->profile.self[metric]);
 	}
@@ -40,7 +41,7 @@ void fp_builder_finish(struct fp_builder *builder)
 	fp_buffer_finish(&builder->frames);
 	fp_buffer_finish(&builder->spans);
 	fp_buffer_finish(&builder->events);
-	fp_buffer_finish(&builder->span_map);
+	fp_buffer_finish(&builder->add_maps);
 	fp_buffer_finish(&builder->merge_maps);
 	*builder = (struct fp_builder){0};
 }
@@ -61,6 +62,7 @@ static void resize_nodes(struct fp_builder *builder, uint32_t capacity, uint32_t
 	struct fp_profile *profile = &builder->profile;
 
 	profile->parent = resize(builder, profile->parent, capacity * sizeof(uint32_t));
+	builder->paths = resize(builder, builder->paths, capacity * sizeof(uint64_t));
 	profile->frame = resize(builder, profile->frame, capacity * sizeof(uint32_t));
 	for (int metric = 0; metric < FP_METRIC_COUNT; metric++) {
 		if (metric_mask & FP_BIT(metric)) {
@@ -71,7 +73,8 @@ static void resize_nodes(struct fp_builder *builder, uint32_t capacity, uint32_t
 	builder->node_capacity = capacity;
 }
 
-static uint32_t append_node(struct fp_builder *builder, uint32_t parent, uint32_t frame)
+static uint32_t append_node(struct fp_builder *builder, uint32_t parent, uint32_t frame,
+                            uint64_t path)
 {
 	struct fp_profile *profile = &builder->profile;
 	uint32_t node = profile->node_count;
@@ -84,6 +87,7 @@ static uint32_t append_node(struct fp_builder *builder, uint32_t parent, uint32_
 	}
 	profile->parent[node] = parent;
 	profile->frame[node] = frame;
+	builder->paths[node] = path;
 	for (int metric = 0; metric < FP_METRIC_COUNT; metric++) {
 		if (profile->self[metric] != NULL) {
 			profile->self[metric][node] = 0;
@@ -113,7 +117,7 @@ void fp_builder_start(struct fp_builder *builder, const struct fp_profile *like,
 		fp_builder_label(builder, like->labels[i].key, like->labels[i].value);
 	}
 	resize_nodes(builder, 16, metric_mask);
-	append_node(builder, 0, fp_builder_frame(builder, &root));
+	append_node(builder, 0, fp_builder_frame(builder, &root), 0);
 }
 
 void fp_builder_reserve(struct fp_builder *builder, uint32_t node_count)
@@ -168,12 +172,13 @@ uint32_t fp_builder_frame(struct fp_builder *builder, const struct fp_frame *fra
 
 uint32_t fp_builder_child(struct fp_builder *builder, uint32_t parent, uint32_t frame)
 {
+	if (builder->status != FP_OK) {
+		return 0;
+	}
 	uint32_t count = builder->profile.node_count;
-	uint32_t node = place(builder, &builder->node_index, (uint64_t)parent << 32 | frame, count,
-	                      FP_MAX_NODES);
-
-	return node < count || builder->status != FP_OK ? node
-	                                                : append_node(builder, parent, frame);
+	uint64_t path = fp_path_id(builder->paths[parent], builder->profile.frames[frame].id);
+	uint32_t node = place(builder, &builder->node_index, path, count, FP_MAX_NODES);
+	return node < count ? node : append_node(builder, parent, frame, path);
 }
 
 uint32_t fp_builder_span(struct fp_builder *builder, const struct fp_span *span)

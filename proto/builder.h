@@ -21,7 +21,8 @@ struct fp_builder {
 	struct fp_arena strings;
 	struct fp_index frame_index, file_index, node_index, span_index;
 	struct fp_buffer frames, spans, events;
-	struct fp_buffer span_map, merge_maps; /* scratch */
+	struct fp_buffer add_maps, merge_maps; /* scratch */
+	uint64_t *paths; /* fp_path_id() of each node, which is its key in `node_index` */
 	uint32_t node_capacity;
 };
 

@@ -15,11 +15,24 @@ void fp_index_finish(struct fp_index *index)
 	*index = (struct fp_index){0};
 }
 
+static uint32_t home_of(const struct fp_index *index, uint64_t key)
+{
+	uint64_t mixed = (key ^ key >> 29) * 0x9e3779b97f4a7c15ULL;
+
+	return (uint32_t)((mixed >> 32) * index->slot_count >> 32);
+}
+
+void fp_index_prefetch(const struct fp_index *index, uint64_t key)
+{
+	if (index->slots != NULL) {
+		__builtin_prefetch(&index->slots[home_of(index, key)]);
+	}
+}
+
 /* The slot that holds `key`, or the free one where it belongs. */
 static struct fp_index_slot *probe(const struct fp_index *index, uint64_t key)
 {
-	uint64_t mixed = (key ^ key >> 29) * 0x9e3779b97f4a7c15ULL;
-	uint32_t at = (uint32_t)((mixed >> 32) * index->slot_count >> 32);
+	uint32_t at = home_of(index, key);
 
 	while (index->slots[at].position != FP_NONE && index->slots[at].key != key) {
 		at = (at + 1) & (index->slot_count - 1);

@@ -23,6 +23,9 @@ void fp_index_finish(struct fp_index *index);
 /* Makes room for `count` keys in all, which saves growing step by step. */
 bool fp_index_reserve(struct fp_index *index, uint32_t count);
 
+/* Starts to fetch the memory that looking `key` up will need. */
+void fp_index_prefetch(const struct fp_index *index, uint64_t key);
+
 /* The position stored for `key`, or FP_NONE. */
 uint32_t fp_index_find(const struct fp_index *index, uint64_t key);
 

@@ -5,6 +5,8 @@
 
 #include "proto/builder.h"
 
+#define NODES_AHEAD 8
+
 static void *scratch(struct fp_builder *builder, struct fp_buffer *buffer, size_t size)
 {
 	void *memory = builder->status == FP_OK ? fp_buffer_reserve(buffer, size) : NULL;
@@ -15,16 +17,39 @@ static void *scratch(struct fp_builder *builder, struct fp_buffer *buffer, size_
 	return memory;
 }
 
+/* One sampled request has time in few of its nodes: the rest only lead to those, or to spans. */
+static bool is_sparse(const struct fp_profile *profile)
+{
+	return profile->kind == FP_KIND_SAMPLE && profile->counters[FP_COUNTER_REQUESTS] <= 1;
+}
+
+/* The nodes that are not left out, listed once so that no loop over them has a branch. */
+struct mapped {
+	const uint32_t *node_map;
+	uint32_t *nodes;
+	uint32_t count;
+};
+
+static struct mapped list_mapped(const struct fp_profile *source, const uint32_t *node_map,
+                                 uint32_t *nodes)
+{
+	uint32_t count = 0;
+
+	for (uint32_t node = 0; node < source->node_count; node++) {
+		nodes[count] = node;
+		count += node_map[node] != FP_NONE;
+	}
+	return (struct mapped){node_map, nodes, count};
+}
+
 static void add_values(struct fp_profile *sum, const struct fp_profile *source,
-                       const uint32_t *node_map, double weight)
+                       struct mapped mapped, double weight)
 {
 	for (int metric = 0; metric < FP_METRIC_COUNT; metric++) {
 		const double *from = source->self[metric];
 		double *to = sum->self[metric];
-		for (uint32_t i = 0; from != NULL && to != NULL && i < source->node_count; i++) {
-			if (node_map[i] != FP_NONE) {
-				to[node_map[i]] += from[i] * weight;
-			}
+		for (uint32_t i = 0; from != NULL && to != NULL && i < mapped.count; i++) {
+			to[mapped.node_map[mapped.nodes[i]]] += from[mapped.nodes[i]] * weight;
 		}
 	}
 }
@@ -48,15 +73,17 @@ static void add_events(struct fp_builder *builder, const struct fp_profile *sour
 	}
 }
 
-static void add(struct fp_builder *builder, const struct fp_profile *source,
-                const uint32_t *node_map, double weight, bool with_events)
+static struct mapped add(struct fp_builder *builder, const struct fp_profile *source,
+                         const uint32_t *node_map, double weight, bool with_events)
 {
 	uint32_t *span_map =
-		scratch(builder, &builder->span_map, source->span_count * sizeof(*span_map));
+		scratch(builder, &builder->add_maps,
+	                ((size_t)source->span_count + source->node_count) * sizeof(uint32_t));
 	if (span_map == NULL) {
-		return;
+		return (struct mapped){0};
 	}
-	add_values(&builder->profile, source, node_map, weight);
+	struct mapped mapped = list_mapped(source, node_map, span_map + source->span_count);
+	add_values(&builder->profile, source, mapped, weight);
 	for (uint32_t i = 0; i < source->span_count; i++) {
 		struct fp_span span = source->spans[i];
 		span.node = node_map[span.node];
@@ -68,6 +95,7 @@ static void add(struct fp_builder *builder, const struct fp_profile *source,
 	if (with_events && source->event_count > 0) {
 		add_events(builder, source, node_map, span_map);
 	}
+	return mapped;
 }
 
 void fp_builder_add_mapped(struct fp_builder *builder, const struct fp_profile *source,
@@ -91,19 +119,20 @@ static uint32_t mergeable_metrics(const struct fp_profile *profile)
 }
 
 /* Each node takes its share of the square of its frame's time. */
-static void add_squares(double *squares, const struct fp_profile *source, const uint32_t *node_map,
+static void add_squares(double *squares, const struct fp_profile *source, struct mapped mapped,
                         double weight, double *frame_ns)
 {
 	const double *wall_ns = source->self[FP_METRIC_WALL_NS];
 
 	memset(frame_ns, 0, source->frame_count * sizeof(*frame_ns));
-	for (uint32_t i = 0; i < source->node_count; i++) {
-		frame_ns[source->frame[i]] += wall_ns[i];
+	for (uint32_t i = 0; i < mapped.count; i++) {
+		frame_ns[source->frame[mapped.nodes[i]]] += wall_ns[mapped.nodes[i]];
 	}
-	for (uint32_t i = 0; i < source->node_count; i++) {
-		double square_us = wall_ns[i] * frame_ns[source->frame[i]] * 1e-6;
+	for (uint32_t i = 0; i < mapped.count; i++) {
+		uint32_t node = mapped.nodes[i];
+		double square_us = wall_ns[node] * frame_ns[source->frame[node]] * 1e-6;
 		/* Whole numbers add up the same in any order. */
-		squares[node_map[i]] +=
+		squares[mapped.node_map[node]] +=
 			(square_us < 0x1p52 ? (double)llrint(square_us) : square_us) * weight;
 	}
 }
@@ -150,24 +179,120 @@ static void merge_heads(struct fp_profile *sum, const struct fp_profile *source,
 	}
 }
 
-static void map_nodes(struct fp_builder *builder, const struct fp_profile *source,
-                      uint32_t *node_map, uint32_t *frame_map)
-{
-	const struct fp_profile *sum = &builder->profile;
+/* Scratch for one merge. */
+struct maps {
+	uint64_t *paths; /* by node of the source, as are the next two */
+	uint32_t *nodes;
+	bool *needed;
+	uint32_t *wanted; /* a list of nodes */
+	uint32_t *frames;
+	double *frame_ns;
+};
 
-	memset(frame_map, 0xff, source->frame_count * sizeof(*frame_map));
-	node_map[0] = 0;
+static bool make_maps(struct fp_builder *builder, const struct fp_profile *source,
+                      struct maps *maps)
+{
+	size_t nodes = source->node_count;
+	size_t frames = source->frame_count;
+
+	maps->paths = scratch(builder, &builder->merge_maps,
+	                      (nodes + frames) * (sizeof(uint64_t) + sizeof(uint32_t)) +
+	                              nodes * (sizeof(uint32_t) + 1));
+	if (maps->paths == NULL) {
+		return false;
+	}
+	maps->frame_ns = (double *)(maps->paths + nodes);
+	maps->nodes = (uint32_t *)(maps->frame_ns + frames);
+	maps->frames = maps->nodes + nodes;
+	maps->wanted = maps->frames + frames;
+	maps->needed = (bool *)(maps->wanted + nodes);
+	memset(maps->nodes, 0xff, (nodes + frames) * sizeof(uint32_t));
+	memset(maps->needed, true, nodes);
+	maps->paths[0] = maps->nodes[0] = 0;
+	for (uint32_t i = 1; i < nodes; i++) {
+		maps->paths[i] = fp_path_id(maps->paths[source->parent[i]],
+		                            source->frames[source->frame[i]].id);
+	}
+	return true;
+}
+
+/*
+ * A path that is there has its callers there too, so a node with nothing of its own is not looked
+ * up unless a callee is missing. That spares most of the cache misses of a busy collector.
+ * Returns whether nothing is missing.
+ */
+static bool find_sparse_nodes(const struct fp_builder *builder, const struct fp_profile *source,
+                              const struct maps *maps)
+{
+	const uint32_t count = source->node_count;
+	const uint32_t *parent = source->parent;
+	bool *restrict needed = maps->needed;
+	uint32_t wanted = 0;
+	bool found_all = true;
+
+	for (uint32_t node = 1; node < count; node++) {
+		needed[parent[node]] = false;
+	}
+	for (int metric = 0; metric < FP_METRIC_COUNT; metric++) {
+		const double *values = source->self[metric];
+		for (uint32_t node = 0; values != NULL && node < count; node++) {
+			needed[node] |= values[node] != 0;
+		}
+	}
+	for (uint32_t i = 0; i < source->span_count; i++) {
+		needed[source->spans[i].node] = true;
+	}
+	for (uint32_t node = 1; node < count; node++) {
+		maps->wanted[wanted] = node;
+		wanted += needed[node];
+	}
+	for (uint32_t i = 0; i < wanted; i++) {
+		fp_index_prefetch(&builder->node_index, maps->paths[maps->wanted[i]]);
+	}
+	for (uint32_t i = 0; i < wanted; i++) {
+		for (uint32_t node = maps->wanted[i]; maps->nodes[node] == FP_NONE;
+		     node = parent[node]) {
+			maps->nodes[node] = fp_index_find(&builder->node_index, maps->paths[node]);
+			/* A needed caller has had its turn. */
+			bool is_missing = maps->nodes[node] == FP_NONE;
+			found_all &= !is_missing;
+			if (!is_missing || needed[parent[node]]) {
+				break;
+			}
+			needed[parent[node]] = true;
+		}
+	}
+	return found_all;
+}
+
+static uint32_t add_node(struct fp_builder *builder, const struct fp_profile *source,
+                         const struct maps *maps, uint32_t node)
+{
+	uint32_t *frame = &maps->frames[source->frame[node]];
+
+	if (*frame == FP_NONE) {
+		*frame = fp_builder_frame(builder, &source->frames[source->frame[node]]);
+	}
+	return fp_builder_child(builder, maps->nodes[source->parent[node]], *frame);
+}
+
+static void map_nodes(struct fp_builder *builder, const struct fp_profile *source,
+                      const struct maps *maps)
+{
 	for (uint32_t i = 1; i < source->node_count && builder->status == FP_OK; i++) {
-		uint32_t *frame = &frame_map[source->frame[i]];
-		if (*frame == FP_NONE) {
-			*frame = fp_builder_frame(builder, &source->frames[source->frame[i]]);
+		if (!maps->needed[i] || maps->nodes[i] != FP_NONE) {
+			continue;
 		}
 		/* Like requests list their paths in like order, which saves most look-ups. */
-		uint32_t parent = node_map[source->parent[i]];
-		uint32_t next = node_map[i - 1] + 1;
-		bool follows = next < sum->node_count && sum->parent[next] == parent &&
-		               sum->frame[next] == *frame;
-		node_map[i] = follows ? next : fp_builder_child(builder, parent, *frame);
+		uint32_t next = maps->nodes[i - 1] + 1;
+		if (next < builder->profile.node_count && builder->paths[next] == maps->paths[i]) {
+			maps->nodes[i] = next;
+			continue;
+		}
+		fp_index_prefetch(&builder->node_index,
+		                  maps->paths[FP_MIN(i + NODES_AHEAD, source->node_count - 1)]);
+		uint32_t known = fp_index_find(&builder->node_index, maps->paths[i]);
+		maps->nodes[i] = known != FP_NONE ? known : add_node(builder, source, maps, i);
 	}
 }
 
@@ -192,19 +317,17 @@ enum fp_status fp_builder_merge_weighted(struct fp_builder *builder,
 		return FP_MIXED_KINDS;
 	}
 
-	size_t size = source->frame_count * (sizeof(double) + sizeof(uint32_t)) +
-	              source->node_count * sizeof(uint32_t);
-	double *frame_ns = scratch(builder, &builder->merge_maps, size);
-	if (frame_ns == NULL) {
+	struct maps maps;
+	if (!make_maps(builder, source, &maps)) {
 		return builder->status;
 	}
-	uint32_t *frame_map = (uint32_t *)(frame_ns + source->frame_count);
-	uint32_t *node_map = frame_map + source->frame_count;
-	map_nodes(builder, source, node_map, frame_map);
-	add(builder, source, node_map, weight, is_first);
+	if (is_first || !is_sparse(source) || !find_sparse_nodes(builder, source, &maps)) {
+		map_nodes(builder, source, &maps);
+	}
+	struct mapped mapped = add(builder, source, maps.nodes, weight, is_first);
 	double *squares = sum->self[FP_METRIC_WALL_SQUARES];
 	if (builder->status == FP_OK && squares != NULL && squares_follow(source)) {
-		add_squares(squares, source, node_map, weight, frame_ns);
+		add_squares(squares, source, mapped, weight, maps.frame_ns);
 	}
 	return builder->status;
 }
