@@ -27,18 +27,26 @@ const SEARCHES = ["prettyprint", "node", "e"].flatMap((word) =>
   [...word].map((_, index) => word.slice(0, index + 1)),
 );
 
-/** PHP-Parser, run from eleven functions, so that each run has its own call paths. */
-async function record(collector) {
+/**
+ * PHP-Parser, run from many functions so that each run has its own call paths. Only paths with
+ * some time are drawn, and their number varies, so runs are added until there are enough.
+ */
+async function record(collector, runs = 12) {
   const program = JSON.stringify(workload("php-parser"));
-  const passes = [..."abcdefghijk"].map(
-    (name) => `function ${name}() { require ${program}; } ${name}();`,
-  );
-  const ini = { "profiler.enabled": 1, "profiler.collector": collector.address };
-  await php(`<?php ${passes.join("\n")}`, { ini });
-  const [{ id }] = await collector.profiles(1);
+  const run = (_, n) => `function run${n}() { require ${program}; } run${n}();`;
+  const app = `runs-${runs}`;
+  await php(`<?php ${Array.from({ length: runs }, run).join("\n")}`, {
+    ini: {
+      "profiler.enabled": 1,
+      "profiler.max_frames": 1_000_000,
+      "profiler.collector": collector.address,
+      "profiler.app": app,
+    },
+  });
+  const [{ id }] = await collector.profiles(1, { app });
   const { node_count: nodes } = await collector.api("/api/flame", { id, nodes: 1 });
-  if (nodes < 100_000) throw new Error(`the trace has only ${nodes} call paths`);
-  return { id, nodes };
+  if (nodes < 100_000 && runs > 30) throw new Error(`the trace has only ${nodes} call paths`);
+  return nodes < 100_000 ? record(collector, runs + 3) : { id, nodes };
 }
 
 /** Serves speedscope and a profile that is ready in memory, and gives the page that opens it. */

@@ -14,15 +14,15 @@ interface TooltipProps {
   children(box: number): ComponentChildren;
 }
 
-/** Follows the mouse, on the side that has more room. */
+/** Follows the mouse, and changes sides near the window's edge. */
 export function Tooltip({ hover, children }: TooltipProps): VNode | null {
   const at = useCell(hover);
   if (!at) {
     return null;
   }
-  const along = (px: number, roomPx: number) =>
-    px > 0.6 * roomPx ? `max(0px, ${px - GAP_PX}px - 100%)` : `${px + GAP_PX}px`;
-  const translate = `${along(at.xPx, innerWidth)} ${along(at.yPx, innerHeight)}`;
+  const along = (px: number, flipsAtPx: number) =>
+    px > flipsAtPx ? `max(0px, ${px - GAP_PX}px - 100%)` : `${px + GAP_PX}px`;
+  const translate = `${along(at.xPx, 0.55 * innerWidth)} ${along(at.yPx, 0.75 * innerHeight)}`;
   return (
     <div class="tooltip" role="tooltip" style={{ translate }}>
       {children(at.box)}
