@@ -6,23 +6,25 @@
 #include "server/store/store.h"
 
 /* For each route of each release, in each minute. */
-#define FIRST_FEW 2
+
 #define FAILED 10
-#define SLOWEST 2
+
 #define MOST_SLOW 20 /* then only those that are much slower than all before */
-#define MUCH_SLOWER 1.25
+#define MUCH_SLOWER 1.25F
 #define QUIET_ROUTE 300
 
 /* For all routes together, in each minute: what lets a quiet site keep every request. */
 #define SPARE 600
+#define BUSY 2000 /* after a minute with more requests, there are no spare places */
 
 #define MAX_QUOTAS 100000
 #define QUOTA_LIFE_US FP_HOUR_US
 
 struct quota {
-	uint32_t seen; /* requests; for the whole minute, routes */
+	uint32_t seen;
+	uint32_t routes; /* of a whole minute */
 	uint32_t failed, slow, spare;
-	float slowest_ns[SLOWEST]; /* the slowest first */
+	float slowest_ns;
 };
 
 void fp_keeper_finish(struct fp_keeper *keeper)
@@ -52,17 +54,19 @@ static uint64_t route_key(const struct fp_profile *profile, uint64_t key)
 	return key;
 }
 
-static bool is_among_slowest(struct quota *quota, float latency_ns)
+static bool is_slowest(struct quota *quota, float latency_ns)
 {
-	bool wanted = quota->slow < MOST_SLOW ? latency_ns > quota->slowest_ns[SLOWEST - 1]
-	                                      : latency_ns > quota->slowest_ns[0] * MUCH_SLOWER;
-	for (uint32_t i = 0; wanted && i < SLOWEST; i++) {
-		float faster_ns = FP_MIN(latency_ns, quota->slowest_ns[i]);
-		quota->slowest_ns[i] = FP_MAX(latency_ns, quota->slowest_ns[i]);
-		latency_ns = faster_ns;
-	}
+	bool wanted = latency_ns > quota->slowest_ns * (quota->slow < MOST_SLOW ? 1 : MUCH_SLOWER);
+
+	quota->slowest_ns = wanted ? latency_ns : quota->slowest_ns;
 	quota->slow += wanted;
 	return wanted;
+}
+
+static bool was_busy(const struct fp_keeper *keeper, uint64_t minute_key)
+{
+	uint32_t at = fp_index_find(&keeper->index, minute_key);
+	return at != FP_NONE && ((const struct quota *)keeper->quotas.data)[at].seen > BUSY;
 }
 
 /* A script that reports as it goes is one of few, and needs all its parts. */
@@ -93,7 +97,7 @@ bool fp_keeper_wants(struct fp_keeper *keeper, const struct fp_profile *profile,
 	}
 	struct quota *minute = (struct quota *)keeper->quotas.data + minute_at;
 	if (fp_index_find(&keeper->index, key) == FP_NONE &&
-	    ++minute->seen > FP_MAX_ROUTES_IN_WINDOW) {
+	    ++minute->routes > FP_MAX_ROUTES_IN_WINDOW) {
 		key = ~minute_key; /* the routes past the cap share one quota */
 	}
 	uint32_t route_at = find_quota(keeper, key);
@@ -103,8 +107,10 @@ bool fp_keeper_wants(struct fp_keeper *keeper, const struct fp_profile *profile,
 	struct quota *route = (struct quota *)keeper->quotas.data + route_at;
 	minute = (struct quota *)keeper->quotas.data + minute_at;
 
-	bool wanted = ++route->seen <= FIRST_FEW;
-	wanted |= is_among_slowest(route, (float)fp_latency_ns(profile));
+	minute->seen++;
+	bool wanted = ++route->seen == 1;
+	wanted |= is_slowest(route, (float)fp_latency_ns(profile));
 	wanted |= profile->counters[FP_COUNTER_ERRORS] > 0 && ++route->failed <= FAILED;
-	return wanted || (route->seen <= QUIET_ROUTE && ++minute->spare <= SPARE);
+	return wanted || (route->seen <= QUIET_ROUTE && minute->spare++ < SPARE &&
+	                  !was_busy(keeper, minute_key - 1));
 }

@@ -75,7 +75,7 @@ static bool parse_time(const char *key, const char *text, int64_t now_unix_us, i
 		*unix_us = FP_MAX(0, now_unix_us - ago_ns / 1000);
 		return true;
 	}
-	if (digits > 0 && digits <= 11 && text[digits] != '-') {
+	if (digits > 0 && digits <= 12 && text[digits] != '-') {
 		*unix_us = strtoll(text, NULL, 10) * FP_SECOND_US;
 		if (*read_fraction(text + digits, unix_us) == '\0') {
 			return true;
@@ -114,7 +114,8 @@ static bool add_latency(struct fp_selection *selection, const char *key, const c
 	if (!fp_parse_number(key, value, &ms, error)) {
 		return false;
 	}
-	*(strcmp(key, "min_ms") == 0 ? &selection->min_ns : &selection->max_ns) = ms * 1e6;
+	*(strcmp(key, "min_ms") == 0 ? &selection->min_ns : &selection->max_ns) =
+		round(fmin(ms, 1e9) * 1e6);
 	return true;
 }
 
@@ -334,10 +335,10 @@ void fp_selection_write(const struct fp_selection *selection, struct fp_buffer *
 		fp_write_text(out, "failed=1 ");
 	}
 	if (selection->min_ns > 0) {
-		fp_write_format(out, "min_ms=%.15g ", selection->min_ns / 1e6);
+		fp_write_format(out, "min_ms=%.6f ", selection->min_ns / 1e6);
 	}
 	if (isfinite(selection->max_ns)) {
-		fp_write_format(out, "max_ms=%.15g ", selection->max_ns / 1e6);
+		fp_write_format(out, "max_ms=%.6f ", selection->max_ns / 1e6);
 	}
 	if (selection->has_from) {
 		write_time("from", selection->from_unix_us, out);
