@@ -29,6 +29,8 @@ struct gather {
 	struct task tasks[ROUND_GROUPS];
 	uint32_t task_count;
 	atomic_uint next_task;
+	struct task merged[ROUND_GROUPS]; /* of the round before, to be visited during this one */
+	uint32_t merged_count;
 	struct fp_rows trees;
 	struct fp_index tree_index;
 
@@ -118,7 +120,26 @@ static void *work(void *context)
 	return NULL;
 }
 
-static void run_round(struct gather *gather, bool hurry)
+static bool visit_merged(struct gather *gather, fp_gathered_fn *visit, void *context)
+{
+	const struct fp_piece *pieces = gather->pieces;
+	bool ok = true;
+
+	for (uint32_t i = 0; i < gather->merged_count; i++) {
+		struct task *task = &gather->merged[i];
+		size_t first = task->first;
+		while (first > 0 && pieces[first - 1].group == pieces[first].group) {
+			first--;
+		}
+		ok = ok && visit(context, &pieces[first], task->end - first, &task->builder);
+		fp_builder_finish(&task->builder);
+	}
+	gather->merged_count = 0;
+	return ok;
+}
+
+/* The caller's thread visits the last round's groups, and then helps with this one's. */
+static bool run_round(struct gather *gather, bool hurry, fp_gathered_fn *visit, void *context)
 {
 	bool shared = hurry && gather->trees.bytes > BYTES_WORTH_THREADS;
 	uint32_t threads = shared ? FP_MIN(fp_gather_threads(), gather->task_count) : 1;
@@ -131,36 +152,30 @@ static void run_round(struct gather *gather, bool hurry)
 			break;
 		}
 	}
+	bool ok = visit_merged(gather, visit, context);
 	work(&gather->workers[0]);
 	while (--started > 0) {
 		pthread_join(gather->workers[started].thread, NULL);
 	}
+	return ok;
 }
 
 /* A group that goes on in the next round becomes its first task. */
-static bool end_round(struct gather *gather, fp_gathered_fn *visit, void *context)
+static bool end_round(struct gather *gather)
 {
 	const struct fp_piece *pieces = gather->pieces;
 
 	for (uint32_t i = 0; i < gather->task_count; i++) {
-		struct task *task = &gather->tasks[i];
-		struct fp_builder merged = task->builder;
-		size_t first = task->first;
-		if (!fp_check(gather->error, task->status, merging)) {
+		struct task task = gather->tasks[i];
+		if (!fp_check(gather->error, task.status, merging)) {
 			return false;
 		}
-		task->builder = (struct fp_builder){0};
-		if (task->end < gather->count && pieces[task->end].group == pieces[first].group) {
-			gather->tasks[0].builder = merged;
-			break;
-		}
-		while (first > 0 && pieces[first - 1].group == pieces[first].group) {
-			first--;
-		}
-		bool ok = visit(context, &pieces[first], task->end - first, &merged);
-		fp_builder_finish(&merged);
-		if (!ok) {
-			return false;
+		gather->tasks[i].builder = (struct fp_builder){0};
+		if (task.end < gather->count &&
+		    pieces[task.end].group == pieces[task.first].group) {
+			gather->tasks[0].builder = task.builder;
+		} else {
+			gather->merged[gather->merged_count++] = task;
 		}
 	}
 	return true;
@@ -185,15 +200,14 @@ bool fp_gather(struct fp_store *store, struct fp_buffer *pieces, bool hurry, fp_
 	bool ok = true;
 	for (size_t at = 0; ok && at < gather->count;
 	     at = gather->tasks[gather->task_count - 1].end) {
-		ok = start_round(gather, store, at);
-		if (ok) {
-			run_round(gather, hurry);
-			ok = end_round(gather, visit, context);
-		}
+		ok = start_round(gather, store, at) && run_round(gather, hurry, visit, context) &&
+		     end_round(gather);
 	}
+	ok = ok && visit_merged(gather, visit, context);
 
 	for (size_t i = 0; i < ROUND_GROUPS; i++) {
 		fp_builder_finish(&gather->tasks[i].builder);
+		fp_builder_finish(&gather->merged[i].builder);
 	}
 	for (size_t i = 0; i < MAX_THREADS; i++) {
 		fp_unpacker_finish(&gather->workers[i].unpacker);

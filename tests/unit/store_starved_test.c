@@ -1,0 +1,111 @@
+/* Fails each of our allocations in turn. Meson links this test with the allocator wrapped. */
+#include "tests/unit/store_rig.h"
+
+void *__real_malloc(size_t size);
+void *__real_calloc(size_t count, size_t size);
+void *__real_realloc(void *memory, size_t size);
+
+static long countdown; /* the allocation that brings it to 0 fails */
+
+static bool runs_out(void)
+{
+	return countdown > 0 && --countdown == 0;
+}
+
+void *__wrap_malloc(size_t size)
+{
+	return runs_out() ? NULL : __real_malloc(size);
+}
+
+void *__wrap_calloc(size_t count, size_t size)
+{
+	return runs_out() ? NULL : __real_calloc(count, size);
+}
+
+void *__wrap_realloc(void *memory, size_t size)
+{
+	return runs_out() ? NULL : __real_realloc(memory, size);
+}
+
+static uint64_t sent;
+static struct fp_delivery delivery;
+
+/* Tries `step` with its first allocation failing, then its second, until none is reached. */
+static void starve(struct rig *rig, bool (*step)(struct rig *))
+{
+	for (long nth = 1, left = 0; left == 0; nth++) {
+		countdown = nth;
+		bool ok = step(rig);
+		left = countdown;
+		countdown = 0;
+		must(ok || (left == 0 && strstr(error.message, "memory") != NULL));
+	}
+}
+
+static bool store(struct rig *rig)
+{
+	return fp_writer_commit(&rig->writer, (struct fp_delivery *[]){&delivery}, 1, rig->now, &error);
+}
+
+static bool flush(struct rig *rig)
+{
+	return fp_writer_flush(&rig->writer, rig->now, &error);
+}
+
+static bool tidy(struct rig *rig)
+{
+	bool busy = false;
+	return fp_writer_tidy(&rig->writer, rig->now, &busy, &error);
+}
+
+/* An answer is right, or it is an error. */
+static bool ask(struct rig *rig)
+{
+	struct fp_page page = {.limit = 3};
+	struct fp_groups groups;
+	struct list list = {0};
+
+	for (int way = 0; way < 4; way++) {
+		const struct fp_selection *selection = where(rig, "from=0 kind=%s %s", fp_kind_names[way % 2], way == 2 ? "min_ms=1" : "");
+		struct total total = {0};
+		if (!fp_query_profiles(rig->reader, selection, way == 0, add_to_total, &total, &total.notes, &error)) {
+			return false;
+		}
+		assert_int_equal(total.wall_ns, sent / 2 * 2000000);
+	}
+	for (int series = 0; series < 2; series++) {
+		bool ok = series ? fp_query_series(rig->reader, where(rig, "from=0"), 10, &groups, &error)
+		                 : fp_query_groups(rig->reader, where(rig, "from=0"), "route", &groups, &error);
+		assert_int_equal(sum_groups(&groups), ok ? sent : 0);
+		if (!ok) {
+			return false;
+		}
+	}
+	return fp_query_requests(rig->reader, where(rig, "from=0"), &page, add_to_list, &list, &error);
+}
+
+static void a_failed_allocation_is_an_error_and_no_more(void **state)
+{
+	struct rig *rig = *state;
+
+	for (int round = 0; round < 2; round++) {
+		for (enum fp_kind kind = 0; kind < FP_KIND_COUNT; kind++, sent++) {
+			add(rig, (struct request){.route = "/", .kind = kind, .ms = 2, .paths = 20});
+		}
+		delivery = (struct fp_delivery){.origin = 1, .sequence = 1 + round, .batches = wrap(rig, round == 1)};
+		starve(rig, store);
+		starve(rig, ask);
+		starve(rig, flush);
+		rig->now += 11 * FP_MINUTE_US;
+		starve(rig, tidy);
+		starve(rig, tidy);
+		starve(rig, ask);
+	}
+	assert_true(size_of(rig).tier_bytes[FP_TIER_TEN_MINUTES] > 0);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {rig_test(a_failed_allocation_is_an_error_and_no_more)};
+	return cmocka_run_group_tests_name("starved store", tests, NULL, NULL);
+}
