@@ -4,7 +4,10 @@ cmocka = dependency('cmocka')
 found = run_command('find', 'unit', '-name', '*_test.c', check: true)
 foreach source : found.stdout().split()
   name = fs.stem(source)
-  test(name, executable(name, source, dependencies: [agent, server, cmocka]), timeout: 120)
+  # A NAME_starved_test.c makes our allocations fail.
+  wrap = name.endswith('_starved_test') ? '-Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc' : []
+  program = executable(name, source, dependencies: [agent, server, cmocka], link_args: wrap)
+  test(name, program, timeout: 120)
 endforeach
 
 # Each fuzz/NAME_fuzz.c is a libFuzzer program, which needs clang. tools/fuzz runs them.

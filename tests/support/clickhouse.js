@@ -1,9 +1,10 @@
 // Private ClickHouse servers on loopback.
 
+import { connect } from "node:net";
 import { join } from "node:path";
 import { tempDir, which } from "./paths.js";
 import { start } from "./process.js";
-import { accepts, freePort } from "./wait.js";
+import { freePort } from "./wait.js";
 
 const USERS = `<yandex>
   <profiles><default><background_pool_size>4</background_pool_size></default></profiles>
@@ -21,7 +22,12 @@ async function startZookeeper(scope) {
   });
   const main = "org.apache.zookeeper.server.ZooKeeperServerMain";
   const args = ["-cp", "/usr/share/java/zookeeper.jar", main, join(folder, "zoo.cfg")];
-  await start(scope, which("java"), args).ready(() => accepts(port));
+  // It listens before it serves, and ClickHouse 18 crashes if it comes in between.
+  await start(scope, which("java"), args).ready(async () => {
+    const socket = connect(port, "127.0.0.1");
+    socket.write("srvr");
+    return (await socket.toArray()).join("").includes("Mode:");
+  });
   return `<zookeeper><node><host>127.0.0.1</host><port>${port}</port></node></zookeeper>
     <distributed_ddl><path>/clickhouse/ddl</path></distributed_ddl>`;
 }

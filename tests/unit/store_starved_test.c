@@ -44,7 +44,8 @@ static void starve(struct rig *rig, bool (*step)(struct rig *))
 
 static bool store(struct rig *rig)
 {
-	return fp_writer_commit(&rig->writer, (struct fp_delivery *[]){&delivery}, 1, rig->now, &error);
+	return fp_writer_commit(&rig->writer, (struct fp_delivery *[]){&delivery}, 1, rig->now,
+	                        &error);
 }
 
 static bool flush(struct rig *rig)
@@ -64,24 +65,30 @@ static bool ask(struct rig *rig)
 	struct fp_page page = {.limit = 3};
 	struct fp_groups groups;
 	struct list list = {0};
+	struct fp_selection all = *where(rig, " ");
+
+	all.has_from = true;
 
 	for (int way = 0; way < 4; way++) {
-		const struct fp_selection *selection = where(rig, "from=0 kind=%s %s", fp_kind_names[way % 2], way == 2 ? "min_ms=1" : "");
+		struct fp_selection selection = all;
+		selection.kinds = FP_BIT(way % 2);
+		selection.min_ns = way == 2;
 		struct total total = {0};
-		if (!fp_query_profiles(rig->reader, selection, way == 0, add_to_total, &total, &total.notes, &error)) {
+		if (!fp_query_profiles(rig->reader, &selection, way == 0, add_to_total, &total,
+		                       &total.notes, &error)) {
 			return false;
 		}
 		assert_int_equal(total.wall_ns, sent / 2 * 2000000);
 	}
 	for (int series = 0; series < 2; series++) {
-		bool ok = series ? fp_query_series(rig->reader, where(rig, "from=0"), 10, &groups, &error)
-		                 : fp_query_groups(rig->reader, where(rig, "from=0"), "route", &groups, &error);
+		bool ok = series ? fp_query_series(rig->reader, &all, 10, &groups, &error)
+		                 : fp_query_groups(rig->reader, &all, "route", &groups, &error);
 		assert_int_equal(sum_groups(&groups), ok ? sent : 0);
 		if (!ok) {
 			return false;
 		}
 	}
-	return fp_query_requests(rig->reader, where(rig, "from=0"), &page, add_to_list, &list, &error);
+	return fp_query_requests(rig->reader, &all, &page, add_to_list, &list, &error);
 }
 
 static void a_failed_allocation_is_an_error_and_no_more(void **state)
@@ -90,9 +97,11 @@ static void a_failed_allocation_is_an_error_and_no_more(void **state)
 
 	for (int round = 0; round < 2; round++) {
 		for (enum fp_kind kind = 0; kind < FP_KIND_COUNT; kind++, sent++) {
-			add(rig, (struct request){.route = "/", .kind = kind, .ms = 2, .paths = 20});
+			add(rig,
+			    (struct request){.route = "/", .kind = kind, .ms = 2, .paths = 20});
 		}
-		delivery = (struct fp_delivery){.origin = 1, .sequence = 1 + round, .batches = wrap(rig, round == 1)};
+		delivery = (struct fp_delivery){
+			.origin = 1, .sequence = 1 + round, .batches = wrap(rig, round == 1)};
 		starve(rig, store);
 		starve(rig, ask);
 		starve(rig, flush);
