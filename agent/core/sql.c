@@ -31,9 +31,14 @@ static inline bool is_word(const struct fp_sql_token *token, const char *word)
 	return same;
 }
 
-static bool is_mark(const struct fp_sql_token *token, const char *marks)
+static inline bool is_mark(const struct fp_sql_token *token, const char *marks)
 {
-	return token->kind == FP_SQL_MARK && strchr(marks, *token->text.data) != NULL;
+	bool found = false;
+
+	for (; token->kind == FP_SQL_MARK && *marks != '\0'; marks++) {
+		found |= *token->text.data == (uint8_t)*marks;
+	}
+	return found;
 }
 
 static int nesting(const struct fp_sql_token *token)

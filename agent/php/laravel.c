@@ -12,8 +12,8 @@ bool fp_laravel_write_route(const struct fp_worker *worker, struct fp_buffer *ou
 
 	/* To answer OPTIONS, Laravel makes a route of the client's path. That one has no router. */
 	if (pattern == NULL || !fp_peek_is(fp_peek_property(route, "router"), IS_OBJECT)) {
-		/* Other applications use the container too, but have no router in it. */
-		return router != NULL;
+		/* Other applications use the container too, but not with this router. */
+		return route != NULL;
 	}
 	if (fp_peek_is(fp_peek_property(route, "isFallback"), IS_TRUE) && fp_route_is_not_found()) {
 		return true;

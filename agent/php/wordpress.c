@@ -162,16 +162,19 @@ static const char *base_name(const char *path)
 	return slash != NULL ? slash + 1 : path;
 }
 
-static void write_script(const char *script, struct fp_buffer *out)
+/* False if the script is not WordPress's: another application has loaded it. */
+static bool write_script(const char *script, struct fp_buffer *out)
 {
 	const zend_string *site = fp_peek_string(fp_peek_constant("ABSPATH"));
 	const char *in_site = site != NULL ? after(script, ZSTR_VAL(site)) : NULL;
 	const char *in_admin = strstr(script, "/wp-admin/");
 
+	if (in_site == NULL && in_admin == NULL) {
+		return false;
+	}
 	fp_route_write(out, "/");
-	fp_route_write(out, in_site != NULL    ? in_site
-	                    : in_admin != NULL ? in_admin + 1
-	                                       : base_name(script));
+	fp_route_write(out, in_site != NULL ? in_site : in_admin + 1);
+	return true;
 }
 
 static const char *first_flag(const zval *query, const struct naming *flags, size_t count)
@@ -231,10 +234,9 @@ bool fp_wordpress_write_route(const struct fp_worker *worker, struct fp_buffer *
 	if (fp_peek_constant("WP_ADMIN") != NULL && (write_action(out) || write_plugin_page(out))) {
 		return true;
 	}
-	if (fp_peek_is(fp_peek_constant("WP_USE_THEMES"), IS_TRUE)) {
-		write_page(out);
-	} else {
-		write_script(worker->script, out);
+	if (!fp_peek_is(fp_peek_constant("WP_USE_THEMES"), IS_TRUE)) {
+		return write_script(worker->script, out);
 	}
+	write_page(out);
 	return true;
 }

@@ -10,6 +10,7 @@ import {
   php,
   startCgi,
   startCollector,
+  startFpm,
   startWordpress,
   tempDir,
   workload,
@@ -122,6 +123,14 @@ test("other requests are named by their path, and a script keeps its name in a 4
     ["{404}", 404, "/alice?missing"],
     ["/item2b.php", 404, "/item2b.php?missing", { script: "item2b.php" }],
   ]);
+});
+
+test("a script that does not exist is no route", async (t) => {
+  const collector = await startCollector(t);
+  const fpm = await startFpm(t, { ini: { "profiler.collector": collector.address } });
+  const response = await fpm.request(join(tempDir(), "alice.php"), { uri: "/alice.php" });
+  const [{ route }] = await collector.profiles();
+  assert.deepEqual([response.status, route], [404, "{404}"]);
 });
 
 const QUEUES = {
