@@ -92,7 +92,7 @@ static void wrap_class(const char *class_name)
 	}
 	ZEND_HASH_FOREACH_STR_KEY_PTR(&class->function_table, name, function)
 	{
-		if (is_command(name)) {
+		if (name != NULL && is_command(name)) {
 			fp_spans_wrap_function(function, &probe);
 		}
 	}
