@@ -121,15 +121,24 @@ test("what a killed collector had not stored is counted as lost in transit", asy
 
 test("a frozen collector holds up no request and no exit, and drops are counted", async (t) => {
   const collector = await startCollector(t);
-  const options = sendingTo(collector.address, { "profiler.enabled": 1 });
+  const options = sendingTo(collector.address);
   const worker = await startCgi(t, options);
+  // Their random labels alone are 3 MB, however well the rest compresses.
+  const jobs = tempFile(
+    "jobs.php",
+    `<?php for ($i = 0; $i < 30000; $i++) {
+      profiler_begin("job");
+      profiler_label("noise", bin2hex(random_bytes(100)));
+      profiler_end();
+    }`,
+  );
   collector.child.kill("SIGSTOP");
-  await visit(worker, bushy, 60);
-  const script = await php(bushy, options);
+  await visit(worker, jobs, 1);
+  const script = await php(jobs, options);
   assert.equal(script.stdout + script.stderr, "");
   collector.child.kill("SIGCONT");
   const mine = ({ agents }) => agents.find(({ pid }) => pid === worker.pid);
-  const agent = mine(await books(collector, (status) => mine(status).sent === 60));
+  const agent = mine(await books(collector, (status) => mine(status).sent >= 30_000));
   assert.ok(agent.dropped > 0 && agent.received > 0);
   assert.equal(agent.dropped, agent.dropped_by_cause.outbox_full);
 });
