@@ -6,13 +6,19 @@ project(
     check: true,
   ).stdout().strip(),
   meson_version: '>=0.61',
-  default_options: ['c_std=gnu11', 'warning_level=2', 'optimization=2', 'debug=true'],
+  default_options: ['c_std=gnu11', 'warning_level=2', 'optimization=3', 'debug=true'],
 )
 
 fs = import('fs')
 cc = meson.get_compiler('c')
 root = include_directories('.')
 add_project_arguments('-D_GNU_SOURCE', '-fno-math-errno', '-fvisibility=hidden', language: 'c')
+
+# Inlining across files makes ingest a tenth faster. With clang it would need a linker plug-in.
+if cc.get_id() == 'gcc' and get_option('optimization') == '3'
+  add_project_arguments('-flto=auto', language: 'c')
+  add_project_link_arguments('-flto=auto', language: 'c')
+endif
 
 threads = dependency('threads')
 uv = dependency('libuv')

@@ -1,3 +1,12 @@
+# So that a fresh checkout builds with Meson alone. tools/setup keeps the packages up to date.
+if not fs.is_dir('../node_modules')
+  message('Installing the npm packages of package-lock.json')
+  run_command(
+    find_program('npm'), 'ci', '--prefix', meson.project_source_root(), '--ignore-scripts',
+    check: true,
+  )
+endif
+
 web_assets = custom_target(
   'web',
   input: 'build.js',

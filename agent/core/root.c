@@ -47,13 +47,13 @@ static size_t detect(char *folder, const char *script)
 	if (*script != '/' || start >= PATH_MAX - 1) {
 		return 0;
 	}
-	memcpy(folder, script, start);
+	snprintf(folder, PATH_MAX, "%s", script);
 	for (size_t size = start; size > 0; size = parent_size(script, size)) {
 		if (holds(folder, size, "composer.json") || holds(folder, size, "wp-load.php")) {
 			return size;
 		}
 	}
-	memcpy(folder, script, start);
+	snprintf(folder, PATH_MAX, "%s", script);
 	return is_entrance(script, start) ? parent_size(script, start) : start;
 }
 

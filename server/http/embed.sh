@@ -20,10 +20,14 @@ for file; do
 	esac
 	count=$((count + 1))
 	sum=$(sha256sum <"$file" | cut -c 1-16)
+	# Global, as link-time optimisation may move the table away from the assembly.
+	start=fp_asset_start$count
+	end=fp_asset_end$count
 	cat <<-END
-		__asm__(".pushsection .rodata; start$count: .incbin \\"$file\\"; end$count: .popsection");
-		extern const uint8_t start${count}[], end${count}[];
+		__asm__(".pushsection .rodata; .globl $start, $end;"
+			"$start: .incbin \\"$file\\"; $end: .popsection");
+		extern const uint8_t ${start}[], ${end}[];
 	END
-	rows="$rows{\"${file##*/}\", \"$type\", \"W/\\\"$sum\\\"\", start$count, end$count}, "
+	rows="$rows{\"${file##*/}\", \"$type\", \"W/\\\"$sum\\\"\", $start, $end}, "
 done
 printf 'const struct fp_asset fp_assets[] = {%s{0}};\n' "$rows"
