@@ -1,8 +1,9 @@
 // The store: what a repeated trace costs, and how quickly a day of a fleet can be asked about.
-// Making the day takes about ten minutes of CPU and 6 GB in the temporary folder.
+// Making the day takes about a quarter of an hour and 12 GB in the temporary folder.
 //
 // Options:
 //   --requests N   in the day (10,000,000); a tenth of that is timed beside it
+//   --hours N      make only the day's last hours, at the same rate
 //   --keep FOLDER  keep the stores there, or use those that are there
 //   bytes, day, clickhouse   run only these parts
 
@@ -30,10 +31,11 @@ import {
 } from "../support/index.js";
 
 const { values, positionals } = parseArgs({
-  options: { requests: { type: "string" }, keep: { type: "string" } },
+  options: { requests: { type: "string" }, hours: { type: "string" }, keep: { type: "string" } },
   allowPositionals: true,
 });
-const requests = Number(values.requests ?? 1e7);
+const hours = Number(values.hours ?? 24);
+const requests = 10 * Math.round((Number(values.requests ?? 1e7) * hours) / 240);
 const folder = values.keep ?? tempDir();
 const HOUR_MS = 3_600_000;
 
@@ -60,7 +62,11 @@ async function history(site, count) {
   const endS = Number(readFileSync(endFile));
   if (!existsSync(db)) {
     const options = { ini: { "profiler.enabled": true }, uris: site.paths };
-    const args = [db, await recordTraffic(site.script, 24, options), String(count), String(endS)];
+    const args = [
+      db,
+      await recordTraffic(site.script, 24, options),
+      ...[count, endS, hours].map(String),
+    ];
     await run(await testTool("history"), args, { timeoutMs: 3 * HOUR_MS });
   }
   return { db, day: { from: Math.floor(endS / 3600) * 3600 - 86_400, to: endS } };
@@ -126,7 +132,7 @@ async function day(scope, site) {
   const whole = await timeStore(scope, { db: large.db }, large, requests);
   for (const [name, value] of Object.entries(whole)) {
     const peers = { "a tenth of the requests": tenth[name] };
-    figure({ name: `a day: ${name}`, value, unit: "ms", atMost: 200, peers });
+    figure({ name: `${hours} hours: ${name}`, value, unit: "ms", atMost: 200, peers });
   }
   const sum = (times) => Object.values(times).reduce((a, b) => a + b);
   const value = sum(whole) / sum(tenth);
@@ -139,7 +145,7 @@ async function timeIngest(scope, options, body, size) {
   const began = performance.now();
   let delivered = 0;
   const relay = async (_, origin) => {
-    for (let sequence = 1; performance.now() < began + 8000; sequence++, delivered += size) {
+    for (let sequence = 1; performance.now() < began + 5000; sequence++, delivered += size) {
       await until(() => deliver(collector, origin + 1, sequence, body));
     }
   };
@@ -155,7 +161,11 @@ async function clickhouse(scope, site) {
   const store = await history(site, requests / 10);
   const began = performance.now();
   await fleetprof(["copy", store.db, "--clickhouse", url], { timeoutMs: HOUR_MS });
-  figure({ name: "ClickHouse: copy a day", value: (performance.now() - began) / 1000, unit: "s" });
+  figure({
+    name: `ClickHouse: copy ${hours} hours`,
+    value: (performance.now() - began) / 1000,
+    unit: "s",
+  });
 
   const sqlite = await timeStore(scope, { db: store.db }, store, requests / 10);
   const times = await timeStore(scope, { args: ["--clickhouse", url] }, store, requests / 10);

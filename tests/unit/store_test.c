@@ -445,7 +445,8 @@ static void an_empty_selection_says_what_is_near(void **state)
 	fp_buffer_finish(&text);
 }
 
-int main(void)
+/* An argument is a pattern for the names of the tests to run. */
+int main(int argc, char **argv)
 {
 	const struct CMUnitTest tests[] = {
 		rig_test(counts_are_exact_at_every_step),
@@ -464,5 +465,6 @@ int main(void)
 		rig_test(retain_spares_pins_and_asked_for_traces),
 		rig_test(an_empty_selection_says_what_is_near),
 	};
+	cmocka_set_test_filter(argc > 1 ? argv[1] : "*");
 	return cmocka_run_group_tests_name("store", tests, NULL, NULL);
 }
