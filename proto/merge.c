@@ -42,14 +42,25 @@ static struct mapped list_mapped(const struct fp_profile *source, const uint32_t
 	return (struct mapped){node_map, nodes, count};
 }
 
+/* Node by node: where many go to one, each sum waits for the last, and the metrics' waits overlap.
+ */
 static void add_values(struct fp_profile *sum, const struct fp_profile *source,
                        struct mapped mapped, double weight)
 {
+	const double *from[FP_METRIC_COUNT];
+	double *to[FP_METRIC_COUNT];
+	int shared = 0;
+
 	for (int metric = 0; metric < FP_METRIC_COUNT; metric++) {
-		const double *from = source->self[metric];
-		double *to = sum->self[metric];
-		for (uint32_t i = 0; from != NULL && to != NULL && i < mapped.count; i++) {
-			to[mapped.node_map[mapped.nodes[i]]] += from[mapped.nodes[i]] * weight;
+		from[shared] = source->self[metric];
+		to[shared] = sum->self[metric];
+		shared += from[shared] != NULL && to[shared] != NULL;
+	}
+	for (uint32_t i = 0; i < mapped.count; i++) {
+		uint32_t node = mapped.nodes[i];
+		uint32_t target = mapped.node_map[node];
+		for (int column = 0; column < shared; column++) {
+			to[column][target] += from[column][node] * weight;
 		}
 	}
 }
