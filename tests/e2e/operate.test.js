@@ -33,7 +33,7 @@ async function startSite(t, { udp = false } = {}) {
   const script = tempFile("index.php", "<?php echo profiler_id() ?? 'not recorded';");
   const visit = (uri, headers) => fpm.request(script, { uri, headers });
   await visit("/");
-  await until(async () => (await collector.api("/api/status")).received === 1);
+  await collector.profiles(1);
   return { collector, visit };
 }
 
