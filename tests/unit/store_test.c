@@ -406,6 +406,9 @@ static void retain_spares_pins_and_asked_for_traces(void **state)
 		add(rig, (struct request){.ms = 2000, .kind = FP_KIND_TRACE, .paths = 2000});
 	deliver(rig);
 	set_pin(rig, pinned, true);
+	/* This is never listed. Replicas of ClickHouse 18 don't delete from their newest insert. */
+	add(rig, (struct request){.ms = 1, .flags = FP_FLAG_PROGRESS});
+	deliver(rig);
 	pass(rig, 12 * FP_HOUR_US);
 	pass(rig, FP_HOUR_US);
 	assert_int_equal(counted(rig, where(rig, "from=0")), 3);
