@@ -15,6 +15,7 @@
  */
 #define EVENT_SHARE 0.625
 #define NEW_PATH_NS 64
+#define LEAST_SHARE 0.2 /* of its measured time stays with a node, since these are averages */
 
 void fp_snapshot_count(struct fp_profile *profile, enum fp_counter counter, double value)
 {
@@ -74,7 +75,7 @@ static void take_samples(const struct fp_recorder *recorder, struct fp_profile *
 /*
  * Each event's cost falls in the gap that it starts. A node starts a gap when it is entered and
  * when a callee of it is left, so that many events' cost is taken out of its time. What
- * it has too little time for comes out of its caller's.
+ * it has too little time for comes out of its caller's, but goes no further up.
  */
 static void take_nodes(const struct fp_recorder *recorder, struct fp_profile *profile,
                        double ns_per_tick, double step_ns)
@@ -97,10 +98,13 @@ static void take_nodes(const struct fp_recorder *recorder, struct fp_profile *pr
 		const struct fp_node *node = &tree->nodes[i];
 		double runs = (double)(int64_t)node->runs;
 		double ticks = (double)(int64_t)node->ticks;
-		double own_ticks = ticks - runs * event_ticks - path_ticks - wall_ns[i];
-		wall_ns[tree->parent[i]] += runs * event_ticks - FP_MIN(own_ticks, 0);
+		double least_ticks = ticks * LEAST_SHARE;
+		double less_own_cost = ticks - runs * event_ticks - path_ticks;
+		double own_ticks = FP_MAX(less_own_cost - wall_ns[i], least_ticks);
+		wall_ns[tree->parent[i]] +=
+			runs * event_ticks + FP_MAX(least_ticks - less_own_cost, 0);
 		/* Each node's rounding error goes to the next, so that totals stay exact. */
-		exact_steps += FP_MAX(own_ticks, 0) * steps_per_tick;
+		exact_steps += own_ticks * steps_per_tick;
 		int64_t steps = llrint(exact_steps);
 		wall_ns[i] = (double)(steps - given_steps) * step_ns;
 		given_steps = steps;
