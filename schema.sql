@@ -73,6 +73,7 @@ CREATE TABLE requests (
 	safe_until_us INTEGER NOT NULL,
 	method TEXT NOT NULL,
 	route TEXT NOT NULL,
+	host TEXT NOT NULL,
 	labels BLOB NOT NULL,
 	shape_id INTEGER NOT NULL,
 	bytes INTEGER NOT NULL
@@ -80,6 +81,7 @@ CREATE TABLE requests (
 CREATE UNIQUE INDEX by_id ON requests (id, part);
 CREATE INDEX by_time ON requests (unix_us);
 CREATE INDEX by_route ON requests (route, unix_us);
+CREATE INDEX by_host ON requests (host, unix_us);
 CREATE INDEX by_order ON requests (order_id, unix_us) WHERE order_id != 0;
 CREATE INDEX by_trace ON requests (unix_us) WHERE kind = 1;
 CREATE INDEX by_failure ON requests (unix_us) WHERE errors > 0 OR http_status >= 500;

@@ -78,6 +78,7 @@ static const struct fp_column request_columns[] = {
 	COLUMN(fp_request, "safe_until_us", INT64, safe_until_unix_us),
 	COLUMN(fp_request, "method", TEXT, method),
 	COLUMN(fp_request, "route", TEXT, route),
+	COLUMN(fp_request, "host", TEXT, host),
 	COLUMN(fp_request, "labels", BYTES, labels),
 	COLUMN(fp_request, "shape_id", INT64, shape_id),
 	COLUMN(fp_request, "bytes", INT64, body.size),

@@ -52,8 +52,8 @@ static void write_label(struct fp_buffer *sql, const struct fp_dialect *dialect,
 	struct fp_term room;
 	struct fp_buffer pair = fp_buffer_fixed(&room, sizeof(room));
 
-	if (strcmp(key, "route") == 0) {
-		fp_write_text(sql, " AND route = ");
+	if (strcmp(key, "route") == 0 || strcmp(key, "host") == 0) {
+		fp_write_format(sql, " AND %s = ", key);
 		fp_sql_text(sql, dialect, value);
 	} else if (strcmp(key, "status") == 0) {
 		fp_write_format(sql, " AND http_status = %ld", strtol(value, NULL, 10));

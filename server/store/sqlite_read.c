@@ -127,7 +127,10 @@ static const char *narrow_index(const struct fp_selection *selection)
 	if (fp_sql_selects_failures(selection)) {
 		return "by_failure";
 	}
-	return selection->kinds == FP_BIT(FP_KIND_TRACE) ? "by_trace" : NULL;
+	if (selection->kinds == FP_BIT(FP_KIND_TRACE)) {
+		return "by_trace";
+	}
+	return fp_selection_exact(selection, "host") != NULL ? "by_host" : NULL;
 }
 
 /* `sorted` says that the first request under the floor ends the run. */

@@ -104,7 +104,7 @@ struct fp_request {
 	uint32_t counted;           /* 0 for an imported merge, which only its id selects */
 	uint64_t origin;            /* of its delivery */
 	int64_t safe_until_unix_us; /* it must not expire before this */
-	const char *method, *route;
+	const char *method, *route, *host;
 	struct fp_bytes labels; /* each key and value with its NUL */
 	uint64_t shape_id;      /* what it shares with similar traces; 0 if nothing */
 	struct fp_bytes body;   /* a scan gives only its size */

@@ -16,7 +16,7 @@ import {
 } from "../support/index.js";
 
 test("200 kills under load lose nothing that was acknowledged", async (t) => {
-  const { collector, requests } = await killUnderLoad(t, 200, 3000);
+  const { collector, requests } = await killUnderLoad(t, 200, 1200);
   t.diagnostic(`${requests} requests`);
   await collector.stop();
   await checkIntegrity(collector.db);

@@ -201,7 +201,7 @@ static void a_busy_route_keeps_the_slowest_and_the_failed(void **state)
 	for (int i = 0; i < 3000; i++) {
 		ordinary = add(rig, (struct request){.route = "/", .ms = 10 + roll(10)});
 	}
-	add(rig, (struct request){.route = "/", .ms = 500, .tenant = "acme"});
+	add(rig, (struct request){.route = "/", .ms = 500, .tenant = "acme", .host = "b"});
 	add(rig, (struct request){.route = "/", .ms = 1, .status = 503});
 	add(rig,
 	    (struct request){.route = "/", .ms = 2, .kind = FP_KIND_TRACE, .order = UINT64_MAX});
@@ -210,8 +210,9 @@ static void a_busy_route_keeps_the_slowest_and_the_failed(void **state)
 	assert_int_equal(counted(rig, where(rig, "route=/")), 3003);
 	assert_in_range(listed(rig, where(rig, "route=/")), 10, 400);
 
-	const char *const of_one[] = {"status=5xx",  "failed=1",  "min_ms=100",
-	                              "tenant=acme", "tenant=a*", "max_ms=1"};
+	const char *const of_one[] = {"status=5xx",        "failed=1",  "min_ms=100",
+	                              "tenant=acme",       "tenant=a*", "route=/ host=b",
+	                              "host=b status=200", "max_ms=1"};
 	for (size_t i = 0; i < FP_COUNT_OF(of_one); i++) {
 		struct total total = merged(rig, where(rig, "%s", of_one[i]), false);
 		assert_int_equal(total.requests, 1);
