@@ -94,13 +94,14 @@ enum fp_frame_kind {
 	FP_FRAME_USER,     /* a function, method or closure written in PHP */
 	FP_FRAME_INTERNAL, /* one written in C; it has no file */
 	FP_FRAME_FILE,     /* {file:FILE} */
-	FP_FRAME_ENGINE,   /* {main}, {gc}, {compile} and {overflow} */
+	FP_FRAME_ENGINE,   /* one of the names below */
 	FP_FRAME_KIND_COUNT,
 };
 
 #define FP_NAME_MAIN "{main}"
 #define FP_NAME_GC "{gc}"
 #define FP_NAME_COMPILE "{compile}"
+#define FP_NAME_MISSED "{missed}" /* sampled time whose stack was not seen */
 #define FP_NAME_OVERFLOW "{overflow}"
 
 struct fp_frame {

@@ -132,9 +132,13 @@ uint32_t fp_names_add(struct fp_worker *worker, uint64_t key, const zend_functio
 	if (function != NULL) {
 		describe(worker, function, &name, digits);
 	} else {
-		const char *text = key == FP_KEY_GC ? FP_NAME_GC : FP_NAME_COMPILE;
+		static const char *const texts[] = {
+			[FP_KEY_GC] = FP_NAME_GC,
+			[FP_KEY_COMPILE] = FP_NAME_COMPILE,
+			[FP_KEY_MISSED] = FP_NAME_MISSED,
+		};
 		name.kind = FP_FRAME_ENGINE;
-		add(&name, text, strlen(text));
+		add(&name, texts[key], strlen(texts[key]));
 	}
 	return fp_frames_name(&worker->recorder.frames, key, &name);
 }

@@ -9,6 +9,7 @@
 /* Keys that are no function's address. */
 #define FP_KEY_GC (FP_OVERFLOW_KEY + 1)
 #define FP_KEY_COMPILE (FP_OVERFLOW_KEY + 2)
+#define FP_KEY_MISSED (FP_OVERFLOW_KEY + 3)
 
 /* False for trampolines, the engine's stand-ins, the making of a generator and our own functions.
  */

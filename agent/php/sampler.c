@@ -60,7 +60,9 @@ void fp_sampler_stop(struct fp_worker *worker, uint64_t now_ns)
 {
 	if (worker->sampling) {
 		/* Ticks whose ring has not come still count, so that totals are right. */
-		take(worker, EG(current_execute_data), 0, now_ns);
+		bool has_rung = fp_ticker_is_due(&worker->ticker);
+		take(worker, has_rung ? EG(current_execute_data) : NULL,
+		     has_rung ? 0 : FP_KEY_MISSED, now_ns);
 		fp_ticker_stop(&worker->ticker);
 		worker->sampling = false;
 		fp_swapped_update(worker);
