@@ -13,6 +13,7 @@ import {
   fleetprof,
   fleetprofPath,
   recordTraffic,
+  root,
   run,
   runStoreSuites,
   sleep,
@@ -144,6 +145,7 @@ test("the store's suites pass on one server", async (t) => {
 });
 
 test("the store's suite passes on replicas, with tables made through ZooKeeper", async (t) => {
+  await run(join(root, "tools/setup"), ["--replicas"], { timeoutMs: 900_000 });
   await runStoreSuites((await startClickhouse(t, { replicas: 2 })).url, ["store_suite"]);
 });
 
