@@ -124,7 +124,12 @@ test("a link that was planted at the default output is replaced by a private fil
 const NEIGHBOURS = {
   xdebug: `function seen() { return count(xdebug_get_function_stack()) === 2; }`,
   excimer: `$other = new ExcimerProfiler; $other->setPeriod(0.001); $other->start(); usleep(50000);
-    function seen() { return count($GLOBALS['other']->getLog()) > 0; }`,
+    // Excimer 1.0.4 can crash by itself if it is still running at exit.
+    function seen() {
+      $GLOBALS['other']->stop();
+      usleep(50000);
+      return count($GLOBALS['other']->getLog()) > 0;
+    }`,
   tideways_xhprof: `tideways_xhprof_enable();
     function seen() { return tideways_xhprof_disable()['branch==>leaf']['ct'] === 500; }`,
 };
