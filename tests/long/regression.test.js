@@ -1,17 +1,11 @@
 // "What got slower?" on real WordPress: a planted delay is found, and no change is not.
+// It compares wall times, so it needs a core to itself: waiting for one would drown the delay.
 
 import assert from "node:assert/strict";
 import { cpSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
-import {
-  median,
-  startCgi,
-  startCollector,
-  startWordpress,
-  tempDir,
-  until,
-} from "../support/index.js";
+import { startCgi, startCollector, startWordpress, tempDir, until } from "../support/index.js";
 
 const REQUESTS = 2000;
 const TRACES = 21;
@@ -38,7 +32,7 @@ function deploy(site, code) {
   return join(root, "index.php");
 }
 
-/** The code that takes DELAY_SHARE of a request, each timed on the same worker in turn. */
+/** The code that takes DELAY_SHARE of a request, each timed at its quickest on one worker. */
 async function sizeDelay(t, site) {
   const turns = 100_000;
   const timed = join(
@@ -49,14 +43,14 @@ async function sizeDelay(t, site) {
     "spin.php",
   );
   const worker = await startCgi(t, { profiler: false });
-  const shares = [];
-  for (let round = 0; round < 41; round++) {
+  let [pageMs, spinMs] = [Infinity, Infinity];
+  for (let round = 0; round < 100; round++) {
     const start = performance.now();
     await worker.request(site.script);
-    const pageMs = performance.now() - start;
-    shares.push(Number((await worker.request(timed)).body) / pageMs);
+    pageMs = Math.min(pageMs, performance.now() - start);
+    spinMs = Math.min(spinMs, Number((await worker.request(timed)).body));
   }
-  return spin((turns * DELAY_SHARE) / median(shares));
+  return spin((turns * DELAY_SHARE * pageMs) / spinMs);
 }
 
 /** Serves each release in turn, so that the machine's moods fall on all alike. */
@@ -118,6 +112,7 @@ test("a delay of 5% in one function of WordPress", { timeout: 3_600_000 }, async
       [PLANTED],
     );
     assert.equal(first.name, PLANTED);
+    assert.ok(first.self_us_change < 1.6 * DELAY_SHARE * before.mean, "the delay is too easy");
   });
 
   await t.test("and nothing is significant between two runs of the same code", async () => {
