@@ -6,6 +6,7 @@
 #include "agent/core/random.h"
 
 #define IDLE_RINGS_BEFORE_SLEEP 2
+#define LONG_RUN_NS 2000000
 
 /* About how long the helper keeps the thread off the CPU when the two share a core. */
 #define RING_NS 20000
@@ -39,6 +40,7 @@ uint64_t fp_ticker_start(struct fp_ticker *ticker, uint64_t period_ns, uint64_t 
 	atomic_store_explicit(&ticker->period_ns, period_ns, memory_order_relaxed);
 	atomic_store_explicit(&ticker->due, false, memory_order_relaxed);
 	ticker->counted = ticks_until(ticker, now_ns);
+	ticker->started_ns = now_ns;
 	/* Each side writes its own flag and then reads the other's, so one of them always sees. */
 	ticker->running = true;
 	return ticker->asleep && atomic_exchange(&ticker->asleep, false)
@@ -50,6 +52,12 @@ void fp_ticker_stop(struct fp_ticker *ticker)
 {
 	atomic_store_explicit(&ticker->running, false, memory_order_relaxed);
 	atomic_store_explicit(&ticker->due, false, memory_order_relaxed);
+}
+
+bool fp_ticker_put_to_sleep(struct fp_ticker *ticker, uint64_t now_ns)
+{
+	return now_ns - ticker->started_ns >= LONG_RUN_NS &&
+	       !atomic_exchange(&ticker->asleep, true);
 }
 
 /*

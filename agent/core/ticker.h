@@ -22,6 +22,7 @@ struct fp_ticker {
 	uint64_t seed;
 	clockid_t cpu_clock;
 	uint64_t counted;    /* the sampled thread's */
+	uint64_t started_ns; /* the same */
 	uint32_t idle_rings; /* the helper's */
 };
 
@@ -31,6 +32,12 @@ void fp_ticker_init(struct fp_ticker *ticker, uint64_t seed);
 /* Returns when the helper must be made to ring, or 0 if it still is ringing. */
 uint64_t fp_ticker_start(struct fp_ticker *ticker, uint64_t period_ns, uint64_t now_ns);
 void fp_ticker_stop(struct fp_ticker *ticker);
+
+/*
+ * After a stop: whether the helper should be told not to ring. That is a system call, and another
+ * at the next start, so after a short run it is left to ring once or twice and fall asleep.
+ */
+bool fp_ticker_put_to_sleep(struct fp_ticker *ticker, uint64_t now_ns);
 
 /* The ticks since the last take, and the share of their time, 0 to 1, that was on the CPU. */
 uint64_t fp_ticker_take(struct fp_ticker *ticker, uint64_t now_ns, double *cpu_share);

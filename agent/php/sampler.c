@@ -4,6 +4,8 @@
 #include "agent/php/stack.h"
 #include "agent/php/swapped.h"
 
+#define NEVER_NS (1ULL << 62)
+
 /* On the helper thread. */
 static uint64_t ring(struct fp_alarm *alarm)
 {
@@ -64,6 +66,9 @@ void fp_sampler_stop(struct fp_worker *worker, uint64_t now_ns)
 		take(worker, has_rung ? EG(current_execute_data) : NULL,
 		     has_rung ? 0 : FP_KEY_MISSED, now_ns);
 		fp_ticker_stop(&worker->ticker);
+		if (fp_ticker_put_to_sleep(&worker->ticker, now_ns)) {
+			fp_alarm_set(&worker->alarm, NEVER_NS);
+		}
 		worker->sampling = false;
 		fp_swapped_update(worker);
 	}

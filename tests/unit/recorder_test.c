@@ -186,6 +186,10 @@ static void an_idle_ticker_sleeps_until_it_is_started(void **state)
 	}
 	assert_int_equal(ring_ns, 0);
 	assert_true(fp_ticker_start(&ticker, 1000, 2000000) > 2000000);
+	fp_ticker_stop(&ticker);
+	assert_false(fp_ticker_put_to_sleep(&ticker, 2000001));
+	assert_true(fp_ticker_put_to_sleep(&ticker, 9000000));
+	assert_true(fp_ticker_start(&ticker, 1000, 9000000) > 9000000);
 }
 
 int main(void)
