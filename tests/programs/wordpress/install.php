@@ -19,6 +19,8 @@ for ($number = 1; $number <= 10; $number++) {
         'post_title' => "Post $number",
         'post_content' => str_repeat($paragraph, 4),
         'post_status' => 'publish',
+        // Posts of one second would be listed in any order.
+        'post_date' => sprintf('2024-05-%02d 12:00:00', $number),
         'post_author' => 1,
     ]);
 }
