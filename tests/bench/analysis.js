@@ -25,6 +25,7 @@ import {
 const { values } = parseArgs({ options: { rounds: { type: "string", default: "15" } } });
 const rounds = Number(values.rounds);
 const folder = tempDir();
+const GO_ENV = { GOCACHE: join(cacheDir, "go") };
 const REPORTS = [
   ["flame", {}, 25],
   ["functions", {}, 25],
@@ -89,7 +90,7 @@ function processMs(command, args) {
   const script = 'start=$EPOCHREALTIME; "$@" >/dev/null && echo "$start $EPOCHREALTIME"';
   const times = execFileSync("bash", ["-c", script, "-", command, ...args], {
     encoding: "utf8",
-    env: { ...process.env, LC_ALL: "C" },
+    env: { ...process.env, ...GO_ENV, LC_ALL: "C" },
     stdio: "pipe",
   });
   const [start, end] = times.split(" ").map(Number);
@@ -109,15 +110,16 @@ async function compareWithPprof(name, files, pprof) {
   for (const [command, [ourArgs, theirArgs]] of Object.entries(commands)) {
     const pairs = Array.from({ length: Math.ceil(rounds / 3) }, () => [
       processMs(fleetprofPath, [command, ...ourArgs]),
+      processMs("go", ["tool", "pprof", ...theirArgs]),
       processMs(pprof, theirArgs),
     ]);
-    const [ours, their] = [0, 1].map((side) => median(pairs.map((pair) => pair[side])));
+    const [ours, their, direct] = [0, 1, 2].map((side) => median(pairs.map((pair) => pair[side])));
     figure({
-      name: `  ${command}, times as fast as pprof`,
+      name: `  ${command}, times as fast as go tool pprof`,
       value: median(pairs.map((pair) => pair[1] / pair[0])),
       unit: "x",
       atLeast: 5,
-      note: `${ours.toFixed(1)} ms against ${their.toFixed(1)} ms`,
+      note: `${ours.toFixed(1)} ms against ${their.toFixed(1)} ms; pprof started directly, ${direct.toFixed(1)} ms`,
     });
   }
 }
@@ -128,8 +130,7 @@ await withScope(async (scope) => {
   await timeReports(collector, ids);
 
   // pprof itself, without the time that the go command takes to find it.
-  const env = { GOCACHE: join(cacheDir, "go") };
-  const pprof = (await run("go", ["tool", "-n", "pprof"], { env })).stdout.trim();
+  const pprof = (await run("go", ["tool", "-n", "pprof"], { env: GO_ENV })).stdout.trim();
   await compareWithPprof("WordPress", files, pprof);
   for (const name of ["php-parser", "laravel", "twig"]) {
     await compareWithPprof(name, await traceTwice(name), pprof);

@@ -58,7 +58,10 @@ async function serveSpeedscope(scope, profile) {
     response.writeHead(200, { "content-type": TYPES[extname(name)] ?? "text/plain" }).end(body);
   });
   await once(server.listen(0, "127.0.0.1"), "listening");
-  scope.after(() => server.close().closeAllConnections());
+  scope.after(() => {
+    server.close();
+    server.closeAllConnections();
+  });
   return `http://127.0.0.1:${server.address().port}/index.html#profileURL=trace.json&view=left-heavy`;
 }
 

@@ -36,7 +36,10 @@ async function behindPrefix(t, collector) {
     incoming.pipe(forwarded.on("error", () => outgoing.destroy()));
   });
   await once(proxy.listen(0, "127.0.0.1"), "listening");
-  t.after(() => proxy.close().closeAllConnections());
+  t.after(() => {
+    proxy.close();
+    proxy.closeAllConnections();
+  });
   return `http://127.0.0.1:${proxy.address().port}${prefix}/`;
 }
 
