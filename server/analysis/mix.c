@@ -1,9 +1,12 @@
 #include "server/analysis/mix.h"
 
+#include <pthread.h>
 #include <stdlib.h>
 
 #include "server/analysis/closures.h"
 #include "server/analysis/view.h"
+
+#define ROUTES_WORTH_A_THREAD 16
 
 const char *const fp_side_names[FP_SIDE_COUNT] = {"before", "after"};
 
@@ -80,6 +83,40 @@ static bool merge_side(struct fp_mix *mix, enum fp_side side, struct fp_error *e
 	                  fp_side_names[side]);
 }
 
+struct side_merge {
+	struct fp_mix *mix;
+	struct fp_error error;
+	bool ok;
+};
+
+static void *merge_after(void *context)
+{
+	struct side_merge *merge = context;
+
+	merge->ok = merge_side(merge->mix, FP_AFTER, &merge->error);
+	return NULL;
+}
+
+/* The sides write nothing in common, so with many routes each gets a thread. */
+static bool merge_sides(struct fp_mix *mix, struct fp_error *error)
+{
+	struct side_merge after = {.mix = mix};
+	pthread_t thread;
+	bool apart = mix->stratum_count >= ROUTES_WORTH_A_THREAD &&
+	             pthread_create(&thread, NULL, merge_after, &after) == 0;
+	bool ok = merge_side(mix, FP_BEFORE, error);
+
+	if (apart) {
+		pthread_join(thread, NULL);
+	} else {
+		merge_after(&after);
+	}
+	if (ok && !after.ok) {
+		*error = after.error;
+	}
+	return ok && after.ok;
+}
+
 static bool follow_closures(struct fp_mix *mix, struct fp_error *error)
 {
 	struct fp_gathering *before = &mix->gatherings[FP_BEFORE];
@@ -126,7 +163,7 @@ bool fp_mix_init(struct fp_mix *mix, const struct fp_source *before, const struc
 		return false;
 	}
 	pair_routes(mix);
-	if (!merge_side(mix, FP_BEFORE, error) || !merge_side(mix, FP_AFTER, error)) {
+	if (!merge_sides(mix, error)) {
 		return false;
 	}
 	if (!mix->shares_routes) {

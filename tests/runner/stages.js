@@ -5,6 +5,9 @@ import { buildDir, fixture, run, tempDir } from "../support/index.js";
 import { build, check, countTap, files, inParallel, JOBS } from "./jobs.js";
 import { fuzz, replayCorpus, threads, unit } from "./native.js";
 
+/** A sampler that waits for a core sees the wrong stacks, so no other test runs beside these. */
+const NEED_IDLE_CORES = ["tests/e2e/sampling.test.js"];
+
 /** Leaves out the tests that passed, so that a failure stands out. */
 function failuresOnly(result) {
   const passing = /^ *(# Subtest: .*\n *)?ok \d+[^#\n]*\n( *---\n( +\w.*\n)* *\.\.\.\n)?/gm;
@@ -20,7 +23,14 @@ function nodeTests(paths, { jobs = JOBS, ...options } = {}) {
 function testsIn(folder, options) {
   return async () => {
     await build(buildDir);
-    return nodeTests(files(new RegExp(`^tests/${folder}/.*\\.test\\.js$`)), options);
+    const paths = files(new RegExp(`^tests/${folder}/.*\\.test\\.js$`));
+    const [alone, together] = [true, false].map((wanted) =>
+      paths.filter((path) => NEED_IDLE_CORES.includes(path) === wanted),
+    );
+    return [
+      ...(await nodeTests(together, options)),
+      ...(await nodeTests(alone, { ...options, jobs: 1 })),
+    ];
   };
 }
 
