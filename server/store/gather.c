@@ -9,6 +9,8 @@
 
 #define ROUND_BYTES (4 << 20)
 #define ROUND_GROUPS 32
+#define HURRIED_ROUND_FACTOR 8 /* threads wait for each other at the end of every round */
+#define MOST_TASKS (ROUND_GROUPS * HURRIED_ROUND_FACTOR)
 #define MAX_THREADS 8
 #define BYTES_WORTH_THREADS (64 << 10)
 
@@ -26,10 +28,10 @@ struct gather {
 	size_t count;
 	struct fp_error *error;
 
-	struct task tasks[ROUND_GROUPS];
+	struct task tasks[MOST_TASKS];
 	uint32_t task_count;
 	atomic_uint next_task;
-	struct task merged[ROUND_GROUPS]; /* of the round before, to be visited during this one */
+	struct task merged[MOST_TASKS]; /* of the round before, to be visited during this one */
 	uint32_t merged_count;
 	struct fp_rows trees;
 	struct fp_index tree_index;
@@ -64,14 +66,15 @@ static bool hold_tree(void *context, const struct fp_cell *cell)
 }
 
 /* Sets out tasks from the piece at `at`, and loads their trees. */
-static bool start_round(struct gather *gather, struct fp_store *store, size_t at)
+static bool start_round(struct gather *gather, struct fp_store *store, size_t at, bool hurry)
 {
+	const size_t factor = hurry ? HURRIED_ROUND_FACTOR : 1;
 	struct fp_buffer wanted = {0};
 
 	gather->task_count = 0;
-	for (size_t bytes = 0; at < gather->count && bytes < ROUND_BYTES; at++) {
+	for (size_t bytes = 0; at < gather->count && bytes < ROUND_BYTES * factor; at++) {
 		if (wanted.size == 0 || gather->pieces[at].group != gather->pieces[at - 1].group) {
-			if (gather->task_count == ROUND_GROUPS) {
+			if (gather->task_count == ROUND_GROUPS * factor) {
 				break;
 			}
 			gather->tasks[gather->task_count++].first = at;
@@ -200,12 +203,12 @@ bool fp_gather(struct fp_store *store, struct fp_buffer *pieces, bool hurry, fp_
 	bool ok = true;
 	for (size_t at = 0; ok && at < gather->count;
 	     at = gather->tasks[gather->task_count - 1].end) {
-		ok = start_round(gather, store, at) && run_round(gather, hurry, visit, context) &&
-		     end_round(gather);
+		ok = start_round(gather, store, at, hurry) &&
+		     run_round(gather, hurry, visit, context) && end_round(gather);
 	}
 	ok = ok && visit_merged(gather, visit, context);
 
-	for (size_t i = 0; i < ROUND_GROUPS; i++) {
+	for (size_t i = 0; i < FP_COUNT_OF(gather->tasks); i++) {
 		fp_builder_finish(&gather->tasks[i].builder);
 		fp_builder_finish(&gather->merged[i].builder);
 	}

@@ -68,6 +68,12 @@ test("a blog with two releases and a worker", async (t) => {
   await t.test("find an N+1 and its caller", async (t) => {
     const page = await openRoute(t, { colorScheme: "dark" });
     await page.getByRole("link", { name: "marked N+1" }).click();
+    // Rows are reused, so a click before the filter has been applied could land on another query.
+    await until(async () => {
+      const texts = await rowsOf(page, "Queries").allTextContents();
+      return texts.length > 0 && texts.every((text) => text.includes("N+1"));
+    });
+    await settled(page);
     await rowsOf(page, "Queries")
       .getByRole("link", { name: "FROM wp_comments WHERE comment_post_ID = ?" })
       .filter({ hasText: "SELECT COUNT(*)" })
