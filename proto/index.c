@@ -17,7 +17,7 @@ void fp_index_finish(struct fp_index *index)
 
 static uint32_t home_of(const struct fp_index *index, uint64_t key)
 {
-	uint64_t mixed = (key ^ key >> 29) * 0x9e3779b97f4a7c15ULL;
+	uint64_t mixed = (key ^ key >> 29) * FP_HASH_MULTIPLIER;
 
 	return (uint32_t)((mixed >> 32) * index->slot_count >> 32);
 }

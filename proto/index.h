@@ -11,6 +11,9 @@
 
 #define FP_NONE UINT32_MAX
 
+/* 2^64 over the golden ratio: a product with it has every bit of the key in its top bits. */
+#define FP_HASH_MULTIPLIER 0x9e3779b97f4a7c15ULL
+
 /* Zeroed, it is empty. */
 struct fp_index {
 	struct fp_index_slot *slots;

@@ -64,7 +64,7 @@ uint64_t fp_frame_id_in(enum fp_frame_kind kind, const char *name, size_t name_s
                         uint64_t file_id)
 {
 	/* Mixed in afterwards: as seeds, close numbers can collide on short names. */
-	return XXH3_64bits(name, name_size) ^ (file_id + kind) * 0x9e3779b97f4a7c15ULL;
+	return XXH3_64bits(name, name_size) ^ (file_id + kind) * FP_HASH_MULTIPLIER;
 }
 
 uint64_t fp_frame_id(enum fp_frame_kind kind, const char *name, const char *file)

@@ -195,7 +195,7 @@ uint64_t fp_frame_id_in(enum fp_frame_kind kind, const char *name, size_t name_s
 /* A hash of a call path, from its caller's and its frame's id. The root's is 0. */
 static inline uint64_t fp_path_id(uint64_t caller_path, uint64_t frame_id)
 {
-	uint64_t mixed = (caller_path ^ frame_id) * 0x9e3779b97f4a7c15ULL;
+	uint64_t mixed = (caller_path ^ frame_id) * FP_HASH_MULTIPLIER;
 
 	return mixed ^ mixed >> 32;
 }

@@ -46,7 +46,7 @@ void fp_frames_reset(struct fp_frames *frames);
 
 static inline uint32_t *fp_frame_bucket(const struct fp_frame_map *map, uint64_t key)
 {
-	return &map->buckets[key * 0x9e3779b97f4a7c15ULL >> (64 - FP_FRAME_BUCKET_BITS)];
+	return &map->buckets[key * FP_HASH_MULTIPLIER >> (64 - FP_FRAME_BUCKET_BITS)];
 }
 
 static inline uint32_t fp_frame_map_find(const struct fp_frame_map *map, uint64_t key)

@@ -64,7 +64,7 @@ void fp_tree_reset(struct fp_tree *tree);
 
 static inline uint32_t *fp_tree_bucket(const struct fp_tree *tree, uint32_t parent, uint64_t key)
 {
-	return &tree->buckets[((key + parent) * 0x9e3779b97f4a7c15ULL >> 40) &
+	return &tree->buckets[((key + parent) * FP_HASH_MULTIPLIER >> 40) &
 	                      (tree->bucket_count - 1)];
 }
 
