@@ -6,7 +6,7 @@
 #include "agent/core/random.h"
 
 #define IDLE_RINGS_BEFORE_SLEEP 2
-#define LONG_RUN_NS 2000000
+#define MOST_HASTE 3
 #define SHORT_PERIOD_NS 4000000 /* than the kernel's own tick, at its usual 250 a second */
 
 /* About how long the helper keeps the thread off the CPU when the two share a core. */
@@ -44,7 +44,11 @@ void fp_ticker_start(struct fp_ticker *ticker, uint64_t period_ns, uint64_t now_
 	atomic_store_explicit(&ticker->period_ns, period_ns, memory_order_relaxed);
 	atomic_store_explicit(&ticker->due, false, memory_order_relaxed);
 	ticker->counted = ticks_until(ticker, now_ns);
-	ticker->started_ns = now_ns;
+	if (now_ns - ticker->stopped_ns < period_ns) {
+		ticker->haste += ticker->haste < MOST_HASTE;
+	} else {
+		ticker->haste -= ticker->haste > 0;
+	}
 	ticker->running = true;
 }
 
@@ -69,8 +73,8 @@ void fp_ticker_stop(struct fp_ticker *ticker)
 
 bool fp_ticker_put_to_sleep(struct fp_ticker *ticker, uint64_t now_ns)
 {
-	return now_ns - ticker->started_ns >= LONG_RUN_NS &&
-	       !atomic_exchange(&ticker->asleep, true);
+	ticker->stopped_ns = now_ns;
+	return ticker->haste <= MOST_HASTE / 2 && !atomic_exchange(&ticker->asleep, true);
 }
 
 /*
@@ -79,12 +83,13 @@ bool fp_ticker_put_to_sleep(struct fp_ticker *ticker, uint64_t now_ns)
  */
 static double cpu_share_since_ring(const struct fp_ticker *ticker, uint64_t now_ns)
 {
-	int64_t lag_ns = (int64_t)(now_ns - ticker->rung_ns) - RING_NS;
+	uint64_t noted_ns = ticker->noted_ns;
+	int64_t lag_ns = (int64_t)(now_ns - noted_ns) - RING_NS;
 
-	if (lag_ns <= 0) {
+	if (noted_ns == 0 || lag_ns <= 0) {
 		return 1;
 	}
-	uint64_t cpu_ns = fp_clock_ns(CLOCK_THREAD_CPUTIME_ID) - ticker->rung_cpu_ns;
+	uint64_t cpu_ns = fp_clock_ns(CLOCK_THREAD_CPUTIME_ID) - ticker->noted_cpu_ns;
 	return cpu_ns < (uint64_t)lag_ns ? (double)cpu_ns / (double)lag_ns : 1;
 }
 
@@ -107,8 +112,7 @@ uint64_t fp_ticker_ring(struct fp_ticker *ticker, uint64_t now_ns)
 {
 	if (is_wanted(ticker)) {
 		ticker->idle_rings = 0;
-		ticker->rung_cpu_ns = fp_clock_ns(ticker->cpu_clock);
-		ticker->rung_ns = now_ns;
+		ticker->noted_ns = 0;
 		ticker->due = true;
 	} else if (++ticker->idle_rings >= IDLE_RINGS_BEFORE_SLEEP) {
 		ticker->asleep = true;
@@ -118,4 +122,12 @@ uint64_t fp_ticker_ring(struct fp_ticker *ticker, uint64_t now_ns)
 	}
 	uint64_t booked_ns = atomic_load_explicit(&ticker->booked_ns, memory_order_relaxed);
 	return book_tick_after(ticker, booked_ns > now_ns ? booked_ns : now_ns);
+}
+
+void fp_ticker_note_delay(struct fp_ticker *ticker)
+{
+	if (ticker->due && ticker->noted_ns == 0) {
+		ticker->noted_cpu_ns = fp_clock_ns(ticker->cpu_clock);
+		ticker->noted_ns = fp_clock_ns(CLOCK_MONOTONIC);
+	}
 }

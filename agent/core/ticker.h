@@ -24,16 +24,17 @@ struct fp_ticker {
 	atomic_bool running;
 	atomic_bool asleep; /* the helper has stopped ringing */
 	_Atomic uint64_t period_ns;
-	_Atomic uint64_t rung_ns, rung_cpu_ns; /* at the first ring since the last take */
-	_Atomic uint64_t booked_ns;            /* the last tick that an alarm was set for */
+	_Atomic uint64_t noted_ns, noted_cpu_ns; /* just after a ring that went unanswered, or 0 */
+	_Atomic uint64_t booked_ns;              /* the last tick that an alarm was set for */
 	uint64_t seed;
 	clockid_t cpu_clock;
 	uint64_t counted;    /* the sampled thread's */
-	uint64_t started_ns; /* the same */
+	uint64_t stopped_ns; /* the same */
+	uint32_t haste;      /* the same: it rises with each start that comes soon after a stop */
 	uint32_t idle_rings; /* the helper's */
 };
 
-/* On the thread to be sampled, as are all but fp_ticker_ring(). */
+/* On the thread to be sampled, as are all but the last two. */
 void fp_ticker_init(struct fp_ticker *ticker, uint64_t seed);
 
 void fp_ticker_start(struct fp_ticker *ticker, uint64_t period_ns, uint64_t now_ns);
@@ -47,8 +48,9 @@ size_t fp_ticker_wake(struct fp_ticker *ticker, uint64_t now_ns,
                       uint64_t ring_ns[FP_TICKER_ALARMS]);
 
 /*
- * After a stop: whether the helper should be told not to ring. That is a system call, and another
- * at the next start, so after a short run it is left to ring once or twice and fall asleep.
+ * After a stop: whether the helper should be told not to ring. Waking it again costs two rings'
+ * worth, since the first timer interrupts the core that set it. So while starts have been following
+ * stops within a period, it is left to ring once or twice and fall asleep.
  */
 bool fp_ticker_put_to_sleep(struct fp_ticker *ticker, uint64_t now_ns);
 
@@ -57,6 +59,9 @@ uint64_t fp_ticker_take(struct fp_ticker *ticker, uint64_t now_ns, double *cpu_s
 
 /* On the helper. Returns when this alarm rings next, or 0 to sleep. */
 uint64_t fp_ticker_ring(struct fp_ticker *ticker, uint64_t now_ns);
+
+/* On the helper, a moment after a ring. By then most are answered, and need no CPU clock. */
+void fp_ticker_note_delay(struct fp_ticker *ticker);
 
 static inline bool fp_ticker_is_due(struct fp_ticker *ticker)
 {

@@ -18,10 +18,15 @@ static uint64_t ring(struct fp_alarm *alarm)
 	return next_ns;
 }
 
+static void after_ring(struct fp_alarm *alarm)
+{
+	fp_ticker_note_delay(&((struct fp_worker *)alarm->owner)->ticker);
+}
+
 static bool add_alarm(struct fp_worker *worker, struct fp_alarm *alarm)
 {
 	if (alarm->timer == NULL) {
-		*alarm = (struct fp_alarm){.ring = ring, .owner = worker};
+		*alarm = (struct fp_alarm){.ring = ring, .after_ring = after_ring, .owner = worker};
 		return fp_alarm_add(alarm);
 	}
 	return true;

@@ -53,15 +53,20 @@ static void on_expiry(uv_poll_t *poll, int status, int events)
 	(void)status;
 	(void)events;
 	take_asked(timer);
-	if (timer->due_ns != 0 && timer->due_ns <= uv_hrtime()) {
-		pthread_mutex_lock(&lock);
-		timer->due_ns = timer->alarm != NULL ? timer->alarm->ring(timer->alarm) : 0;
-		pthread_mutex_unlock(&lock);
+	pthread_mutex_lock(&lock);
+	struct fp_alarm *alarm = timer->alarm;
+	bool is_due = timer->due_ns != 0 && timer->due_ns <= uv_hrtime();
+	if (is_due) {
+		timer->due_ns = alarm != NULL ? alarm->ring(alarm) : 0;
 	}
 	/* Arming may have undone a concurrent fp_alarm_set(), so look again afterwards. */
 	do {
 		arm(timer, timer->due_ns);
 	} while (take_asked(timer));
+	if (is_due && alarm != NULL && alarm->after_ring != NULL) {
+		alarm->after_ring(alarm);
+	}
+	pthread_mutex_unlock(&lock);
 }
 
 static void free_timer(uv_handle_t *handle)

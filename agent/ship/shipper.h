@@ -47,6 +47,7 @@ struct fp_alarm {
 	 * CLOCK_MONOTONIC, or 0 to stay silent until fp_alarm_set().
 	 */
 	uint64_t (*ring)(struct fp_alarm *alarm);
+	void (*after_ring)(struct fp_alarm *alarm); /* once the next ring is set; may be NULL */
 	void *owner;
 	struct fp_alarm_timer *timer; /* the shipper's; NULL until added */
 };

@@ -201,10 +201,35 @@ static void an_idle_ticker_sleeps_until_it_is_started(void **state)
 
 	fp_ticker_start(&ticker, LONG_PERIOD_NS, now_ns);
 	assert_int_equal(fp_ticker_wake(&ticker, now_ns, ring_ns), 1);
-	fp_ticker_stop(&ticker);
-	assert_false(fp_ticker_put_to_sleep(&ticker, now_ns + 1));
-	assert_true(fp_ticker_put_to_sleep(&ticker, now_ns + LONG_PERIOD_NS));
-	assert_int_equal(fp_ticker_wake(&ticker, now_ns, ring_ns), 1);
+}
+
+/* Returns how many of the requests had to wake the helper. */
+static int serve(struct fp_ticker *ticker, uint64_t *now_ns, int requests, uint64_t gap_ns)
+{
+	uint64_t ring_ns[FP_TICKER_ALARMS];
+	int wakes = 0;
+
+	for (int i = 0; i < requests; i++) {
+		*now_ns += gap_ns;
+		fp_ticker_start(ticker, LONG_PERIOD_NS, *now_ns);
+		wakes += fp_ticker_wake(ticker, *now_ns, ring_ns) > 0;
+		*now_ns += LONG_PERIOD_NS / 10;
+		fp_ticker_stop(ticker);
+		fp_ticker_put_to_sleep(ticker, *now_ns);
+	}
+	return wakes;
+}
+
+static void a_ticker_keeps_ringing_only_between_close_requests(void **state)
+{
+	struct fp_ticker ticker;
+	uint64_t now_ns = 0;
+
+	(void)state;
+	fp_ticker_init(&ticker, 1);
+	assert_int_equal(serve(&ticker, &now_ns, 100, 2ULL * LONG_PERIOD_NS), 100);
+	assert_in_range(serve(&ticker, &now_ns, 100, LONG_PERIOD_NS / 2), 1, 3);
+	assert_in_range(serve(&ticker, &now_ns, 100, 2ULL * LONG_PERIOD_NS), 97, 100);
 }
 
 static void a_long_wait_takes_few_rings_and_loses_no_ticks(void **state)
@@ -250,6 +275,7 @@ int main(void)
 		cmocka_unit_test_teardown(the_timeline_keeps_the_longest, finish),
 		cmocka_unit_test(ticks_are_fair_to_short_requests),
 		cmocka_unit_test(an_idle_ticker_sleeps_until_it_is_started),
+		cmocka_unit_test(a_ticker_keeps_ringing_only_between_close_requests),
 		cmocka_unit_test(a_long_wait_takes_few_rings_and_loses_no_ticks),
 		cmocka_unit_test(two_alarms_ring_once_for_each_tick),
 	};
