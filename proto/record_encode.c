@@ -29,21 +29,30 @@ static void write_head(struct fp_buffer *out, const struct fp_profile *profile)
 	fp_write_varint(out, profile->event_count);
 }
 
-/* `latest` remembers each file's last frame. Where it forgets, the file is only written again. */
-static uint32_t file_code(const struct fp_frame *frames, uint32_t index, uint32_t *latest)
+/*
+ * Frames in one file nearly always point to one copy of its name, so files are told apart by
+ * address. Where that fails, or this forgets, the file is only written again.
+ */
+struct files {
+	uintptr_t origin; /* the first, so that equal profiles give equal bytes in any process */
+	uint32_t after_latest[1U << FILE_SLOT_BITS]; /* each file's last frame, plus 1 */
+};
+
+static uint32_t file_code(const struct fp_frame *frames, uint32_t index, struct files *files)
 {
 	const char *file = frames[index].file;
 
 	if (*file == '\0') {
 		return FP_FILE_NONE;
 	}
-	for (uint32_t at = (uint32_t)(fp_file_id(file) >> (64 - FILE_SLOT_BITS)), tries = 0;;
+	files->origin = files->origin != 0 ? files->origin : (uintptr_t)file;
+	uint64_t hash = ((uintptr_t)file - files->origin) * FP_HASH_MULTIPLIER;
+	for (uint32_t at = (uint32_t)(hash >> (64 - FILE_SLOT_BITS)), tries = 0;;
 	     at = (at + 1) % (1U << FILE_SLOT_BITS), tries++) {
-		uint32_t after_previous = latest[at];
-		bool same =
-			after_previous > 0 && strcmp(frames[after_previous - 1].file, file) == 0;
+		uint32_t after_previous = files->after_latest[at];
+		bool same = after_previous > 0 && frames[after_previous - 1].file == file;
 		if (same || after_previous == 0 || tries == 8) {
-			latest[at] = index + 1;
+			files->after_latest[at] = index + 1;
 			return FP_FILE_NEW + (same ? index + 1 - after_previous : 0);
 		}
 	}
@@ -51,11 +60,11 @@ static uint32_t file_code(const struct fp_frame *frames, uint32_t index, uint32_
 
 static void write_frames(struct fp_buffer *out, const struct fp_profile *profile)
 {
-	uint32_t latest[1U << FILE_SLOT_BITS] = {0};
+	struct files files = {0};
 	size_t code_at = out->size;
 
 	for (uint32_t i = 0; i < profile->frame_count; i++) {
-		uint32_t file = file_code(profile->frames, i, latest);
+		uint32_t file = file_code(profile->frames, i, &files);
 		fp_write_varint(out, file * FP_FILE_CODE_STEP + profile->frames[i].kind);
 	}
 	for (uint32_t i = 0; i < profile->frame_count; i++) {
