@@ -15,7 +15,7 @@ import {
   deliver,
   figure,
   fleetprof,
-  medianMs,
+  median,
   recordTraffic,
   run,
   sleep,
@@ -38,6 +38,7 @@ const hours = Number(values.hours ?? 24);
 const requests = 10 * Math.round((Number(values.requests ?? 1e7) * hours) / 240);
 const folder = values.keep ?? tempDir();
 const HOUR_MS = 3_600_000;
+const PAIRS = 15;
 
 async function bytes(scope, site) {
   const collector = await startCollector(scope);
@@ -102,40 +103,54 @@ function views({ from, to }) {
   };
 }
 
-async function timeViews(collector, day) {
-  const times = {};
-  for (const [name, [path, query]] of Object.entries(views(day))) {
-    times[name] = await medianMs(5, async () => {
-      const response = await collector.fetch(`${path}?${new URLSearchParams(query)}`);
-      const body = await response.arrayBuffer();
-      if (!response.ok) throw new Error(`${name}: ${Buffer.from(body)}`);
-    });
-  }
-  return times;
-}
-
-async function timeStore(scope, options, { day }, count) {
+async function openStore(scope, options, { day }, count) {
   const collector = await startCollector(scope, options);
   if ((await counted(collector, day)) !== count) throw new Error("requests are missing");
-  const times = await timeViews(collector, day);
-  await collector.stop();
-  return times;
+  return collector;
 }
+
+/** For each view, the times of each collector. They are asked in turns, so drift hits all alike. */
+async function timeViews(collectors, day) {
+  const times = {};
+  for (const [name, [path, query]] of Object.entries(views(day))) {
+    times[name] = collectors.map(() => []);
+    for (let round = 0; round < PAIRS; round++) {
+      for (const [index, collector] of collectors.entries()) {
+        const start = performance.now();
+        const response = await collector.fetch(`${path}?${new URLSearchParams(query)}`);
+        const body = await response.arrayBuffer();
+        times[name][index].push(performance.now() - start);
+        if (!response.ok) throw new Error(`${name}: ${Buffer.from(body)}`);
+      }
+    }
+  }
+  return Object.entries(times);
+}
+
+/** A collector's first answers are its slowest, and they are what people wait for. */
+const early = (times) => median(times.slice(0, 5));
 
 async function day(scope, site) {
   const [small, large] = [await history(site, requests / 10), await history(site, requests)];
-  const tenth = await timeStore(scope, { db: small.db }, small, requests / 10);
-  const whole = await timeStore(scope, { db: large.db }, large, requests);
-  for (const [name, value] of Object.entries(whole)) {
-    const peers = { "a tenth of the requests": tenth[name] };
-    figure({ name: `${hours} hours: ${name}`, value, unit: "ms", atMost: 200, peers });
+  const collectors = [
+    await openStore(scope, { db: small.db }, small, requests / 10),
+    await openStore(scope, { db: large.db }, large, requests),
+  ];
+  const growth = [];
+  for (const [name, [tenth, whole]] of await timeViews(collectors, large.day)) {
+    const peers = { "a tenth of the requests": early(tenth) };
+    figure({
+      name: `${hours} hours: ${name}`,
+      value: early(whole),
+      unit: "ms",
+      atMost: 200,
+      peers,
+    });
+    growth.push({ note: name, value: median(whole.map((ms, round) => ms / tenth[round])) });
   }
-  const growth = Object.keys(whole).map((name) => ({
-    note: name,
-    value: whole[name] / tenth[name],
-  }));
   const [worst] = growth.sort((a, b) => b.value - a.value);
   figure({ name: "the worst view, for ten times the requests", ...worst, unit: "x", atMost: 2 });
+  for (const collector of collectors) await collector.stop();
 }
 
 /** Requests a second, from sixteen relays that each deliver as soon as they have their receipt. */
@@ -166,11 +181,15 @@ async function clickhouse(scope, site) {
     unit: "s",
   });
 
-  const sqlite = await timeStore(scope, { db: store.db }, store, requests / 10);
-  const times = await timeStore(scope, { args: ["--clickhouse", url] }, store, requests / 10);
-  for (const [name, value] of Object.entries(times)) {
-    figure({ name: `ClickHouse: ${name}`, value, unit: "ms", peers: { SQLite: sqlite[name] } });
+  const collectors = [
+    await openStore(scope, { db: store.db }, store, requests / 10),
+    await openStore(scope, { args: ["--clickhouse", url] }, store, requests / 10),
+  ];
+  for (const [name, [sqlite, shared]] of await timeViews(collectors, store.day)) {
+    const peers = { SQLite: early(sqlite) };
+    figure({ name: `ClickHouse: ${name}`, value: early(shared), unit: "ms", peers });
   }
+  for (const collector of collectors) await collector.stop();
   const body = readFileSync(await recordTraffic(site.script, 200, { uris: site.paths }));
   const peers = { SQLite: await timeIngest(scope, {}, body, 200) };
   const args = ["--clickhouse", `${url}&database=ingest`];
