@@ -56,7 +56,6 @@ static ZSTD_CCtx *create_compressor(void)
 	ZSTD_CCtx *compressor = ZSTD_createCCtx();
 
 	if (compressor != NULL) {
-		ZSTD_CCtx_setParameter(compressor, ZSTD_c_compressionLevel, 1);
 		ZSTD_CCtx_setParameter(compressor, ZSTD_c_hashLog, 12);
 	}
 	return compressor;
@@ -74,6 +73,9 @@ static void write_packed(struct fp_codec *codec, struct fp_bytes records, struct
 		out->failed = true;
 		return;
 	}
+	/* Below level 1, zstd leaves the bytes between its matches as they are. */
+	ZSTD_CCtx_setParameter(codec->compressor, ZSTD_c_compressionLevel,
+	                       codec->for_rereading ? -1 : 1);
 	size_t size = ZSTD_compress2(codec->compressor, room, bound, records.data, records.size);
 	if (ZSTD_isError(size)) {
 		out->failed = true;

@@ -34,6 +34,7 @@ struct fp_codec {
 	struct ZSTD_CCtx_s *compressor;
 	struct ZSTD_DCtx_s *decompressor;
 	struct fp_buffer inflated;
+	bool for_rereading; /* a rollup is then a seventh larger, and inflates twice as fast */
 };
 
 void fp_codec_finish(struct fp_codec *codec);

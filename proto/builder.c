@@ -27,8 +27,17 @@ static const char *copy_text(struct fp_builder *builder, const char *text)
 	return copy;
 }
 
+void fp_builder_trim(struct fp_builder *builder)
+{
+	fp_index_finish(&builder->node_index);
+	fp_buffer_finish(&builder->add_maps);
+	fp_buffer_finish(&builder->merge_maps);
+	builder->indexed_count = 0;
+}
+
 void fp_builder_finish(struct fp_builder *builder)
 {
+	fp_builder_trim(builder);
 	free(builder->profile.parent);
 	free(builder->profile.frame);
 	free(builder->paths);
@@ -38,13 +47,10 @@ void fp_builder_finish(struct fp_builder *builder)
 	fp_arena_finish(&builder->strings);
 	fp_index_finish(&builder->frame_index);
 	fp_index_finish(&builder->file_index);
-	fp_index_finish(&builder->node_index);
 	fp_index_finish(&builder->span_index);
 	fp_buffer_finish(&builder->frames);
 	fp_buffer_finish(&builder->spans);
 	fp_buffer_finish(&builder->events);
-	fp_buffer_finish(&builder->add_maps);
-	fp_buffer_finish(&builder->merge_maps);
 	*builder = (struct fp_builder){0};
 }
 
@@ -128,6 +134,14 @@ void fp_builder_reserve(struct fp_builder *builder, uint32_t node_count)
 {
 	if (builder->status == FP_OK && node_count > builder->node_capacity) {
 		resize_nodes(builder, node_count, fp_profile_metrics(&builder->profile));
+	}
+}
+
+void fp_builder_expect(struct fp_builder *builder, uint32_t node_count)
+{
+	if (builder->profile.node_count > 0) {
+		fp_builder_reserve(builder, node_count + node_count / 8);
+		fp_index_reserve(&builder->node_index, node_count); /* failing here does no harm */
 	}
 }
 

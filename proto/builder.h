@@ -55,9 +55,14 @@ void fp_builder_start(struct fp_builder *builder, const struct fp_profile *like,
 /* Makes room for this many nodes in a started builder, which saves growing step by step. */
 void fp_builder_reserve(struct fp_builder *builder, uint32_t node_count);
 
-/* Enters every node into `paths` and `node_index`. Most builders are only read, and never need it.
- */
+/* The same, for merges that are likely to bring this many. An empty builder is left alone. */
+void fp_builder_expect(struct fp_builder *builder, uint32_t node_count);
+
+/* Enters every node into `paths` and `node_index`. A builder that is only read never needs it. */
 void fp_builder_index(struct fp_builder *builder);
+
+/* Frees that index and the scratch memory, about half of all. The next merge makes them again. */
+void fp_builder_trim(struct fp_builder *builder);
 
 /* Finds or adds a frame. An `id` of 0 is worked out here. */
 uint32_t fp_builder_frame(struct fp_builder *builder, const struct fp_frame *frame);

@@ -42,6 +42,8 @@ void fp_sheet_open(struct fp_sheet *sheet, struct fp_window like)
 	like.parts = like.bytes = 0;
 	fp_write(&sheet->added, &like, sizeof(like));
 	sheet->cells.table = &fp_cell_table;
+	/* Minutes fill the disk, but a query takes few of them. */
+	sheet->codec.for_rereading = like.tier > FP_TIER_MINUTE;
 }
 
 static enum fp_status encode_pruned(struct fp_sheet *sheet, const struct fp_profile *tree,

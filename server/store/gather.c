@@ -51,6 +51,7 @@ struct worker {
 	size_t number; /* 0 for the caller */
 	struct group *group;
 	const struct fp_piece *piece;
+	uint32_t last_node_count; /* of its last group, which is a good guess at the next's */
 	bool failed;
 	struct fp_error *error, own_error;
 	struct fp_rows trees;
@@ -188,6 +189,16 @@ static bool merge_piece(struct worker *worker, const struct group *end)
 	return fp_check(worker->error, status, merging);
 }
 
+static void finish_group(struct worker *worker, struct group *group)
+{
+	/* The caller may keep them all, and the next group can use memory that is in the cache. */
+	if (worker->gather->count > 1) {
+		worker->last_node_count = group->builder.profile.node_count;
+		fp_builder_trim(&group->builder);
+	}
+	group->merged = !worker->gather->failed;
+}
+
 static void merge_group(struct worker *worker, struct group *group, const struct group *end)
 {
 	struct gather *gather = worker->gather;
@@ -199,9 +210,12 @@ static void merge_group(struct worker *worker, struct group *group, const struct
 		worker->piece = &group->first[i];
 		worker->failed = !merge_piece(worker, end);
 		await_turn(worker); /* a batch without a record has not waited yet */
+		if (i == 0 && count > 1) {
+			fp_builder_expect(&group->builder, worker->last_node_count);
+		}
 		pass_turn(gather, !worker->failed);
 		if (i + 1 == count) {
-			group->merged = !gather->failed;
+			finish_group(worker, group);
 		}
 	}
 }

@@ -187,6 +187,9 @@ static void the_order_and_grouping_of_merges_do_not_matter(void **state)
 			size_t chosen = random_below(&seed, left);
 
 			fp_builder_merge(&halves[random_below(&seed, 2)], &parts[chosen].profile);
+			fp_builder_trim(&halves[random_below(&seed, 2)]);
+			fp_builder_expect(&halves[random_below(&seed, 2)],
+			                  random_below(&seed, 500));
 			fp_builder_finish(&parts[chosen]);
 			parts[chosen] = parts[left - 1];
 		}
