@@ -158,6 +158,7 @@ async function startCurrentEngine(t) {
   const session = new Session(tempDir());
   const file = join(tempDir(), "rows");
   let using;
+  t.after(() => session.close()); // or it goes on merging in its folder while that is removed
   t.diagnostic(`ClickHouse ${session.query("SELECT version()").trim()}`);
   return serve(t, (request, body) => {
     const {
