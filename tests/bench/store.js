@@ -13,6 +13,7 @@ import { parseArgs } from "node:util";
 import {
   counted,
   deliver,
+  elapsedMs,
   figure,
   fleetprof,
   median,
@@ -109,18 +110,20 @@ async function openStore(scope, options, { day }, count) {
   return collector;
 }
 
+async function ask(collector, name, [path, query]) {
+  const response = await collector.fetch(`${path}?${new URLSearchParams(query)}`);
+  const body = await response.arrayBuffer();
+  if (!response.ok) throw new Error(`${name}: ${Buffer.from(body)}`);
+}
+
 /** For each view, the times of each collector. They are asked in turns, so drift hits all alike. */
 async function timeViews(collectors, day) {
   const times = {};
-  for (const [name, [path, query]] of Object.entries(views(day))) {
+  for (const [name, view] of Object.entries(views(day))) {
     times[name] = collectors.map(() => []);
     for (let round = 0; round < PAIRS; round++) {
       for (const [index, collector] of collectors.entries()) {
-        const start = performance.now();
-        const response = await collector.fetch(`${path}?${new URLSearchParams(query)}`);
-        const body = await response.arrayBuffer();
-        times[name][index].push(performance.now() - start);
-        if (!response.ok) throw new Error(`${name}: ${Buffer.from(body)}`);
+        times[name][index].push(await elapsedMs(() => ask(collector, name, view)));
       }
     }
   }
@@ -173,13 +176,10 @@ async function timeIngest(scope, options, body, size) {
 async function clickhouse(scope, site) {
   const { url } = await startClickhouse(scope, { shards: 2 });
   const store = await history(site, requests / 10);
-  const began = performance.now();
-  await fleetprof(["copy", store.db, "--clickhouse", url], { timeoutMs: HOUR_MS });
-  figure({
-    name: `ClickHouse: copy ${hours} hours`,
-    value: (performance.now() - began) / 1000,
-    unit: "s",
-  });
+  const copyMs = await elapsedMs(() =>
+    fleetprof(["copy", store.db, "--clickhouse", url], { timeoutMs: HOUR_MS }),
+  );
+  figure({ name: `ClickHouse: copy ${hours} hours`, value: copyMs / 1000, unit: "s" });
 
   const collectors = [
     await openStore(scope, { db: store.db }, store, requests / 10),

@@ -9,14 +9,16 @@ export function mean(values) {
   return values.reduce((sum, value) => sum + value, 0) / values.length;
 }
 
+export async function elapsedMs(action) {
+  const start = performance.now();
+  await action();
+  return performance.now() - start;
+}
+
 /** The median time of `rounds` runs of `action`, one after another. */
 export async function medianMs(rounds, action) {
   const times = [];
-  for (let round = 0; round < rounds; round++) {
-    const start = performance.now();
-    await action();
-    times.push(performance.now() - start);
-  }
+  for (let round = 0; round < rounds; round++) times.push(await elapsedMs(action));
   return median(times);
 }
 
