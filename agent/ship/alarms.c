@@ -49,22 +49,22 @@ static bool take_asked(struct fp_alarm_timer *timer)
 static void on_expiry(uv_poll_t *poll, int status, int events)
 {
 	struct fp_alarm_timer *timer = poll->data;
+	struct fp_alarm *ringing = NULL;
 
 	(void)status;
 	(void)events;
 	take_asked(timer);
 	pthread_mutex_lock(&lock);
-	struct fp_alarm *alarm = timer->alarm;
-	bool is_due = timer->due_ns != 0 && timer->due_ns <= uv_hrtime();
-	if (is_due) {
-		timer->due_ns = alarm != NULL ? alarm->ring(alarm) : 0;
+	if (timer->due_ns != 0 && timer->due_ns <= uv_hrtime()) {
+		ringing = timer->alarm;
+		timer->due_ns = ringing != NULL ? ringing->ring(ringing) : 0;
 	}
 	/* Arming may have undone a concurrent fp_alarm_set(), so look again afterwards. */
 	do {
 		arm(timer, timer->due_ns);
 	} while (take_asked(timer));
-	if (is_due && alarm != NULL && alarm->after_ring != NULL) {
-		alarm->after_ring(alarm);
+	if (ringing != NULL && ringing->after_ring != NULL) {
+		ringing->after_ring(ringing);
 	}
 	pthread_mutex_unlock(&lock);
 }
