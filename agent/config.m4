@@ -41,5 +41,7 @@ if test "$PHP_PROFILER" != "no"; then
   PHP_ADD_SOURCES_X([../proto], [$proto_sources], [$profiler_flags -DZEND_COMPILE_DL_EXT=1],
     [shared_objects_profiler], [yes])
   PHP_NEW_EXTENSION([profiler], [$profiler_sources], [yes], [], [$profiler_flags])
-  PHP_ADD_BUILD_DIR([$ext_builddir/core $ext_builddir/php $ext_builddir/ship])
+  for profiler_folder in `dirname $profiler_sources | sort -u`; do
+    PHP_ADD_BUILD_DIR([$ext_builddir/$profiler_folder])
+  done
 fi

@@ -118,7 +118,7 @@ void fp_builder_start(struct fp_builder *builder, const struct fp_profile *like,
 		.start_unix_us = like->start_unix_us,
 		.http_status = like->http_status,
 		.method = copy_text(builder, like->method),
-		.order = like->order,
+		.trace_request = like->trace_request,
 		.counter_mask = like->counter_mask,
 	};
 	memcpy(profile->id, like->id, sizeof(profile->id));

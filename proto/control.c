@@ -36,7 +36,7 @@ bool fp_control_decode(struct fp_control *control, const uint8_t bytes[FP_CONTRO
 	control->route = fp_read_u64(&in);
 	const char *pattern = fp_read_string(&in, FP_MAX_PATTERN_BYTES);
 	if (in.failed || version != CONTROL_VERSION || kind >= FP_CONTROL_KIND_COUNT ||
-	    control->slot >= FP_MAX_ORDERS) {
+	    control->slot >= FP_MAX_TRACE_REQUESTS) {
 		return false;
 	}
 	control->kind = (enum fp_control_kind)kind;

@@ -17,15 +17,16 @@ enum fp_control_kind {
 	 * Comes with a socket that all the workers of a host share. It holds one byte for each
 	 * trace still wanted, and a worker traces a request only if it can take one.
 	 */
-	FP_CONTROL_ORDER,
+	FP_CONTROL_TRACE_REQUEST,
 	FP_CONTROL_KIND_COUNT,
 };
 
 struct fp_control {
 	enum fp_control_kind kind;
 
-	/* Of an order. */
-	uint8_t slot; /* under FP_MAX_ORDERS; it replaces the order that was there */
+	/* Of a trace request. */
+	uint8_t slot; /* under FP_MAX_TRACE_REQUESTS; it replaces the trace request that was there
+	               */
 	uint64_t id;
 	uint32_t lifetime_s;
 	uint64_t route; /* fp_control_hash() of the only route wanted, or 0 for any */

@@ -36,19 +36,19 @@
 #define FP_MAX_BUDGET_BYTES (1U << 20)
 
 /* Asking for traces. */
-#define FP_MAX_PATTERN_BYTES 256 /* the path of a token or an order */
-#define FP_MAX_ORDERS 16         /* open at one time */
-#define FP_MAX_ORDER_TRACES 1000
-#define FP_MAX_ORDER_LIFETIME_S (7 * 24 * 3600)
+#define FP_MAX_PATTERN_BYTES 256 /* the path of a token or a trace request */
+#define FP_MAX_TRACE_REQUESTS 16 /* open at one time */
+#define FP_MAX_REQUESTED_TRACES 1000
+#define FP_MAX_TRACE_REQUEST_LIFETIME_S (7 * 24 * 3600)
 #define FP_MAX_PAUSES 256
-#define FP_MAX_RULE_SELECTION_BYTES 2048 /* of an order or a pause */
+#define FP_MAX_DIRECTIVE_SELECTION_BYTES 2048 /* of a trace request or a pause */
 
 /* One collector or relay. */
-#define FP_MAX_AGENTS 16384                  /* in the books; older ones go into the totals */
+#define FP_MAX_AGENTS 16384 /* in the delivery stats; older ones go into the totals */
 #define FP_MAX_AGENT_LABEL_BYTES (16U << 20) /* of all those together */
 #define FP_MAX_WAITING_BYTES (8U << 20)      /* received and not yet stored */
 #define FP_MAX_PARTIAL_BYTES (96U << 20)     /* of batches that are still arriving on streams */
-#define FP_MAX_SALVAGED_BYTES (16U << 20)    /* from each half of a dead worker's outbox */
+#define FP_MAX_RECOVERED_BYTES (16U << 20)   /* from each half of a dead worker's outbox */
 #define FP_MAX_UDP_BATCH_BYTES (16U << 20)
 #define FP_MAX_UDP_PARTIAL_BYTES (32U << 20) /* of batches that are still arriving in chunks */
 #define FP_MAX_UDP_PARTIAL_BATCHES 1024

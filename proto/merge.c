@@ -174,7 +174,7 @@ static void merge_heads(struct fp_profile *sum, const struct fp_profile *source,
 		memset(sum->id, 0, FP_ID_BYTES);
 		sum->http_status = 0;
 		sum->method = "";
-		sum->order = 0;
+		sum->trace_request = 0;
 	}
 	keep_common_labels(sum, source);
 	sum->counter_mask &= source->counter_mask;

@@ -152,7 +152,7 @@ struct fp_profile {
 	uint8_t id[FP_ID_BYTES];
 	uint32_t http_status;
 	const char *method;
-	uint64_t order; /* the trace order that it answers */
+	uint64_t trace_request; /* the trace request that it answers */
 
 	/* With distinct keys: app, release, host, route and type, if not empty, and custom ones. */
 	struct fp_label labels[FP_MAX_LABELS];

@@ -76,7 +76,7 @@ static struct fp_reader read_head(struct fp_profile *profile, struct fp_bytes re
 	}
 	profile->http_status = read_below(&reader, 1000);
 	profile->method = fp_read_string(&reader, FP_MAX_LABEL_VALUE_BYTES);
-	profile->order = fp_read_varint(&reader);
+	profile->trace_request = fp_read_varint(&reader);
 	profile->label_count = fp_labels_read(&reader, profile->labels);
 	profile->counter_mask = read_below(&reader, FP_BIT(FP_COUNTER_COUNT));
 	for (int i = 0; i < FP_COUNTER_COUNT; i++) {

@@ -17,7 +17,7 @@ static void write_head(struct fp_buffer *out, const struct fp_profile *profile)
 	fp_write(out, profile->id, FP_ID_BYTES);
 	fp_write_varint(out, profile->http_status);
 	fp_write_string(out, profile->method != NULL ? profile->method : "");
-	fp_write_varint(out, profile->order);
+	fp_write_varint(out, profile->trace_request);
 	fp_labels_write(out, profile->labels, profile->label_count);
 	fp_write_varint(out, profile->counter_mask);
 	for (int i = 0; i < FP_COUNTER_COUNT; i++) {

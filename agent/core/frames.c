@@ -6,7 +6,7 @@
 #include "proto/text.h"
 
 #define TEXT_BYTES_PER_FRAME 128
-#define MOST_PROMISES 1024
+#define MOST_DEFERRED_NAMES 1024
 
 /* A sampled request names few frames, and each cache line that it touches is a miss. */
 #define FEWEST_BUCKET_BITS 8
@@ -63,7 +63,8 @@ void fp_frames_init(struct fp_frames *frames, struct fp_region *region, uint32_t
 	frames->all = fp_region_take(region, capacity + 1, sizeof(*frames->all));
 	frames->keys = fp_region_take(region, capacity, sizeof(*frames->keys));
 	frames->file_ids = fp_region_take(region, capacity + 1, sizeof(*frames->file_ids));
-	frames->promises = fp_region_take(region, MOST_PROMISES, sizeof(*frames->promises));
+	frames->deferred_names =
+		fp_region_take(region, MOST_DEFERRED_NAMES, sizeof(*frames->deferred_names));
 	frames->capacity = capacity;
 	frames->text = fp_buffer_fixed(fp_region_take(region, text_bytes, 1), text_bytes);
 	/* Keys are many where code is compiled in a loop: forgetting them keeps chains short. */
@@ -89,7 +90,7 @@ void fp_frames_reset(struct fp_frames *frames)
 	frames->all[FP_OVERFLOW_FRAME] = engine_frame(FP_NAME_OVERFLOW);
 	frames->keys[FP_OVERFLOW_FRAME] = FP_OVERFLOW_KEY;
 	frames->count = 2;
-	frames->promise_count = 0;
+	frames->deferred_name_count = 0;
 	frames->overflowed = false;
 }
 
@@ -108,13 +109,13 @@ static const char *write_text(struct fp_buffer *text, const struct fp_bytes *par
 static bool has_text_room(const struct fp_frames *frames)
 {
 	return frames->text.capacity - frames->text.size >=
-	       ((size_t)frames->promise_count + 1) * 2 * (FP_MAX_TEXT_BYTES + 1);
+	       ((size_t)frames->deferred_name_count + 1) * 2 * (FP_MAX_TEXT_BYTES + 1);
 }
 
 bool fp_frames_has_room(const struct fp_frames *frames)
 {
-	return frames->count < frames->capacity && frames->promise_count < MOST_PROMISES &&
-	       has_text_room(frames);
+	return frames->count < frames->capacity &&
+	       frames->deferred_name_count < MOST_DEFERRED_NAMES && has_text_room(frames);
 }
 
 /* Returns whether the file is a new one. */
@@ -178,23 +179,24 @@ uint32_t fp_frames_name(struct fp_frames *frames, uint64_t key, const struct fp_
 	return remember(frames, key, add(frames, key, frames->all[next].id));
 }
 
-uint32_t fp_frames_promise(struct fp_frames *frames, uint64_t key, struct fp_frame_promise promise,
-                           enum fp_frame_kind kind, uint32_t line)
+uint32_t fp_frames_defer_name(struct fp_frames *frames, uint64_t key,
+                              struct fp_deferred_name deferred_name, enum fp_frame_kind kind,
+                              uint32_t line)
 {
 	/* Copies of one function have different keys, but point to the same name and scope. */
-	uint64_t id = fp_random_mix(fp_random_mix((uintptr_t)promise.scope + kind) ^
-	                            (uintptr_t)promise.name);
+	uint64_t id = fp_random_mix(fp_random_mix((uintptr_t)deferred_name.scope + kind) ^
+	                            (uintptr_t)deferred_name.name);
 	uint32_t frame = fp_frame_map_find(&frames->by_id, id);
 
 	if (frame == FP_NONE && fp_frames_has_room(frames)) {
-		frame = promise.frame = add(frames, key, id);
+		frame = deferred_name.frame = add(frames, key, id);
 		frames->all[frame] = (struct fp_frame){.kind = kind, .line = line};
-		frames->promises[frames->promise_count++] = promise;
+		frames->deferred_names[frames->deferred_name_count++] = deferred_name;
 	}
 	return remember(frames, key, frame);
 }
 
-void fp_frames_keep_promise(struct fp_frames *frames, uint32_t frame,
+void fp_frames_resolve_name(struct fp_frames *frames, uint32_t frame,
                             const struct fp_frame_name *name)
 {
 	if (write_name(frames, frame, name)) {

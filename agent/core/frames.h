@@ -33,7 +33,7 @@ struct fp_frame_map {
 };
 
 /* The caller's pointers to what the frame's name will be made of. */
-struct fp_frame_promise {
+struct fp_deferred_name {
 	const void *name, *scope, *file;
 	uint32_t frame;
 };
@@ -46,9 +46,9 @@ struct fp_frames {
 	uint32_t capacity;
 	struct fp_buffer text;
 	struct fp_frame_map by_key, by_id;
-	struct fp_frame_promise
-		*promises; /* the caller keeps them all, and then zeroes the count */
-	uint32_t promise_count;
+	struct fp_deferred_name
+		*deferred_names; /* the caller keeps them all, and then zeroes the count */
+	uint32_t deferred_name_count;
 	bool overflowed;
 };
 
@@ -101,11 +101,12 @@ bool fp_frames_has_room(const struct fp_frames *frames);
 
 /* Each finds or adds the frame, and remembers that `key` leads to it. */
 uint32_t fp_frames_name(struct fp_frames *frames, uint64_t key, const struct fp_frame_name *name);
-uint32_t fp_frames_promise(struct fp_frames *frames, uint64_t key, struct fp_frame_promise promise,
-                           enum fp_frame_kind kind, uint32_t line);
+uint32_t fp_frames_defer_name(struct fp_frames *frames, uint64_t key,
+                              struct fp_deferred_name deferred_name, enum fp_frame_kind kind,
+                              uint32_t line);
 
 /* Gives a promised frame its name and file. */
-void fp_frames_keep_promise(struct fp_frames *frames, uint32_t frame,
+void fp_frames_resolve_name(struct fp_frames *frames, uint32_t frame,
                             const struct fp_frame_name *name);
 
 /* Makes another key lead to a frame. */

@@ -191,7 +191,7 @@ void fp_recorder_unwind(struct fp_recorder *recorder, const struct fp_call *call
 	}
 }
 
-static struct fp_node *foretell(struct fp_recorder *recorder, uint32_t index)
+static struct fp_node *predict(struct fp_recorder *recorder, uint32_t index)
 {
 	struct fp_node *node = &recorder->tree.nodes[index];
 
@@ -206,8 +206,8 @@ static struct fp_node *foretell(struct fp_recorder *recorder, uint32_t index)
 
 struct fp_node *fp_recorder_add_first(struct fp_recorder *recorder, uint64_t key, uint32_t frame)
 {
-	return foretell(recorder,
-	                fp_tree_add(&recorder->tree, fp_recorder_node(recorder), key, frame));
+	return predict(recorder,
+	               fp_tree_add(&recorder->tree, fp_recorder_node(recorder), key, frame));
 }
 
 struct fp_node *fp_recorder_add(struct fp_recorder *recorder, uint64_t key, uint32_t frame)
@@ -218,7 +218,7 @@ struct fp_node *fp_recorder_add(struct fp_recorder *recorder, uint64_t key, uint
 	                                                 fp_recorder_node(recorder), first_key)
 	                                  : 0;
 
-	return index != 0 ? foretell(recorder, index)
+	return index != 0 ? predict(recorder, index)
 	                  : fp_recorder_add_first(recorder, first_key, frame);
 }
 

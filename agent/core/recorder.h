@@ -32,7 +32,7 @@ enum fp_call_origin {
 struct fp_call {
 	uintptr_t mark; /* an aligned address that names the call, plus its origin */
 	struct fp_node *node;
-	uint32_t *guess; /* where its next callee is foretold */
+	uint32_t *guess; /* where its next callee is predicted */
 	uint64_t start_ticks;
 };
 

@@ -5,12 +5,12 @@
 #include "agent/core/clock.h"
 #include "agent/core/random.h"
 
-#define IDLE_RINGS_BEFORE_SLEEP 2
+#define IDLE_FIRINGS_BEFORE_SLEEP 2
 #define MOST_HASTE 3
 #define SHORT_PERIOD_NS 4000000 /* than the kernel's own tick, at its usual 250 a second */
 
 /* About how long the helper keeps the thread off the CPU when the two share a core. */
-#define RING_NS 20000
+#define FIRE_NS 20000
 
 static uint64_t tick_in(const struct fp_ticker *ticker, uint64_t period, uint64_t period_ns)
 {
@@ -25,7 +25,7 @@ static uint64_t ticks_until(const struct fp_ticker *ticker, uint64_t now_ns)
 	return period + (tick_in(ticker, period, period_ns) <= now_ns);
 }
 
-static uint64_t book_tick_after(struct fp_ticker *ticker, uint64_t time_ns)
+static uint64_t schedule_tick_after(struct fp_ticker *ticker, uint64_t time_ns)
 {
 	uint64_t tick_ns = tick_in(ticker, ticks_until(ticker, time_ns), ticker->period_ns);
 
@@ -53,14 +53,14 @@ void fp_ticker_start(struct fp_ticker *ticker, uint64_t period_ns, uint64_t now_
 }
 
 /* Each side writes its own flag and then reads the other's, so one of them always sees. */
-size_t fp_ticker_wake(struct fp_ticker *ticker, uint64_t now_ns, uint64_t ring_ns[FP_TICKER_ALARMS])
+size_t fp_ticker_wake(struct fp_ticker *ticker, uint64_t now_ns, uint64_t fire_ns[FP_TICKER_ALARMS])
 {
 	if (!ticker->asleep || !atomic_exchange(&ticker->asleep, false)) {
 		return 0;
 	}
 	size_t count = ticker->period_ns < SHORT_PERIOD_NS ? FP_TICKER_ALARMS : 1;
 	for (size_t i = 0; i < count; i++) {
-		now_ns = ring_ns[i] = book_tick_after(ticker, now_ns);
+		now_ns = fire_ns[i] = schedule_tick_after(ticker, now_ns);
 	}
 	return count;
 }
@@ -78,13 +78,13 @@ bool fp_ticker_put_to_sleep(struct fp_ticker *ticker, uint64_t now_ns)
 }
 
 /*
- * Between the ring and the take the thread was in one long operation, or it would have answered
+ * Between the firing and the take the thread was in one long operation, or it would have answered
  * sooner. So that stretch, and not the whole period, tells whether the operation waits.
  */
-static double cpu_share_since_ring(const struct fp_ticker *ticker, uint64_t now_ns)
+static double cpu_share_since_firing(const struct fp_ticker *ticker, uint64_t now_ns)
 {
 	uint64_t noted_ns = ticker->noted_ns;
-	int64_t lag_ns = (int64_t)(now_ns - noted_ns) - RING_NS;
+	int64_t lag_ns = (int64_t)(now_ns - noted_ns) - FIRE_NS;
 
 	if (noted_ns == 0 || lag_ns <= 0) {
 		return 1;
@@ -97,7 +97,7 @@ uint64_t fp_ticker_take(struct fp_ticker *ticker, uint64_t now_ns, double *cpu_s
 {
 	uint64_t before = ticker->counted;
 
-	*cpu_share = ticker->due ? cpu_share_since_ring(ticker, now_ns) : 1;
+	*cpu_share = ticker->due ? cpu_share_since_firing(ticker, now_ns) : 1;
 	ticker->due = false;
 	ticker->counted = ticks_until(ticker, now_ns);
 	return ticker->counted - before;
@@ -108,20 +108,20 @@ static bool is_wanted(const struct fp_ticker *ticker)
 	return ticker->running && !ticker->due;
 }
 
-uint64_t fp_ticker_ring(struct fp_ticker *ticker, uint64_t now_ns)
+uint64_t fp_ticker_fire(struct fp_ticker *ticker, uint64_t now_ns)
 {
 	if (is_wanted(ticker)) {
-		ticker->idle_rings = 0;
+		ticker->idle_firings = 0;
 		ticker->noted_ns = 0;
 		ticker->due = true;
-	} else if (++ticker->idle_rings >= IDLE_RINGS_BEFORE_SLEEP) {
+	} else if (++ticker->idle_firings >= IDLE_FIRINGS_BEFORE_SLEEP) {
 		ticker->asleep = true;
 		if (!is_wanted(ticker)) {
 			return 0;
 		}
 	}
 	uint64_t booked_ns = atomic_load_explicit(&ticker->booked_ns, memory_order_relaxed);
-	return book_tick_after(ticker, booked_ns > now_ns ? booked_ns : now_ns);
+	return schedule_tick_after(ticker, booked_ns > now_ns ? booked_ns : now_ns);
 }
 
 void fp_ticker_note_delay(struct fp_ticker *ticker)

@@ -1,22 +1,22 @@
 /* The extension as PHP sees it: how it starts and ends, and phpinfo(). */
-#include "agent/php/api.h"
+#include "agent/php/api/api.h"
 
 #include <ext/standard/info.h>
 #include <pthread.h>
 
-#include "agent/php/allocations.h"
-#include "agent/php/builtins.h"
-#include "agent/php/counters.h"
-#include "agent/php/engine.h"
-#include "agent/php/heap.h"
-#include "agent/php/hooks.h"
+#include "agent/php/counters/allocations.h"
+#include "agent/php/counters/counters.h"
+#include "agent/php/counters/heap.h"
+#include "agent/php/frameworks/route.h"
+#include "agent/php/hooks/builtins.h"
+#include "agent/php/hooks/engine.h"
+#include "agent/php/hooks/hooks.h"
+#include "agent/php/hooks/sampler.h"
+#include "agent/php/hooks/swapped.h"
 #include "agent/php/request.h"
-#include "agent/php/route.h"
-#include "agent/php/sampler.h"
 #include "agent/php/settings.h"
 #include "agent/php/signals.h"
-#include "agent/php/spans.h"
-#include "agent/php/swapped.h"
+#include "agent/php/spans/spans.h"
 #include "agent/php/web.h"
 #include "proto/version.h"
 

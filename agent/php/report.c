@@ -3,11 +3,11 @@
 #include <php_globals.h>
 
 #include "agent/core/snapshot.h"
-#include "agent/php/counters.h"
-#include "agent/php/heap.h"
-#include "agent/php/names.h"
-#include "agent/php/route.h"
-#include "agent/php/spans.h"
+#include "agent/php/counters/counters.h"
+#include "agent/php/counters/heap.h"
+#include "agent/php/frameworks/route.h"
+#include "agent/php/hooks/names.h"
+#include "agent/php/spans/spans.h"
 
 static const char *const type_names[] = {
 	[FP_REQUEST_WEB] = "web",
@@ -34,7 +34,7 @@ void fp_report_stretch(struct fp_worker *worker, uint64_t now_ns, struct fp_prof
 		.flags = request->flags | FP_FLAG_PROGRESS,
 		.start_unix_us = (int64_t)((fp_clock_ns(CLOCK_REALTIME) - wall_ns) / 1000),
 		.method = request->method,
-		.order = request->order,
+		.trace_request = request->trace_request,
 		.label_count = worker->labels.count,
 		/* Zero until the end; but a merge keeps only the counters that every part has. */
 		.counter_mask = FP_BIT(FP_COUNTER_REQUESTS) | FP_BIT(FP_COUNTER_ERRORS) |

@@ -3,17 +3,17 @@
 #include <sys/random.h>
 
 #include "agent/core/random.h"
-#include "agent/php/allocations.h"
-#include "agent/php/counters.h"
-#include "agent/php/heap.h"
-#include "agent/php/hooks.h"
-#include "agent/php/jobs.h"
+#include "agent/php/counters/allocations.h"
+#include "agent/php/counters/counters.h"
+#include "agent/php/counters/heap.h"
+#include "agent/php/frameworks/jobs.h"
+#include "agent/php/frameworks/route.h"
+#include "agent/php/hooks/hooks.h"
+#include "agent/php/hooks/sampler.h"
+#include "agent/php/hooks/swapped.h"
+#include "agent/php/hooks/tracer.h"
 #include "agent/php/output.h"
 #include "agent/php/report.h"
-#include "agent/php/route.h"
-#include "agent/php/sampler.h"
-#include "agent/php/swapped.h"
-#include "agent/php/tracer.h"
 #include "agent/php/web.h"
 
 #define PROGRESS_PERIOD_NS (10 * FP_NS_PER_S)
@@ -158,11 +158,11 @@ static void pull_triggers(struct fp_worker *worker)
 	if (has_token) {
 		fp_web_send_id(worker);
 	}
-	request->order = request->ships ? fp_shipper_claim_order(request->path) : 0;
-	if (has_token || request->order != 0) {
+	request->trace_request = request->ships ? fp_shipper_claim_trace_request(request->path) : 0;
+	if (has_token || request->trace_request != 0) {
 		request->flags |= FP_FLAG_ASKED_FOR;
 	}
-	request->triggered = has_token || request->order != 0 ||
+	request->triggered = has_token || request->trace_request != 0 ||
 	                     (one_in > 0 && fp_request_random(worker) % (uint64_t)one_in == 0);
 }
 
@@ -196,7 +196,7 @@ static void begin(struct fp_worker *worker, enum fp_request_type type,
 	request->paused = connected && fp_shipper_is_paused();
 	request->ships = connected && !request->paused;
 	fp_route_set(worker, route, route_size);
-	/* An order's pattern is matched against a job's name. */
+	/* A trace request's pattern is matched against a job's name. */
 	if (route_size > 0) {
 		memcpy(request->path, route, FP_MIN(route_size, sizeof(request->path) - 1));
 	}

@@ -2,7 +2,7 @@
 
 #include <php_ini.h>
 
-#include "agent/php/hooks.h"
+#include "agent/php/hooks/hooks.h"
 
 #define SECRET "profiler.secret"
 #define OUTPUT "profiler.output"

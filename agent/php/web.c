@@ -3,7 +3,7 @@
 #include <php_globals.h>
 
 #include "agent/core/path.h"
-#include "agent/php/hooks.h"
+#include "agent/php/hooks/hooks.h"
 #include "proto/token.h"
 
 #define TOKEN_VARIABLE "HTTP_X_FLEETPROF_TRACE"

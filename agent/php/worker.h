@@ -7,8 +7,8 @@
 #include "agent/core/root.h"
 #include "agent/core/ticker.h"
 #include "agent/php/compat.h"
-#include "agent/php/drivers.h"
-#include "agent/php/tallies.h"
+#include "agent/php/counters/counts.h"
+#include "agent/php/spans/drivers.h"
 #include "agent/ship/shipper.h"
 
 struct fp_settings {
@@ -47,7 +47,7 @@ struct fp_request {
 	bool has_noticed_route; /* a framework has */
 	bool met_symfony;
 	uint32_t flags;
-	uint64_t order;
+	uint64_t trace_request;
 	uint8_t id[FP_ID_BYTES];
 	uint64_t start_ns;
 	uint64_t response_ns; /* when the client had its answer, or 0 */
@@ -87,7 +87,7 @@ struct fp_worker {
 	struct fp_alarm alarms[FP_TICKER_ALARMS];
 	zend_atomic_bool *vm_interrupt; /* for the helper thread, which can't use EG() */
 
-	struct fp_tallies tallies;
+	struct fp_counts counts;
 	struct fp_request request;
 	struct fp_labels labels;
 	struct fp_settings settings;

@@ -19,7 +19,7 @@ struct fp_alarm_timer {
 	struct fp_alarm_timer *next;
 };
 
-/* Held while an alarm rings, so that none rings after its removal. */
+/* Held while an alarm fires, so that none fires after its removal. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct fp_alarm_timer *timers;
 static uv_async_t changed;
@@ -49,22 +49,22 @@ static bool take_asked(struct fp_alarm_timer *timer)
 static void on_expiry(uv_poll_t *poll, int status, int events)
 {
 	struct fp_alarm_timer *timer = poll->data;
-	struct fp_alarm *ringing = NULL;
+	struct fp_alarm *firing = NULL;
 
 	(void)status;
 	(void)events;
 	take_asked(timer);
 	pthread_mutex_lock(&lock);
 	if (timer->due_ns != 0 && timer->due_ns <= uv_hrtime()) {
-		ringing = timer->alarm;
-		timer->due_ns = ringing != NULL ? ringing->ring(ringing) : 0;
+		firing = timer->alarm;
+		timer->due_ns = firing != NULL ? firing->fire(firing) : 0;
 	}
 	/* Arming may have undone a concurrent fp_alarm_set(), so look again afterwards. */
 	do {
 		arm(timer, timer->due_ns);
 	} while (take_asked(timer));
-	if (ringing != NULL && ringing->after_ring != NULL) {
-		ringing->after_ring(ringing);
+	if (firing != NULL && firing->after_firing != NULL) {
+		firing->after_firing(firing);
 	}
 	pthread_mutex_unlock(&lock);
 }

@@ -6,12 +6,12 @@
 #include <sys/un.h>
 #include <time.h>
 
-#include "agent/ship/orders.h"
+#include "agent/ship/directives.h"
 #include "agent/ship/outbox.h"
 #include "agent/ship/process.h"
 #include "agent/ship/shipper.h"
 #include "proto/datagram.h"
-#include "proto/rights.h"
+#include "proto/fd_passing.h"
 
 #define FIRST_BACKOFF_MS 2
 #define BUSY_BACKOFF_MS 1000
@@ -48,7 +48,7 @@ static void disconnect(struct fp_link *link)
 	if (link->poll != NULL) {
 		uv_close((uv_handle_t *)link->poll, free_handle);
 		link->poll = NULL;
-		fp_orders_cancel();
+		fp_directives_cancel();
 	}
 	fp_descriptor_close(link->fd);
 	link->fd = -1;
@@ -100,7 +100,7 @@ static void on_poll(uv_poll_t *poll, int status, int events)
 {
 	struct fp_link *link = poll->data;
 
-	if (status < 0 || ((events & UV_READABLE) && !fp_orders_receive(link->fd))) {
+	if (status < 0 || ((events & UV_READABLE) && !fp_directives_receive(link->fd))) {
 		fail(link);
 	} else if ((events & UV_READABLE) && !link->answered) {
 		/* Only now is a collector known to be there. A frozen one would pin our memory. */
@@ -152,10 +152,11 @@ static bool connect_now(struct fp_link *link)
 static ssize_t send_on_stream(struct fp_link *link, struct fp_bytes rest)
 {
 	ssize_t sent =
-		fp_rights_send(link->fd, rest, link->must_share ? fp_outbox_descriptor() : -1);
+		fp_fd_passing_send(link->fd, rest, link->must_share ? fp_outbox_descriptor() : -1);
 
 	if (sent < 0 && errno != EAGAIN && link->must_share) {
-		sent = fp_rights_send(link->fd, rest, -1); /* a policy or a limit may forbid it */
+		sent = fp_fd_passing_send(link->fd, rest,
+		                          -1); /* a policy or a limit may forbid it */
 	}
 	link->must_share = link->must_share && sent < 0;
 	return sent;

@@ -8,15 +8,15 @@
 #include <uv.h>
 
 #include "agent/ship/process.h"
-#include "proto/trays.h"
+#include "proto/shared_outbox.h"
 
-#define GATHER_NS 250000000U
-#define SHARED_GATHER_NS 500000000U /* the collector can save what a killed worker leaves there */
-#define GATHER_BYTES (FP_OUTBOX_USUAL_BYTES / 2)
-#define TRAY_ALIGNMENT (64U << 10) /* the largest page */
+#define LINGER_NS 250000000U
+#define SHARED_LINGER_NS 500000000U /* the collector can save what a killed worker leaves there */
+#define LINGER_BYTES (FP_OUTBOX_USUAL_BYTES / 2)
+#define HALF_ALIGNMENT (64U << 10) /* the largest page */
 
 /*
- * A tray takes one more record, of any size, while it holds less than this of its kind. So
+ * A half takes one more record, of any size, while it holds less than this of its kind. So
  * samples stay within a worker's memory budget, and traces never crowd them out.
  */
 static const size_t shares[FP_KIND_COUNT] = {
@@ -41,22 +41,22 @@ struct filling {
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct outbox {
-	struct fp_trays *trays; /* the start of the mapping; NULL while closed */
+	struct fp_shared_outbox *halves; /* the start of the mapping; NULL while closed */
 	int fd;
-	size_t tray_bytes;
-	unsigned tray; /* the one that is filling */
+	size_t half_bytes;
+	unsigned half; /* the one that is filling */
 	struct filling filling;
 	struct fp_alarm *due;
 } outbox;
 
 static size_t aligned(size_t size)
 {
-	return (size + TRAY_ALIGNMENT - 1) / TRAY_ALIGNMENT * TRAY_ALIGNMENT;
+	return (size + HALF_ALIGNMENT - 1) / HALF_ALIGNMENT * HALF_ALIGNMENT;
 }
 
-static uint8_t *tray_memory(unsigned tray)
+static uint8_t *half_memory(unsigned half)
 {
-	return (uint8_t *)outbox.trays + FP_TRAYS_OFFSET + tray * outbox.tray_bytes;
+	return (uint8_t *)outbox.halves + FP_SHARED_OUTBOX_OFFSET + half * outbox.half_bytes;
 }
 
 /* After every store that comes before it, and all at once. */
@@ -98,22 +98,23 @@ static int make_shared_memory(size_t size)
 bool fp_outbox_open(size_t largest_record_bytes, bool shareable, struct fp_alarm *due)
 {
 	size_t wanted = largest_record_bytes + shares[FP_KIND_SAMPLE] + shares[FP_KIND_TRACE];
-	size_t tray_bytes = aligned(FP_MIN(wanted, FP_MAX_INFLATED_BYTES));
-	size_t size = FP_TRAYS_OFFSET + 2 * tray_bytes;
+	size_t half_bytes = aligned(FP_MIN(wanted, FP_MAX_INFLATED_BYTES));
+	size_t size = FP_SHARED_OUTBOX_OFFSET + 2 * half_bytes;
 	int fd = shareable ? make_shared_memory(size) : -1;
 	int flags = fd >= 0 ? MAP_SHARED : MAP_PRIVATE | MAP_ANONYMOUS;
-	struct fp_trays *trays =
+	struct fp_shared_outbox *halves =
 		mmap(NULL, size, PROT_READ | PROT_WRITE, flags | MAP_NORESERVE, fd, 0);
 
-	if (trays == MAP_FAILED) {
+	if (halves == MAP_FAILED) {
 		fp_descriptor_close(fd);
 		return false;
 	}
-	madvise(trays, size, MADV_NOHUGEPAGE);
-	madvise(trays, size, MADV_DONTDUMP); /* dumping it would make every page real */
-	*trays = (struct fp_trays){FP_TRAYS_VERSION, tray_bytes, .heads = {{.sequence = 1}}};
+	madvise(halves, size, MADV_NOHUGEPAGE);
+	madvise(halves, size, MADV_DONTDUMP); /* dumping it would make every page real */
+	*halves = (struct fp_shared_outbox){FP_SHARED_OUTBOX_VERSION, half_bytes,
+	                                    .heads = {{.sequence = 1}}};
 	pthread_mutex_lock(&lock);
-	outbox = (struct outbox){.trays = trays, .fd = fd, .tray_bytes = tray_bytes, .due = due};
+	outbox = (struct outbox){.halves = halves, .fd = fd, .half_bytes = half_bytes, .due = due};
 	pthread_mutex_unlock(&lock);
 	return true;
 }
@@ -126,10 +127,10 @@ int fp_outbox_descriptor(void)
 void fp_outbox_close(void)
 {
 	pthread_mutex_lock(&lock);
-	if (outbox.trays != NULL) {
-		munmap(outbox.trays, FP_TRAYS_OFFSET + 2 * outbox.tray_bytes);
+	if (outbox.halves != NULL) {
+		munmap(outbox.halves, FP_SHARED_OUTBOX_OFFSET + 2 * outbox.half_bytes);
 		fp_descriptor_close(outbox.fd);
-		outbox.trays = NULL;
+		outbox.halves = NULL;
 	}
 	pthread_mutex_unlock(&lock);
 }
@@ -144,7 +145,7 @@ void fp_outbox_close_in_child(void)
 static void drop(enum fp_drop_cause cause, uint64_t requests)
 {
 	outbox.filling.dropped[cause] += requests;
-	__atomic_add_fetch(&outbox.trays->heads[outbox.tray].dropped[cause], requests,
+	__atomic_add_fetch(&outbox.halves->heads[outbox.half].dropped[cause], requests,
 	                   __ATOMIC_RELAXED);
 }
 
@@ -153,8 +154,8 @@ static void encode(const struct fp_profile *profile)
 {
 	struct filling *filling = &outbox.filling;
 	uint64_t requests = (uint64_t)profile->counters[FP_COUNTER_REQUESTS];
-	struct fp_buffer room = fp_buffer_fixed(tray_memory(outbox.tray) + filling->size,
-	                                        outbox.tray_bytes - filling->size);
+	struct fp_buffer room = fp_buffer_fixed(half_memory(outbox.half) + filling->size,
+	                                        outbox.half_bytes - filling->size);
 
 	if (filling->size_of_kind[profile->kind] >= shares[profile->kind]) {
 		drop(FP_DROP_OUTBOX_FULL, requests);
@@ -164,7 +165,7 @@ static void encode(const struct fp_profile *profile)
 		filling->size += room.size;
 		filling->size_of_kind[profile->kind] += room.size;
 		filling->requests += requests;
-		publish(&outbox.trays->heads[outbox.tray].filled,
+		publish(&outbox.halves->heads[outbox.half].filled,
 		        (uint64_t)filling->size << 32 | filling->requests);
 	}
 }
@@ -172,22 +173,22 @@ static void encode(const struct fp_profile *profile)
 void fp_outbox_put(const struct fp_profile *profile)
 {
 	pthread_mutex_lock(&lock);
-	if (outbox.trays != NULL) {
+	if (outbox.halves != NULL) {
 		encode(profile);
 		bool urgent =
-			outbox.filling.size >= GATHER_BYTES || (profile->flags & FP_FLAG_ASKED_FOR);
+			outbox.filling.size >= LINGER_BYTES || (profile->flags & FP_FLAG_ASKED_FOR);
 		enum urgency urgency = urgent ? DUE_NOW : DUE_SOON;
 		if (urgency > outbox.filling.urgency) {
 			outbox.filling.urgency = urgency;
-			uint64_t wait_ns = outbox.fd >= 0 ? SHARED_GATHER_NS : GATHER_NS;
+			uint64_t wait_ns = outbox.fd >= 0 ? SHARED_LINGER_NS : LINGER_NS;
 			fp_alarm_set(outbox.due, uv_hrtime() + (urgent ? 0 : wait_ns));
 		}
 	}
 	pthread_mutex_unlock(&lock);
 }
 
-/* Starts the head of the tray that comes after `sender`'s batch. */
-static void start_head(struct fp_tray_head *head, const struct fp_sender *sender)
+/* Starts the head of the half that comes after `sender`'s batch. */
+static void start_head(struct fp_outbox_half *head, const struct fp_sender *sender)
 {
 	uint64_t earlier = sender->finished;
 
@@ -206,7 +207,7 @@ struct fp_bytes fp_outbox_take(struct fp_sender *sender)
 	const struct filling *taken = &outbox.filling;
 
 	pthread_mutex_lock(&lock);
-	struct fp_bytes records = {tray_memory(outbox.tray), taken->size};
+	struct fp_bytes records = {half_memory(outbox.half), taken->size};
 	sender->sequence++;
 	sender->requests = taken->requests;
 	sender->finished += taken->requests;
@@ -214,9 +215,9 @@ struct fp_bytes fp_outbox_take(struct fp_sender *sender)
 		sender->dropped[cause] += taken->dropped[cause];
 		sender->finished += taken->dropped[cause];
 	}
-	outbox.tray ^= 1U;
+	outbox.half ^= 1U;
 	outbox.filling = (struct filling){0};
-	start_head(&outbox.trays->heads[outbox.tray], sender);
+	start_head(&outbox.halves->heads[outbox.half], sender);
 	pthread_mutex_unlock(&lock);
 	return records;
 }
@@ -226,8 +227,8 @@ void fp_outbox_trim(void)
 	pthread_mutex_lock(&lock);
 	int advice = outbox.fd >= 0 ? MADV_REMOVE : MADV_DONTNEED;
 	size_t used = aligned(outbox.filling.size);
-	publish(&outbox.trays->heads[outbox.tray ^ 1U].sequence, 0);
-	madvise(tray_memory(outbox.tray) + used, outbox.tray_bytes - used, advice);
-	madvise(tray_memory(outbox.tray ^ 1U), outbox.tray_bytes, advice);
+	publish(&outbox.halves->heads[outbox.half ^ 1U].sequence, 0);
+	madvise(half_memory(outbox.half) + used, outbox.half_bytes - used, advice);
+	madvise(half_memory(outbox.half ^ 1U), outbox.half_bytes, advice);
 	pthread_mutex_unlock(&lock);
 }

@@ -1,5 +1,5 @@
 /*
- * Records on their way from PHP's threads to the helper thread. There are two trays of fixed
+ * Records on their way from PHP's threads to the helper thread. There are two halves of fixed
  * size: PHP's threads encode into one while the helper compresses straight from the other.
  * There is one outbox in a process.
  */
@@ -15,7 +15,7 @@
 /* `due` is set for whenever the outbox should next be taken. */
 bool fp_outbox_open(size_t largest_record_bytes, bool shareable, struct fp_alarm *due);
 
-/* Its memory, laid out as proto/trays.h says; or -1 if that can't be shared. */
+/* Its memory, laid out as proto/shared_outbox.h says; or -1 if that can't be shared. */
 int fp_outbox_descriptor(void);
 
 /* From now on, puts do nothing. */

@@ -8,8 +8,8 @@
 
 #include "agent/ship/address.h"
 #include "agent/ship/alarms.h"
-#include "agent/ship/courier.h"
-#include "agent/ship/orders.h"
+#include "agent/ship/directives.h"
+#include "agent/ship/flusher.h"
 #include "agent/ship/outbox.h"
 #include "agent/ship/process.h"
 #include "proto/bytes.h"
@@ -29,7 +29,7 @@ static struct helper {
 	pthread_t thread;
 	pid_t pid;
 	uint64_t collector_hash;
-	bool has_courier;
+	bool has_flusher;
 } helper;
 
 const char *fp_shipper_check_address(const char *collector)
@@ -81,7 +81,7 @@ static void after_fork_in_child(void)
 	fp_descriptors_after_fork(true);
 	fp_alarms_after_fork(true);
 	fp_outbox_close_in_child();
-	fp_orders_reset();
+	fp_directives_reset();
 	running = false;
 	pthread_mutex_unlock(&lock);
 }
@@ -96,8 +96,8 @@ static void close_handle(uv_handle_t *handle, void *unused)
 
 static void close_loop(void)
 {
-	if (helper.has_courier) {
-		fp_courier_close();
+	if (helper.has_flusher) {
+		fp_flusher_close();
 	}
 	fp_alarms_close();
 	uv_walk(&helper.loop, close_handle, NULL);
@@ -115,8 +115,8 @@ static void *run(void *unused)
 
 static void on_stop(uv_async_t *stop)
 {
-	if (helper.has_courier) {
-		fp_courier_leave();
+	if (helper.has_flusher) {
+		fp_flusher_leave();
 	} else {
 		uv_stop(stop->loop);
 	}
@@ -165,8 +165,8 @@ static bool start(const struct fp_shipper_settings *settings)
 	bool ready = watching_forks && uv_async_init(&helper.loop, &helper.stop, on_stop) == 0 &&
 	             fp_alarms_open(&helper.loop);
 	if (ready && settings->collector[0] != '\0') {
-		helper.has_courier = true;
-		ready = fp_courier_open(&helper.loop, settings);
+		helper.has_flusher = true;
+		ready = fp_flusher_open(&helper.loop, settings);
 	}
 	if (!ready || !fp_thread_start(&helper.thread, run, NULL)) {
 		close_loop();
@@ -205,7 +205,7 @@ void fp_shipper_stop(void)
 		uv_async_send(&helper.stop);
 		pthread_join(helper.thread, NULL);
 		close_loop();
-		fp_orders_reset();
+		fp_directives_reset();
 		running = false;
 	}
 	pthread_mutex_unlock(&lock);
@@ -213,12 +213,12 @@ void fp_shipper_stop(void)
 
 void fp_shipper_submit(const struct fp_profile *profile)
 {
-	if (fp_orders_confirm(profile)) {
+	if (fp_directives_confirm(profile)) {
 		fp_outbox_put(profile);
 		return;
 	}
 	struct fp_profile ordinary = *profile;
-	ordinary.order = 0;
+	ordinary.trace_request = 0;
 	ordinary.flags &= ~(uint32_t)FP_FLAG_ASKED_FOR;
 	fp_outbox_put(&ordinary);
 }

@@ -1,6 +1,6 @@
 /*
  * Gets profiles from PHP's threads to the collector, through a fixed outbox and one helper thread
- * for each process. The same thread wakes the sampler and hears the collector's orders.
+ * for each process. The same thread wakes the sampler and hears the collector's trace requests.
  *
  * Nothing here blocks a request, prints or fails loudly: what can't be sent is dropped and
  * counted. After the start, nothing allocates on a PHP thread. Any PHP thread may call these.
@@ -37,17 +37,18 @@ void fp_shipper_submit(const struct fp_profile *profile);
 /* Whether the collector has told this agent to record nothing. */
 bool fp_shipper_is_paused(void);
 
-/* The order that wants this request traced, or 0. With no orders it only hashes the path. */
-uint64_t fp_shipper_claim_order(const char *path);
+/* The trace request that wants this request traced, or 0. With no trace requests it only hashes the
+ * path. */
+uint64_t fp_shipper_claim_trace_request(const char *path);
 
 /* A wake-up call for one PHP thread. The caller keeps it alive until it is removed. */
 struct fp_alarm {
 	/*
-	 * Runs on the helper thread, never early. Returns the time to ring next, on
+	 * Runs on the helper thread, never early. Returns the time to fire next, on
 	 * CLOCK_MONOTONIC, or 0 to stay silent until fp_alarm_set().
 	 */
-	uint64_t (*ring)(struct fp_alarm *alarm);
-	void (*after_ring)(struct fp_alarm *alarm); /* once the next ring is set; may be NULL */
+	uint64_t (*fire)(struct fp_alarm *alarm);
+	void (*after_firing)(struct fp_alarm *alarm); /* once the next firing is set; may be NULL */
 	void *owner;
 	struct fp_alarm_timer *timer; /* the shipper's; NULL until added */
 };
@@ -56,7 +57,7 @@ struct fp_alarm {
 bool fp_alarm_add(struct fp_alarm *alarm);
 void fp_alarm_remove(struct fp_alarm *alarm);
 
-/* One system call. It wins over a 0 from a ring that is running at that moment. */
+/* One system call. It wins over a 0 from a firing that is running at that moment. */
 void fp_alarm_set(struct fp_alarm *alarm, uint64_t at_ns);
 
 #endif

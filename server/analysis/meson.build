@@ -1,35 +1,19 @@
 server_sources += files(
   'answer.c',
-  'budget.c',
-  'budget_check.c',
-  'closures.c',
-  'diff.c',
-  'diff_tables.c',
-  'export_pprof.c',
-  'export_stacks.c',
-  'export_svg.c',
-  'export_xhprof.c',
-  'folded.c',
   'frames.c',
-  'gather.c',
-  'import.c',
   'json.c',
-  'lines.c',
-  'mapping.c',
-  'mix.c',
-  'noise.c',
-  'outline.c',
+  'merge_set.c',
   'pipeline.c',
   'quantity.c',
-  'ranking.c',
-  'report_functions.c',
-  'report_spans.c',
-  'report_tree.c',
   'stages.c',
-  'statements.c',
-  'transform_frames.c',
-  'transform_invert.c',
-  'transform_tree.c',
+  'text_lines.c',
   'view.c',
   'walk.c',
 )
+
+subdir('budget')
+subdir('diff')
+subdir('export')
+subdir('import')
+subdir('report')
+subdir('transform')

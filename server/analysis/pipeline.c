@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "proto/text.h"
-#include "server/analysis/gather.h"
 #include "server/analysis/json.h"
+#include "server/analysis/merge_set.h"
 #include "server/analysis/view.h"
 
 void fp_pipeline_finish(struct fp_pipeline *pipeline)
@@ -121,25 +121,25 @@ static bool write_empty_report(const struct fp_pipeline *pipeline, const struct 
 cJSON *fp_pipeline_report(const struct fp_pipeline *pipeline, const struct fp_source *source,
                           const struct fp_report *report, struct fp_error *error)
 {
-	struct fp_gathering gathering;
+	struct fp_merge_set merge_set;
 	cJSON *answer = NULL;
 
-	if (fp_gathering_init(&gathering, source, false, error)) {
+	if (fp_merge_set_init(&merge_set, source, false, error)) {
 		answer = fp_answer_create(error);
 	}
 	if (answer != NULL) {
-		bool empty = gathering.part_count == 0;
+		bool empty = merge_set.part_count == 0;
 
 		cJSON_AddBoolToObject(answer, "empty", empty);
-		fp_gathering_describe(&gathering, answer);
+		fp_merge_set_describe(&merge_set, answer);
 		if (empty ? !write_empty_report(pipeline, report, answer, error)
-		          : !write_report(pipeline, &gathering.parts[0].profile, report, answer,
+		          : !write_report(pipeline, &merge_set.parts[0].profile, report, answer,
 		                          error)) {
 			cJSON_Delete(answer);
 			answer = NULL;
 		}
 	}
-	fp_gathering_finish(&gathering);
+	fp_merge_set_finish(&merge_set);
 	return answer;
 }
 
@@ -160,25 +160,25 @@ bool fp_pipeline_export(const struct fp_pipeline *pipeline, const struct fp_sour
                         const struct fp_export *export, struct fp_buffer *out,
                         struct fp_buffer *notes, struct fp_error *error)
 {
-	struct fp_gathering gathering;
+	struct fp_merge_set merge_set;
 	cJSON *answer = fp_answer_create(error);
-	bool ok = fp_gathering_init(&gathering, source, export->by_route, error);
+	bool ok = fp_merge_set_init(&merge_set, source, export->by_route, error);
 
-	fp_gathering_describe(&gathering, answer);
+	fp_merge_set_describe(&merge_set, answer);
 
-	if (ok && gathering.part_count == 0) {
+	if (ok && merge_set.part_count == 0) {
 		ok = fp_fail_as(error, FP_FAULT_NOT_FOUND, "no profiles match");
 	} else if (ok && export->needs_times &&
-	           gathering.parts[0].profile.self[FP_METRIC_WALL_NS] == NULL) {
+	           merge_set.parts[0].profile.self[FP_METRIC_WALL_NS] == NULL) {
 		ok = fp_fail_as(error, FP_FAULT_INPUT,
 		                "%s needs times, and folded stacks have none: say with --sample-ms "
 		                "how long one sample is",
 		                export->name);
 	}
-	for (uint32_t i = 0; ok && i < gathering.part_count; i++) {
+	for (uint32_t i = 0; ok && i < merge_set.part_count; i++) {
 		struct fp_view view;
 
-		ok = fp_view_init(&view, pipeline, &gathering.parts[i].profile, export->draws_tree,
+		ok = fp_view_init(&view, pipeline, &merge_set.parts[i].profile, export->draws_tree,
 		                  error) &&
 		     export->write(&view, out, error) && fp_output_check(out, error);
 		/* A .fprof file keeps its flags, and a pattern need not match in each of its
@@ -188,6 +188,6 @@ bool fp_pipeline_export(const struct fp_pipeline *pipeline, const struct fp_sour
 		}
 		fp_view_finish(&view);
 	}
-	fp_gathering_finish(&gathering);
+	fp_merge_set_finish(&merge_set);
 	return write_notes(answer, notes, error) && ok;
 }

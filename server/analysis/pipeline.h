@@ -12,14 +12,14 @@
 #include "proto/builder.h"
 #include "server/base/cjson.h"
 
-struct fp_gathering;
+struct fp_merge_set;
 
 /*
  * Anything that feeds profiles to a gathering (gather.h), such as a file or a selection. It may
  * feed single requests or merged ones, of either kind; samples are used if there are any.
  */
 struct fp_source {
-	bool (*feed)(void *context, struct fp_gathering *gathering, struct fp_error *error);
+	bool (*feed)(void *context, struct fp_merge_set *merge_set, struct fp_error *error);
 	void *context;
 };
 

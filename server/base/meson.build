@@ -6,6 +6,7 @@ server_sources += files(
   'file.c',
   'gzip.c',
   'log.c',
+  'periodic_task.c',
   'remote.c',
   'secret.c',
   'thread.c',

@@ -2,7 +2,7 @@
 #ifndef FP_SERVER_CLI_ANALYSIS_H
 #define FP_SERVER_CLI_ANALYSIS_H
 
-#include "server/analysis/import.h"
+#include "server/analysis/import/import.h"
 #include "server/cli/client.h"
 
 #define FP_SOURCE_HELP                                                                             \

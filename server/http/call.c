@@ -10,7 +10,7 @@
 static enum MHD_Result add_parameter(void *context, enum MHD_ValueKind kind, const char *key,
                                      size_t key_size, const char *value, size_t value_size)
 {
-	struct fp_call *call = context;
+	struct fp_http_call *call = context;
 
 	(void)kind;
 	if (key_size == 0 && value_size == 0) {
@@ -35,13 +35,13 @@ static enum MHD_Result add_parameter(void *context, enum MHD_ValueKind kind, con
 	return MHD_NO;
 }
 
-bool fp_call_read_parameters(struct fp_call *call)
+bool fp_http_call_read_parameters(struct fp_http_call *call)
 {
 	MHD_get_connection_values_n(call->connection, MHD_GET_ARGUMENT_KIND, add_parameter, call);
 	return !call->failed;
 }
 
-const char *fp_call_take(struct fp_call *call, const char *key, const char *fallback)
+const char *fp_http_call_take(struct fp_http_call *call, const char *key, const char *fallback)
 {
 	for (size_t i = 0; i < call->parameter_count; i++) {
 		struct fp_parameter *parameter = &call->parameters[i];
@@ -53,15 +53,15 @@ const char *fp_call_take(struct fp_call *call, const char *key, const char *fall
 	return fallback;
 }
 
-bool fp_call_take_integer(struct fp_call *call, const char *key, int64_t min, int64_t max,
-                          int64_t *integer)
+bool fp_http_call_take_integer(struct fp_http_call *call, const char *key, int64_t min, int64_t max,
+                               int64_t *integer)
 {
-	const char *text = fp_call_take(call, key, NULL);
+	const char *text = fp_http_call_take(call, key, NULL);
 
 	return text == NULL || fp_parse_integer(key, text, min, max, integer, &call->error);
 }
 
-bool fp_call_take_pipeline(struct fp_call *call, struct fp_pipeline *pipeline)
+bool fp_http_call_take_pipeline(struct fp_http_call *call, struct fp_pipeline *pipeline)
 {
 	for (size_t i = 0; i < call->parameter_count; i++) {
 		const struct fp_parameter *parameter = &call->parameters[i];
@@ -73,7 +73,7 @@ bool fp_call_take_pipeline(struct fp_call *call, struct fp_pipeline *pipeline)
 	return true;
 }
 
-bool fp_call_selection(struct fp_call *call, struct fp_selection *selection)
+bool fp_http_call_selection(struct fp_http_call *call, struct fp_selection *selection)
 {
 	fp_selection_init(selection, fp_now_unix_us());
 	for (size_t i = 0; i < call->parameter_count; i++) {
@@ -92,7 +92,7 @@ bool fp_call_selection(struct fp_call *call, struct fp_selection *selection)
 }
 
 /* Adds each line of `sentences` to the answer's notes, after `lead`. */
-static bool add_notes(struct fp_call *call, const char *lead, struct fp_buffer *sentences)
+static bool add_notes(struct fp_http_call *call, const char *lead, struct fp_buffer *sentences)
 {
 	char *rest = fp_buffer_string(sentences);
 
@@ -107,8 +107,8 @@ static bool add_notes(struct fp_call *call, const char *lead, struct fp_buffer *
 	return !sentences->failed || fp_fail(&call->error, "out of memory");
 }
 
-bool fp_call_explain(struct fp_call *call, const struct fp_selection *selection,
-                     const struct fp_notes *notes, cJSON *part, const char *lead)
+bool fp_http_call_explain(struct fp_http_call *call, const struct fp_selection *selection,
+                          const struct fp_notes *notes, cJSON *part, const char *lead)
 {
 	struct fp_buffer sentences = {0};
 
@@ -130,14 +130,14 @@ bool fp_call_explain(struct fp_call *call, const struct fp_selection *selection,
 	return ok;
 }
 
-void fp_call_add_header(struct fp_call *call, const char *name, const char *value)
+void fp_http_call_add_header(struct fp_http_call *call, const char *name, const char *value)
 {
 	call->headers.failed |= value == NULL;
 	fp_write_string(&call->headers, name);
 	fp_write_string(&call->headers, value != NULL ? value : "");
 }
 
-bool fp_call_refuse(struct fp_call *call, unsigned status, const char *format, ...)
+bool fp_http_call_refuse(struct fp_http_call *call, unsigned status, const char *format, ...)
 {
 	va_list arguments;
 

@@ -7,7 +7,7 @@
 #include "server/http/connections.h"
 #include "server/http/readers.h"
 #include "server/http/server.h"
-#include "server/store/query.h"
+#include "server/store/query/query.h"
 
 #define FP_STATUS_CODES 600
 #define FP_NOTHING_MATCHES "No profiles match."
@@ -34,7 +34,7 @@ struct fp_parameter {
 	bool taken;
 };
 
-struct fp_call {
+struct fp_http_call {
 	struct fp_http *http;
 	struct MHD_Connection *connection;
 	const struct fp_route *route;
@@ -59,35 +59,35 @@ struct fp_call {
 };
 
 /* Reads the query string. */
-bool fp_call_read_parameters(struct fp_call *call);
+bool fp_http_call_read_parameters(struct fp_http_call *call);
 
 /* The last value of a parameter, which is then no part of the selection. A blank one is absent. */
-const char *fp_call_take(struct fp_call *call, const char *key, const char *fallback);
+const char *fp_http_call_take(struct fp_http_call *call, const char *key, const char *fallback);
 
 /* `*integer` holds the default. */
-bool fp_call_take_integer(struct fp_call *call, const char *key, int64_t min, int64_t max,
-                          int64_t *integer);
+bool fp_http_call_take_integer(struct fp_http_call *call, const char *key, int64_t min, int64_t max,
+                               int64_t *integer);
 
 /* Takes the transforms and the options of reports. The caller finishes the pipeline. */
-bool fp_call_take_pipeline(struct fp_call *call, struct fp_pipeline *pipeline);
+bool fp_http_call_take_pipeline(struct fp_http_call *call, struct fp_pipeline *pipeline);
 
 /* The selection that the parameters make, less those that are taken or are for reports. */
-bool fp_call_selection(struct fp_call *call, struct fp_selection *selection);
+bool fp_http_call_selection(struct fp_http_call *call, struct fp_selection *selection);
 
 /* Says in `part` of the answer how a selection was answered, with notes after `lead`. */
-bool fp_call_explain(struct fp_call *call, const struct fp_selection *selection,
-                     const struct fp_notes *notes, cJSON *part, const char *lead);
+bool fp_http_call_explain(struct fp_http_call *call, const struct fp_selection *selection,
+                          const struct fp_notes *notes, cJSON *part, const char *lead);
 
-void fp_call_add_header(struct fp_call *call, const char *name, const char *value);
+void fp_http_call_add_header(struct fp_http_call *call, const char *name, const char *value);
 
 /* Fails with a status that no fault stands for. Returns false. */
-__attribute__((format(printf, 3, 4))) bool fp_call_refuse(struct fp_call *call, unsigned status,
-                                                          const char *format, ...);
+__attribute__((format(printf, 3, 4))) bool
+fp_http_call_refuse(struct fp_http_call *call, unsigned status, const char *format, ...);
 
 /* Turns `json` into `out`, or fails the call if the answer may lack anything. */
-void fp_call_print(struct fp_call *call);
+void fp_http_call_print(struct fp_http_call *call);
 
 /* Prints and queues the answer or the error. */
-enum MHD_Result fp_call_reply(struct fp_call *call);
+enum MHD_Result fp_http_call_reply(struct fp_http_call *call);
 
 #endif

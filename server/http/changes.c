@@ -1,40 +1,40 @@
-/* The routes that change something: uploads, pins, and orders for the agents. */
+/* The routes that change something: uploads, pins, and trace requests for the agents. */
 #include <math.h>
 #include <string.h>
 
 #include "proto/token.h"
-#include "server/analysis/import.h"
+#include "server/analysis/import/import.h"
 #include "server/http/routes.h"
 
 #define DEFAULT_LIFETIME "10m"
 
-static struct fp_bytes body_of(const struct fp_call *call)
+static struct fp_bytes body_of(const struct fp_http_call *call)
 {
 	return (struct fp_bytes){call->body.data, call->body.size};
 }
 
-bool fp_route_ingest(struct fp_call *call)
+bool fp_route_ingest(struct fp_http_call *call)
 {
 	call->json = fp_ingest_upload(call->http->config.ingest, body_of(call),
-	                              fp_call_take(call, "delivery", NULL), &call->error);
+	                              fp_http_call_take(call, "delivery", NULL), &call->error);
 	return call->json != NULL;
 }
 
-bool fp_route_relay(struct fp_call *call)
+bool fp_route_relay(struct fp_http_call *call)
 {
 	call->media_type = "application/octet-stream";
 	return fp_ingest_exchange(call->http->config.ingest, body_of(call), &call->out,
 	                          &call->error);
 }
 
-bool fp_route_import(struct fp_call *call)
+bool fp_route_import(struct fp_http_call *call)
 {
-	struct fp_file file = {.name = fp_call_take(call, "name", "upload"),
+	struct fp_file file = {.name = fp_http_call_take(call, "name", "upload"),
 	                       .bytes = body_of(call)};
 	struct fp_buffer batches = {0};
 	struct fp_buffer ids = {0};
 
-	if (fp_parse_number("sample_ms", fp_call_take(call, "sample_ms", "0"), &file.sample_ms,
+	if (fp_parse_number("sample_ms", fp_http_call_take(call, "sample_ms", "0"), &file.sample_ms,
 	                    &call->error) &&
 	    fp_import(&file, fp_now_unix_us(), &batches, &ids, &call->error)) {
 		call->json = fp_ingest_upload(call->http->config.ingest,
@@ -46,9 +46,9 @@ bool fp_route_import(struct fp_call *call)
 	return call->json != NULL;
 }
 
-static bool set_pin(struct fp_call *call, bool pinned)
+static bool set_pin(struct fp_http_call *call, bool pinned)
 {
-	const char *text = fp_call_take(call, "id", "");
+	const char *text = fp_http_call_take(call, "id", "");
 	uint8_t id[FP_ID_BYTES];
 
 	if (!fp_id_parse(text, id)) {
@@ -61,21 +61,21 @@ static bool set_pin(struct fp_call *call, bool pinned)
 	return fp_journal_pin(call->http->config.journal, id, pinned, &call->error);
 }
 
-bool fp_route_pin(struct fp_call *call)
+bool fp_route_pin(struct fp_http_call *call)
 {
 	return set_pin(call, true);
 }
 
-bool fp_route_unpin(struct fp_call *call)
+bool fp_route_unpin(struct fp_http_call *call)
 {
 	return set_pin(call, false);
 }
 
-static bool take_lifetime(struct fp_call *call, int64_t max_s, int64_t *lifetime_s)
+static bool take_lifetime(struct fp_http_call *call, int64_t max_s, int64_t *lifetime_s)
 {
 	int64_t ns;
 
-	if (!fp_parse_duration("ttl", fp_call_take(call, "ttl", DEFAULT_LIFETIME), &ns,
+	if (!fp_parse_duration("ttl", fp_http_call_take(call, "ttl", DEFAULT_LIFETIME), &ns,
 	                       &call->error)) {
 		return false;
 	}
@@ -86,7 +86,7 @@ static bool take_lifetime(struct fp_call *call, int64_t max_s, int64_t *lifetime
 }
 
 /* Agents match a pattern against the path alone, so anything more would never match. */
-static bool check_path(struct fp_call *call, const char *path)
+static bool check_path(struct fp_http_call *call, const char *path)
 {
 	return (strchr("/*", *path) != NULL && strchr(path, '?') == NULL &&
 	        strlen(path) <= FP_MAX_PATTERN_BYTES) ||
@@ -97,7 +97,7 @@ static bool check_path(struct fp_call *call, const char *path)
 }
 
 /* The labels that pick agents, as text. NULL on failure. */
-static const char *write_selection(struct fp_call *call, struct fp_buffer *text)
+static const char *write_selection(struct fp_http_call *call, struct fp_buffer *text)
 {
 	struct fp_selection selection;
 
@@ -111,11 +111,11 @@ static const char *write_selection(struct fp_call *call, struct fp_buffer *text)
 			return NULL;
 		}
 	}
-	if (!fp_call_selection(call, &selection)) {
+	if (!fp_http_call_selection(call, &selection)) {
 		return NULL;
 	}
-	if (selection.has_id || selection.order != 0 || selection.pinned || selection.failed ||
-	    selection.has_from || selection.has_to ||
+	if (selection.has_id || selection.trace_request != 0 || selection.pinned ||
+	    selection.failed || selection.has_from || selection.has_to ||
 	    selection.kinds != FP_BIT(FP_KIND_COUNT) - 1 || selection.min_ns > 0 ||
 	    isfinite(selection.max_ns) || fp_selection_mentions(&selection, "status")) {
 		fp_fail_as(&call->error, FP_FAULT_INPUT,
@@ -129,29 +129,31 @@ static const char *write_selection(struct fp_call *call, struct fp_buffer *text)
 	return fp_buffer_string(text);
 }
 
-bool fp_route_trace(struct fp_call *call)
+bool fp_route_trace(struct fp_http_call *call)
 {
-	const char *path = fp_call_take(call, "path", "");
+	const char *path = fp_http_call_take(call, "path", "");
 	struct fp_buffer text = {0};
 	int64_t count = 1;
 	int64_t lifetime_s;
 
-	if (!fp_call_take_integer(call, "next", 1, FP_MAX_ORDER_TRACES, &count) ||
-	    !take_lifetime(call, FP_MAX_ORDER_LIFETIME_S, &lifetime_s) || !check_path(call, path)) {
+	if (!fp_http_call_take_integer(call, "next", 1, FP_MAX_REQUESTED_TRACES, &count) ||
+	    !take_lifetime(call, FP_MAX_TRACE_REQUEST_LIFETIME_S, &lifetime_s) ||
+	    !check_path(call, path)) {
 		return false;
 	}
 	const char *selection = write_selection(call, &text);
 	if (selection != NULL) {
-		call->json = fp_ingest_order(call->http->config.ingest, selection, path,
-		                             (uint32_t)count, (uint32_t)lifetime_s, &call->error);
+		call->json = fp_ingest_trace_request(call->http->config.ingest, selection, path,
+		                                     (uint32_t)count, (uint32_t)lifetime_s,
+		                                     &call->error);
 	}
 	fp_buffer_finish(&text);
 	return call->json != NULL;
 }
 
-bool fp_route_token(struct fp_call *call)
+bool fp_route_token(struct fp_http_call *call)
 {
-	const char *path = fp_call_take(call, "path", "");
+	const char *path = fp_http_call_take(call, "path", "");
 	char token[FP_TOKEN_TEXT_BYTES];
 	int64_t lifetime_s;
 
@@ -178,7 +180,7 @@ bool fp_route_token(struct fp_call *call)
 	return true;
 }
 
-static bool set_paused(struct fp_call *call, bool paused)
+static bool set_paused(struct fp_http_call *call, bool paused)
 {
 	struct fp_buffer text = {0};
 	const char *selection = write_selection(call, &text);
@@ -191,12 +193,12 @@ static bool set_paused(struct fp_call *call, bool paused)
 	return call->json != NULL;
 }
 
-bool fp_route_pause(struct fp_call *call)
+bool fp_route_pause(struct fp_http_call *call)
 {
 	return set_paused(call, true);
 }
 
-bool fp_route_resume(struct fp_call *call)
+bool fp_route_resume(struct fp_http_call *call)
 {
 	return set_paused(call, false);
 }

@@ -77,28 +77,28 @@ static void add_list(cJSON *object, const char *list_name, const char *name_fiel
 	}
 }
 
-static bool begin(struct fp_call *call, struct fp_selection *selection)
+static bool begin(struct fp_http_call *call, struct fp_selection *selection)
 {
 	call->json = cJSON_CreateObject();
-	return fp_call_selection(call, selection);
+	return fp_http_call_selection(call, selection);
 }
 
 /* Also frees the groups. */
-static bool end(struct fp_call *call, bool ok, const struct fp_selection *selection,
+static bool end(struct fp_http_call *call, bool ok, const struct fp_selection *selection,
                 struct fp_groups *groups)
 {
-	ok = ok && fp_call_explain(call, selection, &groups->notes, call->json, "");
+	ok = ok && fp_http_call_explain(call, selection, &groups->notes, call->json, "");
 	fp_groups_finish(groups);
 	return ok;
 }
 
-bool fp_route_routes(struct fp_call *call)
+bool fp_route_routes(struct fp_http_call *call)
 {
 	struct fp_selection selection;
 	struct fp_groups groups = {0};
 	int64_t limit = INT32_MAX;
 
-	const bool ok = fp_call_take_integer(call, "limit", 1, INT32_MAX, &limit) &&
+	const bool ok = fp_http_call_take_integer(call, "limit", 1, INT32_MAX, &limit) &&
 	                begin(call, &selection) &&
 	                fp_query_groups(call->store, &selection, "route", &groups, &call->error);
 	if (ok) {
@@ -110,8 +110,8 @@ bool fp_route_routes(struct fp_call *call)
 }
 
 /* Only the first label's notes are kept, as the answer's. */
-static bool add_label(struct fp_call *call, const struct fp_selection *selection, const char *key,
-                      cJSON *labels, struct fp_notes *notes)
+static bool add_label(struct fp_http_call *call, const struct fp_selection *selection,
+                      const char *key, cJSON *labels, struct fp_notes *notes)
 {
 	struct fp_groups values = {0};
 
@@ -132,9 +132,9 @@ static bool add_label(struct fp_call *call, const struct fp_selection *selection
 	return ok;
 }
 
-bool fp_route_labels(struct fp_call *call)
+bool fp_route_labels(struct fp_http_call *call)
 {
-	const bool named = fp_call_take(call, "key", NULL) != NULL;
+	const bool named = fp_http_call_take(call, "key", NULL) != NULL;
 	struct fp_selection selection;
 	struct fp_groups keys = {0};
 
@@ -183,7 +183,7 @@ static void add_columns(cJSON *answer, const struct fp_groups *steps)
 	}
 }
 
-bool fp_route_series(struct fp_call *call)
+bool fp_route_series(struct fp_http_call *call)
 {
 	struct fp_selection selection;
 	struct fp_groups steps = {0};
@@ -191,7 +191,7 @@ bool fp_route_series(struct fp_call *call)
 	int64_t most = DEFAULT_STEPS;
 
 	const bool ok =
-		fp_call_take_integer(call, "steps", 1, FP_MAX_SERIES_STEPS, &most) &&
+		fp_http_call_take_integer(call, "steps", 1, FP_MAX_SERIES_STEPS, &most) &&
 		begin(call, &selection) &&
 		fp_query_series(call->store, &selection, (uint32_t)most, &steps, &call->error) &&
 		fp_query_groups(call->store, &selection, "release", &releases, &call->error);
@@ -230,7 +230,7 @@ static void add_buckets(cJSON *answer, const struct fp_summary *summary)
 	}
 }
 
-bool fp_route_histogram(struct fp_call *call)
+bool fp_route_histogram(struct fp_http_call *call)
 {
 	static const struct fp_group nothing;
 	struct fp_selection selection;

@@ -83,7 +83,7 @@ static void write_own(struct fp_buffer *out, const struct fp_http *http)
 	}
 }
 
-bool fp_route_metrics(struct fp_call *call)
+bool fp_route_metrics(struct fp_http_call *call)
 {
 	if (!fp_status_describe(call, 0)) {
 		return false;

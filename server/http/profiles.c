@@ -34,7 +34,7 @@ static bool add_row(void *rows, const struct fp_profile *head, bool pinned)
 {
 	cJSON *row = fp_cjson_append(rows, cJSON_CreateObject());
 	char id[FP_ID_TEXT_BYTES];
-	char order[24];
+	char trace_request[24];
 
 	fp_id_format(head->id, id);
 	cJSON_AddStringToObject(row, "id", id);
@@ -55,8 +55,8 @@ static bool add_row(void *rows, const struct fp_profile *head, bool pinned)
 		                                ? head->counters[counter] / columns[i].divisor
 		                                : NAN);
 	}
-	snprintf(order, sizeof(order), "%016" PRIx64, head->order);
-	fp_cjson_add_text(row, "order", head->order != 0 ? order : NULL);
+	snprintf(trace_request, sizeof(trace_request), "%016" PRIx64, head->trace_request);
+	fp_cjson_add_text(row, "order", head->trace_request != 0 ? trace_request : NULL);
 	cJSON *labels = cJSON_AddObjectToObject(row, "labels");
 	for (uint32_t i = 0; i < head->label_count; i++) {
 		cJSON_AddStringToObject(labels, head->labels[i].key, head->labels[i].value);
@@ -64,14 +64,14 @@ static bool add_row(void *rows, const struct fp_profile *head, bool pinned)
 	return true;
 }
 
-static bool take_page(struct fp_call *call, struct fp_page *page)
+static bool take_page(struct fp_http_call *call, struct fp_page *page)
 {
-	const char *sort = fp_call_take(call, "sort", "time");
+	const char *sort = fp_http_call_take(call, "sort", "time");
 	int64_t limit = DEFAULT_ROWS;
 	int64_t offset = 0;
 
-	if (!fp_call_take_integer(call, "limit", 1, FP_MAX_PAGE_ROWS, &limit) ||
-	    !fp_call_take_integer(call, "offset", 0, FP_MAX_PAGE_END - limit, &offset)) {
+	if (!fp_http_call_take_integer(call, "limit", 1, FP_MAX_PAGE_ROWS, &limit) ||
+	    !fp_http_call_take_integer(call, "offset", 0, FP_MAX_PAGE_END - limit, &offset)) {
 		return false;
 	}
 	*page = (struct fp_page){.limit = (uint32_t)limit, .offset = (uint32_t)offset};
@@ -85,12 +85,12 @@ static bool take_page(struct fp_call *call, struct fp_page *page)
 	                  "sort must be time, wall, cpu, peak or retained, not \"%s\"", sort);
 }
 
-bool fp_route_profiles(struct fp_call *call)
+bool fp_route_profiles(struct fp_http_call *call)
 {
 	struct fp_selection selection;
 	struct fp_page page;
 
-	if (!take_page(call, &page) || !fp_call_selection(call, &selection)) {
+	if (!take_page(call, &page) || !fp_http_call_selection(call, &selection)) {
 		return false;
 	}
 	call->json = cJSON_CreateObject();
@@ -103,5 +103,5 @@ bool fp_route_profiles(struct fp_call *call)
 	                        page.more ? (double)(page.offset + page.limit) : NAN);
 	struct fp_notes notes = {.empty = page.offset == 0 && cJSON_GetArrayItem(rows, 0) == NULL};
 	fp_selection_range(&selection, &notes.from_unix_us, &notes.to_unix_us);
-	return fp_call_explain(call, &selection, &notes, call->json, "");
+	return fp_http_call_explain(call, &selection, &notes, call->json, "");
 }

@@ -35,7 +35,7 @@ static const unsigned fault_statuses[] = {
 	[FP_FAULT_TRY_LATER] = MHD_HTTP_SERVICE_UNAVAILABLE,
 };
 
-static void print_error(struct fp_call *call)
+static void print_error(struct fp_http_call *call)
 {
 	const char *message = call->error.message;
 	struct fp_buffer printable = {0};
@@ -47,7 +47,7 @@ static void print_error(struct fp_call *call)
 		fp_log(FP_LOG_ERROR, "%s failed: %s", call->route->path, message);
 	}
 	if (call->status == MHD_HTTP_SERVICE_UNAVAILABLE) {
-		fp_call_add_header(call, MHD_HTTP_HEADER_RETRY_AFTER, "1");
+		fp_http_call_add_header(call, MHD_HTTP_HEADER_RETRY_AFTER, "1");
 	}
 	fp_buffer_finish(&call->out);
 	fp_text_write_printable(&printable, message, strlen(message), SIZE_MAX);
@@ -59,7 +59,7 @@ static void print_error(struct fp_call *call)
 	fp_buffer_finish(&printable);
 }
 
-static bool accepts(const struct fp_call *call, const char *coding)
+static bool accepts(const struct fp_http_call *call, const char *coding)
 {
 	const char *list = fp_request_header(call->connection, MHD_HTTP_HEADER_ACCEPT_ENCODING);
 	const char *found = list != NULL ? strcasestr(list, coding) : NULL;
@@ -73,7 +73,7 @@ static bool accepts(const struct fp_call *call, const char *coding)
 }
 
 /* Gzip is slower than loopback. A proxy on this machine has a network behind it, though. */
-static bool is_nearby(const struct fp_call *call)
+static bool is_nearby(const struct fp_http_call *call)
 {
 	const union MHD_ConnectionInfo *peer =
 		MHD_get_connection_info(call->connection, MHD_CONNECTION_INFO_CLIENT_ADDRESS);
@@ -96,7 +96,7 @@ static bool write_zstd(struct fp_bytes plain, struct fp_buffer *packed)
 	return !ZSTD_isError(packed->size);
 }
 
-static void compress_answer(struct fp_call *call)
+static void compress_answer(struct fp_http_call *call)
 {
 	const struct fp_bytes plain = {call->out.data, call->out.size};
 	struct fp_buffer packed = {0};
@@ -107,7 +107,8 @@ static void compress_answer(struct fp_call *call)
 	const bool zstd = accepts(call, "zstd");
 	if (zstd ? write_zstd(plain, &packed)
 	         : accepts(call, "gzip") && !is_nearby(call) && fp_gzip(plain, &packed)) {
-		fp_call_add_header(call, MHD_HTTP_HEADER_CONTENT_ENCODING, zstd ? "zstd" : "gzip");
+		fp_http_call_add_header(call, MHD_HTTP_HEADER_CONTENT_ENCODING,
+		                        zstd ? "zstd" : "gzip");
 		fp_buffer_finish(&call->out);
 		call->out = packed;
 	} else {
@@ -116,7 +117,7 @@ static void compress_answer(struct fp_call *call)
 }
 
 /* Fails a call whose route has run, and drops what the route meant to send. */
-static void abandon(struct fp_call *call)
+static void abandon(struct fp_http_call *call)
 {
 	call->failed = true;
 	call->cacheable = false;
@@ -124,7 +125,7 @@ static void abandon(struct fp_call *call)
 	fp_buffer_clear(&call->headers);
 }
 
-void fp_call_print(struct fp_call *call)
+void fp_http_call_print(struct fp_http_call *call)
 {
 	bool whole = false;
 
@@ -144,9 +145,9 @@ void fp_call_print(struct fp_call *call)
 	}
 }
 
-enum MHD_Result fp_call_reply(struct fp_call *call)
+enum MHD_Result fp_http_call_reply(struct fp_http_call *call)
 {
-	fp_call_print(call);
+	fp_http_call_print(call);
 	if (!call->failed && call->out.size > ALWAYS_AFFORDABLE_BYTES &&
 	    call->http->answer_bytes > FP_MAX_UNREAD_BYTES) {
 		fp_fail_as(&call->error, FP_FAULT_TRY_LATER,
@@ -158,13 +159,13 @@ enum MHD_Result fp_call_reply(struct fp_call *call)
 	} else {
 		compress_answer(call);
 	}
-	fp_call_add_header(call, MHD_HTTP_HEADER_CACHE_CONTROL,
-	                   call->cacheable ? "no-cache" : "no-store");
+	fp_http_call_add_header(call, MHD_HTTP_HEADER_CACHE_CONTROL,
+	                        call->cacheable ? "no-cache" : "no-store");
 	if (call->media_type != NULL) {
-		fp_call_add_header(call, MHD_HTTP_HEADER_CONTENT_TYPE, call->media_type);
+		fp_http_call_add_header(call, MHD_HTTP_HEADER_CONTENT_TYPE, call->media_type);
 	}
 	for (size_t i = 0; i < FP_COUNT_OF(fixed_headers); i++) {
-		fp_call_add_header(call, fixed_headers[i][0], fixed_headers[i][1]);
+		fp_http_call_add_header(call, fixed_headers[i][0], fixed_headers[i][1]);
 	}
 	call->http->answer_bytes += call->out.size;
 

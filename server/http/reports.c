@@ -2,7 +2,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "server/analysis/gather.h"
+#include "server/analysis/merge_set.h"
 #include "server/base/remote.h"
 #include "server/http/routes.h"
 
@@ -13,7 +13,7 @@ struct stored {
 	bool read; /* so `notes` is filled */
 
 	/* While it is being fed. */
-	struct fp_gathering *gathering;
+	struct fp_merge_set *merge_set;
 	struct fp_error *error;
 };
 
@@ -22,17 +22,17 @@ static bool on_part(void *context, const char *route, struct fp_builder *merged)
 	const struct stored *stored = context;
 
 	(void)route;
-	return fp_check(stored->error, fp_gathering_take(stored->gathering, merged),
+	return fp_check(stored->error, fp_merge_set_take(stored->merge_set, merged),
 	                "cannot merge the selection");
 }
 
-static bool feed(void *context, struct fp_gathering *gathering, struct fp_error *error)
+static bool feed(void *context, struct fp_merge_set *merge_set, struct fp_error *error)
 {
 	struct stored *stored = context;
 
-	stored->gathering = gathering;
+	stored->merge_set = merge_set;
 	stored->error = error;
-	stored->read = fp_query_profiles(stored->store, &stored->selection, gathering->by_route,
+	stored->read = fp_query_profiles(stored->store, &stored->selection, merge_set->by_route,
 	                                 on_part, stored, &stored->notes, error);
 	return stored->read;
 }
@@ -42,25 +42,26 @@ static bool is_empty(const struct stored *stored)
 	return stored->read && stored->notes.empty;
 }
 
-bool fp_route_report(struct fp_call *call)
+bool fp_route_report(struct fp_http_call *call)
 {
 	struct fp_pipeline pipeline = {0};
 	struct stored stored = {.store = call->store};
 
-	if (fp_call_take_pipeline(call, &pipeline) && fp_call_selection(call, &stored.selection)) {
+	if (fp_http_call_take_pipeline(call, &pipeline) &&
+	    fp_http_call_selection(call, &stored.selection)) {
 		call->json =
 			fp_pipeline_report(&pipeline, &(struct fp_source){feed, &stored},
 		                           fp_report_find(call->name, &call->error), &call->error);
 	}
 	fp_pipeline_finish(&pipeline);
 	return call->json != NULL &&
-	       fp_call_explain(call, &stored.selection, &stored.notes, call->json, "");
+	       fp_http_call_explain(call, &stored.selection, &stored.notes, call->json, "");
 }
 
 /* The other parameters hold for both sides. */
-static bool select_side(struct fp_call *call, const char *text, struct fp_selection *selection)
+static bool select_side(struct fp_http_call *call, const char *text, struct fp_selection *selection)
 {
-	if (!fp_call_selection(call, selection)) {
+	if (!fp_http_call_selection(call, selection)) {
 		return false;
 	}
 	if (strchr(text, '&') == NULL || strpbrk(text, " \"") != NULL) {
@@ -88,7 +89,7 @@ static bool select_side(struct fp_call *call, const char *text, struct fp_select
 	return ok;
 }
 
-static bool explain_side(struct fp_call *call, const struct stored *side, const char *name,
+static bool explain_side(struct fp_http_call *call, const struct stored *side, const char *name,
                          const char *lead)
 {
 	cJSON *part = cJSON_GetObjectItemCaseSensitive(call->json, name);
@@ -96,13 +97,14 @@ static bool explain_side(struct fp_call *call, const struct stored *side, const 
 	if (part == NULL) {
 		part = cJSON_AddObjectToObject(call->json, name);
 	}
-	return !side->read || fp_call_explain(call, &side->selection, &side->notes, part, lead);
+	return !side->read ||
+	       fp_http_call_explain(call, &side->selection, &side->notes, part, lead);
 }
 
-bool fp_route_diff(struct fp_call *call)
+bool fp_route_diff(struct fp_http_call *call)
 {
-	const char *before_text = fp_call_take(call, "before", NULL);
-	const char *after_text = fp_call_take(call, "after", NULL);
+	const char *before_text = fp_http_call_take(call, "before", NULL);
+	const char *after_text = fp_http_call_take(call, "after", NULL);
 	if (before_text == NULL || after_text == NULL) {
 		return fp_fail_as(&call->error, FP_FAULT_INPUT,
 		                  "a diff needs two selections, as in "
@@ -111,7 +113,7 @@ bool fp_route_diff(struct fp_call *call)
 	struct fp_pipeline pipeline = {0};
 	struct stored before = {.store = call->store};
 	struct stored after = {.store = call->store};
-	if (fp_call_take_pipeline(call, &pipeline) &&
+	if (fp_http_call_take_pipeline(call, &pipeline) &&
 	    select_side(call, before_text, &before.selection) &&
 	    select_side(call, after_text, &after.selection)) {
 		call->json = fp_pipeline_diff(&pipeline, &(struct fp_source){feed, &before},
@@ -132,7 +134,7 @@ bool fp_route_diff(struct fp_call *call)
 }
 
 /* A download has no room for notes, so they go into the error or into headers. */
-static bool explain_export(struct fp_call *call, const struct stored *stored,
+static bool explain_export(struct fp_http_call *call, const struct stored *stored,
                            struct fp_buffer *sentences)
 {
 	fp_notes_write(&stored->notes, sentences);
@@ -151,19 +153,19 @@ static bool explain_export(struct fp_call *call, const struct stored *stored,
 		return fp_fail_as(&call->error, FP_FAULT_NOT_FOUND, FP_NOTHING_MATCHES " %s", text);
 	}
 	if (*text != '\0') {
-		fp_call_add_header(call, FP_NOTES_HEADER, text);
+		fp_http_call_add_header(call, FP_NOTES_HEADER, text);
 	}
 	return true;
 }
 
-bool fp_route_export(struct fp_call *call)
+bool fp_route_export(struct fp_http_call *call)
 {
 	const struct fp_export *export = fp_export_find(call->name, &call->error);
 	struct fp_pipeline pipeline = {0};
 	struct stored stored = {.store = call->store};
 	struct fp_buffer notes = {0};
-	bool ok = export != NULL && fp_call_take_pipeline(call, &pipeline) &&
-	          fp_call_selection(call, &stored.selection) &&
+	bool ok = export != NULL && fp_http_call_take_pipeline(call, &pipeline) &&
+	          fp_http_call_selection(call, &stored.selection) &&
 	          fp_pipeline_export(&pipeline, &(struct fp_source){feed, &stored}, export,
 	                             &call->out, &notes, &call->error);
 
@@ -172,7 +174,7 @@ bool fp_route_export(struct fp_call *call)
 		char disposition[128];
 		snprintf(disposition, sizeof(disposition), "attachment; filename=\"%s\"",
 		         export->file_name);
-		fp_call_add_header(call, MHD_HTTP_HEADER_CONTENT_DISPOSITION, disposition);
+		fp_http_call_add_header(call, MHD_HTTP_HEADER_CONTENT_DISPOSITION, disposition);
 		call->media_type = export->media_type;
 		call->compressed = export->is_binary;
 	}

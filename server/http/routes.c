@@ -70,7 +70,7 @@ static const char *without_prefix(const char *path, const char *prefix)
 	               : path;
 }
 
-static bool find(struct fp_call *call, const char *method, const char *path)
+static bool find(struct fp_http_call *call, const char *method, const char *path)
 {
 	char memory[64];
 	struct fp_buffer allowed = fp_buffer_fixed(memory, sizeof(memory));
@@ -87,35 +87,38 @@ static bool find(struct fp_call *call, const char *method, const char *path)
 		fp_write_format(&allowed, allowed.size > 0 ? ", %s" : "%s", route->method);
 	}
 	if (allowed.size == 0) {
-		return fp_call_refuse(call, MHD_HTTP_NOT_FOUND, "there is nothing at %.200s", path);
+		return fp_http_call_refuse(call, MHD_HTTP_NOT_FOUND, "there is nothing at %.200s",
+		                           path);
 	}
-	fp_call_add_header(call, MHD_HTTP_HEADER_ALLOW, fp_buffer_string(&allowed));
-	return fp_call_refuse(call, MHD_HTTP_METHOD_NOT_ALLOWED, "%.200s takes %s, not %.20s", path,
-	                      memory, method);
+	fp_http_call_add_header(call, MHD_HTTP_HEADER_ALLOW, fp_buffer_string(&allowed));
+	return fp_http_call_refuse(call, MHD_HTTP_METHOD_NOT_ALLOWED, "%.200s takes %s, not %.20s",
+	                           path, memory, method);
 }
 
-static bool ask_for_token(struct fp_call *call)
+static bool ask_for_token(struct fp_http_call *call)
 {
 	const bool given = fp_access_bearer(call->connection) != NULL;
 
 	if (given) {
 		fp_log(FP_LOG_WARNING, "refused a request with a wrong token");
 	}
-	fp_call_add_header(call, MHD_HTTP_HEADER_WWW_AUTHENTICATE, "Bearer realm=\"fleetprof\"");
-	return fp_call_refuse(call, MHD_HTTP_UNAUTHORIZED, "%s",
-	                      given ? "the collector does not know this token"
-	                            : "a token is needed: set FLEETPROF_TOKEN, send it as "
-	                              "\"Authorization: Bearer TOKEN\", or open /?token=TOKEN");
+	fp_http_call_add_header(call, MHD_HTTP_HEADER_WWW_AUTHENTICATE,
+	                        "Bearer realm=\"fleetprof\"");
+	return fp_http_call_refuse(
+		call, MHD_HTTP_UNAUTHORIZED, "%s",
+		given ? "the collector does not know this token"
+		      : "a token is needed: set FLEETPROF_TOKEN, send it as "
+			"\"Authorization: Bearer TOKEN\", or open /?token=TOKEN");
 }
 
-bool fp_route_admit(struct fp_call *call, const char *method, const char *path)
+bool fp_route_admit(struct fp_http_call *call, const char *method, const char *path)
 {
 	const struct fp_access *access = &call->http->access;
 	const bool reads = strcmp(method, "GET") == 0 || strcmp(method, "HEAD") == 0;
 
 	path = without_prefix(path, access->prefix);
 	if (strcmp(path, "/healthz") != 0 && !fp_access_knows_host(access, call->connection)) {
-		return fp_call_refuse(
+		return fp_http_call_refuse(
 			call, MHD_HTTP_FORBIDDEN,
 			"this collector does not answer to the name in the Host header: "
 			"start it with --public-url");
@@ -131,23 +134,25 @@ bool fp_route_admit(struct fp_call *call, const char *method, const char *path)
 	if (needed != FP_ROLE_NONE && call->role != needed && call->role != FP_ROLE_FULL) {
 		return call->role == FP_ROLE_NONE
 		               ? ask_for_token(call)
-		               : fp_call_refuse(call, MHD_HTTP_FORBIDDEN,
-		                                "the %s token can only %s: this needs the full one",
-		                                fp_role_names[call->role],
-		                                call->role == FP_ROLE_READ ? "read" : "send");
+		               : fp_http_call_refuse(
+					 call, MHD_HTTP_FORBIDDEN,
+					 "the %s token can only %s: this needs the full one",
+					 fp_role_names[call->role],
+					 call->role == FP_ROLE_READ ? "read" : "send");
 	}
 	if (!reads && fp_access_is_cross_origin(access, call->connection)) {
-		return fp_call_refuse(call, MHD_HTTP_FORBIDDEN,
-		                      "another site's page may not change anything here");
+		return fp_http_call_refuse(call, MHD_HTTP_FORBIDDEN,
+		                           "another site's page may not change anything here");
 	}
 	if (call->route->need != FP_NEEDS_NOTHING && call->http->config.journal == NULL) {
-		return fp_call_refuse(call, MHD_HTTP_NOT_FOUND,
-		                      "this is a relay: ask the collector that it forwards to");
+		return fp_http_call_refuse(
+			call, MHD_HTTP_NOT_FOUND,
+			"this is a relay: ask the collector that it forwards to");
 	}
 	return true;
 }
 
-bool fp_route_run(struct fp_call *call)
+bool fp_route_run(struct fp_http_call *call)
 {
 	struct fp_http *http = call->http;
 
@@ -156,7 +161,7 @@ bool fp_route_run(struct fp_call *call)
 		return fp_fail_as(&call->error, FP_FAULT_INPUT,
 		                  "parameters go in the query string, not the body");
 	}
-	if (call->route->role != FP_ROLE_NONE && !fp_call_read_parameters(call)) {
+	if (call->route->role != FP_ROLE_NONE && !fp_http_call_read_parameters(call)) {
 		return false;
 	}
 	if (call->route->need != FP_NEEDS_READER) {

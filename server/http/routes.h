@@ -5,7 +5,7 @@
 #include "server/http/call.h"
 
 /* Sets the call's answer, or fills its error and returns false. */
-typedef bool fp_route_fn(struct fp_call *call);
+typedef bool fp_route_fn(struct fp_http_call *call);
 
 enum fp_route_need {
 	FP_NEEDS_NOTHING,   /* so a relay has it too */
@@ -25,10 +25,10 @@ struct fp_route {
 };
 
 /* Finds the call's route and checks, from the headers alone, that the caller may use it. */
-bool fp_route_admit(struct fp_call *call, const char *method, const char *path);
+bool fp_route_admit(struct fp_http_call *call, const char *method, const char *path);
 
 /* Runs an admitted call whose body has arrived. */
-bool fp_route_run(struct fp_call *call);
+bool fp_route_run(struct fp_http_call *call);
 
 /* viewer.c */
 bool fp_viewer_has(const char *name);
@@ -45,7 +45,7 @@ fp_route_fn fp_route_profiles;
 fp_route_fn fp_route_routes, fp_route_labels, fp_route_series, fp_route_histogram;
 
 /* status.c and metrics.c */
-bool fp_status_describe(struct fp_call *call, size_t max_agents);
+bool fp_status_describe(struct fp_http_call *call, size_t max_agents);
 fp_route_fn fp_route_health, fp_route_status, fp_route_metrics;
 
 /* changes.c */

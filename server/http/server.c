@@ -15,21 +15,21 @@
 #define STOP_WAIT_MS 3000
 #define TLS_PRIORITIES "NORMAL:-VERS-TLS1.0:-VERS-TLS1.1"
 
-static bool check_body_size(struct fp_call *call, uint64_t bytes)
+static bool check_body_size(struct fp_http_call *call, uint64_t bytes)
 {
 	return !call->route->takes_body || bytes <= FP_MAX_UPLOAD_BYTES ||
 	       fp_fail_as(&call->error, FP_FAULT_TOO_LARGE, "an upload may be at most %s",
 	                  fp_format_size(FP_MAX_UPLOAD_BYTES).text);
 }
 
-static void drop_body(struct fp_call *call)
+static void drop_body(struct fp_http_call *call)
 {
 	call->http->body_bytes -= call->body.size;
 	fp_buffer_finish(&call->body);
 	call->body = (struct fp_buffer){0};
 }
 
-static bool keep_body(struct fp_call *call, const char *data, size_t size)
+static bool keep_body(struct fp_http_call *call, const char *data, size_t size)
 {
 	if (!check_body_size(call, call->uploaded_bytes)) {
 		return false;
@@ -46,7 +46,7 @@ static bool keep_body(struct fp_call *call, const char *data, size_t size)
 	return true;
 }
 
-static enum MHD_Result on_headers(struct fp_call *call, const char *method, const char *path)
+static enum MHD_Result on_headers(struct fp_http_call *call, const char *method, const char *path)
 {
 	const char *length = fp_request_header(call->connection, MHD_HTTP_HEADER_CONTENT_LENGTH);
 	const uint64_t declared_bytes = length != NULL ? strtoull(length, NULL, 10) : 0;
@@ -56,11 +56,11 @@ static enum MHD_Result on_headers(struct fp_call *call, const char *method, cons
 	fp_connections_set_busy(&call->http->connections, call->connection,
 	                        !call->failed && call->role != FP_ROLE_NONE);
 	/* Answering now closes the connection, and a client that is still sending may miss why. */
-	return call->failed && declared_bytes > DRAINED_BYTES ? fp_call_reply(call) : MHD_YES;
+	return call->failed && declared_bytes > DRAINED_BYTES ? fp_http_call_reply(call) : MHD_YES;
 }
 
 /* The library can't answer in mid-upload, so after a failure the rest is read and thrown away. */
-static enum MHD_Result on_body(struct fp_call *call, const char *data, size_t size)
+static enum MHD_Result on_body(struct fp_http_call *call, const char *data, size_t size)
 {
 	call->uploaded_bytes += size;
 	if (!call->failed && call->route->takes_body && !keep_body(call, data, size)) {
@@ -76,7 +76,7 @@ static enum MHD_Result on_request(void *http, struct MHD_Connection *connection,
                                   const char *method, const char *version, const char *data,
                                   size_t *size, void **slot)
 {
-	struct fp_call *call = *slot;
+	struct fp_http_call *call = *slot;
 
 	(void)version;
 	if (call == NULL) {
@@ -95,14 +95,14 @@ static enum MHD_Result on_request(void *http, struct MHD_Connection *connection,
 	}
 	call->failed = call->failed || !fp_route_run(call);
 	drop_body(call);
-	return fp_call_reply(call);
+	return fp_http_call_reply(call);
 }
 
 static void on_completed(void *context, struct MHD_Connection *connection, void **slot,
                          enum MHD_RequestTerminationCode code)
 {
 	struct fp_http *http = context;
-	struct fp_call *call = *slot;
+	struct fp_http_call *call = *slot;
 
 	(void)code;
 	if (call != NULL) {

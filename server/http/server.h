@@ -7,7 +7,7 @@
 
 #include "server/http/access.h"
 #include "server/ingest/ingest.h"
-#include "server/ingest/journal.h"
+#include "server/store/write/journal.h"
 
 /* All is borrowed until the stop. */
 struct fp_http_config {

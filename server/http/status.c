@@ -6,7 +6,7 @@
 
 #define DEFAULT_AGENTS 200
 
-bool fp_route_health(struct fp_call *call)
+bool fp_route_health(struct fp_http_call *call)
 {
 	call->media_type = "text/plain";
 	fp_write_text(&call->out, "ok\n");
@@ -30,7 +30,7 @@ static bool add_sizes(struct fp_http *http, cJSON *store, struct fp_error *error
 	cJSON_AddNumberToObject(store, "bytes", (double)usage->file_bytes);
 	cJSON_AddNumberToObject(store, "used_bytes", (double)usage->used_bytes);
 	cJSON_AddNumberToObject(store, "request_bytes", (double)usage->request_bytes);
-	cJSON_AddNumberToObject(store, "journal_bytes", (double)usage->parcel_bytes);
+	cJSON_AddNumberToObject(store, "journal_bytes", (double)usage->entry_bytes);
 	cJSON *tiers = cJSON_AddObjectToObject(store, "rollup_bytes");
 	for (enum fp_tier tier = 0; tier < FP_TIER_COUNT; tier++) {
 		cJSON_AddNumberToObject(tiers, fp_tier_names[tier], (double)size.tier_bytes[tier]);
@@ -63,7 +63,7 @@ static void add_store(struct fp_http *http, cJSON *store)
 	fp_cjson_add_text(store, "problem", readable ? stats.problem : error.message);
 }
 
-bool fp_status_describe(struct fp_call *call, size_t max_agents)
+bool fp_status_describe(struct fp_http_call *call, size_t max_agents)
 {
 	struct fp_http *http = call->http;
 	const struct fp_http_config *config = &http->config;
@@ -88,10 +88,10 @@ bool fp_status_describe(struct fp_call *call, size_t max_agents)
 	return true;
 }
 
-bool fp_route_status(struct fp_call *call)
+bool fp_route_status(struct fp_http_call *call)
 {
 	int64_t limit = DEFAULT_AGENTS;
 
-	return fp_call_take_integer(call, "limit", 0, FP_MAX_AGENTS, &limit) &&
+	return fp_http_call_take_integer(call, "limit", 0, FP_MAX_AGENTS, &limit) &&
 	       fp_status_describe(call, (size_t)limit);
 }

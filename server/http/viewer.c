@@ -20,24 +20,24 @@ bool fp_viewer_has(const char *name)
 	return find_asset(name) != NULL;
 }
 
-static void set_cookie(struct fp_call *call, enum fp_role role)
+static void set_cookie(struct fp_http_call *call, enum fp_role role)
 {
 	struct fp_buffer cookie = {0};
 
 	fp_access_write_cookie(&call->http->access, call->connection, role, &cookie);
-	fp_call_add_header(call, MHD_HTTP_HEADER_SET_COOKIE, fp_buffer_string(&cookie));
+	fp_http_call_add_header(call, MHD_HTTP_HEADER_SET_COOKIE, fp_buffer_string(&cookie));
 	fp_buffer_finish(&cookie);
 }
 
-static bool redirect(struct fp_call *call, const char *location)
+static bool redirect(struct fp_http_call *call, const char *location)
 {
 	call->status = MHD_HTTP_SEE_OTHER;
-	fp_call_add_header(call, MHD_HTTP_HEADER_LOCATION, location);
+	fp_http_call_add_header(call, MHD_HTTP_HEADER_LOCATION, location);
 	return true;
 }
 
 /* True if the link had a token that a browser can use. */
-static bool follow_link(struct fp_call *call)
+static bool follow_link(struct fp_http_call *call)
 {
 	const char *token =
 		MHD_lookup_connection_value(call->connection, MHD_GET_ARGUMENT_KIND, "token");
@@ -63,7 +63,7 @@ static bool follow_link(struct fp_call *call)
 	return true;
 }
 
-bool fp_route_viewer(struct fp_call *call)
+bool fp_route_viewer(struct fp_http_call *call)
 {
 	const struct fp_asset *asset = find_asset(call->name);
 
@@ -74,7 +74,7 @@ bool fp_route_viewer(struct fp_call *call)
 		const char *known =
 			fp_request_header(call->connection, MHD_HTTP_HEADER_IF_NONE_MATCH);
 		call->cacheable = true;
-		fp_call_add_header(call, MHD_HTTP_HEADER_ETAG, asset->etag);
+		fp_http_call_add_header(call, MHD_HTTP_HEADER_ETAG, asset->etag);
 		if (known != NULL && strstr(known, asset->etag) != NULL) {
 			call->status = MHD_HTTP_NOT_MODIFIED;
 			return true;
@@ -87,7 +87,7 @@ bool fp_route_viewer(struct fp_call *call)
 }
 
 /* The page's URLs are relative, so it must be at /prefix/ and not at /prefix. */
-bool fp_route_add_slash(struct fp_call *call)
+bool fp_route_add_slash(struct fp_http_call *call)
 {
 	struct fp_buffer location = {0};
 	const char *token =
@@ -102,14 +102,14 @@ bool fp_route_add_slash(struct fp_call *call)
 	return true;
 }
 
-bool fp_route_session(struct fp_call *call)
+bool fp_route_session(struct fp_http_call *call)
 {
 	call->json = cJSON_CreateObject();
 	fp_cjson_add_text(call->json, "role", fp_role_names[call->role]);
 	return true;
 }
 
-bool fp_route_sign_in(struct fp_call *call)
+bool fp_route_sign_in(struct fp_http_call *call)
 {
 	if (call->role >= FP_ROLE_READ) {
 		set_cookie(call, call->role);
@@ -117,7 +117,7 @@ bool fp_route_sign_in(struct fp_call *call)
 	return fp_route_session(call);
 }
 
-bool fp_route_sign_out(struct fp_call *call)
+bool fp_route_sign_out(struct fp_http_call *call)
 {
 	call->role = FP_ROLE_NONE;
 	set_cookie(call, FP_ROLE_NONE);

@@ -1,7 +1,7 @@
 /*
- * Everything between the agents and the journal: the listeners, the books, the orders and the
- * relay. It runs on threads of its own. Any thread may call these between start and stop, and
- * each call may wait for the store. The process must ignore SIGPIPE.
+ * Everything between the agents and the journal: the listeners, the delivery stats, the trace
+ * requests and the relay. It runs on threads of its own. Any thread may call these between start
+ * and stop, and each call may wait for the store. The process must ignore SIGPIPE.
  */
 #ifndef FP_SERVER_INGEST_INGEST_H
 #define FP_SERVER_INGEST_INGEST_H
@@ -46,12 +46,14 @@ uint16_t fp_ingest_udp_port(const struct fp_ingest *ingest);
 cJSON *fp_ingest_upload(struct fp_ingest *ingest, struct fp_bytes batches, const char *name,
                         struct fp_error *error);
 
-/* POST /api/relay: takes a relay's books, and appends its orders to `answer`. Both are binary. */
+/* POST /api/relay: takes a relay's delivery stats, and appends its trace requests to `answer`. Both
+ * are binary. */
 bool fp_ingest_exchange(struct fp_ingest *ingest, struct fp_bytes bytes, struct fp_buffer *answer,
                         struct fp_error *error);
 
 /*
- * The books, for GET /api/status. Numbers are requests: sent = received + dropped + spooled.
+ * The delivery stats, for GET /api/status. Numbers are requests: sent = received + dropped +
+ * spooled.
  *
  *   sent, received, spooled, dropped, dropped_by_cause {CAUSE: n}, rejected,
  *   rejected_by_cause {CAUSE: n}, uploaded, agents_connected, agents_paused, agents_lost,
@@ -59,7 +61,7 @@ bool fp_ingest_exchange(struct fp_ingest *ingest, struct fp_bytes bytes, struct 
  *   agents [{id, pid, labels, transport, state, paused, last_seen, sent, received, dropped,
  *            dropped_by_cause}], at most `max_agents`, the latest first,
  *   relays [{id, host, last_seen, state, spooled}],
- *   orders [{id, path, selection, wanted, taken, expires, state}],
+ *   trace requests [{id, path, selection, wanted, taken, expires, state}],
  *   pauses [{selection, paused, since}]
  */
 cJSON *fp_ingest_status(struct fp_ingest *ingest, size_t max_agents, struct fp_error *error);
@@ -70,11 +72,12 @@ cJSON *fp_ingest_status(struct fp_ingest *ingest, size_t max_agents, struct fp_e
  * the matching agents that hear it now, and those on UDP, which can't. The selection order=ID finds
  * its traces.
  */
-cJSON *fp_ingest_order(struct fp_ingest *ingest, const char *selection, const char *path_pattern,
-                       uint32_t count, uint32_t lifetime_s, struct fp_error *error);
+cJSON *fp_ingest_trace_request(struct fp_ingest *ingest, const char *selection,
+                               const char *path_pattern, uint32_t count, uint32_t lifetime_s,
+                               struct fp_error *error);
 
 /*
- * Pauses or resumes the matching agents, and those that connect later. The latest rule that
+ * Pauses or resumes the matching agents, and those that connect later. The latest directive that
  * matches an agent wins. Gives {"agents", "unreachable"}.
  */
 cJSON *fp_ingest_pause(struct fp_ingest *ingest, const char *selection, bool paused,

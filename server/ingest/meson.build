@@ -1,30 +1,9 @@
 server_sources += files(
-  'books.c',
-  'books_codec.c',
-  'chore.c',
-  'combine.c',
-  'datagrams.c',
-  'dispatch.c',
-  'fleet.c',
-  'fold.c',
   'ingest.c',
-  'intake.c',
-  'journal.c',
-  'keep.c',
-  'ledger.c',
-  'quota.c',
-  'reassembly.c',
-  'relay.c',
-  'report.c',
-  'retention.c',
-  'rollup.c',
-  'roster.c',
-  'rules.c',
-  'salvage.c',
-  'sheet.c',
-  'spool.c',
-  'station.c',
   'status.c',
-  'streams.c',
-  'writer.c',
 )
+
+subdir('control')
+subdir('listen')
+subdir('relay')
+subdir('stats')

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 #include "server/base/cjson.h"
-#include "server/ingest/ledger.h"
+#include "server/ingest/listen/commit_buffer.h"
 #include "server/store/rows.h"
 
 static void add_count(cJSON *object, const char *name, uint64_t count)
@@ -38,197 +38,201 @@ static uint64_t add_causes(cJSON *object, const char *name, const char *by_cause
 	return total;
 }
 
-static void add_tally(cJSON *object, const struct fp_tally *tally, uint64_t spooled)
+static void add_counts(cJSON *object, const struct fp_delivery_counts *counts, uint64_t spooled)
 {
-	add_count(object, "received", tally->received);
-	uint64_t dropped = add_causes(object, "dropped", "dropped_by_cause", tally->lost,
+	add_count(object, "received", counts->received);
+	uint64_t dropped = add_causes(object, "dropped", "dropped_by_cause", counts->lost,
 	                              fp_loss_names, FP_LOSS_COUNT);
-	add_count(object, "sent", tally->received + dropped + spooled);
+	add_count(object, "sent", counts->received + dropped + spooled);
 }
 
 static int compare_latest(const void *left, const void *right)
 {
-	const struct fp_account *a = *(struct fp_account *const *)left;
-	const struct fp_account *b = *(struct fp_account *const *)right;
+	const struct fp_agent_stats *a = *(struct fp_agent_stats *const *)left;
+	const struct fp_agent_stats *b = *(struct fp_agent_stats *const *)right;
 
 	return FP_COMPARE(b->last_seen_unix_us, a->last_seen_unix_us);
 }
 
-static size_t keep_latest(struct fp_survey *survey, size_t most)
+static size_t keep_latest(struct fp_fleet_totals *totals, size_t most)
 {
-	struct fp_account **accounts = (struct fp_account **)survey->latest.data;
-	size_t count = survey->latest.size / sizeof(struct fp_account *);
+	struct fp_agent_stats **agent_list = (struct fp_agent_stats **)totals->latest.data;
+	size_t count = totals->latest.size / sizeof(struct fp_agent_stats *);
 
-	fp_buffer_sort(&survey->latest, sizeof(struct fp_account *), compare_latest);
+	fp_buffer_sort(&totals->latest, sizeof(struct fp_agent_stats *), compare_latest);
 	while (count > most) {
-		free(accounts[--count]);
+		free(agent_list[--count]);
 	}
-	survey->latest.size = count * sizeof(struct fp_account *);
+	totals->latest.size = count * sizeof(struct fp_agent_stats *);
 	return count;
 }
 
-void fp_survey_finish(struct fp_survey *survey)
+void fp_fleet_totals_finish(struct fp_fleet_totals *totals)
 {
-	keep_latest(survey, 0);
-	fp_buffer_finish(&survey->latest);
-	cJSON_Delete(survey->relays);
+	keep_latest(totals, 0);
+	fp_buffer_finish(&totals->latest);
+	cJSON_Delete(totals->relays);
 }
 
-static void add_account(struct fp_survey *survey, const struct fp_account *account)
+static void add_agent_stats(struct fp_fleet_totals *totals,
+                            const struct fp_agent_stats *agent_stats)
 {
 	struct fp_label labels[FP_MAX_LABELS];
-	bool connected = account->presence == FP_AGENT_CONNECTED;
+	bool connected = agent_stats->presence == FP_AGENT_CONNECTED;
 
-	fp_tally_add(&survey->sum.settled, &account->tally);
-	survey->agents[account->presence]++;
-	survey->paused_agents += connected && account->paused;
-	if (connected && survey->rule != NULL &&
-	    fp_selection_matches_labels(&survey->rule->agents, labels,
-	                                fp_account_labels(account, labels))) {
-		*(account->udp ? &survey->unreachable : &survey->reachable) += 1;
+	fp_delivery_counts_add(&totals->sum.settled, &agent_stats->counts);
+	totals->agents[agent_stats->presence]++;
+	totals->paused_agents += connected && agent_stats->paused;
+	if (connected && totals->directive != NULL &&
+	    fp_selection_matches_labels(&totals->directive->agents, labels,
+	                                fp_agent_stats_labels(agent_stats, labels))) {
+		*(agent_stats->udp ? &totals->unreachable : &totals->reachable) += 1;
 	}
 }
 
-static void add_relay(struct fp_survey *survey, const struct fp_books *books, bool silent)
+static void add_relay(struct fp_fleet_totals *totals, const struct fp_delivery_stats *stats,
+                      bool silent)
 {
-	if (survey->relays == NULL) {
-		survey->relays = cJSON_CreateArray();
+	if (totals->relays == NULL) {
+		totals->relays = cJSON_CreateArray();
 	}
-	cJSON *relay = fp_cjson_append(survey->relays, cJSON_CreateObject());
-	add_id(relay, books->station);
-	cJSON_AddStringToObject(relay, "host", books->host);
-	fp_cjson_add_time(relay, "last_seen", books->written_unix_us);
+	cJSON *relay = fp_cjson_append(totals->relays, cJSON_CreateObject());
+	add_id(relay, stats->listener);
+	cJSON_AddStringToObject(relay, "host", stats->host);
+	fp_cjson_add_time(relay, "last_seen", stats->written_unix_us);
 	cJSON_AddStringToObject(relay, "state",
 	                        fp_presence_names[silent ? FP_AGENT_LOST : FP_AGENT_CONNECTED]);
-	add_count(relay, "spooled", books->spooled);
+	add_count(relay, "spooled", stats->spooled);
 }
 
-void fp_survey_add(struct fp_survey *survey, struct fp_books *books)
+void fp_fleet_totals_add(struct fp_fleet_totals *totals, struct fp_delivery_stats *stats)
 {
-	struct fp_books *sum = &survey->sum;
+	struct fp_delivery_stats *sum = &totals->sum;
 	size_t count;
-	struct fp_account **accounts = fp_books_accounts(books, &count);
-	bool own = books->station == survey->own_station;
-	bool silent = !own && fp_now_unix_us() - books->written_unix_us > FP_STATION_SILENCE_US;
+	struct fp_agent_stats **agent_list = fp_delivery_stats_agents(stats, &count);
+	bool own = stats->listener == totals->own_listener;
+	bool silent = !own && fp_now_unix_us() - stats->written_unix_us > FP_LISTENER_SILENCE_US;
 
 	for (size_t i = 0; i < count; i++) {
-		if (silent && accounts[i]->presence == FP_AGENT_CONNECTED) {
-			accounts[i]->presence = FP_AGENT_LOST;
+		if (silent && agent_list[i]->presence == FP_AGENT_CONNECTED) {
+			agent_list[i]->presence = FP_AGENT_LOST;
 		}
-		add_account(survey, accounts[i]);
+		add_agent_stats(totals, agent_list[i]);
 	}
 	if (count > 0) {
-		fp_write(&survey->latest, accounts, books->accounts.size);
-		books->accounts.size = survey->latest.failed ? books->accounts.size : 0;
+		fp_write(&totals->latest, agent_list, stats->agent_list.size);
+		stats->agent_list.size = totals->latest.failed ? stats->agent_list.size : 0;
 	}
-	if (survey->latest.size / sizeof(struct fp_account *) / 2 > survey->max_agents) {
-		keep_latest(survey, survey->max_agents);
+	if (totals->latest.size / sizeof(struct fp_agent_stats *) / 2 > totals->max_agents) {
+		keep_latest(totals, totals->max_agents);
 	}
-	fp_tally_add(&sum->settled, &books->settled);
-	survey->agents[FP_AGENT_LOST] += books->settled_lost_agents;
-	sum->uploaded += books->uploaded;
-	sum->spoiled += books->spoiled;
-	sum->spooled += books->spooled;
+	fp_delivery_counts_add(&sum->settled, &stats->settled);
+	totals->agents[FP_AGENT_LOST] += stats->settled_lost_agents;
+	sum->uploaded += stats->uploaded;
+	sum->rejected_later += stats->rejected_later;
+	sum->spooled += stats->spooled;
 	for (size_t cause = 0; cause < FP_REJECTION_COUNT; cause++) {
-		sum->rejected[cause] += books->rejected[cause];
+		sum->rejected[cause] += stats->rejected[cause];
 	}
-	if (books->relay && !own) {
-		add_relay(survey, books, silent);
+	if (stats->relay && !own) {
+		add_relay(totals, stats, silent);
 	}
-	fp_books_finish(books);
+	fp_delivery_stats_finish(stats);
 }
 
-static void add_agent(cJSON *agents, const struct fp_account *account)
+static void add_agent(cJSON *agents, const struct fp_agent_stats *agent_stats)
 {
 	struct fp_label labels[FP_MAX_LABELS];
-	uint32_t label_count = fp_account_labels(account, labels);
+	uint32_t label_count = fp_agent_stats_labels(agent_stats, labels);
 	cJSON *agent = fp_cjson_append(agents, cJSON_CreateObject());
 
-	add_id(agent, account->id);
-	add_count(agent, "pid", account->pid);
+	add_id(agent, agent_stats->id);
+	add_count(agent, "pid", agent_stats->pid);
 	cJSON *names = cJSON_AddObjectToObject(agent, "labels");
 	for (uint32_t i = 0; i < label_count; i++) {
 		cJSON_AddStringToObject(names, labels[i].key, labels[i].value);
 	}
-	cJSON_AddStringToObject(agent, "transport", account->udp ? "udp" : "unix");
-	cJSON_AddStringToObject(agent, "state", fp_presence_names[account->presence]);
-	cJSON_AddBoolToObject(agent, "paused", account->paused);
-	fp_cjson_add_time(agent, "last_seen", account->last_seen_unix_us);
-	add_tally(agent, &account->tally, 0);
+	cJSON_AddStringToObject(agent, "transport", agent_stats->udp ? "udp" : "unix");
+	cJSON_AddStringToObject(agent, "state", fp_presence_names[agent_stats->presence]);
+	cJSON_AddBoolToObject(agent, "paused", agent_stats->paused);
+	fp_cjson_add_time(agent, "last_seen", agent_stats->last_seen_unix_us);
+	add_counts(agent, &agent_stats->counts, 0);
 }
 
-cJSON *fp_order_json(const struct fp_agent_rule *order)
+cJSON *fp_trace_request_json(const struct fp_directive *trace_request)
 {
 	cJSON *json = cJSON_CreateObject();
 
-	add_id(json, order->id);
-	cJSON_AddStringToObject(json, "path", order->pattern);
-	cJSON_AddStringToObject(json, "selection", order->text);
-	add_count(json, "wanted", order->wanted);
-	add_count(json, "taken", order->taken);
-	fp_cjson_add_time(json, "expires", order->since_unix_us + order->lifetime_s * FP_SECOND_US);
+	add_id(json, trace_request->id);
+	cJSON_AddStringToObject(json, "path", trace_request->pattern);
+	cJSON_AddStringToObject(json, "selection", trace_request->text);
+	add_count(json, "wanted", trace_request->wanted);
+	add_count(json, "taken", trace_request->taken);
+	fp_cjson_add_time(json, "expires",
+	                  trace_request->since_unix_us + trace_request->lifetime_s * FP_SECOND_US);
 	return json;
 }
 
-static void add_rules(cJSON *json, const struct fp_buffer *list)
+static void add_directives(cJSON *json, const struct fp_buffer *list)
 {
-	cJSON *orders = cJSON_AddArrayToObject(json, "orders");
+	cJSON *trace_requests = cJSON_AddArrayToObject(json, "orders");
 	cJSON *pauses = cJSON_AddArrayToObject(json, "pauses");
 	size_t count;
-	const struct fp_agent_rule *rules = fp_rules_of(list, &count);
+	const struct fp_directive *directives = fp_directives_of(list, &count);
 
 	for (size_t i = 0; i < count; i++) {
-		const struct fp_agent_rule *rule = &rules[i];
-		if (rule->kind == FP_RULE_ORDER) {
-			bool expired = fp_now_unix_us() - rule->since_unix_us >=
-			               rule->lifetime_s * FP_SECOND_US;
-			cJSON *order = fp_order_json(rule);
-			cJSON_AddStringToObject(order, "state",
-			                        rule->taken >= rule->wanted ? "filled"
-			                        : expired                   ? "expired"
-			                                                    : "open");
-			fp_cjson_append(orders, order);
+		const struct fp_directive *directive = &directives[i];
+		if (directive->kind == FP_DIRECTIVE_TRACE_REQUEST) {
+			bool expired = fp_now_unix_us() - directive->since_unix_us >=
+			               directive->lifetime_s * FP_SECOND_US;
+			cJSON *trace_request = fp_trace_request_json(directive);
+			cJSON_AddStringToObject(trace_request, "state",
+			                        directive->taken >= directive->wanted ? "filled"
+			                        : expired                             ? "expired"
+			                                                              : "open");
+			fp_cjson_append(trace_requests, trace_request);
 			continue;
 		}
 		cJSON *pause = fp_cjson_append(pauses, cJSON_CreateObject());
-		cJSON_AddStringToObject(pause, "selection", rule->text);
-		cJSON_AddBoolToObject(pause, "paused", rule->kind == FP_RULE_PAUSE);
-		fp_cjson_add_time(pause, "since", rule->since_unix_us);
+		cJSON_AddStringToObject(pause, "selection", directive->text);
+		cJSON_AddBoolToObject(pause, "paused", directive->kind == FP_DIRECTIVE_PAUSE);
+		fp_cjson_add_time(pause, "since", directive->since_unix_us);
 	}
 }
 
-cJSON *fp_survey_json(struct fp_survey *survey, const struct fp_buffer *rules, const char *fault)
+cJSON *fp_fleet_totals_json(struct fp_fleet_totals *totals, const struct fp_buffer *directives,
+                            const char *fault)
 {
-	if (rules->failed || survey->latest.failed) {
+	if (directives->failed || totals->latest.failed) {
 		return NULL;
 	}
 	cJSON *json = cJSON_CreateObject();
-	struct fp_books sum = survey->sum;
-	struct fp_tally *tally = &sum.settled;
+	struct fp_delivery_stats sum = totals->sum;
+	struct fp_delivery_counts *counts = &sum.settled;
 
 	/* A collector can find a relay's requests spoiled before the relay has reported them. */
-	tally->received -= FP_MIN(tally->received, sum.spooled + sum.spoiled);
-	tally->lost[FP_LOSS_REJECTED] += sum.spoiled;
-	sum.rejected[FP_REJECTED_CORRUPT] += sum.spoiled;
-	add_tally(json, tally, sum.spooled);
+	counts->received -= FP_MIN(counts->received, sum.spooled + sum.rejected_later);
+	counts->lost[FP_LOSS_REJECTED] += sum.rejected_later;
+	sum.rejected[FP_REJECTED_CORRUPT] += sum.rejected_later;
+	add_counts(json, counts, sum.spooled);
 	add_count(json, "spooled", sum.spooled);
 	add_count(json, "uploaded", sum.uploaded);
 	add_causes(json, "rejected", "rejected_by_cause", sum.rejected, fp_rejection_names,
 	           FP_REJECTION_COUNT);
-	add_count(json, "agents_connected", survey->agents[FP_AGENT_CONNECTED]);
-	add_count(json, "agents_paused", survey->paused_agents);
-	add_count(json, "agents_lost", survey->agents[FP_AGENT_LOST]);
+	add_count(json, "agents_connected", totals->agents[FP_AGENT_CONNECTED]);
+	add_count(json, "agents_paused", totals->paused_agents);
+	add_count(json, "agents_lost", totals->agents[FP_AGENT_LOST]);
 	fp_cjson_add_text(json, "fault", fault);
 	cJSON *agents = cJSON_AddArrayToObject(json, "agents");
-	size_t count = keep_latest(survey, survey->max_agents);
+	size_t count = keep_latest(totals, totals->max_agents);
 	for (size_t i = 0; i < count; i++) {
-		add_agent(agents, ((struct fp_account **)survey->latest.data)[i]);
+		add_agent(agents, ((struct fp_agent_stats **)totals->latest.data)[i]);
 	}
-	if (survey->relays == NULL) {
+	if (totals->relays == NULL) {
 		cJSON_AddArrayToObject(json, "relays");
-	} else if (cJSON_AddItemToObject(json, "relays", survey->relays)) {
-		survey->relays = NULL;
+	} else if (cJSON_AddItemToObject(json, "relays", totals->relays)) {
+		totals->relays = NULL;
 	}
-	add_rules(json, rules);
+	add_directives(json, directives);
 	return json;
 }

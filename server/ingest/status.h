@@ -1,34 +1,35 @@
-/* The books of every station, added up for people to read. It belongs to one thread. */
+/* The delivery stats of every listener, added up for people to read. It belongs to one thread. */
 #ifndef FP_SERVER_INGEST_STATUS_H
 #define FP_SERVER_INGEST_STATUS_H
 
 #include <cJSON.h>
 
-#include "server/ingest/books.h"
-#include "server/ingest/rules.h"
+#include "server/ingest/control/directives.h"
+#include "server/ingest/stats/delivery_stats.h"
 
 /* Set the first three, and leave the rest zeroed. */
-struct fp_survey {
-	uint64_t own_station;
+struct fp_fleet_totals {
+	uint64_t own_listener;
 	size_t max_agents;
-	const struct fp_agent_rule *rule; /* if not NULL, count the agents that it chooses */
+	const struct fp_directive *directive; /* if not NULL, count the agents that it chooses */
 
 	uint64_t reachable, unreachable;
-	struct fp_books sum; /* with no accounts */
+	struct fp_delivery_stats sum; /* with no accounts */
 	uint64_t agents[FP_PRESENCE_COUNT], paused_agents;
-	struct fp_buffer latest; /* of struct fp_account *, owned */
+	struct fp_buffer latest; /* of struct fp_agent_stats *, owned */
 	cJSON *relays;
 };
 
-void fp_survey_finish(struct fp_survey *survey);
+void fp_fleet_totals_finish(struct fp_fleet_totals *totals);
 
-/* Adds one station's books, and finishes them. */
-void fp_survey_add(struct fp_survey *survey, struct fp_books *books);
+/* Adds one listener's delivery stats, and finishes them. */
+void fp_fleet_totals_add(struct fp_fleet_totals *totals, struct fp_delivery_stats *stats);
 
 /* The answer of fp_ingest_status(). `fault` is "" if there is none. NULL if out of memory. */
-cJSON *fp_survey_json(struct fp_survey *survey, const struct fp_buffer *rules, const char *fault);
+cJSON *fp_fleet_totals_json(struct fp_fleet_totals *totals, const struct fp_buffer *directives,
+                            const char *fault);
 
-/* An order's `id`, `path`, `selection`, `wanted`, `taken` and `expires`. */
-cJSON *fp_order_json(const struct fp_agent_rule *order);
+/* A trace request's `id`, `path`, `selection`, `wanted`, `taken` and `expires`. */
+cJSON *fp_trace_request_json(const struct fp_directive *trace_request);
 
 #endif

@@ -6,8 +6,8 @@
 #include <unistd.h>
 #include <xxhash.h>
 
-#include "server/store/clickhouse.h"
-#include "server/store/kept_scan.h"
+#include "server/store/clickhouse/clickhouse.h"
+#include "server/store/query/kept_scan.h"
 
 #define STEP_BYTES (16 << 20)
 #define STEP_REQUESTS 5000
@@ -26,7 +26,7 @@ struct copy {
 	int64_t before_unix_us; /* the requests from here on are done */
 	uint64_t done_bytes, all_bytes;
 
-	struct fp_buffer windows, marks;
+	struct fp_buffer windows, watermarks;
 	struct fp_rows rows, trees;
 	struct fp_packer packer;
 };
@@ -37,22 +37,22 @@ static bool hold_state(void *context, const struct fp_state *state)
 	return fp_rows_add(&copy->rows, state, copy->error);
 }
 
-static bool hold_cell(void *context, const struct fp_cell *cell)
+static bool hold_rollup(void *context, const struct fp_rollup *rollup)
 {
 	struct copy *copy = context;
-	return fp_rows_add(&copy->rows, cell, copy->error);
+	return fp_rows_add(&copy->rows, rollup, copy->error);
 }
 
-static bool hold_tree(void *context, const struct fp_cell *cell)
+static bool hold_tree(void *context, const struct fp_rollup *rollup)
 {
 	struct copy *copy = context;
-	return fp_rows_add(&copy->trees, cell, copy->error);
+	return fp_rows_add(&copy->trees, rollup, copy->error);
 }
 
-static bool hold_request(void *context, const struct fp_request *request)
+static bool hold_request(void *context, const struct fp_kept_request *request)
 {
 	struct copy *copy = context;
-	struct fp_request whole = *request;
+	struct fp_kept_request whole = *request;
 
 	if (!fp_kept_open_shape(&copy->packer, request, copy->error)) {
 		return false;
@@ -115,9 +115,10 @@ static bool take_lead(struct copy *copy)
 	                  "a collector is using the ClickHouse database: stop it first");
 }
 
-static int by_cell_id(const void *left, const void *right)
+static int by_rollup_id(const void *left, const void *right)
 {
-	return FP_COMPARE(((const struct fp_cell *)left)->id, ((const struct fp_cell *)right)->id);
+	return FP_COMPARE(((const struct fp_rollup *)left)->id,
+	                  ((const struct fp_rollup *)right)->id);
 }
 
 static bool copy_some_windows(struct copy *copy, const struct fp_window *windows, size_t count)
@@ -125,26 +126,27 @@ static bool copy_some_windows(struct copy *copy, const struct fp_window *windows
 	struct fp_store *from = copy->from;
 	bool ok = true;
 
-	start_rows(copy, &fp_cell_table);
+	start_rows(copy, &fp_rollup_table);
 	for (enum fp_scope scope = 0; ok && scope < FP_SCOPE_COUNT; scope++) {
-		ok = from->ops->cells(from, windows, count, scope, NULL, hold_cell, copy,
-		                      copy->error);
+		ok = from->ops->rollups(from, windows, count, scope, NULL, hold_rollup, copy,
+		                        copy->error);
 	}
-	struct fp_cell *cells = (struct fp_cell *)copy->rows.items.data;
-	if (!ok || !from->ops->trees(from, cells, copy->rows.count, hold_tree, copy, copy->error) ||
+	struct fp_rollup *rollups = (struct fp_rollup *)copy->rows.items.data;
+	if (!ok ||
+	    !from->ops->trees(from, rollups, copy->rows.count, hold_tree, copy, copy->error) ||
 	    !fp_check(copy->error, copy->trees.count == copy->rows.count ? FP_OK : FP_CORRUPT,
 	              "cannot copy a rollup")) {
 		return false;
 	}
-	fp_buffer_sort(&copy->rows.items, sizeof(*cells), by_cell_id);
-	fp_buffer_sort(&copy->trees.items, sizeof(*cells), by_cell_id);
+	fp_buffer_sort(&copy->rows.items, sizeof(*rollups), by_rollup_id);
+	fp_buffer_sort(&copy->trees.items, sizeof(*rollups), by_rollup_id);
 	for (size_t i = 0; i < copy->rows.count; i++) {
-		cells[i].tree = ((const struct fp_cell *)copy->trees.items.data)[i].tree;
+		rollups[i].tree = ((const struct fp_rollup *)copy->trees.items.data)[i].tree;
 	}
 	const struct fp_change change = {.added = windows,
 	                                 .added_count = count,
-	                                 .cells = cells,
-	                                 .cell_count = copy->rows.count};
+	                                 .rollups = rollups,
+	                                 .rollup_count = copy->rows.count};
 	return take_lead(copy) && copy->to->ops->change(copy->to, &change, copy->error);
 }
 
@@ -195,19 +197,21 @@ static bool copy_windows(struct copy *copy)
 	return ok;
 }
 
-/* An origin's mark then stays just below its first parcel that is not folded. */
-static bool copy_parcel(void *context, const struct fp_parcel *parcel)
+/* An origin's high-water mark then stays just below its first journal entry that is not aggregated.
+ */
+static bool copy_entry(void *context, const struct fp_journal_entry *entry)
 {
 	struct copy *copy = context;
-	struct fp_mark *marks = (struct fp_mark *)copy->marks.data;
+	struct fp_watermark *watermarks = (struct fp_watermark *)copy->watermarks.data;
 
-	for (size_t i = 0; i < copy->marks.size / sizeof(*marks); i++) {
-		if (marks[i].origin == parcel->origin) {
-			marks[i].sequence = FP_MIN(marks[i].sequence, parcel->sequence - 1);
+	for (size_t i = 0; i < copy->watermarks.size / sizeof(*watermarks); i++) {
+		if (watermarks[i].origin == entry->origin) {
+			watermarks[i].sequence =
+				FP_MIN(watermarks[i].sequence, entry->sequence - 1);
 		}
 	}
 	return copy->to->ops->append(
-		copy->to, &(struct fp_arrival){.parcels = parcel, .parcel_count = 1}, copy->error);
+		copy->to, &(struct fp_arrival){.entries = entry, .entry_count = 1}, copy->error);
 }
 
 static bool copy_journal_and_states(struct copy *copy)
@@ -216,31 +220,32 @@ static bool copy_journal_and_states(struct copy *copy)
 	struct fp_store *to = copy->to;
 
 	start_rows(copy, &fp_state_table);
-	if (!from->ops->parcels(from, 0, FP_END_OF_TIME_US, NULL, copy_parcel, copy, copy->error) ||
+	if (!from->ops->entries(from, 0, FP_END_OF_TIME_US, NULL, copy_entry, copy, copy->error) ||
 	    !fp_store_states(from, "", hold_state, copy, copy->error)) {
 		return false;
 	}
-	const struct fp_change marks = {.folded = (const struct fp_mark *)copy->marks.data,
-	                                .folded_count = copy->marks.size / sizeof(struct fp_mark)};
+	const struct fp_change watermarks = {
+		.aggregated = (const struct fp_watermark *)copy->watermarks.data,
+		.aggregated_count = copy->watermarks.size / sizeof(struct fp_watermark)};
 	const struct fp_arrival states = {.states = (const struct fp_state *)copy->rows.items.data,
 	                                  .state_count = copy->rows.count};
-	return take_lead(copy) && to->ops->change(to, &marks, copy->error) &&
+	return take_lead(copy) && to->ops->change(to, &watermarks, copy->error) &&
 	       to->ops->append(to, &states, copy->error);
 }
 
-static bool copy_bodies(struct copy *copy, const struct fp_request *requests, size_t count)
+static bool copy_bodies(struct copy *copy, const struct fp_kept_request *requests, size_t count)
 {
 	bool ok = true;
 
 	for (size_t at = 0; ok && at < count;) {
-		start_rows(copy, &fp_request_table);
+		start_rows(copy, &fp_kept_request_table);
 		for (; ok && at < count && copy->rows.bytes < STEP_BYTES; at += BODIES_AT_ONCE) {
 			ok = copy->from->ops->bodies(copy->from, &requests[at],
 			                             FP_MIN(count - at, BODIES_AT_ONCE),
 			                             hold_request, copy, copy->error);
 		}
 		const struct fp_arrival arrival = {
-			.requests = (const struct fp_request *)copy->rows.items.data,
+			.requests = (const struct fp_kept_request *)copy->rows.items.data,
 			.request_count = copy->rows.count};
 		ok = ok && copy->to->ops->append(copy->to, &arrival, copy->error);
 	}
@@ -260,7 +265,8 @@ static bool copy_requests(struct copy *copy)
 		selection.to_unix_us = copy->before_unix_us;
 		ok = fp_kept_scan(copy->from, &selection, &scan, copy->error);
 
-		const struct fp_request *requests = (const struct fp_request *)scan.rows.items.data;
+		const struct fp_kept_request *requests =
+			(const struct fp_kept_request *)scan.rows.items.data;
 		uint64_t bytes = 0;
 		size_t count = 0;
 		copy->before_unix_us = ok && scan.more ? requests[limit - 1].unix_us + 1 : 0;
@@ -283,7 +289,7 @@ static bool survey(struct copy *copy)
 	struct fp_usage usage;
 
 	if (!from->ops->windows(from, 0, FP_END_OF_TIME_US, &copy->windows, copy->error) ||
-	    !from->ops->marks(from, &copy->marks, copy->error) ||
+	    !from->ops->watermarks(from, &copy->watermarks, copy->error) ||
 	    !from->ops->usage(from, &usage, copy->error)) {
 		return false;
 	}
@@ -291,9 +297,9 @@ static bool survey(struct copy *copy)
 	for (size_t i = 0; i < copy->windows.size / sizeof(struct fp_window); i++) {
 		copy->all_bytes += ((const struct fp_window *)copy->windows.data)[i].bytes;
 	}
-	/* Whatever changes the source changes its marks. */
+	/* Whatever changes the source changes its high-water marks. */
 	(void)snprintf(copy->key, sizeof(copy->key), "copy/%016" PRIx64,
-	               XXH3_64bits(copy->marks.data, copy->marks.size));
+	               XXH3_64bits(copy->watermarks.data, copy->watermarks.size));
 	return fp_store_states(copy->to, copy->key, load_place, copy, copy->error);
 }
 
@@ -312,7 +318,7 @@ bool fp_store_copy(struct fp_store *from, struct fp_store *to, fp_copied_fn *pro
 	}
 	start_rows(&copy, NULL);
 	fp_buffer_finish(&copy.windows);
-	fp_buffer_finish(&copy.marks);
+	fp_buffer_finish(&copy.watermarks);
 	fp_packer_finish(&copy.packer);
 	return ok;
 }

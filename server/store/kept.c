@@ -83,7 +83,7 @@ uint64_t fp_kept_key(const uint8_t id[FP_ID_BYTES], uint64_t part)
 
 /* A body is the size of what comes before the shape, then the record without its shape. */
 bool fp_kept_make(struct fp_packer *packer, const struct fp_profile *profile,
-                  struct fp_bytes record, struct fp_request *request, struct fp_error *error)
+                  struct fp_bytes record, struct fp_kept_request *request, struct fp_error *error)
 {
 	const double *counters = profile->counters;
 	struct fp_bytes parts[3];
@@ -102,13 +102,13 @@ bool fp_kept_make(struct fp_packer *packer, const struct fp_profile *profile,
 		fp_write_string(&packer->labels, profile->labels[i].key);
 		fp_write_string(&packer->labels, profile->labels[i].value);
 	}
-	*request = (struct fp_request){
+	*request = (struct fp_kept_request){
 		.part = fp_kept_part(profile, record),
 		.unix_us = profile->start_unix_us,
 		.kind = profile->kind,
 		.flags = profile->flags,
 		.http_status = profile->http_status,
-		.order = profile->order,
+		.trace_request = profile->trace_request,
 		.requests = whole(counters[FP_COUNTER_REQUESTS]),
 		.errors = whole(counters[FP_COUNTER_ERRORS]),
 		.wall_ns = whole(FP_MAX(counters[FP_COUNTER_WALL_NS], fp_latency_ns(profile))),
@@ -128,7 +128,7 @@ bool fp_kept_make(struct fp_packer *packer, const struct fp_profile *profile,
 	       fp_kept_pack(packer, fp_buffer_bytes(&packer->body), &request->body, error);
 }
 
-void fp_kept_head(const struct fp_request *request, struct fp_profile *head)
+void fp_kept_head(const struct fp_kept_request *request, struct fp_profile *head)
 {
 	const struct {
 		enum fp_counter counter;
@@ -150,7 +150,7 @@ void fp_kept_head(const struct fp_request *request, struct fp_profile *head)
 		.start_unix_us = request->unix_us,
 		.http_status = request->http_status,
 		.method = request->method,
-		.order = request->order,
+		.trace_request = request->trace_request,
 	};
 	memcpy(head->id, request->id, FP_ID_BYTES);
 	for (size_t i = 0; i < FP_COUNT_OF(counters); i++) {
@@ -164,7 +164,7 @@ void fp_kept_head(const struct fp_request *request, struct fp_profile *head)
 	}
 }
 
-bool fp_kept_open_shape(struct fp_packer *packer, const struct fp_request *request,
+bool fp_kept_open_shape(struct fp_packer *packer, const struct fp_kept_request *request,
                         struct fp_error *error)
 {
 	if (packer->shape_id == request->shape_id) {
@@ -180,8 +180,8 @@ bool fp_kept_open_shape(struct fp_packer *packer, const struct fp_request *reque
 	return true;
 }
 
-const struct fp_profile *fp_kept_open(struct fp_packer *packer, const struct fp_request *request,
-                                      struct fp_error *error)
+const struct fp_profile *fp_kept_open(struct fp_packer *packer,
+                                      const struct fp_kept_request *request, struct fp_error *error)
 {
 	if (!fp_kept_open_shape(packer, request, error) ||
 	    !fp_check(error, unpack(packer, request->body, &packer->body), reading)) {

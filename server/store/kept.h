@@ -21,23 +21,24 @@ bool fp_kept_pack(struct fp_packer *packer, struct fp_bytes plain, struct fp_byt
 
 /* Fills all but `counted`, `origin` and `safe_until_unix_us`. The shape borrows from `record`. */
 bool fp_kept_make(struct fp_packer *packer, const struct fp_profile *profile,
-                  struct fp_bytes record, struct fp_request *request, struct fp_error *error);
+                  struct fp_bytes record, struct fp_kept_request *request, struct fp_error *error);
 
-/* The part of a request that a profile is: see struct fp_request. */
+/* The part of a request that a profile is: see struct fp_kept_request. */
 uint64_t fp_kept_part(const struct fp_profile *profile, struct fp_bytes record);
 
 /* Tells apart every part of every request. */
 uint64_t fp_kept_key(const uint8_t id[FP_ID_BYTES], uint64_t part);
 
 /* As much of the profile as a scan tells. It borrows from `request`. */
-void fp_kept_head(const struct fp_request *request, struct fp_profile *head);
+void fp_kept_head(const struct fp_kept_request *request, struct fp_profile *head);
 
 /* Sets `packer->shape` to the request's shape, as it was written. */
-bool fp_kept_open_shape(struct fp_packer *packer, const struct fp_request *request,
+bool fp_kept_open_shape(struct fp_packer *packer, const struct fp_kept_request *request,
                         struct fp_error *error);
 
 /* The whole profile of a request that has its body. NULL on failure. */
-const struct fp_profile *fp_kept_open(struct fp_packer *packer, const struct fp_request *request,
+const struct fp_profile *fp_kept_open(struct fp_packer *packer,
+                                      const struct fp_kept_request *request,
                                       struct fp_error *error);
 
 #endif

@@ -1,32 +1,21 @@
 server_sources += files(
-  'clickhouse.c',
-  'clickhouse_journal.c',
-  'clickhouse_read.c',
-  'clickhouse_schema.c',
-  'clickhouse_sweep.c',
-  'clickhouse_wire.c',
-  'clickhouse_write.c',
   'copy.c',
-  'gather.c',
+  'journal_entry.c',
   'kept.c',
-  'kept_scan.c',
-  'parcel.c',
+  'parallel_merge.c',
   'plan.c',
   'prune.c',
-  'query_groups.c',
-  'query_notes.c',
-  'query_profiles.c',
   'rows.c',
   'selection.c',
-  'source.c',
   'sql.c',
-  'sqlite.c',
-  'sqlite_read.c',
-  'sqlite_statement.c',
-  'sqlite_write.c',
   'store.c',
   'summary.c',
 )
+
+subdir('clickhouse')
+subdir('query')
+subdir('sqlite')
+subdir('write')
 
 server_sources += custom_target(
   input: meson.project_source_root() / 'schema.sql',

@@ -91,7 +91,7 @@ static uint32_t choose_paths(struct pruning *pruning, uint32_t room)
 		uint32_t above = pruning->anchor[tree->parent[i]];
 		bool stays = above == tree->parent[i] && rank_of(pruning->total[i]) >= least;
 		pruning->anchor[i] = stays ? i : above;
-		/* The map is only a mark here, for an anchor that has its {overflow}. */
+		/* The map is only a high-water mark here, for an anchor that has its {overflow}. */
 		used += stays || pruning->map[above] == 0;
 		pruning->map[above] |= !stays;
 	}

@@ -15,19 +15,19 @@
 
 _Static_assert(sizeof(size_t) == sizeof(int64_t), "sizes are read as 64-bit columns");
 
-static const struct fp_column parcel_columns[] = {
-	COLUMN(fp_parcel, "origin", INT64, origin),
-	COLUMN(fp_parcel, "sequence", INT64, sequence),
-	COLUMN(fp_parcel, "arrived_us", INT64, arrived_unix_us),
-	COLUMN(fp_parcel, "first_us", INT64, first_unix_us),
-	COLUMN(fp_parcel, "last_us", INT64, last_unix_us),
-	COLUMN(fp_parcel, "bytes", INT64, batches.size),
-	COLUMN(fp_parcel, "batches", BYTES, batches),
+static const struct fp_column entry_columns[] = {
+	COLUMN(fp_journal_entry, "origin", INT64, origin),
+	COLUMN(fp_journal_entry, "sequence", INT64, sequence),
+	COLUMN(fp_journal_entry, "arrived_us", INT64, arrived_unix_us),
+	COLUMN(fp_journal_entry, "first_us", INT64, first_unix_us),
+	COLUMN(fp_journal_entry, "last_us", INT64, last_unix_us),
+	COLUMN(fp_journal_entry, "bytes", INT64, batches.size),
+	COLUMN(fp_journal_entry, "batches", BYTES, batches),
 };
 
-static const struct fp_column mark_columns[] = {
-	COLUMN(fp_mark, "origin", INT64, origin),
-	COLUMN(fp_mark, "sequence", INT64, sequence),
+static const struct fp_column watermark_columns[] = {
+	COLUMN(fp_watermark, "origin", INT64, origin),
+	COLUMN(fp_watermark, "sequence", INT64, sequence),
 };
 
 static const struct fp_column window_columns[] = {
@@ -39,51 +39,51 @@ static const struct fp_column window_columns[] = {
 	COLUMN(fp_window, "bytes", INT64, bytes),
 };
 
-static const struct fp_column cell_columns[] = {
-	COLUMN(fp_cell, "window_id", INT64, window),
-	COLUMN(fp_cell, "id", INT64, id),
-	COLUMN(fp_cell, "scope", INT32, scope),
-	COLUMN(fp_cell, "kind", INT32, kind),
-	COLUMN(fp_cell, "name", TEXT, name),
-	COLUMN(fp_cell, "app", TEXT, app),
-	COLUMN(fp_cell, "release_name", TEXT, release),
-	COLUMN(fp_cell, "type", TEXT, type),
-	COLUMN(fp_cell, "summary", BYTES, summary),
-	COLUMN(fp_cell, "bytes", INT64, tree.size),
-	COLUMN(fp_cell, "tree", BYTES, tree),
+static const struct fp_column rollup_columns[] = {
+	COLUMN(fp_rollup, "window_id", INT64, window),
+	COLUMN(fp_rollup, "id", INT64, id),
+	COLUMN(fp_rollup, "scope", INT32, scope),
+	COLUMN(fp_rollup, "kind", INT32, kind),
+	COLUMN(fp_rollup, "name", TEXT, name),
+	COLUMN(fp_rollup, "app", TEXT, app),
+	COLUMN(fp_rollup, "release_name", TEXT, release),
+	COLUMN(fp_rollup, "type", TEXT, type),
+	COLUMN(fp_rollup, "summary", BYTES, summary),
+	COLUMN(fp_rollup, "bytes", INT64, tree.size),
+	COLUMN(fp_rollup, "tree", BYTES, tree),
 };
 
 static const struct fp_column tree_columns[] = {
-	COLUMN(fp_cell, "id", INT64, id),
-	COLUMN(fp_cell, "tree", BYTES, tree),
+	COLUMN(fp_rollup, "id", INT64, id),
+	COLUMN(fp_rollup, "tree", BYTES, tree),
 };
 
 static const struct fp_column request_columns[] = {
-	COLUMN(fp_request, "id", ID, id),
-	COLUMN(fp_request, "part", INT64, part),
-	COLUMN(fp_request, "unix_us", INT64, unix_us),
-	COLUMN(fp_request, "kind", INT32, kind),
-	COLUMN(fp_request, "flags", INT32, flags),
-	COLUMN(fp_request, "http_status", INT32, http_status),
-	COLUMN(fp_request, "order_id", INT64, order),
-	COLUMN(fp_request, "requests", INT64, requests),
-	COLUMN(fp_request, "errors", INT64, errors),
-	COLUMN(fp_request, "wall_ns", INT64, wall_ns),
-	COLUMN(fp_request, "cpu_ns", INT64, cpu_ns),
-	COLUMN(fp_request, "latency_ns", INT64, latency_ns),
-	COLUMN(fp_request, "peak_bytes", INT64, peak_bytes),
-	COLUMN(fp_request, "retained_bytes", INT64, retained_bytes),
-	COLUMN(fp_request, "counted", INT32, counted),
-	COLUMN(fp_request, "origin", INT64, origin),
-	COLUMN(fp_request, "safe_until_us", INT64, safe_until_unix_us),
-	COLUMN(fp_request, "method", TEXT, method),
-	COLUMN(fp_request, "route", TEXT, route),
-	COLUMN(fp_request, "host", TEXT, host),
-	COLUMN(fp_request, "labels", BYTES, labels),
-	COLUMN(fp_request, "shape_id", INT64, shape_id),
-	COLUMN(fp_request, "bytes", INT64, body.size),
-	COLUMN(fp_request, "body", BYTES, body),
-	COLUMN(fp_request, "shape", BYTES, shape),
+	COLUMN(fp_kept_request, "id", ID, id),
+	COLUMN(fp_kept_request, "part", INT64, part),
+	COLUMN(fp_kept_request, "unix_us", INT64, unix_us),
+	COLUMN(fp_kept_request, "kind", INT32, kind),
+	COLUMN(fp_kept_request, "flags", INT32, flags),
+	COLUMN(fp_kept_request, "http_status", INT32, http_status),
+	COLUMN(fp_kept_request, "order_id", INT64, trace_request),
+	COLUMN(fp_kept_request, "requests", INT64, requests),
+	COLUMN(fp_kept_request, "errors", INT64, errors),
+	COLUMN(fp_kept_request, "wall_ns", INT64, wall_ns),
+	COLUMN(fp_kept_request, "cpu_ns", INT64, cpu_ns),
+	COLUMN(fp_kept_request, "latency_ns", INT64, latency_ns),
+	COLUMN(fp_kept_request, "peak_bytes", INT64, peak_bytes),
+	COLUMN(fp_kept_request, "retained_bytes", INT64, retained_bytes),
+	COLUMN(fp_kept_request, "counted", INT32, counted),
+	COLUMN(fp_kept_request, "origin", INT64, origin),
+	COLUMN(fp_kept_request, "safe_until_us", INT64, safe_until_unix_us),
+	COLUMN(fp_kept_request, "method", TEXT, method),
+	COLUMN(fp_kept_request, "route", TEXT, route),
+	COLUMN(fp_kept_request, "host", TEXT, host),
+	COLUMN(fp_kept_request, "labels", BYTES, labels),
+	COLUMN(fp_kept_request, "shape_id", INT64, shape_id),
+	COLUMN(fp_kept_request, "bytes", INT64, body.size),
+	COLUMN(fp_kept_request, "body", BYTES, body),
+	COLUMN(fp_kept_request, "shape", BYTES, shape),
 };
 
 static const struct fp_column state_columns[] = {
@@ -92,12 +92,13 @@ static const struct fp_column state_columns[] = {
 	COLUMN(fp_state, "expires_s", INT64, expires_unix_s),
 };
 
-const struct fp_table fp_parcel_table = TABLE("parcels", fp_parcel, parcel_columns, 1);
-const struct fp_table fp_mark_table = TABLE("marks", fp_mark, mark_columns, 0);
+const struct fp_table fp_journal_entry_table = TABLE("parcels", fp_journal_entry, entry_columns, 1);
+const struct fp_table fp_watermark_table = TABLE("marks", fp_watermark, watermark_columns, 0);
 const struct fp_table fp_window_table = TABLE("windows", fp_window, window_columns, 0);
-const struct fp_table fp_cell_table = TABLE("cells", fp_cell, cell_columns, 1);
-const struct fp_table fp_tree_table = TABLE("trees", fp_cell, tree_columns, 0);
-const struct fp_table fp_request_table = TABLE("requests", fp_request, request_columns, 2);
+const struct fp_table fp_rollup_table = TABLE("cells", fp_rollup, rollup_columns, 1);
+const struct fp_table fp_tree_table = TABLE("trees", fp_rollup, tree_columns, 0);
+const struct fp_table fp_kept_request_table =
+	TABLE("requests", fp_kept_request, request_columns, 2);
 const struct fp_table fp_state_table = TABLE("states", fp_state, state_columns, 0);
 
 struct fp_field fp_field_get(const struct fp_column *column, const void *row)
@@ -149,11 +150,12 @@ bool fp_row_is_sound(const struct fp_table *table, const void *row)
 		return window->tier < FP_TIER_COUNT && window->start_unix_us >= 0 &&
 		       window->start_unix_us < FP_END_OF_TIME_US;
 	}
-	if (table == &fp_cell_table) {
-		const struct fp_cell *cell = row;
-		return cell->kind < FP_KIND_COUNT && cell->scope < FP_SCOPE_COUNT;
+	if (table == &fp_rollup_table) {
+		const struct fp_rollup *rollup = row;
+		return rollup->kind < FP_KIND_COUNT && rollup->scope < FP_SCOPE_COUNT;
 	}
-	return table != &fp_request_table || ((const struct fp_request *)row)->kind < FP_KIND_COUNT;
+	return table != &fp_kept_request_table ||
+	       ((const struct fp_kept_request *)row)->kind < FP_KIND_COUNT;
 }
 
 void fp_rows_finish(struct fp_rows *rows)

@@ -24,8 +24,8 @@ struct fp_table {
 	} * columns;
 };
 
-extern const struct fp_table fp_parcel_table, fp_mark_table, fp_window_table, fp_cell_table,
-	fp_tree_table, fp_request_table, fp_state_table;
+extern const struct fp_table fp_journal_entry_table, fp_watermark_table, fp_window_table,
+	fp_rollup_table, fp_tree_table, fp_kept_request_table, fp_state_table;
 
 /* One field, whatever its type. */
 struct fp_field {

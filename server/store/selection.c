@@ -131,12 +131,12 @@ static bool add_id(struct fp_selection *selection, const char *key, const char *
 	              2 * FP_ID_BYTES);
 }
 
-static bool add_order(struct fp_selection *selection, const char *key, const char *value,
-                      struct fp_error *error)
+static bool add_trace_request(struct fp_selection *selection, const char *key, const char *value,
+                              struct fp_error *error)
 {
 	errno = 0;
-	selection->order = strtoull(value, NULL, 16);
-	return (errno == 0 && selection->order != 0 &&
+	selection->trace_request = strtoull(value, NULL, 16);
+	return (errno == 0 && selection->trace_request != 0 &&
 	        value[strspn(value, DIGITS "abcdefABCDEF")] == '\0') ||
 	       refuse(error, "%s=%.64s is not the id of a trace order", key, value);
 }
@@ -153,8 +153,9 @@ static const struct {
 	const char *key;
 	bool (*add)(struct fp_selection *, const char *key, const char *value, struct fp_error *);
 } settings[] = {
-	{"from", add_time}, {"to", add_time},     {"min_ms", add_latency}, {"max_ms", add_latency},
-	{"id", add_id},     {"order", add_order}, {"pinned", add_flag},    {"failed", add_flag},
+	{"from", add_time},      {"to", add_time},     {"min_ms", add_latency},
+	{"max_ms", add_latency}, {"id", add_id},       {"order", add_trace_request},
+	{"pinned", add_flag},    {"failed", add_flag},
 };
 
 static bool add_kind(struct fp_selection *selection, const struct fp_term *term,
@@ -325,8 +326,8 @@ void fp_selection_write(const struct fp_selection *selection, struct fp_buffer *
 		fp_id_format(selection->id, id);
 		fp_write_format(out, "id=%s ", id);
 	}
-	if (selection->order != 0) {
-		fp_write_format(out, "order=%016" PRIx64 " ", selection->order);
+	if (selection->trace_request != 0) {
+		fp_write_format(out, "order=%016" PRIx64 " ", selection->trace_request);
 	}
 	if (selection->pinned) {
 		fp_write_text(out, "pinned=1 ");
@@ -368,7 +369,7 @@ void fp_selection_range(const struct fp_selection *selection, int64_t *from_unix
 	*to_unix_us = selection->has_to ? end : FP_END_OF_TIME_US;
 	if (selection->has_from) {
 		*from_unix_us = selection->from_unix_us;
-	} else if (selection->has_id || selection->order != 0 || selection->pinned ||
+	} else if (selection->has_id || selection->trace_request != 0 || selection->pinned ||
 	           names_a_release(selection)) {
 		*from_unix_us = 0;
 	} else {
@@ -448,7 +449,8 @@ bool fp_selection_matches(const struct fp_selection *selection, const struct fp_
 	double latency_ns = fp_latency_ns(profile);
 	return (selection->kinds & FP_BIT(profile->kind)) != 0 &&
 	       (!selection->has_id || memcmp(selection->id, profile->id, FP_ID_BYTES) == 0) &&
-	       (selection->order == 0 || selection->order == profile->order) &&
+	       (selection->trace_request == 0 ||
+	        selection->trace_request == profile->trace_request) &&
 	       (!selection->failed || profile->counters[FP_COUNTER_ERRORS] > 0) &&
 	       latency_ns >= selection->min_ns && latency_ns <= selection->max_ns &&
 	       allows_status(selection, profile->http_status) &&

@@ -30,9 +30,9 @@ struct fp_selection {
 	uint32_t kinds; /* FP_BIT() of each kind that may match */
 	bool has_kind, has_id;
 	uint8_t id[FP_ID_BYTES];
-	uint64_t order; /* only the traces that answer this order; 0 for any */
-	bool pinned;    /* only pinned requests */
-	bool failed;    /* only failed ones */
+	uint64_t trace_request; /* only the traces that answer this trace request; 0 for any */
+	bool pinned;            /* only pinned requests */
+	bool failed;            /* only failed ones */
 	double min_ns, max_ns;
 
 	int64_t now_unix_us;

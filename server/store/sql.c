@@ -7,7 +7,7 @@
 const char *const fp_sort_columns[FP_SORT_COUNT] = {"unix_us", "wall_ns", "cpu_ns", "peak_bytes",
                                                     "retained_bytes"};
 
-int64_t fp_sort_value(const struct fp_request *request, enum fp_sort sort)
+int64_t fp_sort_value(const struct fp_kept_request *request, enum fp_sort sort)
 {
 	const int64_t values[FP_SORT_COUNT] = {request->unix_us, request->wall_ns, request->cpu_ns,
 	                                       request->peak_bytes, request->retained_bytes};
@@ -98,9 +98,9 @@ void fp_sql_requests(struct fp_buffer *sql, const struct fp_dialect *dialect,
 		fp_write_text(sql, " AND id = ");
 		fp_sql_bytes(sql, dialect, (struct fp_bytes){selection->id, FP_ID_BYTES});
 	}
-	if (selection->order != 0) {
+	if (selection->trace_request != 0) {
 		fp_write_format(sql, " AND order_id != 0 AND order_id = %" PRId64,
-		                (int64_t)selection->order);
+		                (int64_t)selection->trace_request);
 	}
 	for (uint32_t kind = 0; kind < FP_KIND_COUNT; kind++) {
 		if (selection->kinds == FP_BIT(kind)) {

@@ -12,7 +12,7 @@ struct fp_dialect {
 
 extern const char *const fp_sort_columns[FP_SORT_COUNT];
 
-int64_t fp_sort_value(const struct fp_request *request, enum fp_sort sort);
+int64_t fp_sort_value(const struct fp_kept_request *request, enum fp_sort sort);
 
 /* The names of a table's first `count` columns, with commas. */
 struct fp_column_list {

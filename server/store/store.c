@@ -2,8 +2,8 @@
 
 #include <sodium.h>
 
-#include "server/store/clickhouse.h"
-#include "server/store/sqlite.h"
+#include "server/store/clickhouse/clickhouse.h"
+#include "server/store/sqlite/sqlite.h"
 
 const int64_t fp_tier_us[FP_TIER_COUNT] = {FP_MINUTE_US, FP_MINUTE_US,   10 * FP_MINUTE_US,
                                            FP_HOUR_US,   6 * FP_HOUR_US, FP_DAY_US};

@@ -1,12 +1,13 @@
 /*
  * The one vtable. A store keeps and finds bytes that never change, and understands none of them:
  *
- *   parcels   the journal: batches as they arrived, one parcel for each delivery
- *   windows   the rollups: for one stretch of time, a cell for each route, each host and all
+ *   journal entries   the journal: batches as they arrived, one journal entry for each delivery
+ *   windows   the rollups: for one stretch of time, a rollup for each route, each host and all
  *   requests  the requests that were kept whole
  *
- * Each request is counted in exactly one place at every moment: a parcel that is not folded yet,
- * or a window. Only pins, orders, pauses and books change in place. See docs/storage.md.
+ * Each request is counted in exactly one place at every moment: a journal entry that is not
+ * aggregated yet, or a window. Only pins, trace requests, pauses and delivery stats change in
+ * place. See docs/storage.md.
  *
  * A handle belongs to one thread at a time, and every call may block. Outside server/store and
  * the journal, read through query.h and fp_store_states(), and write through journal.h.
@@ -39,15 +40,15 @@ struct fp_state {
 #define FP_PIN_PREFIX "pin/"
 
 /* One delivery in the journal. */
-struct fp_parcel {
+struct fp_journal_entry {
 	uint64_t origin, sequence;
 	int64_t arrived_unix_us;
 	int64_t first_unix_us, last_unix_us; /* of its requests */
 	struct fp_bytes batches;
 };
 
-/* All of an origin's parcels up to this one. */
-struct fp_mark {
+/* All of an origin's journal entries up to this one. */
+struct fp_watermark {
 	uint64_t origin, sequence;
 };
 
@@ -81,7 +82,7 @@ enum fp_scope {
 	FP_SCOPE_COUNT,
 };
 
-struct fp_cell {
+struct fp_rollup {
 	uint64_t window;
 	uint64_t id; /* counts up from the window's */
 	enum fp_scope scope;
@@ -93,13 +94,13 @@ struct fp_cell {
 };
 
 /* A kept request. One that ran for long has several parts with one id. */
-struct fp_request {
+struct fp_kept_request {
 	uint8_t id[FP_ID_BYTES];
 	uint64_t part; /* 0 for the last or only one */
 	int64_t unix_us;
 	enum fp_kind kind;
 	uint32_t flags, http_status;
-	uint64_t order;
+	uint64_t trace_request;
 	int64_t requests, errors, wall_ns, cpu_ns, latency_ns, peak_bytes, retained_bytes;
 	uint32_t counted;           /* 0 for an imported merge, which only its id selects */
 	uint64_t origin;            /* a hash of its delivery's origin and sequence */
@@ -122,7 +123,7 @@ enum fp_sort {
 };
 
 /* A store may use this to skip requests; the visitor still tests each one. */
-struct fp_request_scan {
+struct fp_kept_request_scan {
 	const struct fp_selection *selection;
 	enum fp_sort sort;
 	int64_t floor; /* the visitor raises it once it has no use for smaller values of `sort` */
@@ -130,9 +131,9 @@ struct fp_request_scan {
 
 /* What has arrived. After a failure a shared store may have some of it. */
 struct fp_arrival {
-	const struct fp_parcel *parcels;
-	size_t parcel_count;
-	const struct fp_request *requests; /* any that is there already is ignored */
+	const struct fp_journal_entry *entries;
+	size_t entry_count;
+	const struct fp_kept_request *requests; /* any that is there already is ignored */
 	size_t request_count;
 	const struct fp_state *states;
 	size_t state_count;
@@ -142,12 +143,13 @@ struct fp_arrival {
 struct fp_change {
 	const struct fp_window *added;
 	size_t added_count;
-	const struct fp_cell *cells; /* of the added windows */
-	size_t cell_count;
+	const struct fp_rollup *rollups; /* of the added windows */
+	size_t rollup_count;
 	const struct fp_window *dropped;
 	size_t dropped_count;
-	const struct fp_mark *folded; /* the parcels that the added windows now count */
-	size_t folded_count;
+	const struct fp_watermark
+		*aggregated; /* the journal entries that the added windows now count */
+	size_t aggregated_count;
 };
 
 /* What may go. Pinned requests never do. */
@@ -155,9 +157,9 @@ struct fp_expiry {
 	int64_t now_unix_us;
 	int64_t requests_before_unix_us;
 	uint64_t request_bytes;         /* also free about this much, from the oldest requests */
-	int64_t parcels_before_unix_us; /* only folded ones go */
-	uint64_t parcel_room_bytes;     /* of which no more than this stay */
-	int64_t marks_before_unix_us;
+	int64_t entries_before_unix_us; /* only aggregated ones go */
+	uint64_t entry_room_bytes;      /* of which no more than this stay */
+	int64_t watermarks_before_unix_us;
 	uint64_t file_bytes; /* give free space back while the store is larger than this */
 };
 
@@ -167,46 +169,49 @@ struct fp_expiry {
 struct fp_usage {
 	uint64_t file_bytes; /* on disk, with free space that will be reused */
 	uint64_t used_bytes;
-	uint64_t request_bytes, parcel_bytes;
+	uint64_t request_bytes, entry_bytes;
 	uint64_t free_disk_bytes; /* UINT64_MAX if unknown */
 };
 
 /* Arguments last only for the call. Returning false fails the scan, with the error as it is. */
 typedef bool fp_state_fn(void *context, const struct fp_state *state);
-typedef bool fp_parcel_fn(void *context, const struct fp_parcel *parcel);
-typedef bool fp_cell_fn(void *context, const struct fp_cell *cell);
-typedef bool fp_request_fn(void *context, const struct fp_request *request);
+typedef bool fp_journal_entry_fn(void *context, const struct fp_journal_entry *entry);
+typedef bool fp_rollup_fn(void *context, const struct fp_rollup *rollup);
+typedef bool fp_kept_request_fn(void *context, const struct fp_kept_request *request);
 
 /* Every slot is required. A visitor must not call the store. */
 struct fp_store_ops {
-	/* Between these, parcels, windows and cells are as of one moment. */
+	/* Between these, journal entries, windows and rollups are as of one moment. */
 	bool (*begin)(struct fp_store *store, struct fp_error *error);
 	void (*end)(struct fp_store *store);
 
 	/*
-	 * The parcels with requests in a range, each once and each origin's in order. With
-	 * `complete` NULL, those not folded yet. Otherwise all of them, or none if some have
+	 * The journal entries with requests in a range, each once and each origin's in order. With
+	 * `complete` NULL, those not aggregated yet. Otherwise all of them, or none if some have
 	 * expired, which `*complete` tells.
 	 */
-	bool (*parcels)(struct fp_store *store, int64_t from_unix_us, int64_t to_unix_us,
-	                bool *complete, fp_parcel_fn *visit, void *context, struct fp_error *error);
-	/* Sets each struct fp_mark to the highest sequence stored, or lists all if given none. */
-	bool (*marks)(struct fp_store *store, struct fp_buffer *marks, struct fp_error *error);
+	bool (*entries)(struct fp_store *store, int64_t from_unix_us, int64_t to_unix_us,
+	                bool *complete, fp_journal_entry_fn *visit, void *context,
+	                struct fp_error *error);
+	/* Sets each struct fp_watermark to the highest sequence stored, or lists all if given none.
+	 */
+	bool (*watermarks)(struct fp_store *store, struct fp_buffer *watermarks,
+	                   struct fp_error *error);
 	/* Appends each struct fp_window that starts in a range, in no order. */
 	bool (*windows)(struct fp_store *store, int64_t from_unix_us, int64_t to_unix_us,
 	                struct fp_buffer *windows, struct fp_error *error);
-	/* If `name` is not NULL, only cells with that name or FP_NAME_OTHER. */
-	bool (*cells)(struct fp_store *store, const struct fp_window *windows, size_t count,
-	              enum fp_scope scope, const char *name, fp_cell_fn *visit, void *context,
-	              struct fp_error *error);
-	/* These cells again, in no order, with only their ids and trees. */
-	bool (*trees)(struct fp_store *store, const struct fp_cell *cells, size_t count,
-	              fp_cell_fn *visit, void *context, struct fp_error *error);
-	bool (*requests)(struct fp_store *store, struct fp_request_scan *scan, fp_request_fn *visit,
-	                 void *context, struct fp_error *error);
+	/* If `name` is not NULL, only rollups with that name or FP_NAME_OTHER. */
+	bool (*rollups)(struct fp_store *store, const struct fp_window *windows, size_t count,
+	                enum fp_scope scope, const char *name, fp_rollup_fn *visit, void *context,
+	                struct fp_error *error);
+	/* These rollups again, in no order, with only their ids and trees. */
+	bool (*trees)(struct fp_store *store, const struct fp_rollup *rollups, size_t count,
+	              fp_rollup_fn *visit, void *context, struct fp_error *error);
+	bool (*requests)(struct fp_store *store, struct fp_kept_request_scan *scan,
+	                 fp_kept_request_fn *visit, void *context, struct fp_error *error);
 	/* These requests again, in no order, with bodies and shapes. Some may have expired. */
-	bool (*bodies)(struct fp_store *store, const struct fp_request *requests, size_t count,
-	               fp_request_fn *visit, void *context, struct fp_error *error);
+	bool (*bodies)(struct fp_store *store, const struct fp_kept_request *requests, size_t count,
+	               fp_kept_request_fn *visit, void *context, struct fp_error *error);
 	bool (*states)(struct fp_store *store, const char *prefix, fp_state_fn *visit,
 	               void *context, struct fp_error *error);
 	bool (*usage)(struct fp_store *store, struct fp_usage *usage, struct fp_error *error);

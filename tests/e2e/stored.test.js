@@ -20,7 +20,7 @@ function assertCovers(source, macro, stem) {
   return Array.from({ length: Number(current) }, (_, i) => `${stem}-${i + 1}`);
 }
 
-for (const name of assertCovers("server/store/sqlite.c", "SCHEMA_VERSION", "store")) {
+for (const name of assertCovers("server/store/sqlite/sqlite.c", "SCHEMA_VERSION", "store")) {
   test(`${name} opens whole`, async (t) => {
     const db = tempFile("store.db", gunzipSync(read(`${name}.db.gz`)));
     const collector = await startCollector(t, { db });

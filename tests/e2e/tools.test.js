@@ -19,7 +19,7 @@ test("an include that points the wrong way is refused, however it is written", a
     "agent/core/c.c": "#include <ext/standard/info.h>",
     "agent/ship/a.h": "#include <php.h>",
     "agent/php/a.c": '#include "server/base/log.h"',
-    "server/store/a.c": "#include <server/analysis/diff.h>",
+    "server/store/a.c": "#include <server/analysis/diff/diff.h>",
     "server/analysis/a.c": '#  include "./server/store/store.h"',
     "server/ingest/a.c": '#include "server/http/routes.h"',
     "server/http/a.c": '#include "server/cli/options.h"',
@@ -34,7 +34,8 @@ test("an include that points the wrong way is refused, however it is written", a
 test("includes that point the right way pass", async () => {
   const files = {
     "agent/php/a.c": '#include <php.h>\n#include "agent/core/tree.h"',
-    "server/http/a.c": '#include <uv.h>\n#include "server/ingest/books.h"\n#include "proto/a.h"',
+    "server/http/a.c":
+      '#include <uv.h>\n#include "server/ingest/stats/delivery_stats.h"\n#include "proto/a.h"',
     "web/lib/a.ts": 'import type { Unit } from "./format";',
     "web/lib/a.test.ts": 'import { test } from "node:test";',
   };

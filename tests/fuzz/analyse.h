@@ -4,7 +4,7 @@
 
 #include <stdlib.h>
 
-#include "server/analysis/import.h"
+#include "server/analysis/import/import.h"
 
 static inline void require_json(cJSON *answer)
 {

@@ -1,4 +1,4 @@
-#include "server/analysis/budget.h"
+#include "server/analysis/budget/budget.h"
 #include "tests/fuzz/analyse.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -13,7 +13,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	if (fp_control_decode(&control, message)) {
 		fp_text_matches(control.pattern, "/cart/7/items");
 		fp_control_encode(&control, message);
-		if (control.slot >= FP_MAX_ORDERS || !fp_control_decode(&control, message)) {
+		if (control.slot >= FP_MAX_TRACE_REQUESTS ||
+		    !fp_control_decode(&control, message)) {
 			abort();
 		}
 	}

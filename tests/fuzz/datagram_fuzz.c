@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "proto/batch.h"
-#include "server/ingest/reassembly.h"
+#include "server/ingest/listen/reassembly.h"
 
 #define HEADER_BYTES 32
 

@@ -13,7 +13,7 @@
 #include <string.h>
 
 #include "server/base/file.h"
-#include "server/ingest/writer.h"
+#include "server/store/write/writer.h"
 
 #define ROUTES 200
 #define HOSTS 50
@@ -241,7 +241,7 @@ int main(int argc, char **argv)
 		                      &error) &&
 		     fp_writer_flush(&writer, now_unix_us, &error));
 		for (bool busy = true; busy;) {
-			need(fp_writer_tidy(&writer, now_unix_us, &busy, &error));
+			need(fp_writer_maintain(&writer, now_unix_us, &busy, &error));
 		}
 	}
 	fp_writer_finish(&writer);

@@ -1,7 +1,7 @@
 /* Collectors that overlap on one ClickHouse, which FP_TEST_CLICKHOUSE names. */
 #include <unistd.h>
 
-#include "server/store/clickhouse.h"
+#include "server/store/clickhouse/clickhouse.h"
 #include "tests/unit/store_rig.h"
 
 static struct fp_clickhouse *inside(struct fp_store *store)
@@ -33,11 +33,11 @@ static void freeze(struct fp_writer *writer, bool frozen)
 	}
 }
 
-static void two_leaders_count_the_same_parcels_once(void **state)
+static void two_leaders_count_the_same_entries_once(void **state)
 {
 	struct rig *rig = *state;
 	struct fp_writer rival;
-	struct fp_fold fold = {0};
+	struct fp_aggregator aggregator = {0};
 	struct fp_unpacker unpacker = {0};
 	struct fp_change change;
 	bool busy = false;
@@ -47,22 +47,23 @@ static void two_leaders_count_the_same_parcels_once(void **state)
 	add(rig, (struct request){.route = "/", .ms = 1});
 	assert_int_equal(fp_record_decode(&unpacker.decoder, fp_buffer_bytes(&rig->records)),
 	                 FP_OK);
-	must(fp_fold_add(&fold, &unpacker.decoder.profile, &error) &&
-	     fp_fold_seal(&fold, rig->now, &error) &&
-	     fp_sheet_change(&fold.sheet, &change, &error));
+	must(fp_aggregator_add(&aggregator, &unpacker.decoder.profile, &error) &&
+	     fp_aggregator_seal(&aggregator, rig->now, &error) &&
+	     fp_pending_change_get(&aggregator.pending, &change, &error));
 
 	/* A retry reaches the rival before either can see the other's copy. */
 	struct fp_delivery delivery = deliver(rig);
-	struct fp_parcel again = {delivery.origin, delivery.sequence, rig->now + 1,
-	                          rig->now,        rig->now,          delivery.batches};
+	struct fp_journal_entry again = {delivery.origin, delivery.sequence, rig->now + 1,
+	                                 rig->now,        rig->now,          delivery.batches};
 	must(rival.store->ops->append(
-		rival.store, &(struct fp_arrival){.parcels = &again, .parcel_count = 1}, &error));
+		rival.store, &(struct fp_arrival){.entries = &again, .entry_count = 1}, &error));
 	assert_int_equal(counted(rig, where(rig, "from=0")), 1);
 
-	/* The rival takes over and folds it. The old leader then commits its own fold of it. */
+	/* The rival takes over and aggregates it. The old leader then commits its own aggregate of
+	 * it. */
 	freeze(&rig->writer, true);
 	inside(rival.store)->claimed = inside(rig->writer.store)->writer;
-	must(fp_writer_tidy(&rival, rig->now, &busy, &error));
+	must(fp_writer_maintain(&rival, rig->now, &busy, &error));
 	int64_t commits = rows_in(rig, "commits");
 	assert_false(rig->writer.store->ops->change(rig->writer.store, &change, &error));
 	assert_int_equal(rows_in(rig, "commits"), commits + 1);
@@ -75,7 +76,7 @@ static void two_leaders_count_the_same_parcels_once(void **state)
 	pass(rig, FP_HOUR_US);
 	assert_true(size_of(rig).tier_bytes[FP_TIER_HOUR] > 0);
 	assert_int_equal(merged(rig, where(rig, "from=0"), false).requests, 1);
-	fp_fold_finish(&fold);
+	fp_aggregator_finish(&aggregator);
 	fp_unpacker_finish(&unpacker);
 	fp_writer_finish(&rival);
 }
@@ -120,7 +121,7 @@ static void a_newer_schema_is_refused(void **state)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		rig_test(two_leaders_count_the_same_parcels_once),
+		rig_test(two_leaders_count_the_same_entries_once),
 		rig_test(sweeping_removes_only_what_is_dead),
 		rig_test(a_newer_schema_is_refused),
 	};

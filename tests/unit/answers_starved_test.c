@@ -1,5 +1,5 @@
 /* Fails each allocation behind an answer in turn, cJSON's too: it is then whole, or an error. */
-#include "server/analysis/budget.h"
+#include "server/analysis/budget/budget.h"
 #include "server/http/routes.h"
 #include "tests/unit/starve.h"
 #include "tests/unit/store_rig.h"
@@ -68,7 +68,7 @@ static const struct question {
 static bool ask(struct rig *rig, const void *context, struct fp_buffer *out)
 {
 	const struct question *question = context;
-	struct fp_call call = {.store = rig->reader, .name = question->name};
+	struct fp_http_call call = {.store = rig->reader, .name = question->name};
 	char range[64];
 
 	(void)snprintf(range, sizeof(range), "from=%" PRId64 " to=%" PRId64,
@@ -78,7 +78,7 @@ static bool ask(struct rig *rig, const void *context, struct fp_buffer *out)
 		call.parameters[call.parameter_count++] = *each;
 	}
 	call.failed = !question->route(&call);
-	fp_call_print(&call);
+	fp_http_call_print(&call);
 	if (!call.failed) {
 		long left = countdown;
 		countdown = 0;

@@ -1,4 +1,4 @@
-#include "server/analysis/budget.h"
+#include "server/analysis/budget/budget.h"
 #include "tests/unit/sketch.h"
 
 #define LONG_NAME "Symfony\\Component\\DependencyInjection\\ContainerBuilder::createService"

@@ -9,7 +9,7 @@
 #include <string.h>
 
 #include "agent/ship/shipper.h"
-#include "server/ingest/reassembly.h"
+#include "server/ingest/listen/reassembly.h"
 
 #define CHUNKS 7
 #define BATCH_BYTES (CHUNKS * FP_CHUNK_BYTES - 100)

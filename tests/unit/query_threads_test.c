@@ -1,7 +1,7 @@
 /* Rollups that are large enough for several threads to merge and compare them. */
 #include <sqlite3.h>
 
-#include "server/analysis/gather.h"
+#include "server/analysis/merge_set.h"
 #include "tests/unit/store_rig.h"
 
 #define MINUTES 7
@@ -64,18 +64,18 @@ static void a_damaged_tree_keeps_no_thread_waiting(void **state)
 	sqlite3_close(db);
 }
 
-static bool take(void *gathering, const char *route, struct fp_builder *part)
+static bool take(void *merge_set, const char *route, struct fp_builder *part)
 {
 	(void)route;
-	return fp_gathering_take(gathering, part) == FP_OK;
+	return fp_merge_set_take(merge_set, part) == FP_OK;
 }
 
-static bool feed(void *context, struct fp_gathering *gathering, struct fp_error *failure)
+static bool feed(void *context, struct fp_merge_set *merge_set, struct fp_error *failure)
 {
 	struct rig *rig = context;
 	struct fp_notes notes;
 
-	return fp_query_profiles(rig->reader, where(rig, "from=0"), true, take, gathering, &notes,
+	return fp_query_profiles(rig->reader, where(rig, "from=0"), true, take, merge_set, &notes,
 	                         failure);
 }
 

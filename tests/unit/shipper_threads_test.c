@@ -1,4 +1,4 @@
-/* The real shipper against a real station, in one process, with only the store left out. */
+/* The real shipper against a real listener, in one process, with only the store left out. */
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stddef.h>
@@ -14,7 +14,7 @@
 #include <unistd.h>
 
 #include "agent/ship/shipper.h"
-#include "server/ingest/station.h"
+#include "server/ingest/listen/listener.h"
 
 #define THREADS 4
 #define PATIENCE_MS 60000
@@ -26,7 +26,7 @@
 		usleep(1000);                                                                      \
 	}
 
-static struct fp_station station;
+static struct fp_listener listener;
 static char folder[32], path[64], address[80];
 static atomic_uint_fast64_t stored;
 static atomic_bool store_is_down;
@@ -58,28 +58,28 @@ static int count_descriptors(void)
 	return count;
 }
 
-static int start_station(void **state)
+static int start_listener(void **state)
 {
 	struct fp_ingest_options options = {path, "127.0.0.1:0", .secret = "secret"};
-	struct fp_buffer no_rules = {0};
+	struct fp_buffer no_directives = {0};
 	struct fp_error error;
 
 	(void)state;
 	descriptors_before = count_descriptors();
 	stored = 0;
-	station = (struct fp_station){0};
-	fp_station_init(&station);
-	station.ledger.sink = count_delivery;
-	fp_station_obey(&station, &no_rules);
-	return !fp_station_start(&station, &options, &error);
+	listener = (struct fp_listener){0};
+	fp_listener_init(&listener);
+	listener.commit_buffer.sink = count_delivery;
+	fp_listener_apply(&listener, &no_directives);
+	return !fp_listener_start(&listener, &options, &error);
 }
 
 static int stop_both(void **state)
 {
 	(void)state;
 	fp_shipper_stop();
-	fp_station_stop(&station);
-	fp_station_finish(&station);
+	fp_listener_stop(&listener);
+	fp_listener_finish(&listener);
 	return count_descriptors() != descriptors_before;
 }
 
@@ -89,7 +89,7 @@ static void start_shipper(bool udp)
 	const struct fp_shipper_settings settings = {address, "secret", labels, 1, 8U << 20};
 
 	if (udp) {
-		snprintf(address, sizeof(address), "udp://localhost:%u", station.udp_port);
+		snprintf(address, sizeof(address), "udp://localhost:%u", listener.udp_port);
 	} else {
 		snprintf(address, sizeof(address), "unix://%s", path);
 	}
@@ -97,13 +97,13 @@ static void start_shipper(bool udp)
 }
 
 /* A chain of `nodes` calls whose times don't compress. */
-static void submit(uint32_t nodes, const char *route, uint64_t order)
+static void submit(uint32_t nodes, const char *route, uint64_t trace_request)
 {
 	struct fp_frame frame = {.name = FP_NAME_MAIN, .file = "", .kind = FP_FRAME_ENGINE};
 	struct fp_profile profile = {
 		.kind = nodes > 1 ? FP_KIND_TRACE : FP_KIND_SAMPLE,
 		.method = "GET",
-		.order = order,
+		.trace_request = trace_request,
 		.labels = {{"route", route}},
 		.label_count = 1,
 		.counter_mask = FP_BIT(FP_COUNTER_REQUESTS),
@@ -129,16 +129,17 @@ static void submit(uint32_t nodes, const char *route, uint64_t order)
 }
 
 /* The only agent's, or zeros. */
-static struct fp_tally tally(enum fp_presence presence)
+static struct fp_delivery_counts counts(enum fp_presence presence)
 {
 	size_t count;
 
-	uv_mutex_lock(&station.ledger.lock);
-	struct fp_account **accounts = fp_books_accounts(&station.ledger.books, &count);
-	struct fp_tally found = count == 1 && accounts[0]->presence == presence
-	                                ? accounts[0]->tally
-	                                : (struct fp_tally){0};
-	uv_mutex_unlock(&station.ledger.lock);
+	uv_mutex_lock(&listener.commit_buffer.lock);
+	struct fp_agent_stats **agent_list =
+		fp_delivery_stats_agents(&listener.commit_buffer.stats, &count);
+	struct fp_delivery_counts found = count == 1 && agent_list[0]->presence == presence
+	                                          ? agent_list[0]->counts
+	                                          : (struct fp_delivery_counts){0};
+	uv_mutex_unlock(&listener.commit_buffer.lock);
 	return found;
 }
 
@@ -169,7 +170,7 @@ static void every_request_of_every_thread_arrives(void **state)
 	in_threads(submit_many);
 	await(stored == THREADS * 1000);
 	fp_shipper_stop();
-	await(tally(FP_AGENT_FINISHED).received == THREADS * 1000);
+	await(counts(FP_AGENT_FINISHED).received == THREADS * 1000);
 }
 
 static void a_trace_crosses_sealed_udp(void **state)
@@ -183,7 +184,7 @@ static void a_trace_crosses_sealed_udp(void **state)
 static void a_stalled_store_backs_up_into_counted_drops(void **state)
 {
 	const uint64_t sent = 24;
-	struct fp_tally books;
+	struct fp_delivery_counts stats;
 
 	(void)state;
 	store_is_down = true;
@@ -192,33 +193,33 @@ static void a_stalled_store_backs_up_into_counted_drops(void **state)
 		submit(LARGE_NODES, "/", 0);
 	}
 	store_is_down = false;
-	await((books = tally(FP_AGENT_CONNECTED),
-	       stored + books.lost[FP_DROP_OUTBOX_FULL] == sent));
-	assert_int_equal(books.received, stored);
+	await((stats = counts(FP_AGENT_CONNECTED),
+	       stored + stats.lost[FP_DROP_OUTBOX_FULL] == sent));
+	assert_int_equal(stats.received, stored);
 	assert_in_range(stored, 1, sent - 1);
 }
 
-static void give_rule(enum fp_rule_kind kind, const char *selection, uint32_t allowed)
+static void give_directive(enum fp_directive_kind kind, const char *selection, uint32_t allowed)
 {
 	static uint64_t last_id;
-	struct fp_buffer rules = {0};
-	struct fp_agent_rule *rule = fp_buffer_extend(&rules, sizeof(*rule));
+	struct fp_buffer directives = {0};
+	struct fp_directive *directive = fp_buffer_extend(&directives, sizeof(*directive));
 	struct fp_error error;
 
-	*rule = (struct fp_agent_rule){.kind = kind,
-	                               .id = ++last_id,
-	                               .pattern = "/p*",
-	                               .lifetime_s = 600,
-	                               .allowed = allowed};
-	assert_true(fp_rule_select(rule, selection, &error));
-	fp_station_obey(&station, &rules);
+	*directive = (struct fp_directive){.kind = kind,
+	                                   .id = ++last_id,
+	                                   .pattern = "/p*",
+	                                   .lifetime_s = 600,
+	                                   .allowed = allowed};
+	assert_true(fp_directive_select(directive, selection, &error));
+	fp_listener_apply(&listener, &directives);
 }
 
 static uint32_t taken(void)
 {
-	struct fp_progress progress[FP_MAX_ORDERS];
+	struct fp_progress progress[FP_MAX_TRACE_REQUESTS];
 
-	assert_int_equal(fp_station_progress(&station, progress), 1);
+	assert_int_equal(fp_listener_progress(&listener, progress), 1);
 	return progress[0].taken;
 }
 
@@ -227,51 +228,51 @@ static atomic_uint claims;
 static void *claim_many(void *unused)
 {
 	for (int i = 0; i < 100; i++) {
-		claims += fp_shipper_claim_order("/other") != 0;
-		claims += fp_shipper_claim_order("/page") != 0;
+		claims += fp_shipper_claim_trace_request("/other") != 0;
+		claims += fp_shipper_claim_trace_request("/page") != 0;
 	}
 	return unused;
 }
 
-static void an_order_gives_exactly_its_traces(void **state)
+static void a_trace_request_gives_exactly_its_traces(void **state)
 {
 	(void)state;
 	start_shipper(false);
-	give_rule(FP_RULE_ORDER, "app=shop", 10);
-	await(fp_shipper_claim_order("/page") != 0);
+	give_directive(FP_DIRECTIVE_TRACE_REQUEST, "app=shop", 10);
+	await(fp_shipper_claim_trace_request("/page") != 0);
 	in_threads(claim_many);
 	assert_int_equal(claims, 9);
 	assert_int_equal(taken(), 10);
 
-	give_rule(FP_RULE_PAUSE, "app=sh*", 0);
+	give_directive(FP_DIRECTIVE_PAUSE, "app=sh*", 0);
 	await(fp_shipper_is_paused());
-	give_rule(FP_RULE_PAUSE, "app=blog", 0);
+	give_directive(FP_DIRECTIVE_PAUSE, "app=blog", 0);
 	await(!fp_shipper_is_paused());
 }
 
-static void an_order_by_route_guesses_only_a_few_times(void **state)
+static void a_trace_request_by_route_guesses_only_a_few_times(void **state)
 {
-	uint64_t order;
+	uint64_t trace_request;
 	int wrong_guesses = 1;
 
 	(void)state;
 	start_shipper(false);
-	fp_shipper_claim_order("/post");
+	fp_shipper_claim_trace_request("/post");
 	submit(1, "single", 0);
-	give_rule(FP_RULE_ORDER, "route=single", 2);
-	await((order = fp_shipper_claim_order("/page")) != 0);
-	submit(2, "page", order);
+	give_directive(FP_DIRECTIVE_TRACE_REQUEST, "route=single", 2);
+	await((trace_request = fp_shipper_claim_trace_request("/page")) != 0);
+	submit(2, "page", trace_request);
 	for (int i = 0; i < 100; i++) {
-		order = fp_shipper_claim_order("/page");
-		wrong_guesses += order != 0;
-		submit(2, "page", order);
+		trace_request = fp_shipper_claim_trace_request("/page");
+		wrong_guesses += trace_request != 0;
+		submit(2, "page", trace_request);
 	}
 	assert_int_equal(wrong_guesses, 4);
 	assert_int_equal(taken(), 0);
 	for (int i = 0; i < 3; i++) {
-		order = fp_shipper_claim_order("/post");
-		assert_int_equal(order != 0, i < 2);
-		submit(2, "single", order);
+		trace_request = fp_shipper_claim_trace_request("/post");
+		assert_int_equal(trace_request != 0, i < 2);
+		submit(2, "single", trace_request);
 	}
 	assert_int_equal(taken(), 2);
 }
@@ -279,39 +280,39 @@ static void an_order_by_route_guesses_only_a_few_times(void **state)
 struct ticker {
 	struct fp_alarm alarm;
 	_Atomic uint64_t not_before_ns;
-	atomic_uint rings;
+	atomic_uint firings;
 };
 
 static atomic_uint alarm_faults;
 
-/* Every other ring falls silent, just as its thread is setting it again. */
+/* Every other fire falls silent, just as its thread is setting it again. */
 static uint64_t tick(struct fp_alarm *alarm)
 {
 	struct ticker *ticker = (struct ticker *)alarm;
 	uint64_t next_ns = uv_hrtime() + 50000;
 
 	alarm_faults += uv_hrtime() < ticker->not_before_ns;
-	if (ticker->rings % 2 == 0) {
+	if (ticker->firings % 2 == 0) {
 		ticker->not_before_ns = next_ns;
 	}
-	return ++ticker->rings % 2 == 0 ? 0 : next_ns;
+	return ++ticker->firings % 2 == 0 ? 0 : next_ns;
 }
 
 static void *keep_ticking(void *unused)
 {
-	struct ticker ticker = {.alarm.ring = tick};
+	struct ticker ticker = {.alarm.fire = tick};
 	uint64_t give_up_ns = uv_hrtime() + PATIENCE_MS * UINT64_C(1000000);
 
 	alarm_faults += !fp_alarm_add(&ticker.alarm);
-	for (unsigned rings = 2; rings <= 100; rings += 2) {
+	for (unsigned firings = 2; firings <= 100; firings += 2) {
 		ticker.not_before_ns = uv_hrtime() + 20000;
 		fp_alarm_set(&ticker.alarm, ticker.not_before_ns);
-		while (ticker.rings < rings && uv_hrtime() < give_up_ns) {
+		while (ticker.firings < firings && uv_hrtime() < give_up_ns) {
 			sched_yield();
 		}
 	}
 	fp_alarm_remove(&ticker.alarm);
-	alarm_faults += ticker.rings != 100;
+	alarm_faults += ticker.firings != 100;
 	return unused;
 }
 
@@ -323,17 +324,17 @@ static void alarms_are_neither_early_nor_lost(void **state)
 	assert_int_equal(alarm_faults, 0);
 }
 
-#define with_station(test) cmocka_unit_test_setup_teardown(test, start_station, stop_both)
+#define with_listener(test) cmocka_unit_test_setup_teardown(test, start_listener, stop_both)
 
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		with_station(every_request_of_every_thread_arrives),
-		with_station(a_trace_crosses_sealed_udp),
-		with_station(a_stalled_store_backs_up_into_counted_drops),
-		with_station(an_order_gives_exactly_its_traces),
-		with_station(an_order_by_route_guesses_only_a_few_times),
-		with_station(alarms_are_neither_early_nor_lost),
+		with_listener(every_request_of_every_thread_arrives),
+		with_listener(a_trace_crosses_sealed_udp),
+		with_listener(a_stalled_store_backs_up_into_counted_drops),
+		with_listener(a_trace_request_gives_exactly_its_traces),
+		with_listener(a_trace_request_by_route_guesses_only_a_few_times),
+		with_listener(alarms_are_neither_early_nor_lost),
 	};
 	uv_loop_t loop;
 

@@ -12,7 +12,7 @@
 
 #include <cmocka.h>
 
-#include "server/analysis/import.h"
+#include "server/analysis/import/import.h"
 
 #define TEXT_BYTES(text) ((struct fp_bytes){(const uint8_t *)(text), strlen(text)})
 #define assert_near(actual, expected) assert_true(fabs((actual) - (expected)) < 0.002)

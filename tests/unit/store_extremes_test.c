@@ -110,7 +110,7 @@ static void more_names_than_one_record_holds(void **state)
 	assert_int_equal(sums_of(rig, "").wall_ns, 2 * frames);
 }
 
-static void long_statements_count_toward_the_memory_of_a_fold(void **state)
+static void long_statements_count_toward_the_memory_of_an_aggregator(void **state)
 {
 	struct rig *rig = *state;
 
@@ -118,7 +118,8 @@ static void long_statements_count_toward_the_memory_of_a_fold(void **state)
 		add_bulk(rig, "/", (struct bulk){.spans = 4000, .text_bytes = 2000, .ns = 1});
 		deliver(rig);
 	}
-	assert_true(rig->writer.fold.sheet.cells.count > 0); /* 128 MB of text, in two cells */
+	assert_true(rig->writer.aggregator.pending.rollups.count >
+	            0); /* 128 MB of text, in two rollups */
 	assert_int_equal(sums_of(rig, "").statements, 8 * 4000);
 }
 
@@ -217,7 +218,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		rig_test(absurd_times),
 		rig_test(more_names_than_one_record_holds),
-		rig_test(long_statements_count_toward_the_memory_of_a_fold),
+		rig_test(long_statements_count_toward_the_memory_of_an_aggregator),
 		rig_test(more_statements_than_one_profile_holds),
 		rig_test(records_that_compress_to_more_than_one_batch),
 		rig_test(one_record_that_compresses_to_more_than_a_batch),

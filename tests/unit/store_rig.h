@@ -16,8 +16,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "server/ingest/writer.h"
-#include "server/store/query.h"
+#include "server/store/query/query.h"
+#include "server/store/write/writer.h"
 
 static struct fp_error error;
 
@@ -105,7 +105,7 @@ struct request {
 	enum fp_kind kind;
 	uint32_t flags, status, paths, first;
 	double ms, total_ms, merged;
-	uint64_t id, order;
+	uint64_t id, trace_request;
 };
 
 static inline void request_id(uint64_t number, uint8_t id[FP_ID_BYTES])
@@ -125,7 +125,7 @@ static inline uint64_t add(struct rig *rig, struct request request)
 		.start_unix_us = request.at != 0 ? request.at : rig->now,
 		.http_status = request.status != 0 ? request.status : 200,
 		.method = "GET",
-		.order = request.order,
+		.trace_request = request.trace_request,
 		.counter_mask = FP_BIT(FP_COUNTER_RETAINED_BYTES + 1) - 1,
 		.counters = {[FP_COUNTER_REQUESTS] =
 	                             request.merged > 0 ? request.merged : !progress,
@@ -195,7 +195,7 @@ static inline void pass(struct rig *rig, int64_t us)
 	must(fp_writer_flush(&rig->writer, rig->now, &error));
 	rig->now += us;
 	for (bool busy = true; busy;) {
-		must(fp_writer_tidy(&rig->writer, rig->now, &busy, &error));
+		must(fp_writer_maintain(&rig->writer, rig->now, &busy, &error));
 	}
 }
 

@@ -1,7 +1,7 @@
 /* Fails each of our allocations in turn, and some of SQLite's. */
 #include <sqlite3.h>
 
-#include "server/ingest/books.h"
+#include "server/ingest/stats/delivery_stats.h"
 #include "tests/unit/starve.h"
 #include "tests/unit/store_rig.h"
 
@@ -50,10 +50,10 @@ static bool flush(struct rig *rig)
 	return fp_writer_flush(&rig->writer, rig->now, &error);
 }
 
-static bool tidy(struct rig *rig)
+static bool maintain(struct rig *rig)
 {
 	bool busy = false;
-	return fp_writer_tidy(&rig->writer, rig->now, &busy, &error);
+	return fp_writer_maintain(&rig->writer, rig->now, &busy, &error);
 }
 
 /* An answer is right, or it is an error. */
@@ -103,41 +103,41 @@ static void a_failed_allocation_is_an_error_and_no_more(void **state)
 		starve(rig, ask);
 		starve(rig, flush);
 		rig->now += 11 * FP_MINUTE_US;
-		starve(rig, tidy);
-		starve(rig, tidy);
+		starve(rig, maintain);
+		starve(rig, maintain);
 		starve(rig, ask);
 	}
 	assert_true(size_of(rig).tier_bytes[FP_TIER_TEN_MINUTES] > 0);
 }
 
-/* Books that seemed corrupt would be left out of the totals. */
-static bool read_and_sweep_books(struct rig *rig)
+/* Delivery stats that seemed corrupt would be left out of the totals. */
+static bool read_and_sweep_stats(struct rig *rig)
 {
-	struct fp_books books = {0};
-	enum fp_status status = fp_books_decode(&books, fp_buffer_bytes(&rig->batches));
+	struct fp_delivery_stats stats = {0};
+	enum fp_status status = fp_delivery_stats_decode(&stats, fp_buffer_bytes(&rig->batches));
 
-	fp_books_sweep(&books, rig->now);
-	assert_true(status != FP_OK || fp_books_find(&books, 7) != NULL);
-	fp_books_finish(&books);
+	fp_delivery_stats_sweep(&stats, rig->now);
+	assert_true(status != FP_OK || fp_delivery_stats_find(&stats, 7) != NULL);
+	fp_delivery_stats_finish(&stats);
 	return fp_check(&error, status, "cannot read the books");
 }
 
-static void a_failed_allocation_loses_no_account(void **state)
+static void a_failed_allocation_loses_no_agent_stats(void **state)
 {
 	struct rig *rig = *state;
-	struct fp_books books = {0};
+	struct fp_delivery_stats stats = {0};
 
-	must(fp_books_open(&books, 7, (struct fp_bytes){(const uint8_t *)"", 1}) != NULL);
-	assert_int_equal(fp_books_encode(&books, &rig->codec, &rig->batches), FP_OK);
-	fp_books_finish(&books);
-	starve(rig, read_and_sweep_books);
+	must(fp_delivery_stats_open(&stats, 7, (struct fp_bytes){(const uint8_t *)"", 1}) != NULL);
+	assert_int_equal(fp_delivery_stats_encode(&stats, &rig->codec, &rig->batches), FP_OK);
+	fp_delivery_stats_finish(&stats);
+	starve(rig, read_and_sweep_stats);
 }
 
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		rig_test(a_failed_allocation_is_an_error_and_no_more),
-		rig_test(a_failed_allocation_loses_no_account),
+		rig_test(a_failed_allocation_loses_no_agent_stats),
 	};
 
 	sqlite3_config(SQLITE_CONFIG_GETMALLOC, &sqlite_usual);

@@ -215,7 +215,8 @@ static void a_busy_route_keeps_the_slowest_and_the_failed(void **state)
 	add(rig, (struct request){.route = "/", .ms = 500, .tenant = "acme", .host = "b"});
 	add(rig, (struct request){.route = "/", .ms = 1, .status = 503});
 	add(rig,
-	    (struct request){.route = "/", .ms = 2, .kind = FP_KIND_TRACE, .order = UINT64_MAX});
+	    (struct request){
+		    .route = "/", .ms = 2, .kind = FP_KIND_TRACE, .trace_request = UINT64_MAX});
 	deliver(rig);
 	pass(rig, 20 * FP_MINUTE_US);
 	assert_int_equal(counted(rig, where(rig, "route=/")), 3003);
@@ -331,7 +332,7 @@ static uint64_t flood(struct rig *rig, bool of_apps)
 		                          .ms = 1});
 		if (i % FP_MAX_RELEASES_AT_ONCE == 0) {
 			deliver(rig);
-			pass(rig, 5 * FP_SECOND_US); /* a shared store folds no more often */
+			pass(rig, 5 * FP_SECOND_US); /* a shared store aggregates no more often */
 		}
 	}
 	for (int i = 0; i < 6; i++) {
@@ -356,7 +357,7 @@ static void releases_past_the_cap_become_other(void **state)
 	assert_false(rare.notes.has_other);
 }
 
-static void a_burst_of_releases_is_folded_as_it_comes(void **state)
+static void a_burst_of_releases_is_aggregated_as_it_comes(void **state)
 {
 	struct rig *rig = *state;
 
@@ -546,7 +547,7 @@ int main(int argc, char **argv)
 		rig_test(a_long_script_adds_up),
 		rig_test(routes_past_the_cap_become_other),
 		rig_test(releases_past_the_cap_become_other),
-		rig_test(a_burst_of_releases_is_folded_as_it_comes),
+		rig_test(a_burst_of_releases_is_aggregated_as_it_comes),
 		rig_test(apps_past_the_cap_become_other),
 		rig_test(the_last_minutes_are_exact_to_the_second),
 		rig_test(wrong_clocks_hide_nothing),

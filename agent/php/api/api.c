@@ -1,0 +1,123 @@
+#include "agent/php/api/api.h"
+
+#include "agent/php/api/blocks.h"
+#include "agent/php/api/profiler_arginfo.h"
+#include "agent/php/frameworks/route.h"
+#include "agent/php/output.h"
+#include "agent/php/request.h"
+
+const zend_function_entry *const fp_api_functions = ext_functions;
+
+void fp_api_register_classes(void)
+{
+	fp_blocks_register(register_class_Profiler_Blocks());
+}
+
+static void set_enabled(bool enabled, const char *already)
+{
+	struct fp_worker *worker = fp_worker();
+
+	if (worker->enabled == enabled) {
+		php_error_docref(NULL, E_WARNING, "%s", already);
+		return;
+	}
+	/* In a PHP that can take no interrupt, a child has not yet been told. */
+	if (worker->forked) {
+		fp_request_restart_in_child(worker);
+	}
+	worker->request.wants_file = true;
+	worker->enabled = enabled;
+	fp_request_follow_switch(worker);
+}
+
+ZEND_FUNCTION(profiler_enable)
+{
+	ZEND_PARSE_PARAMETERS_NONE();
+	set_enabled(true, "the profiler is already enabled");
+}
+
+ZEND_FUNCTION(profiler_disable)
+{
+	ZEND_PARSE_PARAMETERS_NONE();
+	set_enabled(false, "the profiler is not enabled");
+}
+
+ZEND_FUNCTION(profiler_output)
+{
+	zend_string *path;
+
+	if (zend_parse_parameters(ZEND_NUM_ARGS(), "P", &path) == SUCCESS &&
+	    !fp_output_choose(fp_worker(), ZSTR_VAL(path))) {
+		php_error_docref(NULL, E_WARNING, "the path is too long");
+	}
+}
+
+ZEND_FUNCTION(profiler_reset)
+{
+	ZEND_PARSE_PARAMETERS_NONE();
+	fp_request_forget(fp_worker());
+}
+
+ZEND_FUNCTION(profiler_begin)
+{
+	struct fp_worker *worker = fp_worker();
+	zend_string *route;
+
+	if (zend_parse_parameters(ZEND_NUM_ARGS(), "S", &route) == SUCCESS && worker->takes_jobs) {
+		fp_request_begin_job(worker, execute_data, ZSTR_VAL(route), ZSTR_LEN(route));
+	}
+}
+
+ZEND_FUNCTION(profiler_end)
+{
+	struct fp_worker *worker = fp_worker();
+
+	ZEND_PARSE_PARAMETERS_NONE();
+	if (worker->request.type == FP_REQUEST_JOB) {
+		fp_request_end(worker);
+	} else {
+		php_error_docref(NULL, E_WARNING, "no request was begun with profiler_begin()");
+	}
+}
+
+ZEND_FUNCTION(profiler_route)
+{
+	zend_string *route;
+
+	if (zend_parse_parameters(ZEND_NUM_ARGS(), "S", &route) == SUCCESS) {
+		fp_route_set(fp_worker(), ZSTR_VAL(route), ZSTR_LEN(route));
+	}
+}
+
+static struct fp_bytes bytes_of(const zend_string *text)
+{
+	return (struct fp_bytes){(const uint8_t *)ZSTR_VAL(text), ZSTR_LEN(text)};
+}
+
+ZEND_FUNCTION(profiler_label)
+{
+	zend_string *key;
+	zend_string *value;
+
+	if (zend_parse_parameters(ZEND_NUM_ARGS(), "SS", &key, &value) == FAILURE) {
+		RETURN_THROWS();
+	}
+	const char *problem =
+		fp_labels_set_custom(&fp_worker()->labels, bytes_of(key), bytes_of(value));
+	if (problem != NULL) {
+		php_error_docref(NULL, E_WARNING, "the label is ignored: %s", problem);
+	}
+}
+
+ZEND_FUNCTION(profiler_id)
+{
+	const struct fp_request *request = &fp_worker()->request;
+	char text[FP_ID_TEXT_BYTES];
+
+	ZEND_PARSE_PARAMETERS_NONE();
+	if (!request->recorded) {
+		RETURN_NULL();
+	}
+	fp_id_format(request->id, text);
+	RETURN_STRING(text);
+}

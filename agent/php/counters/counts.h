@@ -1,0 +1,22 @@
+/* What counters.c and allocations.c keep for one PHP thread. */
+#ifndef FP_AGENT_PHP_COUNTERS_COUNTS_H
+#define FP_AGENT_PHP_COUNTERS_COUNTS_H
+
+#include "proto/profile.h"
+
+/* A value for each counter; `mask` has the FP_BIT() of those that were counted. */
+struct fp_reading {
+	int64_t of[FP_COUNTER_COUNT];
+	uint32_t mask;
+};
+
+struct fp_counts {
+	struct fp_heap *heap; /* while its allocations are counted */
+	uint32_t open_deltas;
+	uint64_t missed_calls; /* it changes whenever a call may have gone uncounted */
+	uint64_t own_ns;       /* spent in reading counters */
+	struct fp_reading running;
+	struct fp_reading at_begin; /* of the request */
+};
+
+#endif

@@ -1,0 +1,200 @@
+#include "agent/php/frameworks/jobs.h"
+
+#include "agent/php/hooks/names.h"
+#include "agent/php/hooks/swapped.h"
+#include "agent/php/peek.h"
+#include "agent/php/request.h"
+#include "agent/php/web.h"
+
+/* Writes the name of the message that `call` handles, or returns false if it is not a job. */
+typedef bool job_namer(struct fp_worker *worker, const zend_execute_data *call,
+                       struct fp_buffer *out);
+
+static job_namer name_laravel_job, name_symfony_message;
+
+/* Methods that handle one message with its middleware, and throw if that fails. */
+static const struct queue {
+	const char *handler;
+	size_t handler_size;
+	const char *worker_file; /* how its name ends, in any case */
+	job_namer *write_name;
+} queues[] = {
+	{ZEND_STRL("Illuminate\\Queue\\CallQueuedHandler::dispatchThroughMiddleware"),
+         "/Queue/Worker.php", name_laravel_job},
+	{ZEND_STRL("Symfony\\Component\\Messenger\\MessageBus::dispatch"), "/Messenger/Worker.php",
+         name_symfony_message},
+};
+
+/* Laravel's jobs that only carry one of the application's classes, and where they keep it. */
+static const struct carrier {
+	const char *class;
+	const char *property;
+} carriers[] = {
+	{"Illuminate\\Broadcasting\\BroadcastEvent", "event"},
+	{"Illuminate\\Events\\CallQueuedListener", "class"},
+	{"Illuminate\\Mail\\SendQueuedMailable", "mailable"},
+	{"Illuminate\\Notifications\\SendQueuedNotifications", "notification"},
+};
+
+static bool ends_in(const char *text, size_t size, const char *end, size_t end_size)
+{
+	return size >= end_size &&
+	       zend_binary_strcasecmp(text + size - end_size, end_size, end, end_size) == 0;
+}
+
+/* Whether the function is `name`: "function" or "Class::method", in any case. */
+static bool is_named(const zend_function *function, const char *name, size_t size)
+{
+	const zend_string *own = function->common.function_name;
+	const zend_class_entry *class = function->common.scope;
+
+	if (size > 0 && *name == '\\') {
+		name++;
+		size--;
+	}
+	size_t class_size = class != NULL ? ZSTR_LEN(class->name) + strlen("::") : 0;
+	return own != NULL && size == class_size + ZSTR_LEN(own) &&
+	       ends_in(name, size, ZSTR_VAL(own), ZSTR_LEN(own)) &&
+	       (class == NULL ||
+	        ends_in(name, ZSTR_LEN(class->name), ZSTR_VAL(class->name), ZSTR_LEN(class->name)));
+}
+
+static bool is_listed(const char *list, const zend_function *function)
+{
+	while (*list != '\0') {
+		struct fp_bytes name = fp_list_next(&list);
+		if (is_named(function, (const char *)name.data, name.size)) {
+			return true;
+		}
+	}
+	return false;
+}
+
+static const struct queue *queue_of(const zend_function *function)
+{
+	for (size_t i = 0; i < FP_COUNT_OF(queues); i++) {
+		if (is_named(function, queues[i].handler, queues[i].handler_size)) {
+			return &queues[i];
+		}
+	}
+	return NULL;
+}
+
+void fp_jobs_watch(struct fp_worker *worker)
+{
+	const struct fp_settings *settings = &worker->settings;
+	enum fp_request_type type = worker->request.type;
+
+	/* A job that runs inside a web request or another job is a part of it. */
+	worker->watching_jobs = (*settings->jobs != '\0' || worker->queue_is_loaded) &&
+	                        (*settings->collector != '\0' || worker->enabled) &&
+	                        (type == FP_REQUEST_CLI || type == FP_REQUEST_NONE);
+	fp_swapped_update(worker);
+}
+
+void fp_jobs_notice_file(struct fp_worker *worker, const zend_string *file)
+{
+	for (size_t i = 0; !fp_web_is_request() && i < FP_COUNT_OF(queues); i++) {
+		if (ends_in(ZSTR_VAL(file), ZSTR_LEN(file), queues[i].worker_file,
+		            strlen(queues[i].worker_file))) {
+			worker->queue_is_loaded = true;
+			fp_jobs_watch(worker);
+		}
+	}
+}
+
+bool fp_jobs_may_delimit(const struct fp_worker *worker, const zend_function *function)
+{
+	const uint32_t unfit = ZEND_ACC_GENERATOR | ZEND_ACC_CALL_VIA_TRAMPOLINE;
+
+	return function->type == ZEND_USER_FUNCTION && !(function->common.fn_flags & unfit) &&
+	       (is_listed(worker->settings.jobs, function) || queue_of(function) != NULL);
+}
+
+static bool is_called_by(const zend_execute_data *call, const char *name)
+{
+	for (; call != NULL; call = call->prev_execute_data) {
+		if (fp_names_is_shown(call) && is_named(call->func, name, strlen(name))) {
+			return true;
+		}
+	}
+	return false;
+}
+
+static bool name_laravel_job(struct fp_worker *worker, const zend_execute_data *call,
+                             struct fp_buffer *out)
+{
+	const zval *job = fp_peek_argument(call, 2);
+
+	/* The handler also runs jobs in line, for the `sync` connection. */
+	if (!fp_peek_is(job, IS_OBJECT) ||
+	    !is_called_by(call, "Illuminate\\Queue\\Worker::process")) {
+		return false;
+	}
+	const zval *carried = NULL;
+	for (size_t i = 0; i < FP_COUNT_OF(carriers); i++) {
+		if (strcmp(ZSTR_VAL(Z_OBJCE_P(job)->name), carriers[i].class) == 0) {
+			carried = fp_peek_property(job, carriers[i].property);
+		}
+	}
+	if (fp_peek_string(carried) != NULL) {
+		fp_write_text(out, Z_STRVAL_P(carried));
+	} else {
+		fp_names_write_class(worker, out,
+		                     Z_OBJCE_P(fp_peek_is(carried, IS_OBJECT) ? carried : job));
+	}
+	return true;
+}
+
+static bool name_symfony_message(struct fp_worker *worker, const zend_execute_data *call,
+                                 struct fp_buffer *out)
+{
+	const zval *envelope = fp_peek_argument(call, 1);
+	const zval *message = fp_peek_property(envelope, "message");
+
+	/* The bus also sends messages, and handles some in line. */
+	if (!fp_peek_is(message, IS_OBJECT) ||
+	    fp_peek_item(fp_peek_property(envelope, "stamps"),
+	                 "Symfony\\Component\\Messenger\\Stamp\\ConsumedByWorkerStamp") == NULL) {
+		return false;
+	}
+	fp_names_write_class(worker, out, Z_OBJCE_P(message));
+	return true;
+}
+
+/* Returns false if the call is not a job. */
+static bool write_route(struct fp_worker *worker, const zend_execute_data *call,
+                        struct fp_buffer *out)
+{
+	if (is_listed(worker->settings.jobs, call->func)) {
+		/* One method in a base class often serves every kind of job. */
+		const zend_class_entry *class = zend_get_called_scope((zend_execute_data *)call);
+		if (call->func->common.scope != NULL && class != NULL) {
+			fp_names_write_class(worker, out, class);
+			fp_write_text(out, "::");
+		}
+		fp_write_text(out, ZSTR_VAL(call->func->common.function_name));
+		return true;
+	}
+	const struct queue *queue = queue_of(call->func);
+	return queue != NULL && queue->write_name(worker, call, out);
+}
+
+void fp_jobs_begin(struct fp_worker *worker, const zend_execute_data *call)
+{
+	char text[FP_MAX_LABEL_VALUE_BYTES];
+	struct fp_buffer route = fp_buffer_fixed(text, sizeof(text));
+
+	if (worker->watching_jobs && write_route(worker, call, &route)) {
+		fp_request_begin_job(worker, call->prev_execute_data, text, route.size);
+		worker->request.job_call = call;
+	}
+}
+
+void fp_jobs_end(struct fp_worker *worker, const zend_execute_data *call, bool threw)
+{
+	if (worker->request.type == FP_REQUEST_JOB && worker->request.job_call == call) {
+		worker->request.failed |= threw;
+		fp_request_end(worker);
+	}
+}

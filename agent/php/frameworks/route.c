@@ -1,0 +1,91 @@
+#include "agent/php/frameworks/route.h"
+
+#include "agent/core/path.h"
+#include "agent/php/frameworks/frameworks.h"
+#include "agent/php/hooks/names.h"
+
+#define NOT_FOUND_ROUTE "{404}"
+#define UNROUTED_ROUTE "{unrouted}"
+
+void fp_route_set(struct fp_worker *worker, const char *route, size_t size)
+{
+	fp_labels_set(&worker->labels, "route", route, size);
+	worker->request.has_route |= size > 0;
+}
+
+void fp_route_install(void)
+{
+	fp_symfony_install();
+	fp_wordpress_install();
+}
+
+void fp_route_notice(struct fp_worker *worker, const char *route, size_t size)
+{
+	fp_labels_set(&worker->labels, "route", route, size);
+	worker->request.has_noticed_route = true;
+}
+
+void fp_route_write(struct fp_buffer *out, const char *text)
+{
+	fp_write(out, text, strnlen(text, out->capacity - out->size));
+}
+
+/* Whether the client asked for the script by its own name, rather than through a rewrite. */
+static bool names_script(const struct fp_worker *worker)
+{
+	size_t script_size = strlen(worker->script);
+	size_t size = strlen(worker->request.path);
+
+	return *worker->request.path == '/' && size <= script_size &&
+	       strcmp(worker->script + script_size - size, worker->request.path) == 0;
+}
+
+static void write_path(const struct fp_worker *worker, struct fp_buffer *out)
+{
+	const char *path = worker->request.path;
+
+	if (names_script(worker)) {
+		fp_route_write(out, path);
+	} else if (!fp_route_is_not_found()) {
+		fp_path_write_template(out, (struct fp_bytes){(const uint8_t *)path, strlen(path)},
+		                       out->capacity);
+		fp_route_write(out, out->size == 0 ? "/" : "");
+	}
+}
+
+static void write_web_route(const struct fp_worker *worker, struct fp_buffer *out)
+{
+	/* WordPress first: some of its themes and plugins bring parts of the others along. */
+	if (!fp_wordpress_write_route(worker, out) && !fp_laravel_write_route(worker, out) &&
+	    !fp_symfony_write_route(worker, out)) {
+		write_path(worker, out);
+	}
+	if (out->size == 0) {
+		fp_route_write(out, fp_route_is_not_found() ? NOT_FOUND_ROUTE : UNROUTED_ROUTE);
+	}
+}
+
+static void write_script_route(struct fp_worker *worker, struct fp_buffer *out)
+{
+	/* Code from -r or standard input has no file. */
+	const char *script = *worker->script == '/' ? worker->script : "php";
+	struct fp_bytes name = fp_names_file(worker, script, strlen(script));
+
+	fp_write(out, name.data, FP_MIN(name.size, out->capacity));
+}
+
+void fp_route_settle(struct fp_worker *worker)
+{
+	char text[FP_MAX_LABEL_VALUE_BYTES];
+	struct fp_buffer route = fp_buffer_fixed(text, sizeof(text));
+
+	if (worker->request.has_route || worker->request.has_noticed_route) {
+		return;
+	}
+	if (worker->request.type == FP_REQUEST_WEB) {
+		write_web_route(worker, &route);
+	} else {
+		write_script_route(worker, &route);
+	}
+	fp_labels_set(&worker->labels, "route", text, route.size);
+}

@@ -1,0 +1,37 @@
+/* A request's route: the name under which it is counted. */
+#ifndef FP_AGENT_PHP_FRAMEWORKS_ROUTE_H
+#define FP_AGENT_PHP_FRAMEWORKS_ROUTE_H
+
+#include "agent/php/worker.h"
+
+/* The script's or a job's own choice, which nothing else replaces. */
+void fp_route_set(struct fp_worker *worker, const char *route, size_t size);
+
+/* At the first request. */
+void fp_route_install(void);
+
+/* Otherwise, the best name that is known by now. */
+void fp_route_settle(struct fp_worker *worker);
+
+/* The rest is for frameworks.h. */
+
+static inline bool fp_route_is_wanted(const struct fp_worker *worker)
+{
+	const struct fp_request *request = &worker->request;
+
+	return request->recorded && request->type == FP_REQUEST_WEB && !request->has_route &&
+	       !request->has_noticed_route;
+}
+
+/* A framework has matched this route. Only if fp_route_is_wanted(). */
+void fp_route_notice(struct fp_worker *worker, const char *route, size_t size);
+
+/* Appends as much as fits. */
+void fp_route_write(struct fp_buffer *out, const char *text);
+
+static inline bool fp_route_is_not_found(void)
+{
+	return SG(sapi_headers).http_response_code == 404;
+}
+
+#endif

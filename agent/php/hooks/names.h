@@ -1,0 +1,62 @@
+/* From PHP's functions to frames. */
+#ifndef FP_AGENT_PHP_HOOKS_NAMES_H
+#define FP_AGENT_PHP_HOOKS_NAMES_H
+
+#include "agent/php/worker.h"
+
+#define FP_UNSTEADY_FUNCTION (ZEND_ACC_CLOSURE | ZEND_ACC_GENERATOR | ZEND_ACC_NEVER_CACHE)
+
+/* Keys that are no function's address. */
+#define FP_KEY_GC (FP_OVERFLOW_KEY + 1)
+#define FP_KEY_COMPILE (FP_OVERFLOW_KEY + 2)
+#define FP_KEY_MISSED (FP_OVERFLOW_KEY + 3)
+
+/* False for trampolines, the engine's stand-ins, the making of a generator and our own functions.
+ */
+FP_INLINE bool fp_names_is_shown(const zend_execute_data *call)
+{
+	const zend_function *function = call->func;
+
+	if (function == NULL || (function->common.fn_flags & ZEND_ACC_CALL_VIA_TRAMPOLINE)) {
+		return false;
+	}
+	if (function->type == ZEND_INTERNAL_FUNCTION) {
+		return function->common.function_name != NULL &&
+		       function->internal_function.module != fp_module;
+	}
+	return !(function->common.fn_flags & ZEND_ACC_GENERATOR) ||
+	       (ZEND_CALL_INFO(call) & ZEND_CALL_GENERATOR);
+}
+
+uint64_t fp_names_unsteady_key(const struct fp_worker *worker, const zend_function *function);
+
+/*
+ * A number that means this function, and no other, until the PHP request ends. It is the
+ * function's address if that is never freed and the function needs no special care.
+ */
+FP_INLINE uint64_t fp_names_key(const struct fp_worker *worker, const zend_function *function)
+{
+	bool steady = !(function->common.fn_flags & FP_UNSTEADY_FUNCTION) &&
+	              function->common.function_name != NULL;
+
+	return steady ? (uintptr_t)function : fp_names_unsteady_key(worker, function);
+}
+
+/* Adds a frame for `key`: of `function`, or if that is NULL, of the engine's key. */
+uint32_t fp_names_add(struct fp_worker *worker, uint64_t key, const zend_function *function);
+
+/* The same, or FP_NONE if that would take long enough to show in a trace. */
+uint32_t fp_names_add_quickly(struct fp_worker *worker, uint64_t key,
+                              const zend_function *function);
+
+/* Most frames get their names only now. It must come before a snapshot, in the same request. */
+void fp_names_settle(struct fp_worker *worker);
+
+/* The name of a class: for an anonymous one, `Parent@anonymous:FILE:LINE`. */
+void fp_names_write_class(struct fp_worker *worker, struct fp_buffer *out,
+                          const zend_class_entry *class);
+
+/* A file's name relative to the application's root. */
+struct fp_bytes fp_names_file(struct fp_worker *worker, const char *file, size_t size);
+
+#endif

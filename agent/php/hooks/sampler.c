@@ -1,0 +1,147 @@
+#include "agent/php/hooks/sampler.h"
+
+#include "agent/php/hooks/stack.h"
+#include "agent/php/hooks/swapped.h"
+#include "agent/php/request.h"
+
+#define NEVER_NS (1ULL << 62)
+
+/* On the helper thread. */
+static uint64_t fire(struct fp_alarm *alarm)
+{
+	struct fp_worker *worker = alarm->owner;
+	uint64_t next_ns = fp_ticker_fire(&worker->ticker, fp_clock_ns(CLOCK_MONOTONIC));
+
+	if (fp_ticker_is_due(&worker->ticker)) {
+		zend_atomic_bool_store_ex(worker->vm_interrupt, true);
+	}
+	return next_ns;
+}
+
+static void after_firing(struct fp_alarm *alarm)
+{
+	fp_ticker_note_delay(&((struct fp_worker *)alarm->owner)->ticker);
+}
+
+static bool add_alarm(struct fp_worker *worker, struct fp_alarm *alarm)
+{
+	if (alarm->timer == NULL) {
+		*alarm = (struct fp_alarm){
+			.fire = fire, .after_firing = after_firing, .owner = worker};
+		return fp_alarm_add(alarm);
+	}
+	return true;
+}
+
+static void keep_firing(struct fp_worker *worker, uint64_t now_ns)
+{
+	uint64_t fire_ns[FP_TICKER_ALARMS];
+	size_t count = fp_ticker_wake(&worker->ticker, now_ns, fire_ns);
+
+	/* Without a second alarm, samples are late just this once. */
+	for (size_t i = 0; i < count && add_alarm(worker, &worker->alarms[i]); i++) {
+		fp_alarm_set(&worker->alarms[i], fire_ns[i]);
+	}
+}
+
+void fp_sampler_start(struct fp_worker *worker, uint64_t now_ns)
+{
+	if (worker->sampling || worker->recorder.sample_ns == 0) {
+		return;
+	}
+	if (worker->alarms[0].timer == NULL) {
+		fp_ticker_init(&worker->ticker, fp_request_random(worker));
+		worker->vm_interrupt = &EG(vm_interrupt);
+	}
+	if (add_alarm(worker, &worker->alarms[0])) {
+		fp_ticker_start(&worker->ticker, worker->recorder.sample_ns, now_ns);
+		keep_firing(worker, now_ns);
+		worker->sampling = true;
+		fp_swapped_update(worker);
+	}
+}
+
+void fp_sampler_finish(struct fp_worker *worker)
+{
+	/* In the child of a fork the shipper has forgotten them. */
+	for (size_t i = 0; i < FP_TICKER_ALARMS && !worker->forked; i++) {
+		fp_alarm_remove(&worker->alarms[i]);
+	}
+}
+
+static void take(struct fp_worker *worker, const zend_execute_data *call, uint64_t engine_key,
+                 uint64_t now_ns)
+{
+	struct fp_recorder *recorder = &worker->recorder;
+	double cpu_share;
+	uint64_t count = fp_ticker_take(&worker->ticker, now_ns, &cpu_share);
+
+	if (count == 0) {
+		return;
+	}
+	fp_stack_rebuild(worker, call);
+	if (engine_key != 0 && recorder->top < recorder->deepest) {
+		fp_recorder_push(recorder, fp_stack_callee(worker, engine_key, NULL),
+		                 FP_CALL_FOUND);
+	}
+	fp_recorder_sample(recorder, count, cpu_share);
+}
+
+void fp_sampler_stop(struct fp_worker *worker, uint64_t now_ns)
+{
+	if (worker->sampling) {
+		/* Ticks whose fire has not come still count, so that totals are right. */
+		bool has_fired = fp_ticker_is_due(&worker->ticker);
+		take(worker, has_fired ? EG(current_execute_data) : NULL,
+		     has_fired ? 0 : FP_KEY_MISSED, now_ns);
+		fp_ticker_stop(&worker->ticker);
+		if (fp_ticker_put_to_sleep(&worker->ticker, now_ns)) {
+			for (size_t i = FP_TICKER_ALARMS; i-- > 0;) {
+				fp_alarm_set(&worker->alarms[i], NEVER_NS);
+			}
+		}
+		worker->sampling = false;
+		fp_swapped_update(worker);
+	}
+}
+
+void fp_sampler_take(struct fp_worker *worker, const zend_execute_data *call, uint64_t engine_key)
+{
+	if (!worker->sampling) {
+		/* A firing that crossed with the stop. */
+		fp_ticker_stop(&worker->ticker);
+		return;
+	}
+	uint64_t now_ns = fp_clock_ns(CLOCK_MONOTONIC);
+	take(worker, call, engine_key, now_ns);
+	keep_firing(worker, now_ns);
+	fp_request_report_progress(worker, now_ns);
+}
+
+static bool is_loop_start(const zend_op_array *code, const zend_op *target)
+{
+	for (const zend_op *op = target; op < code->opcodes + code->last; op++) {
+		bool is_branch = op->opcode == ZEND_JMPZ || op->opcode == ZEND_JMPNZ;
+		if ((is_branch && OP_JMP_ADDR(op, op->op2) == target) ||
+		    (op->opcode == ZEND_JMP && OP_JMP_ADDR(op, op->op1) == target)) {
+			return true;
+		}
+	}
+	return false;
+}
+
+/* PHP looks for interrupts as it enters a function. The time that has passed is not that one's. */
+static bool has_just_begun(const zend_execute_data *call)
+{
+	if (call == NULL || call->func == NULL || !ZEND_USER_CODE(call->func->type)) {
+		return false;
+	}
+	const zend_op_array *code = &call->func->op_array;
+	uintptr_t done = ((uintptr_t)call->opline - (uintptr_t)code->opcodes) / sizeof(zend_op);
+	return done <= code->num_args && !is_loop_start(code, call->opline);
+}
+
+void fp_sampler_interrupt(struct fp_worker *worker, const zend_execute_data *call)
+{
+	fp_sampler_take(worker, has_just_begun(call) ? call->prev_execute_data : call, 0);
+}

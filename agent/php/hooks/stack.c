@@ -1,0 +1,213 @@
+#include "agent/php/hooks/stack.h"
+
+uint32_t fp_stack_name(struct fp_worker *worker, uint64_t key, const zend_function *function)
+{
+	uint32_t frame = fp_names_add_quickly(worker, key, function);
+
+	if (frame != FP_NONE) {
+		return frame;
+	}
+	if (!worker->tracing) {
+		return fp_names_add(worker, key, function);
+	}
+	/* Naming is slow enough to show in a small function's time, so it is left out. */
+	fp_recorder_charge(&worker->recorder);
+	frame = fp_names_add(worker, key, function);
+	fp_recorder_skip_own_work(&worker->recorder);
+	return frame;
+}
+
+/* PHP's stack, innermost first, as marks in the recorder's `found`. */
+struct walk {
+	uint32_t count;
+	const zend_execute_data *end; /* where it stopped, or NULL at the bottom */
+	bool is_detached;             /* the bottom was that of a fiber with no caller */
+};
+
+/* While generators delegate, PHP runs only the innermost, with a stand-in for the rest. */
+static bool is_delegation(const zend_execute_data *call)
+{
+	return call->func == NULL && Z_TYPE(call->This) == IS_OBJECT &&
+	       Z_OBJCE(call->This) == zend_ce_generator;
+}
+
+static uint32_t add_delegates(uintptr_t *found, uint32_t count, const zend_execute_data *stand_in)
+{
+	const zend_generator *generator = (const zend_generator *)Z_OBJ(stand_in->This);
+	uintptr_t outermost_first[FP_MAX_DELEGATES];
+	uint32_t delegates = 0;
+
+	for (; generator->node.parent != NULL && generator->execute_data != NULL &&
+	       delegates < FP_MAX_DELEGATES;
+	     generator = generator->node.parent) {
+		outermost_first[delegates++] =
+			(uintptr_t)generator->execute_data | FP_CALL_DELEGATE;
+	}
+	while (delegates > 0 && count < FP_MAX_DEPTH) {
+		found[count++] = outermost_first[--delegates];
+	}
+	return count;
+}
+
+static struct walk walk_until(struct fp_recorder *recorder, const zend_execute_data *call,
+                              const struct fp_call *known, enum fp_call_origin origin)
+{
+	/* The known call may be out of PHP's chain already: see fp_stack_follow(). */
+	uintptr_t stop = fp_call_address(known);
+	uintptr_t other_stop = known > recorder->root ? fp_call_address(known - 1) : 0;
+	struct walk walk = {0};
+
+	for (; call != NULL && (uintptr_t)call != stop && (uintptr_t)call != other_stop &&
+	       walk.count < FP_MAX_DEPTH;
+	     call = call->prev_execute_data) {
+		bool is_shown = fp_names_is_shown(call);
+		if (is_shown) {
+			recorder->found[walk.count++] = (uintptr_t)call | origin;
+		} else if (is_delegation(call)) {
+			walk.count = add_delegates(recorder->found, walk.count, call);
+		}
+		walk.is_detached =
+			!is_shown && call->func != NULL && call->func->common.function_name == NULL;
+	}
+	walk.end = call;
+	return walk;
+}
+
+static void push_found(struct fp_worker *worker, struct walk walk)
+{
+	struct fp_recorder *recorder = &worker->recorder;
+	bool is_whole = walk.count < FP_MAX_DEPTH;
+
+	while (walk.count > 0) {
+		uintptr_t mark = recorder->found[--walk.count];
+		uintptr_t address = mark & ~FP_CALL_ORIGIN_MASK;
+		if (!is_whole || recorder->top >= recorder->deepest) {
+			fp_recorder_cut(recorder, address);
+			return;
+		}
+		fp_recorder_push(recorder, fp_stack_node_of(worker, (zend_execute_data *)address),
+		                 mark);
+	}
+}
+
+void fp_stack_rebuild(struct fp_worker *worker, const zend_execute_data *call)
+{
+	struct fp_recorder *recorder = &worker->recorder;
+
+	recorder->top = recorder->root;
+	recorder->root->guess = &recorder->root->node->first_guess;
+	push_found(worker, walk_until(recorder, call, recorder->root, FP_CALL_FOUND));
+}
+
+static bool may_have_ended(const struct fp_call *call)
+{
+	return fp_call_origin(call) >= FP_CALL_FOUND;
+}
+
+/* A call that ended unseen may have left its address to another function. */
+static bool stands_for(struct fp_worker *worker, const struct fp_call *known,
+                       const zend_execute_data *call)
+{
+	const struct fp_recorder *recorder = &worker->recorder;
+
+	if (fp_call_address(known) != (uintptr_t)call) {
+		return false;
+	}
+	if (!may_have_ended(known) || known->node->key <= FP_OVERFLOW_KEY) {
+		return true;
+	}
+	uint64_t key = fp_names_key(worker, call->func);
+	return known->node->key == key ||
+	       recorder->tree.frame[known->node - recorder->tree.nodes] ==
+	               fp_frames_find(&recorder->frames, key);
+}
+
+static struct fp_call *find(struct fp_worker *worker, const zend_execute_data *call)
+{
+	for (struct fp_call *known = worker->recorder.top; known >= worker->recorder.root;
+	     known--) {
+		if (stands_for(worker, known, call)) {
+			return known;
+		}
+	}
+	return NULL;
+}
+
+static const zend_execute_data *skip_hidden(const zend_execute_data *call)
+{
+	while (call != NULL && !fp_names_is_shown(call) && !is_delegation(call)) {
+		call = call->prev_execute_data;
+	}
+	return call;
+}
+
+static void drop_unseen_ends(struct fp_recorder *recorder, const struct fp_call *known)
+{
+	while (recorder->top > known && may_have_ended(recorder->top)) {
+		fp_recorder_pop(recorder);
+	}
+}
+
+/* Adds the calls between the innermost hooked one and `call`. */
+static void extend(struct fp_worker *worker, const zend_execute_data *call,
+                   enum fp_call_origin origin)
+{
+	struct fp_recorder *recorder = &worker->recorder;
+
+	if (fp_call_origin(recorder->top) == FP_CALL_CUT) {
+		return;
+	}
+	struct walk walk = walk_until(recorder, call, recorder->top, origin);
+	if (walk.end == NULL && !walk.is_detached) {
+		fp_recorder_unwind(recorder, recorder->root);
+	}
+	push_found(worker, walk);
+}
+
+void fp_stack_follow(struct fp_worker *worker, const zend_execute_data *call)
+{
+	struct fp_recorder *recorder = &worker->recorder;
+
+	call = skip_hidden(call);
+	const struct fp_call *known =
+		call != NULL && call->func == NULL ? NULL : find(worker, call);
+	/* When a call ended unseen we can't tell when, so its caller gets the time. */
+	drop_unseen_ends(recorder, known != NULL ? known : recorder->root);
+	if (known == NULL) {
+		fp_recorder_charge(recorder);
+		extend(worker, call, FP_CALL_FOUND);
+	} else if (known < recorder->top && CG(unclean_shutdown)) {
+		fp_recorder_charge(recorder);
+		fp_recorder_unwind(recorder, known);
+	}
+	/*
+	 * Otherwise hooked calls above `known` stay. They are returning: PHP unlinks a frame before
+	 * it runs the destructors of its variables.
+	 */
+}
+
+void fp_stack_switch(struct fp_worker *worker, const zend_execute_data *call)
+{
+	struct fp_recorder *recorder = &worker->recorder;
+
+	fp_recorder_charge(recorder);
+	call = skip_hidden(call);
+	const struct fp_call *known =
+		call != NULL && call->func == NULL ? NULL : find(worker, call);
+	if (known != NULL) {
+		fp_recorder_unwind(recorder, known);
+	} else {
+		/* As in PHP's backtraces, a fiber's calls hang under whoever resumed it. */
+		extend(worker, call, FP_CALL_RESUMED);
+	}
+}
+
+uint32_t fp_stack_locate(struct fp_worker *worker, const zend_execute_data *call)
+{
+	if (!worker->tracing) {
+		fp_stack_rebuild(worker, call);
+	} else if (fp_call_origin(worker->recorder.top) != FP_CALL_CUT) {
+		fp_stack_follow(worker, call);
+	}
+	return fp_recorder_node(&worker->recorder);
+}

@@ -1,0 +1,57 @@
+/* Keeps the recorder's stack true to PHP's, where the hooks alone don't. */
+#ifndef FP_AGENT_PHP_HOOKS_STACK_H
+#define FP_AGENT_PHP_HOOKS_STACK_H
+
+#include "agent/php/hooks/names.h"
+
+/* For fp_stack_callee(). */
+uint32_t fp_stack_name(struct fp_worker *worker, uint64_t key, const zend_function *function);
+
+/* The node for a call of `function` from the top of the stack. See fp_names_add(). */
+FP_INLINE struct fp_node *fp_stack_callee(struct fp_worker *worker, uint64_t key,
+                                          const zend_function *function)
+{
+	struct fp_recorder *recorder = &worker->recorder;
+
+	__builtin_prefetch(fp_frame_bucket(&recorder->frames.by_key, key));
+	struct fp_node *node = fp_recorder_find(recorder, key);
+
+	if (node != NULL) {
+		return node;
+	}
+	const struct fp_frame_link *link = fp_frame_link_of(&recorder->frames.by_key, key);
+	if (FP_LIKELY(link != NULL && link->is_first)) {
+		return fp_recorder_add_first(recorder, key, link->frame);
+	}
+	return fp_recorder_add(recorder, key,
+	                       link != NULL ? link->frame : fp_stack_name(worker, key, function));
+}
+
+/* The same for a frame of PHP's. A main script's is the root. */
+FP_INLINE struct fp_node *fp_stack_node_of(struct fp_worker *worker, const zend_execute_data *call)
+{
+	const zend_function *function = call->func;
+	struct fp_node *guess = fp_recorder_guess(&worker->recorder);
+
+	if (FP_UNLIKELY(call->prev_execute_data == NULL) &&
+	    function->common.function_name == NULL &&
+	    worker->recorder.top == worker->recorder.root) {
+		return worker->recorder.root->node;
+	}
+	uint64_t key = fp_names_key(worker, function);
+	return guess->key == key ? guess : fp_stack_callee(worker, key, function);
+}
+
+/* Starts again from PHP's stack, with `call` on top: for a sample, or as tracing starts. */
+void fp_stack_rebuild(struct fp_worker *worker, const zend_execute_data *call);
+
+/* While tracing: puts `call`, which is running, on top. */
+void fp_stack_follow(struct fp_worker *worker, const zend_execute_data *call);
+
+/* The same, for the innermost call of a fiber that is about to run. */
+void fp_stack_switch(struct fp_worker *worker, const zend_execute_data *call);
+
+/* The node of `call`'s path, in a trace or a sample. It lasts until the next sample is taken. */
+uint32_t fp_stack_locate(struct fp_worker *worker, const zend_execute_data *call);
+
+#endif

@@ -1,0 +1,151 @@
+#include "agent/php/hooks/tracer.h"
+
+#include "agent/php/counters/allocations.h"
+#include "agent/php/hooks/swapped.h"
+
+static void cut_if_too_deep(struct fp_worker *worker)
+{
+	if (worker->too_deep) {
+		fp_recorder_cut(&worker->recorder, 0);
+	}
+}
+
+void fp_tracer_start(struct fp_worker *worker, const zend_execute_data *call)
+{
+	worker->start_put_off = !fp_swapped_can_start(call);
+	worker->tracing = !worker->start_put_off;
+	/* Before the clocks start: the first time, this wraps every built-in. */
+	fp_swapped_update(worker);
+	if (worker->tracing) {
+		fp_recorder_skip(&worker->recorder);
+		fp_stack_rebuild(worker, call);
+		cut_if_too_deep(worker);
+	}
+	fp_allocations_update(worker);
+}
+
+void fp_tracer_stop(struct fp_worker *worker)
+{
+	struct fp_recorder *recorder = &worker->recorder;
+
+	if (worker->tracing) {
+		fp_stack_locate(worker, EG(current_execute_data));
+		fp_recorder_charge(recorder);
+		fp_recorder_unwind(recorder, recorder->root);
+	}
+	worker->tracing = false;
+	worker->start_put_off = false;
+	fp_swapped_update(worker);
+	fp_allocations_update(worker);
+}
+
+void fp_tracer_switch(struct fp_worker *worker, const zend_execute_data *call)
+{
+	fp_stack_switch(worker, call);
+	cut_if_too_deep(worker);
+}
+
+/* Puts `caller` on top. False if what it calls is too deep to record. */
+FP_INLINE bool reach(struct fp_worker *worker, const zend_execute_data *caller)
+{
+	struct fp_recorder *recorder = &worker->recorder;
+
+	if (FP_LIKELY(recorder->top->mark == (uintptr_t)caller)) {
+		return true;
+	}
+	/* After a bailout the call that was cut is gone, and was never left. */
+	if (fp_call_origin(recorder->top) != FP_CALL_CUT ||
+	    (caller == NULL && CG(unclean_shutdown))) {
+		fp_stack_follow(worker, caller);
+	}
+	return fp_call_origin(recorder->top) != FP_CALL_CUT;
+}
+
+bool fp_tracer_enter(struct fp_worker *worker, const zend_execute_data *call, uint64_t now)
+{
+	struct fp_recorder *recorder = &worker->recorder;
+
+	if (!fp_names_is_shown(call) || !reach(worker, call->prev_execute_data)) {
+		return false;
+	}
+	if (FP_UNLIKELY(recorder->top >= recorder->deepest || worker->too_deep)) {
+		fp_recorder_charge(recorder);
+		fp_recorder_cut(recorder, (uintptr_t)call);
+		return true;
+	}
+	struct fp_node *node = fp_stack_node_of(worker, call);
+	if (FP_UNLIKELY(fp_tracer_is_resume(call))) {
+		fp_tree_detail(&recorder->tree, node)->resumes++;
+	}
+	fp_recorder_enter(recorder, node, (uintptr_t)call, now);
+	return true;
+}
+
+enum fp_call_exit fp_tracer_failure(void)
+{
+	const zend_object *thrown = EG(exception);
+
+	return thrown == NULL || zend_is_unwind_exit(thrown) || zend_is_graceful_exit(thrown)
+	               ? FP_UNFINISHED
+	               : FP_THREW;
+}
+
+static void close_call(struct fp_recorder *recorder, struct fp_call *call,
+                       enum fp_call_exit outcome)
+{
+	enum fp_call_origin origin = fp_call_origin(call);
+	bool was_run = origin <= FP_CALL_ENGINE;
+	int unreturned = was_run - (outcome == FP_RETURNED);
+
+	while (recorder->top > call && fp_call_origin(recorder->top) >= FP_CALL_FOUND) {
+		fp_recorder_pop(recorder);
+	}
+	fp_recorder_charge(recorder);
+	fp_recorder_unwind(recorder, call);
+	if ((was_run || origin == FP_CALL_RESUMED) && (unreturned != 0 || outcome == FP_THREW)) {
+		struct fp_node_detail *detail = fp_tree_detail(&recorder->tree, call->node);
+		detail->unreturned += unreturned;
+		detail->throws += outcome == FP_THREW;
+	}
+	do {
+		fp_recorder_pop(recorder);
+	} while (fp_call_origin(recorder->top) == FP_CALL_DELEGATE);
+}
+
+void fp_tracer_leave(struct fp_worker *worker, const zend_execute_data *call,
+                     enum fp_call_exit outcome)
+{
+	struct fp_recorder *recorder = &worker->recorder;
+
+	for (struct fp_call *known = recorder->top; worker->tracing && known > recorder->root;
+	     known--) {
+		if (fp_call_address(known) == (uintptr_t)call &&
+		    fp_call_origin(known) != FP_CALL_ENGINE) {
+			close_call(recorder, known, outcome);
+			return;
+		}
+	}
+}
+
+void fp_tracer_enter_engine(struct fp_worker *worker, uint64_t key, const zend_execute_data *caller)
+{
+	struct fp_recorder *recorder = &worker->recorder;
+
+	if (reach(worker, caller) && recorder->top < recorder->deepest) {
+		fp_recorder_enter(recorder, fp_stack_callee(worker, key, NULL),
+		                  (uintptr_t)caller | FP_CALL_ENGINE, fp_clock_counter());
+	}
+}
+
+void fp_tracer_leave_engine(struct fp_worker *worker, const zend_execute_data *caller)
+{
+	struct fp_recorder *recorder = &worker->recorder;
+	struct fp_call *known = recorder->top;
+
+	while (fp_call_origin(known) >= FP_CALL_FOUND) {
+		known--;
+	}
+	if (known->mark == ((uintptr_t)caller | FP_CALL_ENGINE)) {
+		close_call(recorder, known, FP_RETURNED);
+	}
+}

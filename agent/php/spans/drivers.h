@@ -1,0 +1,27 @@
+/* What spans must remember between the calls of a driver. It lasts for one PHP request. */
+#ifndef FP_AGENT_PHP_SPANS_DRIVERS_H
+#define FP_AGENT_PHP_SPANS_DRIVERS_H
+
+#include "agent/core/clock.h"
+#include "agent/core/prepared.h"
+#include "agent/core/sql_memo.h"
+#include "proto/limits.h"
+
+/* A curl handle that is in a multi handle, and has no span yet. Handles are those of objects. */
+struct fp_transfer {
+	uint32_t multi, easy;
+	uint32_t node;            /* where it was added */
+	uint64_t recording_ticks; /* the origin of the recording that `node` is of, or 0 */
+	struct fp_stamp start;    /* zero until the multi handle is run */
+};
+
+struct fp_drivers {
+	bool are_watched;
+	uint32_t default_postgresql; /* the handle of the connection that was made last */
+	struct fp_prepared prepared;
+	uint32_t transfer_count;
+	struct fp_transfer transfers[FP_MAX_TRANSFERS];
+	struct fp_sql_memo statements; /* this alone outlasts the request */
+};
+
+#endif

@@ -1,0 +1,199 @@
+/* Spans for curl. What a handle did is asked of libcurl, since PHP's own way to ask allocates. */
+#include "agent/php/spans/spans.h"
+
+#include <dlfcn.h>
+
+#include "agent/core/path.h"
+#include "agent/php/hooks/stack.h"
+#include "agent/php/peek.h"
+
+/* From libcurl's ABI, so that building the extension needs no header of it. */
+#define INFO_URL 0x100001
+#define INFO_METHOD 0x10003a /* since 7.72 */
+#define INFO_TOTAL_US 0x600032
+
+#define LONGEST_TEXT 512
+#define ANY_HANDLE 0
+
+static int (*easy_getinfo)(void *curl, int what, ...);
+static const zend_class_entry *easy_class;
+
+static void ask(const zend_object *easy, int what, void *answer)
+{
+	/* The first member of PHP's private struct. */
+	void *curl = *(void *const *)((const char *)easy - easy->handlers->offset);
+
+	if (curl != NULL) {
+		easy_getinfo(curl, what, answer);
+	}
+}
+
+static struct fp_bytes describe(const zend_object *easy, uint8_t memory[LONGEST_TEXT])
+{
+	struct fp_buffer text = fp_buffer_fixed(memory, LONGEST_TEXT);
+	const char *method = NULL;
+	const char *url = NULL;
+
+	ask(easy, INFO_METHOD, (void *)&method);
+	ask(easy, INFO_URL, (void *)&url);
+	fp_path_write_request(&text, method, url != NULL ? url : "");
+	return (struct fp_bytes){memory, text.size};
+}
+
+static void exec(const struct fp_probed_call *call)
+{
+	uint8_t memory[LONGEST_TEXT];
+
+	if (fp_spans_are_recorded(call->worker)) {
+		struct fp_bytes text = describe(fp_spans_subject(call), memory);
+		fp_spans_record_call(call,
+		                     (struct fp_span_run){.kind = FP_SPAN_HTTP, .text = text});
+	}
+}
+
+/* NULL if it is gone, as it may be once its multi handle is. */
+static const zend_object *easy_of(const struct fp_transfer *transfer)
+{
+	const zend_object *easy = EG(objects_store).object_buckets[transfer->easy];
+
+	return IS_OBJ_VALID(easy) && easy->ce == easy_class &&
+	                       !(OBJ_FLAGS(easy) & IS_OBJ_FREE_CALLED)
+	               ? easy
+	               : NULL;
+}
+
+/* Transfers overlap, and only libcurl knows how long each took. */
+static void record_transfer(const struct fp_probed_call *call, const struct fp_transfer *transfer)
+{
+	struct fp_worker *worker = call->worker;
+	const zend_object *easy = easy_of(transfer);
+	uint8_t memory[LONGEST_TEXT];
+	int64_t total_us = 0;
+
+	if (easy == NULL || transfer->start.ticks == 0 || !fp_spans_are_recorded(worker)) {
+		return;
+	}
+	ask(easy, INFO_TOTAL_US, &total_us);
+	const struct fp_span_run run = {
+		.kind = FP_SPAN_HTTP,
+		.text = describe(easy, memory),
+		.node = transfer->recording_ticks == worker->recorder.origin.ticks
+	                        ? transfer->node
+	                        : fp_stack_locate(worker, call->frame),
+		.wall_ns = FP_MIN((uint64_t)total_us * 1000,
+	                          call->end.monotonic_ns - transfer->start.monotonic_ns),
+	};
+	double ticks = (double)run.wall_ns / fp_clock_ns_per_tick(transfer->start);
+	fp_spans_record(worker, &run, transfer->start.ticks,
+	                transfer->start.ticks + (uint64_t)ticks);
+}
+
+/* Takes the matching transfers off the list, and records them if `call` is not NULL. */
+static void settle(struct fp_drivers *drivers, uint32_t multi, uint32_t easy,
+                   const struct fp_probed_call *call)
+{
+	for (uint32_t i = drivers->transfer_count; i-- > 0;) {
+		struct fp_transfer *transfer = &drivers->transfers[i];
+		if (transfer->multi != multi || (easy != ANY_HANDLE && transfer->easy != easy)) {
+			continue;
+		}
+		if (call != NULL) {
+			record_transfer(call, transfer);
+		}
+		*transfer = drivers->transfers[--drivers->transfer_count];
+	}
+}
+
+static void settle_one(const struct fp_probed_call *call, const zval *easy)
+{
+	if (fp_peek_is(easy, IS_OBJECT)) {
+		settle(&call->worker->drivers, fp_spans_subject(call)->handle, Z_OBJ_HANDLE_P(easy),
+		       call);
+	}
+}
+
+/* The new object may have the handle of one that was dropped with transfers in it. */
+static void multi_init(const struct fp_probed_call *call)
+{
+	if (Z_TYPE_P(call->result) == IS_OBJECT) {
+		settle(&call->worker->drivers, Z_OBJ_HANDLE_P(call->result), ANY_HANDLE, NULL);
+	}
+}
+
+static void multi_add(const struct fp_probed_call *call)
+{
+	struct fp_worker *worker = call->worker;
+	struct fp_drivers *drivers = &worker->drivers;
+	const zval *easy = fp_peek_argument(call->frame, 2);
+	bool is_recorded = fp_spans_are_recorded(worker);
+
+	if (Z_TYPE_P(call->result) != IS_LONG || Z_LVAL_P(call->result) != 0) {
+		return;
+	}
+	if (drivers->transfer_count == FP_MAX_TRANSFERS) {
+		worker->request.flags |= FP_FLAG_SPANS_CUT;
+		return;
+	}
+	drivers->transfers[drivers->transfer_count++] = (struct fp_transfer){
+		.multi = fp_spans_subject(call)->handle,
+		.easy = Z_OBJ_HANDLE_P(easy),
+		.node = is_recorded ? fp_stack_locate(worker, call->frame) : 0,
+		.recording_ticks = is_recorded ? worker->recorder.origin.ticks : 0,
+	};
+}
+
+static void multi_exec(const struct fp_probed_call *call)
+{
+	struct fp_drivers *drivers = &call->worker->drivers;
+	const uint32_t multi = fp_spans_subject(call)->handle;
+	const zval *running = fp_peek_argument(call->frame, 2);
+
+	for (uint32_t i = 0; i < drivers->transfer_count; i++) {
+		struct fp_transfer *transfer = &drivers->transfers[i];
+		if (transfer->multi == multi && transfer->start.ticks == 0) {
+			transfer->start = call->start;
+		}
+	}
+	if (fp_peek_is(running, IS_LONG) && Z_LVAL_P(running) == 0) {
+		settle(drivers, multi, ANY_HANDLE, call);
+	}
+}
+
+static void multi_info_read(const struct fp_probed_call *call)
+{
+	settle_one(call, fp_peek_item(call->result, "handle"));
+}
+
+static void multi_remove(const struct fp_probed_call *call)
+{
+	settle_one(call, fp_peek_argument(call->frame, 2));
+}
+
+static void multi_close(const struct fp_probed_call *call)
+{
+	settle(&call->worker->drivers, fp_spans_subject(call)->handle, ANY_HANDLE, call);
+}
+
+void fp_spans_install_http(void)
+{
+	static const struct fp_probe probes[] = {
+		{.name = "curl_exec", .notice = exec},
+		{.name = "curl_multi_init", .notice = multi_init},
+		{.name = "curl_multi_add_handle", .notice = multi_add},
+		{.name = "curl_multi_exec", .notice = multi_exec},
+		{.name = "curl_multi_info_read", .notice = multi_info_read},
+		{.name = "curl_multi_remove_handle", .notice = multi_remove},
+		{.name = "curl_multi_close", .notice = multi_close},
+	};
+	const zend_module_entry *curl = zend_hash_str_find_ptr(&module_registry, ZEND_STRL("curl"));
+
+	if (curl == NULL) {
+		return;
+	}
+	easy_class = zend_hash_str_find_ptr(CG(class_table), ZEND_STRL("curlhandle"));
+	easy_getinfo = (int (*)(void *, int, ...))dlsym(
+		curl->handle != NULL ? curl->handle : RTLD_DEFAULT, "curl_easy_getinfo");
+	if (easy_getinfo != NULL) {
+		fp_spans_wrap(probes, FP_COUNT_OF(probes));
+	}
+}

@@ -1,0 +1,67 @@
+/*
+ * Spans: SQL, HTTP and Redis calls, and blocks. The functions of the drivers are wrapped once, in
+ * every process alike, since code from the JIT calls their handlers directly and is shared.
+ */
+#ifndef FP_AGENT_PHP_SPANS_SPANS_H
+#define FP_AGENT_PHP_SPANS_SPANS_H
+
+#include "agent/php/worker.h"
+
+/* A call of a driver's function that has just run, and was not refused with an Error. */
+struct fp_probed_call {
+	struct fp_worker *worker;
+	const struct fp_probe *probe;
+	const zend_execute_data *frame;
+	const zval *result;
+	struct fp_stamp start, end;
+};
+
+struct fp_probe {
+	const char *name; /* "function" or "class::method", in lower case */
+	void (*notice)(const struct fp_probed_call *call);
+	int dialect; /* these two are for `notice` */
+	const char *text;
+};
+
+/* As the module starts; at the first request; and as each one starts. */
+void fp_spans_register(void);
+void fp_spans_install(void);
+void fp_spans_activate(struct fp_worker *worker);
+
+/* False if we were loaded late, or other extensions have taken PHP's resource slots. */
+bool fp_spans_are_available(void);
+
+/* The drivers' parts of fp_spans_install(). */
+void fp_spans_install_sql(void);
+void fp_spans_install_http(void);
+void fp_spans_install_redis(void);
+
+/* Each wraps what exists. The probes must last. */
+void fp_spans_wrap(const struct fp_probe *probes, size_t count);
+void fp_spans_wrap_function(zend_function *function, const struct fp_probe *probe);
+
+static inline bool fp_spans_are_recorded(const struct fp_worker *worker)
+{
+	const struct fp_request *request = &worker->request;
+	bool takes_samples = worker->recorder.kind == FP_KIND_SAMPLE &&
+	                     (request->ships || request->triggered || worker->enabled);
+
+	return request->recorded && worker->settings.spans && (worker->tracing || takes_samples);
+}
+
+/* The rest are only for while spans are recorded. */
+
+/* Adds a run whose node is known, and puts it on the timeline. */
+void fp_spans_record(struct fp_worker *worker, const struct fp_span_run *run, uint64_t start_ticks,
+                     uint64_t end_ticks);
+
+/* Adds the call itself: `run` needs only its kind and text. */
+void fp_spans_record_call(const struct fp_probed_call *call, struct fp_span_run run);
+
+/* The argument that is the call's `number`th string, counting from 1; its data is NULL if none. */
+struct fp_bytes fp_spans_string(const struct fp_probed_call *call, uint32_t number);
+
+/* The object of a method; or of a function, its first argument if that is an object; or NULL. */
+zend_object *fp_spans_subject(const struct fp_probed_call *call);
+
+#endif

@@ -1,0 +1,275 @@
+#include "server/analysis/budget/budget.h"
+
+#include <ini.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "proto/text.h"
+#include "server/analysis/text_lines.h"
+#include "server/analysis/view.h"
+#include "server/base/units.h"
+
+#define COUNTER(key, unit, name, shown_by)                                                         \
+	{                                                                                          \
+		key, unit, FP_MEASURE_COUNTER, FP_METRIC_##shown_by, FP_COUNTER_##name, 0          \
+	}
+#define TREE(key, unit, extent, name)                                                              \
+	{                                                                                          \
+		key, unit, FP_MEASURE_##extent, FP_METRIC_##name, 0, 0                             \
+	}
+#define SPANS(key, unit, what, name)                                                               \
+	{                                                                                          \
+		key, unit, FP_MEASURE_SPAN_##what, 0, 0, FP_SPAN_##name                            \
+	}
+
+static const struct fp_measure request_measures[] = {
+	COUNTER("wall", "us", WALL_NS, WALL_NS),
+	COUNTER("cpu", "us", CPU_NS, CPU_NS),
+	COUNTER("response", "us", RESPONSE_NS, WALL_NS),
+	COUNTER("peak_memory", "bytes", PEAK_BYTES, MEMORY_BYTES),
+	COUNTER("memory", "bytes", RETAINED_BYTES, MEMORY_BYTES),
+	TREE("calls", "count", TOTAL, CALLS),
+	COUNTER("user_calls", "count", USER_CALLS, CALLS),
+	COUNTER("internal_calls", "count", INTERNAL_CALLS, CALLS),
+	COUNTER("allocations", "count", ALLOCATIONS, ALLOCATIONS),
+	COUNTER("allocated_bytes", "bytes", ALLOCATED_BYTES, ALLOCATED_BYTES),
+	COUNTER("reallocations", "count", REALLOCATIONS, ALLOCATIONS),
+	COUNTER("objects", "count", OBJECTS, COUNT),
+	COUNTER("exceptions", "count", EXCEPTIONS, THROWS),
+	COUNTER("files", "count", FILES, COUNT),
+	COUNTER("gc_runs", "count", GC_RUNS, COUNT),
+	COUNTER("gc_time", "us", GC_NS, COUNT),
+	COUNTER("errors", "count", ERRORS, COUNT),
+	{0},
+};
+
+static const struct fp_measure function_measures[] = {
+	TREE("calls", "count", SELF, CALLS),
+	TREE("throws", "count", SELF, THROWS),
+	TREE("total", "us", TOTAL, WALL_NS),
+	TREE("wall", "us", TOTAL, WALL_NS),
+	TREE("self", "us", SELF, WALL_NS),
+	TREE("cpu", "us", TOTAL, CPU_NS),
+	TREE("self_cpu", "us", SELF, CPU_NS),
+	TREE("memory", "bytes", TOTAL, MEMORY_BYTES),
+	TREE("self_memory", "bytes", SELF, MEMORY_BYTES),
+	TREE("allocations", "count", TOTAL, ALLOCATIONS),
+	TREE("allocated_bytes", "bytes", TOTAL, ALLOCATED_BYTES),
+	{0},
+};
+
+/* For either kind of section. */
+static const struct fp_measure span_measures[] = {
+	SPANS("queries", "count", COUNT, SQL),
+	SPANS("query_time", "us", TIME, SQL),
+	SPANS("http_calls", "count", COUNT, HTTP),
+	SPANS("http_time", "us", TIME, HTTP),
+	SPANS("redis_calls", "count", COUNT, REDIS),
+	SPANS("redis_time", "us", TIME, REDIS),
+	{0},
+};
+
+struct parser {
+	struct fp_budget *budget;
+	struct fp_lines lines;
+	size_t section_line; /* 0 before the first section */
+	const char *function;
+	bool section_has_rule;
+	bool failed;
+	struct fp_error cause;
+};
+
+static bool end_section(struct parser *parser)
+{
+	if (parser->section_line == 0 || parser->section_has_rule) {
+		return true;
+	}
+	parser->lines.number = parser->section_line;
+	return fp_fail(&parser->cause, "this section has no limits");
+}
+
+static bool is_comment(struct fp_slice text)
+{
+	return text.size == 0 || text.text[0] == ';' || text.text[0] == '#';
+}
+
+/* The first `]` with only a comment after it, or NULL. A closure's file may be `[id].php`. */
+static const char *find_heading_end(struct fp_slice line)
+{
+	for (size_t at = 0; at < line.size; at++) {
+		if (line.text[at] == ']' && is_comment(fp_slice_trim((struct fp_slice){
+						    line.text + at + 1, line.size - at - 1}))) {
+			return line.text + at;
+		}
+	}
+	return NULL;
+}
+
+/* inih cuts a section's name at 50 bytes, which many methods exceed, so headings are read here. */
+static bool begin_section(struct parser *parser, struct fp_slice line)
+{
+	const char *end = find_heading_end(line);
+	char name[FP_MAX_TEXT_BYTES + 1];
+	size_t word = strlen("function");
+
+	if (!end_section(parser)) {
+		return false;
+	}
+	if (end == NULL) {
+		return fp_fail(&parser->cause,
+		               "a section's heading is in [brackets], on its own line");
+	}
+	line = fp_slice_trim((struct fp_slice){line.text + 1, (size_t)(end - line.text - 1)});
+	parser->section_line = parser->lines.number;
+	parser->section_has_rule = false;
+	parser->function = NULL;
+	if (line.size == strlen("request") && strncasecmp(line.text, "request", line.size) == 0) {
+		return true;
+	}
+
+	struct fp_slice function = {0};
+	if (line.size > word && strncasecmp(line.text, "function", word) == 0) {
+		function = fp_slice_trim((struct fp_slice){line.text + word, line.size - word});
+	}
+	if (function.size == 0 || function.text == line.text + word) {
+		return fp_fail(&parser->cause, "a section is [request] or [function NAME]");
+	}
+	if (function.size > FP_MAX_TEXT_BYTES ||
+	    !fp_text_is_printable(function.text, function.size)) {
+		return fp_fail(&parser->cause, "a function's name must be printable UTF-8");
+	}
+	*(char *)mempcpy(name, function.text, function.size) = '\0';
+	parser->function = fp_arena_copy(&parser->budget->strings, name);
+	return parser->function != NULL || fp_fail(&parser->cause, "out of memory");
+}
+
+/* Gives inih each `key = value`, trimmed, since it takes an indented line for a continuation. */
+static char *next_setting(char *text, int room, void *context)
+{
+	struct parser *parser = context;
+	struct fp_slice line;
+
+	while (!parser->failed && fp_lines_next(&parser->lines, &line)) {
+		if (is_comment(line)) {
+			continue;
+		}
+		if (line.text[0] == '[') {
+			parser->failed = !begin_section(parser, line);
+			continue;
+		}
+
+		size_t size = 0;
+		while (size < line.size && line.text[size] != ';' && line.text[size] != '#') {
+			size++;
+		}
+		line = fp_slice_trim((struct fp_slice){line.text, size});
+		if (line.size + 2 > (size_t)room || memchr(line.text, '=', line.size) == NULL) {
+			parser->failed =
+				!fp_fail(&parser->cause, "expected a limit, such as calls = 40");
+			break;
+		}
+		memcpy(mempcpy(text, line.text, line.size), "\n", 2);
+		return text;
+	}
+	return NULL;
+}
+
+static const struct fp_measure *find_measure(struct parser *parser, const char *key)
+{
+	const struct fp_measure *tables[] = {
+		parser->function != NULL ? function_measures : request_measures, span_measures};
+	char keys[384];
+	struct fp_buffer list = fp_buffer_fixed(keys, sizeof(keys));
+
+	for (size_t i = 0; i < FP_COUNT_OF(tables); i++) {
+		for (const struct fp_measure *row = tables[i]; row->key != NULL; row++) {
+			if (strcasecmp(row->key, key) == 0) {
+				return row;
+			}
+			fp_write_format(&list, "%s%s", list.size > 0 ? ", " : "", row->key);
+		}
+	}
+	fp_fail(&parser->cause, "this section has no limit \"%.40s\": choose from %s", key,
+	        fp_buffer_string(&list));
+	return NULL;
+}
+
+static bool parse_limit(struct fp_rule *rule, const char *value, struct fp_error *error)
+{
+	const char *key = rule->measure->key;
+	struct fp_slice rest = fp_slice_trim((struct fp_slice){value, strlen(value)});
+	char text[INI_MAX_LINE];
+	int64_t whole = 0;
+
+	if (rest.size >= 2 && rest.text[0] == '"' && rest.text[rest.size - 1] == '"') {
+		rest = (struct fp_slice){rest.text + 1, rest.size - 2};
+	}
+	if (rest.size > 0 && rest.text[0] == '+') {
+		bool is_percent = rest.text[rest.size - 1] == '%';
+
+		rule->kind = is_percent ? FP_LIMIT_PLUS_PERCENT : FP_LIMIT_PLUS;
+		rest = (struct fp_slice){rest.text + 1, rest.size - 1 - is_percent};
+	} else if (rest.size > 0 && rest.text[rest.size - 1] == '%') {
+		return fp_fail(error,
+		               "a percentage is over the baseline, so write it with a plus: +%s",
+		               value);
+	}
+	(void)snprintf(text, sizeof(text), "%.*s", (int)rest.size, rest.text);
+	if (rule->kind == FP_LIMIT_PLUS_PERCENT || strcmp(rule->measure->unit, "count") == 0) {
+		return fp_parse_number(key, text, &rule->amount, error);
+	}
+
+	bool is_time = strcmp(rule->measure->unit, "us") == 0;
+	bool ok = is_time ? fp_parse_duration(key, text, &whole, error)
+	                  : fp_parse_size(key, text, &whole, error);
+	rule->amount = (double)whole / (is_time ? FP_NS_PER_US : 1);
+	return ok;
+}
+
+static int add_rule(void *context, const char *section, const char *key, const char *value)
+{
+	struct parser *parser = context;
+	struct fp_rule rule = {.function = parser->function, .line = parser->lines.number};
+	char name[INI_MAX_LINE];
+	struct fp_slice trimmed = fp_slice_trim((struct fp_slice){key, strlen(key)});
+
+	(void)section;
+	(void)snprintf(name, sizeof(name), "%.*s", (int)trimmed.size, trimmed.text);
+	if (parser->section_line == 0) {
+		fp_fail(&parser->cause, "a limit goes under [request] or [function NAME]");
+	} else {
+		rule.measure = find_measure(parser, name);
+	}
+	parser->failed = rule.measure == NULL || !parse_limit(&rule, value, &parser->cause);
+	parser->section_has_rule = true;
+	fp_write(&parser->budget->storage, &rule, sizeof(rule));
+	return !parser->failed;
+}
+
+bool fp_budget_init(struct fp_budget *budget, const struct fp_file *file, struct fp_error *error)
+{
+	struct parser parser = {.budget = budget, .cause.message = "this line can't be read"};
+
+	*budget = (struct fp_budget){0};
+	if (!fp_lines_init(&parser.lines, file->bytes)) {
+		return fp_fail_as(error, FP_FAULT_INPUT, "%s is not text in UTF-8", file->name);
+	}
+	if (ini_parse_stream(next_setting, &parser, add_rule, &parser) != 0 || parser.failed ||
+	    !end_section(&parser)) {
+		return fp_fail_as(error, FP_FAULT_INPUT, "%s:%zu: %s", file->name,
+		                  parser.lines.number, parser.cause.message);
+	}
+	if (budget->storage.failed) {
+		return fp_fail(error, "out of memory");
+	}
+	budget->rules = (const struct fp_rule *)budget->storage.data;
+	budget->rule_count = budget->storage.size / sizeof(struct fp_rule);
+	return budget->rule_count > 0 ||
+	       fp_fail_as(error, FP_FAULT_INPUT, "%s sets no limits", file->name);
+}
+
+void fp_budget_finish(struct fp_budget *budget)
+{
+	fp_buffer_finish(&budget->storage);
+	fp_arena_finish(&budget->strings);
+}

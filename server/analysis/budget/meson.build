@@ -1,0 +1,4 @@
+server_sources += files(
+  'budget.c',
+  'check.c',
+)

@@ -1,0 +1,221 @@
+#include "server/analysis/diff/stratified_pair.h"
+
+#include <stdlib.h>
+
+#include "server/analysis/diff/closures.h"
+#include "server/analysis/view.h"
+#include "server/base/thread.h"
+
+#define ROUTES_WORTH_A_THREAD 16
+
+const char *const fp_side_names[FP_SIDE_COUNT] = {"before", "after"};
+
+/* The other side's profile for the same route, or NULL unless both have finished requests. */
+static struct fp_profile *counterpart(const struct fp_stratified_pair *stratified,
+                                      enum fp_side side, const struct fp_profile *profile)
+{
+	struct fp_builder *other = fp_merge_set_find(&stratified->merge_sets[!side], profile);
+
+	return other != NULL && fp_profile_requests(&other->profile) > 0 &&
+	                       fp_profile_requests(profile) > 0
+	               ? &other->profile
+	               : NULL;
+}
+
+/*
+ * A route weighs as the harmonic mean of its two counts. That gives the least noise, and a route
+ * that one side hardly saw can't swamp the result.
+ */
+static void pair_routes(struct fp_stratified_pair *stratified)
+{
+	const struct fp_merge_set *before = &stratified->merge_sets[FP_BEFORE];
+	double sum = 0;
+
+	for (uint32_t i = 0; i < before->part_count; i++) {
+		struct fp_profile *old = &before->parts[i].profile;
+		struct fp_profile *new = counterpart(stratified, FP_BEFORE, old);
+
+		if (new != NULL) {
+			double weight =
+				1 / (1 / fp_profile_requests(old) + 1 / fp_profile_requests(new));
+
+			stratified->strata[stratified->stratum_count++] =
+				(struct fp_stratum){{old, new}, weight};
+			sum += weight;
+		}
+	}
+	for (uint32_t i = 0; i < stratified->stratum_count; i++) {
+		stratified->strata[i].weight /= sum;
+	}
+	stratified->shares_routes = stratified->stratum_count > 0;
+}
+
+static bool merge_side(struct fp_stratified_pair *stratified, enum fp_side side,
+                       struct fp_error *error)
+{
+	const struct fp_merge_set *merge_set = &stratified->merge_sets[side];
+	struct fp_builder *merged = &stratified->merged[side];
+	double requests = 0;
+
+	stratified->sides[side] = &merged->profile;
+	if (merge_set->part_count == 1) {
+		stratified->sides[side] = &merge_set->parts[0].profile;
+	} else if (!stratified->shares_routes) {
+		for (uint32_t i = 0; i < merge_set->part_count; i++) {
+			fp_builder_merge(merged, &merge_set->parts[i].profile);
+		}
+	} else {
+		for (uint32_t i = 0; i < stratified->stratum_count; i++) {
+			requests += fp_profile_requests(stratified->strata[i].sides[side]);
+		}
+		for (uint32_t i = 0; i < stratified->stratum_count; i++) {
+			const struct fp_profile *route = stratified->strata[i].sides[side];
+
+			fp_builder_merge_weighted(merged, route,
+			                          stratified->strata[i].weight * requests /
+			                                  fp_profile_requests(route));
+		}
+		merged->profile.counters[FP_COUNTER_REQUESTS] = requests;
+	}
+	if (!fp_check(error, merged->status, "cannot merge the routes")) {
+		return false;
+	}
+	return fp_profile_requests(stratified->sides[side]) > 0 ||
+	       fp_fail_as(error, FP_FAULT_NOT_FOUND, "the \"%s\" side has no finished requests",
+	                  fp_side_names[side]);
+}
+
+static bool merge_before(void *stratified, struct fp_error *error)
+{
+	return merge_side(stratified, FP_BEFORE, error);
+}
+
+static bool merge_after(void *stratified, struct fp_error *error)
+{
+	return merge_side(stratified, FP_AFTER, error);
+}
+
+static bool follow_closures(struct fp_stratified_pair *stratified, struct fp_error *error)
+{
+	struct fp_merge_set *before = &stratified->merge_sets[FP_BEFORE];
+	struct fp_renames renames;
+	bool ok = fp_renames_init(&renames, stratified->sides[FP_BEFORE],
+	                          stratified->sides[FP_AFTER], error);
+
+	if (ok) {
+		fp_renames_apply(&renames, &stratified->merged[FP_BEFORE].profile);
+		for (uint32_t i = 0; i < before->part_count; i++) {
+			fp_renames_apply(&renames, &before->parts[i].profile);
+		}
+	}
+	fp_renames_finish(&renames);
+	return ok;
+}
+
+bool fp_stratified_pair_init(struct fp_stratified_pair *stratified, const struct fp_source *before,
+                             const struct fp_source *after, struct fp_error *error)
+{
+	const struct fp_source *sources[FP_SIDE_COUNT] = {before, after};
+	enum fp_kind kinds[FP_SIDE_COUNT];
+
+	*stratified = (struct fp_stratified_pair){0};
+	for (int side = 0; side < FP_SIDE_COUNT; side++) {
+		if (!fp_merge_set_init(&stratified->merge_sets[side], sources[side], true, error)) {
+			return false;
+		}
+		if (stratified->merge_sets[side].part_count == 0) {
+			return fp_fail_as(error, FP_FAULT_NOT_FOUND,
+			                  "no profiles match the \"%s\" side", fp_side_names[side]);
+		}
+		kinds[side] = stratified->merge_sets[side].parts[0].profile.kind;
+	}
+	if (kinds[FP_BEFORE] != kinds[FP_AFTER]) {
+		return fp_fail_as(
+			error, FP_FAULT_INPUT,
+			"cannot compare a %s with a %s: a trace times every call, and is "
+			"slowed by it, while a sample only estimates; choose one kind for both",
+			fp_kind_names[kinds[FP_BEFORE]], fp_kind_names[kinds[FP_AFTER]]);
+	}
+	stratified->strata = fp_array_create(stratified->merge_sets[FP_BEFORE].part_count,
+	                                     sizeof(*stratified->strata), error);
+	if (stratified->strata == NULL) {
+		return false;
+	}
+	pair_routes(stratified);
+	if (!fp_thread_run_both(merge_before, merge_after, stratified,
+	                        stratified->stratum_count >= ROUTES_WORTH_A_THREAD, error)) {
+		return false;
+	}
+	if (!stratified->shares_routes) {
+		stratified->strata[stratified->stratum_count++] = (struct fp_stratum){
+			{stratified->sides[FP_BEFORE], stratified->sides[FP_AFTER]}, 1};
+	}
+	return follow_closures(stratified, error);
+}
+
+void fp_stratified_pair_finish(struct fp_stratified_pair *stratified)
+{
+	for (int side = 0; side < FP_SIDE_COUNT; side++) {
+		fp_merge_set_finish(&stratified->merge_sets[side]);
+		fp_builder_finish(&stratified->merged[side]);
+	}
+	free(stratified->strata);
+}
+
+static void add_route(cJSON *routes, const char *name, const double requests[FP_SIDE_COUNT],
+                      double weight)
+{
+	cJSON *route = cJSON_CreateObject();
+
+	cJSON_AddStringToObject(route, "route", name);
+	for (int side = 0; side < FP_SIDE_COUNT; side++) {
+		cJSON_AddNumberToObject(route, fp_side_names[side], requests[side]);
+	}
+	cJSON_AddNumberToObject(route, "weight", weight);
+	fp_cjson_append(routes, route);
+}
+
+static void describe_unpaired(const struct fp_stratified_pair *stratified, enum fp_side side,
+                              cJSON *routes, cJSON *answer)
+{
+	const struct fp_merge_set *merge_set = &stratified->merge_sets[side];
+	const char *example = NULL;
+	uint32_t count = 0;
+
+	for (uint32_t i = 0; i < merge_set->part_count; i++) {
+		const struct fp_profile *part = &merge_set->parts[i].profile;
+		double requests[FP_SIDE_COUNT] = {0};
+
+		if (counterpart(stratified, side, part) == NULL) {
+			requests[side] = fp_profile_requests(part);
+			example = fp_profile_route(part);
+			add_route(routes, example, requests, 0);
+			count++;
+		}
+	}
+	if (count > 0 && stratified->shares_routes) {
+		fp_answer_note(answer, "Routes that ran only %s are left out: %u, such as \"%s\".",
+		               fp_side_names[side], count, example);
+	}
+}
+
+void fp_stratified_pair_describe(const struct fp_stratified_pair *stratified, cJSON *answer)
+{
+	cJSON *routes = cJSON_AddArrayToObject(answer, "routes");
+
+	for (uint32_t i = 0; stratified->shares_routes && i < stratified->stratum_count; i++) {
+		const struct fp_stratum *stratum = &stratified->strata[i];
+		double requests[] = {fp_profile_requests(stratum->sides[FP_BEFORE]),
+		                     fp_profile_requests(stratum->sides[FP_AFTER])};
+
+		add_route(routes, fp_profile_route(stratum->sides[FP_BEFORE]), requests,
+		          stratum->weight);
+	}
+	for (int side = 0; side < FP_SIDE_COUNT; side++) {
+		describe_unpaired(stratified, side, routes, answer);
+		fp_merge_set_describe(&stratified->merge_sets[side], answer);
+	}
+	if (!stratified->shares_routes) {
+		fp_answer_note(answer, "The two sides share no route, so each is taken as it is.");
+	}
+}

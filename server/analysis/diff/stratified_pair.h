@@ -1,0 +1,51 @@
+/*
+ * Two sides of a comparison, each merged as if it had served the same mix of routes, so that a
+ * shift in traffic is not taken for a change in the code.
+ */
+#ifndef FP_SERVER_ANALYSIS_DIFF_STRATIFIED_PAIR_H
+#define FP_SERVER_ANALYSIS_DIFF_STRATIFIED_PAIR_H
+
+#include "server/analysis/merge_set.h"
+
+enum fp_side {
+	FP_BEFORE,
+	FP_AFTER,
+	FP_SIDE_COUNT,
+};
+
+extern const char *const fp_side_names[FP_SIDE_COUNT];
+
+/* What is compared with what: one route, or everything if the sides share no route. */
+struct fp_stratum {
+	struct fp_profile *sides[FP_SIDE_COUNT];
+	double weight; /* all add up to 1 */
+};
+
+struct fp_stratified_pair {
+	/* Divided by its requests, each gives the mean of a request in the mix. */
+	struct fp_profile *sides[FP_SIDE_COUNT];
+	struct fp_stratum *strata;
+	uint32_t stratum_count;
+	bool shares_routes;
+
+	struct fp_merge_set merge_sets[FP_SIDE_COUNT];
+	struct fp_builder merged[FP_SIDE_COUNT];
+};
+
+/*
+ * Fails if a side has no requests, or the kinds differ. A closure that only moved has its later
+ * name on both sides. Finish the mix even if this fails.
+ */
+bool fp_stratified_pair_init(struct fp_stratified_pair *stratified, const struct fp_source *before,
+                             const struct fp_source *after, struct fp_error *error);
+void fp_stratified_pair_finish(struct fp_stratified_pair *stratified);
+
+/* Adds "routes" to `answer`, and notes on what was left out. */
+void fp_stratified_pair_describe(const struct fp_stratified_pair *stratified, cJSON *answer);
+
+static inline double fp_profile_requests(const struct fp_profile *profile)
+{
+	return profile->counters[FP_COUNTER_REQUESTS];
+}
+
+#endif

@@ -1,0 +1,6 @@
+server_sources += files(
+  'pprof.c',
+  'stacks.c',
+  'svg.c',
+  'xhprof.c',
+)

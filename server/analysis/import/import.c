@@ -1,0 +1,125 @@
+#include "server/analysis/import/import.h"
+
+#include <string.h>
+#include <xxhash.h>
+
+#include "proto/text.h"
+#include "server/analysis/import/folded.h"
+#include "server/analysis/merge_set.h"
+
+static bool is_batches(struct fp_bytes bytes)
+{
+	struct fp_batch batch;
+
+	return bytes.size > 0 && fp_batch_next(&bytes, &batch) != FP_NOT_A_BATCH;
+}
+
+static bool visit_file(const struct fp_file *file, fp_profile_fn *visit, void *visit_context,
+                       struct fp_error *error)
+{
+	struct fp_codec codec = {0};
+	struct fp_decoder decoder = {0};
+	struct fp_builder folded = {0};
+	bool ok = false;
+
+	if (is_batches(file->bytes)) {
+		ok = fp_check(error,
+		              fp_batch_visit(&codec, &decoder, file->bytes, visit, visit_context),
+		              file->name);
+	} else if (fp_folded_read(file, &folded, error)) {
+		ok = fp_check(error, visit(visit_context, &folded.profile, (struct fp_bytes){0}),
+		              file->name);
+	}
+	fp_builder_finish(&folded);
+	fp_decoder_finish(&decoder);
+	fp_codec_finish(&codec);
+	return ok;
+}
+
+static enum fp_status gather(void *merge_set, const struct fp_profile *profile,
+                             struct fp_bytes record)
+{
+	(void)record;
+	return fp_merge_set_add(merge_set, profile);
+}
+
+static bool feed(void *file, struct fp_merge_set *merge_set, struct fp_error *error)
+{
+	return visit_file(file, gather, merge_set, error);
+}
+
+struct fp_source fp_file_source(struct fp_file *file)
+{
+	return (struct fp_source){feed, file};
+}
+
+struct import {
+	const char *folded_route; /* NULL for a .fprof file, whose profiles have their labels */
+	int64_t now_unix_us;
+	struct fp_buffer *batches, *ids;
+	struct fp_buffer record;
+	struct fp_codec codec;
+};
+
+static enum fp_status encode(struct import *import, const struct fp_profile *profile)
+{
+	fp_buffer_clear(&import->record);
+	return fp_record_encode(profile, &import->record);
+}
+
+static enum fp_status add(void *context, const struct fp_profile *original, struct fp_bytes record)
+{
+	static const uint8_t no_id[FP_ID_BYTES];
+	struct import *import = context;
+	struct fp_profile profile = *original;
+	enum fp_status status = FP_OK;
+
+	(void)record;
+	if (import->folded_route != NULL) {
+		profile.labels[0] = (struct fp_label){"app", "imported"};
+		profile.labels[1] = (struct fp_label){"route", import->folded_route};
+		profile.label_count = 2;
+	}
+	if (memcmp(profile.id, no_id, FP_ID_BYTES) == 0) {
+		status = encode(import, &profile);
+
+		XXH128_hash_t hash = XXH3_128bits(import->record.data, import->record.size);
+		memcpy(profile.id, &hash, FP_ID_BYTES);
+	}
+	/* A request that was reported in parts is one profile, which has no id until it ends. */
+	if (profile.counters[FP_COUNTER_REQUESTS] > 0) {
+		profile.flags &= ~(uint32_t)FP_FLAG_PROGRESS;
+		fp_write(import->ids, profile.id, FP_ID_BYTES);
+	}
+	if (profile.start_unix_us == 0) {
+		profile.start_unix_us = import->now_unix_us;
+	}
+	status = status == FP_OK ? encode(import, &profile) : status;
+	if (status != FP_OK || import->ids->failed) {
+		return status != FP_OK ? status : FP_NO_MEMORY;
+	}
+	return fp_batch_encode(&import->codec, NULL,
+	                       (struct fp_bytes){import->record.data, import->record.size},
+	                       import->batches);
+}
+
+bool fp_import(struct fp_file *file, int64_t now_unix_us, struct fp_buffer *batches,
+               struct fp_buffer *ids, struct fp_error *error)
+{
+	struct import import = {.now_unix_us = now_unix_us, .batches = batches, .ids = ids};
+	char room[FP_MAX_LABEL_VALUE_BYTES + 1];
+	struct fp_buffer route = fp_buffer_fixed(room, sizeof(room));
+
+	if (!is_batches(file->bytes)) {
+		const char *name = basename(file->name);
+
+		name = name[0] != '\0' ? name : "folded";
+		fp_text_write_printable(&route, name, strlen(name), FP_MAX_LABEL_VALUE_BYTES);
+		import.folded_route = fp_buffer_string(&route);
+	}
+
+	bool ok = visit_file(file, add, &import, error);
+	fp_buffer_finish(&import.record);
+	fp_codec_finish(&import.codec);
+	return ok;
+}

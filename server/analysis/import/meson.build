@@ -1,0 +1,4 @@
+server_sources += files(
+  'folded.c',
+  'import.c',
+)

@@ -1,0 +1,142 @@
+#include "server/analysis/merge_set.h"
+
+#include <string.h>
+#include <xxhash.h>
+
+#include "server/analysis/view.h"
+
+/* Chance hardly ever hides both this much of the time and this many samples. */
+#define UNSEEN_SHARE 0.2
+#define UNSEEN_SAMPLES 100
+#define USUAL_PERIOD_NS 1e7
+
+const char *fp_profile_route(const struct fp_profile *profile)
+{
+	return fp_label_find(profile->labels, profile->label_count, "route");
+}
+
+static uint64_t key_of(const struct fp_merge_set *merge_set, const struct fp_profile *profile)
+{
+	const char *route = merge_set->by_route ? fp_profile_route(profile) : "";
+
+	return XXH3_64bits(route, strlen(route));
+}
+
+struct fp_builder *fp_merge_set_find(const struct fp_merge_set *merge_set,
+                                     const struct fp_profile *like)
+{
+	uint32_t part = fp_index_find(&merge_set->route_index, key_of(merge_set, like));
+
+	return part != FP_NONE ? &merge_set->parts[part] : NULL;
+}
+
+void fp_merge_set_finish(struct fp_merge_set *merge_set)
+{
+	for (uint32_t i = 0; i < merge_set->part_count; i++) {
+		fp_builder_finish(&merge_set->parts[i]);
+	}
+	fp_buffer_finish(&merge_set->storage);
+	fp_index_finish(&merge_set->route_index);
+	*merge_set = (struct fp_merge_set){.by_route = merge_set->by_route};
+}
+
+static void drop_traces(struct fp_merge_set *merge_set)
+{
+	double requests = 0;
+
+	for (uint32_t i = 0; i < merge_set->part_count; i++) {
+		requests += merge_set->parts[i].profile.counters[FP_COUNTER_REQUESTS];
+	}
+	fp_merge_set_finish(merge_set);
+	merge_set->traces_left_out = requests;
+}
+
+/* `owner` is the builder of `profile` if that may be taken, or else NULL. */
+static enum fp_status add(struct fp_merge_set *merge_set, const struct fp_profile *profile,
+                          struct fp_builder *owner)
+{
+	if (profile->node_count == 0) {
+		return FP_OK;
+	}
+	if (merge_set->part_count > 0 && merge_set->parts[0].profile.kind != profile->kind) {
+		if (profile->kind == FP_KIND_TRACE) {
+			merge_set->traces_left_out += profile->counters[FP_COUNTER_REQUESTS];
+			return FP_OK;
+		}
+		drop_traces(merge_set);
+	}
+
+	uint32_t part = fp_index_add(&merge_set->route_index, key_of(merge_set, profile),
+	                             merge_set->part_count);
+	if (part == FP_NONE) {
+		return FP_NO_MEMORY;
+	}
+	if (part == merge_set->part_count) {
+		if (fp_buffer_extend(&merge_set->storage, sizeof(struct fp_builder)) == NULL) {
+			return FP_NO_MEMORY;
+		}
+		merge_set->parts = (struct fp_builder *)merge_set->storage.data;
+		merge_set->part_count++;
+		if (owner != NULL) {
+			merge_set->parts[part] = *owner;
+			*owner = (struct fp_builder){0};
+			return FP_OK;
+		}
+	}
+	return fp_builder_merge(&merge_set->parts[part], profile);
+}
+
+enum fp_status fp_merge_set_add(struct fp_merge_set *merge_set, const struct fp_profile *profile)
+{
+	return add(merge_set, profile, NULL);
+}
+
+enum fp_status fp_merge_set_take(struct fp_merge_set *merge_set, struct fp_builder *builder)
+{
+	return add(merge_set, &builder->profile, builder);
+}
+
+bool fp_merge_set_init(struct fp_merge_set *merge_set, const struct fp_source *source,
+                       bool by_route, struct fp_error *error)
+{
+	*merge_set = (struct fp_merge_set){.by_route = by_route};
+	return source->feed(source->context, merge_set, error);
+}
+
+/* A request that was only counted has a duration and an empty tree, which lowers every mean. */
+static void describe_unsampled(const struct fp_merge_set *merge_set, cJSON *answer)
+{
+	double wall_ns = 0;
+	double seen_ns = 0;
+	double samples = 0;
+
+	for (uint32_t i = 0; i < merge_set->part_count; i++) {
+		const struct fp_profile *part = &merge_set->parts[i].profile;
+
+		if (part->kind == FP_KIND_SAMPLE) {
+			wall_ns += part->counters[FP_COUNTER_WALL_NS];
+			seen_ns += fp_metric_sum(part, FP_METRIC_WALL_NS);
+			samples += fp_metric_sum(part, FP_METRIC_SAMPLES);
+		}
+	}
+
+	double period_ns = samples > 0 ? seen_ns / samples : USUAL_PERIOD_NS;
+	if (wall_ns - seen_ns > FP_MAX(UNSEEN_SHARE * wall_ns, UNSEEN_SAMPLES * period_ns)) {
+		fp_answer_note(
+			answer,
+			"The samples cover only %.0f%% of these requests' time, so functions seem "
+			"quicker than they are. Is profiler.sample_ms 0 on some hosts?",
+			100 * seen_ns / wall_ns);
+	}
+}
+
+void fp_merge_set_describe(const struct fp_merge_set *merge_set, cJSON *answer)
+{
+	describe_unsampled(merge_set, answer);
+	if (merge_set->traces_left_out > 0) {
+		fp_answer_note(answer,
+		               "Samples and traces can't be added up, so this shows the samples. "
+		               "Traces left out: %.0f.",
+		               merge_set->traces_left_out);
+	}
+}

@@ -1,0 +1,8 @@
+server_sources += files(
+  'functions.c',
+  'ranking.c',
+  'spans.c',
+  'statements.c',
+  'top_nodes.c',
+  'tree.c',
+)

@@ -1,0 +1,6 @@
+server_sources += files(
+  'frames.c',
+  'invert.c',
+  'remap.c',
+  'tree.c',
+)

@@ -1,0 +1,18 @@
+server_sources += files(
+  'backup.c',
+  'check.c',
+  'copy.c',
+  'diff.c',
+  'doctor.c',
+  'doctor_php.c',
+  'export.c',
+  'fleet.c',
+  'import.c',
+  'manual.c',
+  'record.c',
+  'run.c',
+  'run_collect.c',
+  'run_php.c',
+  'serve.c',
+  'top.c',
+)

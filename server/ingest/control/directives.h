@@ -1,0 +1,61 @@
+/* Pauses and trace requests, as they are stored and as a listener is told them. */
+#ifndef FP_SERVER_INGEST_CONTROL_DIRECTIVES_H
+#define FP_SERVER_INGEST_CONTROL_DIRECTIVES_H
+
+#include "server/store/selection.h"
+
+enum fp_directive_kind {
+	FP_DIRECTIVE_RESUME,
+	FP_DIRECTIVE_PAUSE,
+	FP_DIRECTIVE_TRACE_REQUEST,
+	FP_DIRECTIVE_KIND_COUNT,
+};
+
+/* It owns no memory. */
+struct fp_directive {
+	enum fp_directive_kind kind;
+	uint64_t id;
+	int64_t since_unix_us;
+	char text[FP_MAX_DIRECTIVE_SELECTION_BYTES + 1]; /* the selection, as it was given */
+	struct fp_selection agents;                      /* its terms that choose agents */
+
+	/* Of a trace request. */
+	char pattern[FP_MAX_PATTERN_BYTES + 1];
+	uint64_t route; /* as in struct fp_control */
+	uint32_t wanted, lifetime_s;
+
+	/* Of a trace request, for the listener that is told it. */
+	uint32_t taken;   /* there, as far as the store knows */
+	uint32_t allowed; /* there, in all */
+};
+
+/* How a trace request is going at one listener. */
+struct fp_progress {
+	uint64_t trace_request, listener;
+	uint32_t taken;
+	uint32_t agents; /* that have been told of it */
+	int64_t seen_unix_us;
+};
+
+/* Sets `text`, `agents` and `route`, once `kind` is set. */
+bool fp_directive_select(struct fp_directive *directive, const char *selection,
+                         struct fp_error *error);
+
+/* Whether `directive` chooses every agent that `other` can. */
+bool fp_directive_covers(const struct fp_directive *directive, const struct fp_directive *other);
+
+/* A list of directives is a buffer of them, the oldest first. */
+struct fp_directive *fp_directives_of(const struct fp_buffer *directives, size_t *count);
+
+/* Unix microseconds, kept to a range in which sums and differences can't overflow. */
+int64_t fp_read_time(struct fp_reader *in);
+
+void fp_directive_write(struct fp_buffer *out, const struct fp_directive *directive);
+
+/* Appends the directives that lie end to end in `bytes`. */
+enum fp_status fp_directives_read(struct fp_buffer *directives, struct fp_bytes bytes);
+
+void fp_progress_write(struct fp_buffer *out, const struct fp_progress *progress);
+void fp_progress_read(struct fp_reader *in, struct fp_progress *progress);
+
+#endif

@@ -1,0 +1,8 @@
+server_sources += files(
+  'commit_buffer.c',
+  'crash_recovery.c',
+  'datagrams.c',
+  'listener.c',
+  'reassembly.c',
+  'streams.c',
+)

@@ -1,0 +1,5 @@
+server_sources += files(
+  'relay.c',
+  'report.c',
+  'spool.c',
+)

@@ -1,0 +1,9 @@
+server_sources += files(
+  'clickhouse.c',
+  'journal.c',
+  'read.c',
+  'schema.c',
+  'sweep.c',
+  'wire.c',
+  'write.c',
+)

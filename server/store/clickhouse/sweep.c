@@ -1,0 +1,230 @@
+/* Deleting from ClickHouse, which rewrites whole parts and so is done now and then. */
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "server/store/clickhouse/clickhouse.h"
+
+#define ADVANCE_US (10 * FP_SECOND_US)
+#define SWEEP_US (10 * FP_MINUTE_US)
+/* No snapshot, and no change that another leader will overrule, is this old. */
+#define GRACE_S 600
+#define SHAPE_GRACE_S 3600
+#define IDS_AT_ONCE 20000
+
+#define remove_rows(sweep, table, ...)                                                             \
+	fp_clickhouse_define((sweep)->store, (sweep)->error, "ALTER TABLE", table,                 \
+	                     "DELETE WHERE " __VA_ARGS__)
+
+struct sweep {
+	struct fp_clickhouse *store;
+	const struct fp_expiry *expiry;
+	struct fp_error *error;
+	int64_t old_s; /* rows written before this are past their grace */
+	struct fp_buffer list;
+};
+
+/* Moves the time before which the journal need not be read. The next commit publishes it. */
+static bool advance(struct fp_clickhouse *store, struct fp_error *error)
+{
+	struct fp_buffer listed = {0};
+	int64_t before_s = store->head.now_s - FP_CLICKHOUSE_LANDING_S;
+	bool ok = fp_clickhouse_unaggregated(store, 0, FP_END_OF_TIME_US, &listed, error);
+	const struct fp_listed_entry *rows = (const struct fp_listed_entry *)listed.data;
+
+	for (size_t i = 0; ok && i < listed.size / sizeof(*rows); i++) {
+		before_s = FP_MIN(before_s, rows[i].written_s);
+	}
+	store->aggregated_before_s =
+		ok ? FP_MAX(store->aggregated_before_s, before_s) : store->aggregated_before_s;
+	fp_buffer_finish(&listed);
+	return ok;
+}
+
+/* Sets `sweep->list` to an answer's numbers, as SQL. It is empty if there are none. */
+static bool list_ids(struct sweep *sweep, struct fp_answer answer)
+{
+	fp_buffer_clear(&sweep->list);
+	for (int64_t id = 0; fp_answer_numbers(&answer, &id, 1);) {
+		fp_write_format(&sweep->list, "%s%" PRId64, sweep->list.size == 0 ? "" : ",", id);
+	}
+	return fp_answer_finish(&answer) && fp_sql_ready(&sweep->list, sweep->error);
+}
+
+/* The row that drops a window outlasts the one that added it, or the window would come back. */
+static bool sweep_windows(struct sweep *sweep)
+{
+	struct fp_clickhouse *store = sweep->store;
+	const char *valid = (const char *)store->valid.data;
+
+	if (!list_ids(sweep,
+	              fp_clickhouse_ask(store, sweep->error,
+	                                "SELECT id FROM windows%s GROUP BY id "
+	                                "HAVING max(sign) < 0 AND toUInt32(max(written)) < %" PRId64
+	                                " LIMIT %d",
+	                                store->all, sweep->old_s, IDS_AT_ONCE)) ||
+	    (sweep->list.size > 0 &&
+	     !remove_rows(sweep, "windows", "id IN (%s)", sweep->list.data)) ||
+	    !list_ids(sweep, fp_clickhouse_ask(store, sweep->error,
+	                                       "SELECT id FROM windows%s GROUP BY id "
+	                                       "HAVING max(sign) > 0 AND minIf(sign, %s) <= 0 "
+	                                       "AND toUInt32(max(written)) < %" PRId64 " LIMIT %d",
+	                                       store->all, valid, sweep->old_s, IDS_AT_ONCE))) {
+		return false;
+	}
+	return sweep->list.size == 0 ||
+	       (remove_rows(sweep, "trees", "window_id IN (%s)", sweep->list.data) &&
+	        remove_rows(sweep, "cells", "window_id IN (%s)", sweep->list.data) &&
+	        remove_rows(sweep, "windows", "sign > 0 AND id IN (%s)", sweep->list.data));
+}
+
+/* Each origin's old high-water marks become one, of generation 0, which always counts. */
+static bool sweep_journal(struct sweep *sweep)
+{
+	struct fp_clickhouse *store = sweep->store;
+	int64_t aggregated_s = 0;
+	struct fp_answer answer = fp_clickhouse_ask(store, sweep->error,
+	                                            "SELECT max(folded_before_s) FROM commits%s "
+	                                            "WHERE %s AND toUInt32(written) < %" PRId64,
+	                                            store->all, store->valid.data, sweep->old_s);
+	int64_t before_s = FP_MIN(sweep->old_s, store->head.now_s - 1);
+
+	fp_answer_numbers(&answer, &aggregated_s, 1);
+	aggregated_s = FP_MIN(aggregated_s, store->head.now_s - FP_CLICKHOUSE_JOURNAL_S -
+	                                            FP_CLICKHOUSE_LANDING_S);
+	return fp_answer_finish(&answer) &&
+	       remove_rows(sweep, "parcels", "written < toDateTime(%" PRId64 ")", aggregated_s) &&
+	       fp_clickhouse_run(
+		       store, sweep->error,
+		       "INSERT INTO marks%s (origin, sequence, writer, generation, touched_s) "
+		       "SELECT origin, highest, toInt64(0), toInt64(0), latest FROM (SELECT "
+		       "origin, "
+		       "max(sequence) AS highest, max(touched_s) AS latest FROM marks%s WHERE %s "
+		       "AND written < toDateTime(%" PRId64
+		       ") GROUP BY origin HAVING latest >= %" PRId64 ")",
+		       store->all, store->all, store->valid.data, before_s,
+		       sweep->expiry->watermarks_before_unix_us / FP_SECOND_US) &&
+	       remove_rows(sweep, "marks", "written < toDateTime(%" PRId64 ")", before_s) &&
+	       remove_rows(sweep, "commits", "written < toDateTime(%" PRId64 ")",
+	                   FP_MIN(sweep->old_s, store->head.written_s) - GRACE_S);
+}
+
+static bool spare_pin(void *condition, const struct fp_state *state)
+{
+	uint8_t id[FP_ID_BYTES];
+
+	if (fp_id_parse(state->key + strlen(FP_PIN_PREFIX), id)) {
+		fp_write_u8(condition, ',');
+		fp_clickhouse_write_id(condition, id);
+	}
+	return true;
+}
+
+/* The time before which requests hold about the bytes that must be freed. */
+static bool find_cut(struct sweep *sweep, int64_t *before_unix_us)
+{
+	struct fp_clickhouse *store = sweep->store;
+	struct fp_answer answer = fp_clickhouse_ask(store, sweep->error,
+	                                            "SELECT toInt64(intDiv(unix_us, %" PRId64
+	                                            ")) AS minute, sum(bytes) FROM requests%s "
+	                                            "WHERE %s GROUP BY minute ORDER BY minute",
+	                                            FP_MINUTE_US, store->all, sweep->list.data);
+	int64_t row[2];
+
+	for (uint64_t freed = 0;
+	     freed < sweep->expiry->request_bytes && fp_answer_numbers(&answer, row, 2);
+	     freed += (uint64_t)row[1] + 1) {
+		*before_unix_us = FP_MAX(*before_unix_us, (row[0] + 1) * FP_MINUTE_US);
+	}
+	return fp_answer_finish(&answer);
+}
+
+static bool sweep_requests(struct sweep *sweep)
+{
+	struct fp_clickhouse *store = sweep->store;
+	int64_t before_unix_us = sweep->expiry->requests_before_unix_us;
+	struct fp_buffer *condition = &sweep->list;
+
+	fp_buffer_clear(condition);
+	fp_write_format(condition, "safe_until_us <= %" PRId64 " AND id NOT IN (''",
+	                sweep->expiry->now_unix_us);
+	if (!fp_clickhouse_states(&store->base, FP_PIN_PREFIX, spare_pin, condition,
+	                          sweep->error)) {
+		return false;
+	}
+	fp_write_u8(condition, ')');
+	if (!fp_sql_ready(condition, sweep->error) ||
+	    (sweep->expiry->request_bytes > 0 && !find_cut(sweep, &before_unix_us))) {
+		return false;
+	}
+	fp_write_format(condition, " AND shelf <= %" PRId64 " AND unix_us < %" PRId64,
+	                before_unix_us / FP_DAY_US, before_unix_us);
+	return before_unix_us <= 0 || (fp_sql_ready(condition, sweep->error) &&
+	                               remove_rows(sweep, "requests", "%s", condition->data) &&
+	                               remove_rows(sweep, "bodies", "%s", condition->data));
+}
+
+static bool sweep_shapes(struct sweep *sweep)
+{
+	struct fp_clickhouse *store = sweep->store;
+	int64_t before_s = sweep->old_s - SHAPE_GRACE_S;
+
+	return list_ids(sweep, fp_clickhouse_ask(store, sweep->error,
+	                                         "SELECT shape_key FROM (SELECT id AS shape_key, "
+	                                         "toUInt32(written) >= %" PRId64
+	                                         " AS used FROM shapes%s UNION ALL SELECT DISTINCT "
+	                                         "shape_id AS shape_key, 1 AS used FROM bodies%s) "
+	                                         "GROUP BY shape_key HAVING max(used) = 0 LIMIT %d",
+	                                         before_s, store->all, store->all, IDS_AT_ONCE)) &&
+	       (sweep->list.size == 0 ||
+	        remove_rows(sweep, "shapes", "id IN (%s) AND written < toDateTime(%" PRId64 ")",
+	                    sweep->list.data, before_s));
+}
+
+/* A state that has expired must go with all its older rows, or one of them would count again. */
+static bool sweep_states(struct sweep *sweep)
+{
+	struct fp_clickhouse *store = sweep->store;
+
+	return list_ids(sweep,
+	                fp_clickhouse_ask(store, sweep->error,
+	                                  "SELECT toInt64(cityHash64(name)) FROM states%s GROUP BY "
+	                                  "name HAVING count() = 1 "
+	                                  "AND max(expires_s) > 0 AND max(expires_s) < %" PRId64
+	                                  " LIMIT %d",
+	                                  store->all, sweep->old_s, IDS_AT_ONCE)) &&
+	       (sweep->list.size == 0 || remove_rows(sweep, "states",
+	                                             "toInt64(cityHash64(name)) IN (%s) AND "
+	                                             "expires_s > 0 AND expires_s < %" PRId64,
+	                                             sweep->list.data, sweep->old_s));
+}
+
+bool fp_clickhouse_expire(struct fp_store *base, const struct fp_expiry *expiry,
+                          struct fp_error *error)
+{
+	struct fp_clickhouse *store = (struct fp_clickhouse *)base;
+	int64_t now_unix_us = expiry->now_unix_us;
+
+	if (llabs(now_unix_us - store->advanced_unix_us) < ADVANCE_US) {
+		return true;
+	}
+	store->advanced_unix_us = now_unix_us;
+	if (!fp_clickhouse_look(store, error) ||
+	    (store->head.writer == store->writer && !advance(store, error))) {
+		return false;
+	}
+	if (store->head.writer != store->writer ||
+	    llabs(now_unix_us - store->swept_unix_us) < SWEEP_US) {
+		return true;
+	}
+	/* The caller's time is ours, unless it is simulated; the server's may differ from both. */
+	int64_t ahead_s = (now_unix_us - fp_now_unix_us()) / FP_SECOND_US;
+	struct sweep sweep = {store, expiry, error, .old_s = store->head.now_s + ahead_s - GRACE_S};
+
+	store->swept_unix_us = now_unix_us;
+	store->usage_unix_us = 0;
+	bool ok = sweep_requests(&sweep) && sweep_windows(&sweep) && sweep_journal(&sweep) &&
+	          sweep_shapes(&sweep) && sweep_states(&sweep);
+	fp_buffer_finish(&sweep.list);
+	return ok;
+}

@@ -1,0 +1,338 @@
+#include "server/store/parallel_merge.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <uv.h>
+
+#include "server/base/thread.h"
+#include "server/store/journal_entry.h"
+#include "server/store/prune.h"
+
+/* Trees are fetched about this many bytes at a time. A shared store is slow to ask. */
+#define LOAD_BYTES (256 << 10)
+#define SHARED_LOAD_BYTES (4 << 20)
+#define BYTES_WORTH_THREADS (64 << 10)
+#define MAX_THREADS 8
+
+static const char merging[] = "cannot merge the rollups";
+
+struct group {
+	const struct fp_piece *first, *end;
+	size_t bytes;
+	struct fp_builder builder;
+	atomic_bool merged;
+};
+
+struct merge {
+	struct group *groups; /* the largest first, so that the threads end together */
+	size_t count;
+	size_t load_bytes, run_bytes;
+	atomic_bool failed;
+
+	pthread_mutex_t lock; /* for these three */
+	struct fp_store *store;
+	size_t taken;
+	size_t stride; /* from a worker's piece to its next: 1, unless they share a lone group */
+
+	/* Those that share a group decode at the same time, and merge in the pieces' order. */
+	pthread_mutex_t turn_lock;
+	pthread_cond_t turn_passed;
+	const struct fp_piece *turn;
+
+	/* For the caller's thread alone. */
+	fp_merged_fn *visit;
+	void *context;
+	size_t visited;
+};
+
+struct worker {
+	struct merge *merge;
+	size_t number; /* 0 for the caller */
+	struct group *group;
+	const struct fp_piece *piece;
+	uint32_t last_node_count; /* of its last group, which is a good guess at the next's */
+	bool failed;
+	struct fp_error *error, own_error;
+	struct fp_rows trees;
+	struct fp_index tree_index;
+	struct fp_unpacker unpacker;
+	pthread_t thread;
+};
+
+static int by_group(const void *left, const void *right)
+{
+	const struct fp_piece *a = left;
+	const struct fp_piece *b = right;
+
+	return a->group != b->group ? FP_COMPARE(a->group, b->group)
+	                            : FP_COMPARE(b->rollup->tree.size, a->rollup->tree.size);
+}
+
+static int largest_first(const void *left, const void *right)
+{
+	const struct group *a = left;
+	const struct group *b = right;
+
+	return a->bytes != b->bytes ? FP_COMPARE(b->bytes, a->bytes)
+	                            : FP_COMPARE(a->first, b->first);
+}
+
+/* Returns the bytes of all their trees. */
+static size_t list_groups(struct fp_buffer *pieces, struct fp_buffer *groups)
+{
+	struct group *group = NULL;
+	size_t bytes = 0;
+
+	fp_buffer_sort(pieces, sizeof(struct fp_piece), by_group);
+	for (size_t i = 0; i < pieces->size / sizeof(struct fp_piece); i++) {
+		const struct fp_piece *piece = (const struct fp_piece *)pieces->data + i;
+		if (group == NULL || piece->group != group->first->group) {
+			group = fp_buffer_extend(groups, sizeof(*group));
+			if (group == NULL) {
+				return 0;
+			}
+			group->first = piece;
+		}
+		group->end = piece + 1;
+		group->bytes += piece->rollup->tree.size;
+		bytes += piece->rollup->tree.size;
+	}
+	fp_buffer_sort(groups, sizeof(*group), largest_first);
+	return bytes;
+}
+
+static bool hold_tree(void *context, const struct fp_rollup *rollup)
+{
+	struct worker *worker = context;
+
+	if (fp_index_add(&worker->tree_index, rollup->id, (uint32_t)worker->trees.count) ==
+	    FP_NONE) {
+		return fp_check(worker->error, FP_NO_MEMORY, merging);
+	}
+	return fp_rows_add(&worker->trees, rollup, worker->error);
+}
+
+/* Fetches the worker's tree, and some of its next ones before the group `end`. */
+static bool load(struct worker *worker, const struct group *end)
+{
+	const struct fp_piece *piece = worker->piece;
+	const struct group *group = worker->group;
+	struct merge *merge = worker->merge;
+	struct fp_buffer wanted = {0};
+
+	for (size_t bytes = 0; group < end && bytes < merge->load_bytes;) {
+		fp_write(&wanted, piece->rollup, sizeof(*piece->rollup));
+		bytes += piece->rollup->tree.size;
+		if ((size_t)(group->end - piece) > merge->stride) {
+			piece += merge->stride;
+		} else if (++group < end) {
+			piece = group->first;
+		}
+	}
+	fp_rows_finish(&worker->trees);
+	fp_index_finish(&worker->tree_index);
+	pthread_mutex_lock(&merge->lock);
+	bool ok = fp_check_buffer(worker->error, &wanted) &&
+	          merge->store->ops->trees(merge->store, (const struct fp_rollup *)wanted.data,
+	                                   wanted.size / sizeof(struct fp_rollup), hold_tree,
+	                                   worker, worker->error);
+	pthread_mutex_unlock(&merge->lock);
+	fp_buffer_finish(&wanted);
+	return ok;
+}
+
+/* False if another worker has failed, so that the turn may never come. */
+static bool await_turn(const struct worker *worker)
+{
+	struct merge *merge = worker->merge;
+
+	pthread_mutex_lock(&merge->turn_lock);
+	while (merge->stride > 1 && merge->turn != worker->piece && !merge->failed) {
+		pthread_cond_wait(&merge->turn_passed, &merge->turn_lock);
+	}
+	pthread_mutex_unlock(&merge->turn_lock);
+	return !merge->failed;
+}
+
+static void pass_turn(struct merge *merge, bool ok)
+{
+	pthread_mutex_lock(&merge->turn_lock);
+	merge->turn++;
+	merge->failed |= !ok;
+	pthread_mutex_unlock(&merge->turn_lock);
+	pthread_cond_broadcast(&merge->turn_passed);
+}
+
+static enum fp_status merge_tree(void *context, const struct fp_profile *profile,
+                                 struct fp_bytes record)
+{
+	struct worker *worker = context;
+
+	(void)record;
+	return await_turn(worker) ? fp_prune_and_merge(&worker->group->builder, profile) : FP_OK;
+}
+
+static bool merge_piece(struct worker *worker, const struct group *end)
+{
+	uint64_t id = worker->piece->rollup->id;
+
+	if (fp_index_find(&worker->tree_index, id) == FP_NONE && !load(worker, end)) {
+		return false;
+	}
+	const struct fp_rollup *trees = (const struct fp_rollup *)worker->trees.items.data;
+	uint32_t at = fp_index_find(&worker->tree_index, id);
+	enum fp_status status =
+		at >= worker->trees.count || trees[at].tree.size == 0
+			? FP_CORRUPT
+			: fp_batch_visit(&worker->unpacker.codec, &worker->unpacker.decoder,
+	                                 trees[at].tree, merge_tree, worker);
+	return fp_check(worker->error, status, merging);
+}
+
+static void finish_group(struct worker *worker, struct group *group)
+{
+	/* The caller may keep them all, and the next group can use memory that is in the cache. */
+	if (worker->merge->count > 1) {
+		worker->last_node_count = group->builder.profile.node_count;
+		fp_builder_trim(&group->builder);
+	}
+	group->merged = !worker->merge->failed;
+}
+
+static void merge_group(struct worker *worker, struct group *group, const struct group *end)
+{
+	struct merge *merge = worker->merge;
+	size_t count = (size_t)(group->end - group->first);
+
+	worker->group = group;
+	for (size_t i = worker->number % merge->stride; i < count && !merge->failed;
+	     i += merge->stride) {
+		worker->piece = &group->first[i];
+		worker->failed = !merge_piece(worker, end);
+		await_turn(worker); /* a batch without a record has not waited yet */
+		if (i == 0 && count > 1) {
+			fp_builder_expect(&group->builder, worker->last_node_count);
+		}
+		pass_turn(merge, !worker->failed);
+		if (i + 1 == count) {
+			finish_group(worker, group);
+		}
+	}
+}
+
+/* In the order of the list, so that an answer does not depend on which thread was quicker. */
+static bool visit_merged(struct merge *merge)
+{
+	bool ok = true;
+
+	while (ok && merge->visited < merge->count && merge->groups[merge->visited].merged) {
+		struct group *group = &merge->groups[merge->visited++];
+		ok = merge->visit(merge->context, group->first, (size_t)(group->end - group->first),
+		                  &group->builder);
+		fp_builder_finish(&group->builder);
+	}
+	return ok;
+}
+
+/* Takes one group, or several that are small. Returns how many. */
+static size_t take_run(struct worker *worker, struct group **first)
+{
+	struct merge *merge = worker->merge;
+	size_t count = 0;
+
+	pthread_mutex_lock(&merge->lock);
+	*first = merge->groups + merge->taken;
+	if (merge->stride > 1) {
+		count = worker->group == NULL;
+	}
+	for (size_t bytes = 0; merge->stride == 1 && merge->taken < merge->count;
+	     merge->taken++, count++) {
+		bytes += merge->groups[merge->taken].bytes;
+		if (count > 0 && bytes > merge->run_bytes) {
+			break;
+		}
+	}
+	pthread_mutex_unlock(&merge->lock);
+	return count;
+}
+
+static void *work(void *context)
+{
+	struct worker *worker = context;
+	struct merge *merge = worker->merge;
+	struct group *run = NULL;
+
+	for (size_t count; !merge->failed && (count = take_run(worker, &run)) > 0;) {
+		for (size_t i = 0; i < count && !merge->failed; i++) {
+			merge_group(worker, &run[i], &run[count]);
+			if (worker->number == 0 && !merge->failed && !visit_merged(merge)) {
+				merge->failed = true;
+			}
+		}
+	}
+	fp_rows_finish(&worker->trees);
+	fp_index_finish(&worker->tree_index);
+	fp_unpacker_finish(&worker->unpacker);
+	return NULL;
+}
+
+static bool run_workers(struct merge *merge, size_t threads, struct fp_error *error)
+{
+	struct worker workers[MAX_THREADS];
+	struct worker caller = {merge, .error = error, .trees.table = &fp_tree_table};
+	size_t started = 0;
+
+	pthread_mutex_lock(&merge->lock);
+	for (; started + 1 < threads; started++) {
+		struct worker *worker = &workers[started];
+		*worker = (struct worker){merge, started + 1, .error = &worker->own_error,
+		                          .trees.table = &fp_tree_table};
+		if (!fp_thread_start_apart(&worker->thread, work, worker)) {
+			break;
+		}
+	}
+	merge->stride = merge->count == 1 ? started + 1 : 1;
+	pthread_mutex_unlock(&merge->lock);
+	work(&caller);
+	while (started-- > 0) {
+		pthread_join(workers[started].thread, NULL);
+		if (workers[started].failed) {
+			*error = workers[started].own_error;
+		}
+	}
+	return !merge->failed && visit_merged(merge);
+}
+
+bool fp_parallel_merge(struct fp_store *store, struct fp_buffer *pieces, bool hurry,
+                       fp_merged_fn *visit, void *context, struct fp_error *error)
+{
+	struct fp_buffer groups = {0};
+	size_t bytes = list_groups(pieces, &groups);
+	struct merge merge = {
+		.groups = (struct group *)groups.data,
+		.count = groups.size / sizeof(struct group),
+		.load_bytes = store->shared ? SHARED_LOAD_BYTES : LOAD_BYTES,
+		.lock = PTHREAD_MUTEX_INITIALIZER,
+		.store = store,
+		.turn_lock = PTHREAD_MUTEX_INITIALIZER,
+		.turn_passed = PTHREAD_COND_INITIALIZER,
+		.turn = (const struct fp_piece *)pieces->data,
+		.visit = visit,
+		.context = context,
+	};
+	size_t jobs = merge.count == 1 ? pieces->size / sizeof(struct fp_piece) : merge.count;
+	size_t threads = hurry && bytes > BYTES_WORTH_THREADS
+	                         ? FP_MIN(FP_MIN(uv_available_parallelism(), MAX_THREADS), jobs)
+	                         : 1;
+
+	merge.run_bytes = FP_MIN(merge.load_bytes, bytes / threads);
+	bool ok =
+		fp_check(error, pieces->failed || groups.failed ? FP_NO_MEMORY : FP_OK, merging) &&
+		(merge.count == 0 || run_workers(&merge, threads, error));
+	for (size_t i = merge.visited; i < merge.count; i++) {
+		fp_builder_finish(&merge.groups[i].builder);
+	}
+	fp_buffer_finish(&groups);
+	return ok;
+}

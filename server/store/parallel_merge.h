@@ -1,0 +1,21 @@
+/* Merges the trees of many rollups in groups, with a bounded number of them in memory. */
+#ifndef FP_SERVER_STORE_PARALLEL_MERGE_H
+#define FP_SERVER_STORE_PARALLEL_MERGE_H
+
+#include "proto/builder.h"
+#include "server/store/rows.h"
+
+struct fp_piece {
+	const struct fp_rollup *rollup;
+	uint64_t group;
+};
+
+/* Called on the caller's thread, once for each group. It may move `merged`, leaving it zeroed. */
+typedef bool fp_merged_fn(void *context, const struct fp_piece *pieces, size_t count,
+                          struct fp_builder *merged);
+
+/* Sorts `pieces`, an array of struct fp_piece. Uses several cores if `hurry`. */
+bool fp_parallel_merge(struct fp_store *store, struct fp_buffer *pieces, bool hurry,
+                       fp_merged_fn *visit, void *context, struct fp_error *error);
+
+#endif

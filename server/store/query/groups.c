@@ -1,0 +1,336 @@
+/* The answers that need no trees: counts and latencies, by label or over time. */
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <xxhash.h>
+
+#include "server/store/query/kept_scan.h"
+#include "server/store/query/source.h"
+
+#define KEPT_FOR_KEYS 1000
+
+static const char counting[] = "cannot count the selection";
+
+struct tally {
+	struct fp_query_source source;
+	struct fp_groups *answer;
+	const char *key;
+	struct fp_buffer groups; /* struct fp_group, each with the summary of its samples */
+	struct fp_buffer traces; /* for each group, the summary of its traces or NULL */
+	struct fp_index index;
+	int64_t first_step_unix_us;
+};
+
+void fp_groups_finish(struct fp_groups *groups)
+{
+	free(groups->groups);
+	fp_arena_finish(&groups->strings);
+	*groups = (struct fp_groups){0};
+}
+
+static uint32_t find_named(struct tally *tally, const char *name)
+{
+	uint32_t count = tally->index.count;
+	uint64_t key = XXH3_64bits(name, strlen(name));
+
+	if (count >= FP_MAX_GROUPS && fp_index_find(&tally->index, key) == FP_NONE) {
+		name = FP_NAME_OTHER;
+		key = XXH3_64bits(name, strlen(name));
+		tally->answer->notes.has_other = true;
+	}
+	uint32_t at = fp_index_add(&tally->index, key, count);
+	if (at == count) {
+		struct fp_group *group = fp_buffer_extend(&tally->groups, sizeof(*group));
+		if (group == NULL || fp_buffer_extend(&tally->traces, sizeof(void *)) == NULL ||
+		    (group->name = fp_arena_copy(&tally->answer->strings, name)) == NULL) {
+			return FP_NONE;
+		}
+	}
+	return at;
+}
+
+static uint32_t find_step(const struct tally *tally, int64_t unix_us)
+{
+	int64_t last = (int64_t)(tally->groups.size / sizeof(struct fp_group)) - 1;
+	return (uint32_t)FP_MAX(
+		0, FP_MIN((unix_us - tally->first_step_unix_us) / tally->answer->step_us, last));
+}
+
+static struct fp_summary *find_summary(struct tally *tally, const char *name, int64_t unix_us,
+                                       enum fp_kind kind)
+{
+	uint32_t at =
+		tally->answer->step_us > 0 ? find_step(tally, unix_us) : find_named(tally, name);
+	struct fp_summary *summary = NULL;
+
+	if (at != FP_NONE && kind == FP_KIND_SAMPLE) {
+		summary = &((struct fp_group *)tally->groups.data)[at].summary;
+	} else if (at != FP_NONE) {
+		struct fp_summary **traces = (struct fp_summary **)tally->traces.data + at;
+		summary = *traces = *traces != NULL ? *traces : calloc(1, sizeof(**traces));
+	}
+	tally->answer->notes.empty = false;
+	fp_check(tally->source.error, summary == NULL ? FP_NO_MEMORY : FP_OK, counting);
+	return summary;
+}
+
+static bool count_rollup(void *context, const struct fp_rollup *rollup)
+{
+	struct tally *tally = context;
+	const char *name = tally->key != NULL ? fp_rollup_label(rollup, tally->key) : "";
+	struct fp_summary *summary = find_summary(
+		tally, name, fp_summary_peek(rollup->summary).first_unix_us, rollup->kind);
+
+	return summary != NULL && (fp_summary_merge_encoded(summary, rollup->summary) ||
+	                           fp_check(tally->source.error, FP_CORRUPT, counting));
+}
+
+static bool count_head(void *context, const struct fp_profile *head, struct fp_bytes record)
+{
+	struct tally *tally = context;
+	const char *name = "";
+	char status[16];
+	(void)record;
+
+	if (tally->key != NULL && strcmp(tally->key, "kind") == 0) {
+		name = fp_kind_names[head->kind];
+	} else if (tally->key != NULL && strcmp(tally->key, "status") == 0) {
+		(void)snprintf(status, sizeof(status), "%u", head->http_status);
+		name = status;
+	} else if (tally->key != NULL) {
+		name = fp_label_find(head->labels, head->label_count, tally->key);
+	}
+	struct fp_summary *summary = find_summary(tally, name, head->start_unix_us, head->kind);
+	if (summary != NULL) {
+		fp_summary_add(summary, head, head->start_unix_us);
+	}
+	return summary != NULL;
+}
+
+static bool visit_kept(struct tally *tally, size_t limit, fp_head_fn *visit)
+{
+	struct fp_query_source *source = &tally->source;
+	struct fp_kept_scan scan = {.limit = limit};
+	bool ok = fp_kept_scan(source->store, source->selection, &scan, source->error);
+	const struct fp_kept_request *requests =
+		(const struct fp_kept_request *)scan.rows.items.data;
+
+	for (size_t i = 0; ok && i < scan.rows.count; i++) {
+		struct fp_profile head;
+		fp_kept_head(&requests[i], &head);
+		ok = visit(tally, &head, (struct fp_bytes){0});
+	}
+	if (ok && scan.more) {
+		fp_query_source_cut(source, &requests[limit - 1]);
+	}
+	fp_rows_finish(&scan.rows);
+	return ok;
+}
+
+static bool count_all(struct tally *tally)
+{
+	struct fp_query_source *source = &tally->source;
+	return source->read_from == FP_READ_FROM_KEPT
+	               ? visit_kept(tally, FP_MAX_KEPT_COUNTED, count_head)
+	               : fp_query_source_rollups(source, count_rollup, tally) &&
+	                         fp_query_source_journal(source, count_head, tally);
+}
+
+/* Tracing slows a request down, so traces are counted but not timed, unless there is no other. */
+static void add_traces(struct fp_group *group, const struct fp_summary *traces)
+{
+	struct fp_summary counts = {0};
+
+	group->traces = traces->sums.requests;
+	if (group->timed == 0) {
+		group->timed = group->traces;
+		fp_summary_merge(&group->summary, traces);
+		return;
+	}
+	counts.sums = (struct fp_sums){
+		.parts = traces->sums.parts,
+		.requests = traces->sums.requests,
+		.errors = traces->sums.errors,
+		.min_ns = group->summary.sums.min_ns,
+		.first_unix_us = traces->sums.first_unix_us,
+		.last_unix_us = traces->sums.last_unix_us,
+	};
+	fp_summary_merge(&group->summary, &counts);
+}
+
+static bool conclude(struct tally *tally, bool ok)
+{
+	struct fp_groups *answer = tally->answer;
+	struct fp_summary **traces = (struct fp_summary **)tally->traces.data;
+
+	answer->groups = (struct fp_group *)tally->groups.data;
+	answer->count = ok ? tally->groups.size / sizeof(struct fp_group) : 0;
+	for (size_t i = 0; i < tally->traces.size / sizeof(void *); i++) {
+		answer->groups[i].timed = answer->groups[i].summary.sums.requests;
+		if (traces[i] != NULL) {
+			add_traces(&answer->groups[i], traces[i]);
+			free(traces[i]);
+		}
+	}
+	fp_query_source_finish(&tally->source);
+	fp_buffer_finish(&tally->traces);
+	fp_index_finish(&tally->index);
+	return ok;
+}
+
+static struct tally start(struct fp_store *store, const struct fp_selection *selection,
+                          struct fp_groups *groups, struct fp_error *error)
+{
+	*groups = (struct fp_groups){0};
+	return (struct tally){
+		.source = {.store = store,
+	                   .selection = selection,
+	                   .notes = &groups->notes,
+	                   .error = error},
+		.answer = groups,
+	};
+}
+
+static int most_time_first(const void *left, const void *right)
+{
+	const struct fp_group *a = left;
+	const struct fp_group *b = right;
+	int trace_request = FP_COMPARE(b->summary.sums.wall_ns, a->summary.sums.wall_ns);
+	return trace_request != 0 ? trace_request : strcmp(a->name, b->name);
+}
+
+bool fp_query_groups(struct fp_store *store, const struct fp_selection *selection, const char *key,
+                     struct fp_groups *groups, struct fp_error *error)
+{
+	struct tally tally = start(store, selection, groups, error);
+
+	tally.key = key;
+	if (!conclude(&tally, fp_query_source_init(&tally.source, key) && count_all(&tally))) {
+		return false;
+	}
+	fp_buffer_sort(&tally.groups, sizeof(struct fp_group), most_time_first);
+	return true;
+}
+
+/* The first round step that is long enough and a multiple of `unit_us`. */
+static int64_t round_step(int64_t least_us, int64_t unit_us)
+{
+	static const int minutes[] = {1, 2, 5, 10, 20, 30, 60, 120, 180, 360, 720};
+
+	for (size_t i = 0; i < FP_COUNT_OF(minutes); i++) {
+		int64_t step_us = minutes[i] * FP_MINUTE_US;
+		if (step_us >= least_us && step_us % unit_us == 0) {
+			return step_us;
+		}
+	}
+	return fp_round_down(FP_MAX(least_us, 1) + FP_DAY_US - 1, FP_DAY_US);
+}
+
+static bool note_start(void *context, const struct fp_profile *head, struct fp_bytes record)
+{
+	struct tally *tally = context;
+	(void)record;
+	tally->first_step_unix_us = FP_MIN(tally->first_step_unix_us, head->start_unix_us);
+	return true;
+}
+
+static bool note_rollup_start(void *context, const struct fp_rollup *rollup)
+{
+	struct tally *tally = context;
+	int64_t first_unix_us = fp_summary_peek(rollup->summary).first_unix_us;
+	tally->first_step_unix_us = FP_MIN(tally->first_step_unix_us, first_unix_us);
+	return true;
+}
+
+/* A chart of all time starts at the first request. */
+static bool find_start(struct tally *tally)
+{
+	struct fp_query_source *source = &tally->source;
+
+	if (source->from_unix_us > 0) {
+		tally->first_step_unix_us = source->from_unix_us;
+		return true;
+	}
+	tally->first_step_unix_us = FP_MAX(0, source->notes->to_unix_us - FP_HOUR_US);
+	return source->read_from == FP_READ_FROM_KEPT
+	               ? visit_kept(tally, FP_MAX_KEPT_COUNTED, note_start)
+	               : fp_query_source_rollups(source, note_rollup_start, tally) &&
+	                         fp_query_source_journal(source, note_start, tally);
+}
+
+static bool lay_out_steps(struct tally *tally, uint32_t max_steps)
+{
+	struct fp_query_source *source = &tally->source;
+	int64_t span_us = FP_MAX(0, source->notes->to_unix_us - tally->first_step_unix_us);
+	int64_t step_us =
+		round_step(span_us / FP_MAX(FP_MIN(max_steps, FP_MAX_GROUPS), 1), FP_MINUTE_US);
+	enum fp_tier top = FP_TIER_DAY;
+
+	while (step_us % fp_tier_us[top] != 0) {
+		top--;
+	}
+	if (!fp_query_source_plan(source, top)) {
+		return false;
+	}
+	/* Where the short windows have expired, steps can be no shorter than those that are left.
+	 */
+	const struct fp_window *plan = (const struct fp_window *)source->plan.data;
+	for (size_t i = 0; i < source->plan.size / sizeof(*plan); i++) {
+		top = FP_MAX(top, plan[i].tier);
+	}
+	step_us = tally->answer->step_us = round_step(step_us, fp_tier_us[top]);
+	tally->first_step_unix_us = fp_round_down(tally->first_step_unix_us, step_us);
+
+	size_t count =
+		(size_t)FP_MAX(0, source->notes->to_unix_us - 1 - tally->first_step_unix_us) /
+			step_us +
+		1;
+	struct fp_group *groups = fp_buffer_extend(&tally->groups, count * sizeof(*groups));
+	if (groups == NULL || fp_buffer_extend(&tally->traces, count * sizeof(void *)) == NULL) {
+		return fp_check(source->error, FP_NO_MEMORY, counting);
+	}
+	for (size_t i = 0; i < count; i++) {
+		groups[i].name = "";
+		groups[i].start_unix_us = tally->first_step_unix_us + (int64_t)i * step_us;
+	}
+	return true;
+}
+
+bool fp_query_series(struct fp_store *store, const struct fp_selection *selection,
+                     uint32_t max_steps, struct fp_groups *groups, struct fp_error *error)
+{
+	struct tally tally = start(store, selection, groups, error);
+	return conclude(&tally, fp_query_source_init(&tally.source, NULL) && find_start(&tally) &&
+	                                lay_out_steps(&tally, max_steps) && count_all(&tally));
+}
+
+static bool add_key(struct tally *tally, const char *key)
+{
+	return find_named(tally, key) != FP_NONE ||
+	       fp_check(tally->source.error, FP_NO_MEMORY, counting);
+}
+
+static bool add_keys(void *context, const struct fp_profile *head, struct fp_bytes record)
+{
+	bool ok = true;
+	(void)record;
+	for (uint32_t i = 0; ok && i < head->label_count; i++) {
+		ok = add_key(context, head->labels[i].key);
+	}
+	return ok;
+}
+
+bool fp_query_label_keys(struct fp_store *store, const struct fp_selection *selection,
+                         struct fp_groups *groups, struct fp_error *error)
+{
+	static const char *const built_in[] = {"app", "release", "host", "route", "type", "kind"};
+	struct tally tally = start(store, selection, groups, error);
+	bool ok = true;
+
+	for (size_t i = 0; ok && i < FP_COUNT_OF(built_in); i++) {
+		ok = add_key(&tally, built_in[i]);
+	}
+	ok = conclude(&tally, ok && visit_kept(&tally, KEPT_FOR_KEYS, add_keys));
+	groups->notes = (struct fp_notes){0};
+	return ok;
+}

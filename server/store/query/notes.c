@@ -1,0 +1,125 @@
+/* What a user should know beside an answer. */
+#include <string.h>
+
+#include "server/store/plan.h"
+#include "server/store/query/query.h"
+
+#define VALUES_SHOWN 5
+
+void fp_notes_write(const struct fp_notes *notes, struct fp_buffer *out)
+{
+	if (notes->kind_chosen && notes->kind == FP_KIND_TRACE) {
+		fp_write_text(out, "There are no samples here, so this shows traces.\n");
+	}
+	if (notes->from_kept) {
+		fp_write_text(
+			out,
+			"The rollups can't answer this, so it covers only the kept requests: on a "
+			"busy site, the slowest, the failed and a few others.\n");
+	}
+	if (notes->cut) {
+		fp_write_format(out,
+		                "There are too many to use, so it covers only those since %s.\n",
+		                fp_format_time(notes->from_unix_us).text);
+	}
+	if (notes->has_other) {
+		fp_write_text(
+			out,
+			"There were too many routes, hosts, apps or releases to tell apart, so "
+			"some requests are counted under \"" FP_NAME_OTHER "\".\n");
+	}
+}
+
+/* Writes nothing if the selection is empty at all times. */
+static bool write_other_times(struct fp_store *store, struct fp_selection selection,
+                              const char *subject, struct fp_buffer *out, struct fp_error *error)
+{
+	struct fp_groups all;
+
+	selection.has_from = true;
+	selection.from_unix_us = 0;
+	selection.has_to = selection.from_is_relative = false;
+	bool ok = fp_query_groups(store, &selection, NULL, &all, error);
+	if (all.count > 0) {
+		const struct fp_sums *sums = &all.groups[0].summary.sums;
+		fp_write_format(out, "%s data from %s to %s.", subject,
+		                fp_format_time(sums->first_unix_us).text,
+		                fp_format_time(sums->last_unix_us).text);
+	}
+	fp_groups_finish(&all);
+	return ok;
+}
+
+/* Writes nothing if the selection is empty whatever the value of `key`. */
+static bool write_other_values(struct fp_store *store, struct fp_selection selection,
+                               const char *key, struct fp_buffer *out, struct fp_error *error)
+{
+	struct fp_groups values;
+	uint32_t kept = 0;
+
+	selection.has_from = true;
+	for (uint32_t i = 0; i < selection.term_count; i++) {
+		selection.terms[kept] = selection.terms[i];
+		kept += strcmp(selection.terms[kept].key, key) != 0;
+	}
+	selection.term_count = kept;
+	selection.kinds = strcmp(key, "kind") == 0 ? FP_BIT(FP_KIND_COUNT) - 1 : selection.kinds;
+	bool ok = fp_query_groups(store, &selection, key, &values, error);
+	for (size_t i = 0; i < FP_MIN(values.count, VALUES_SHOWN); i++) {
+		const char *name = values.groups[i].name;
+		const char *quote = *name == '\0' || strchr(name, ' ') != NULL ? "\"" : "";
+		fp_write_format(out, "%s%s=%s%s%s", i == 0 ? "There is data for " : ", ", key,
+		                quote, name, quote);
+	}
+	if (values.count > 0) {
+		fp_write_text(out, values.count > VALUES_SHOWN ? " and more." : ".");
+	}
+	fp_groups_finish(&values);
+	return ok;
+}
+
+bool fp_query_nearby(struct fp_store *store, const struct fp_selection *selection,
+                     struct fp_buffer *out, struct fp_error *error)
+{
+	struct fp_selection near = *selection;
+	size_t start = out->size;
+	int64_t to_unix_us = 0;
+
+	fp_selection_range(selection, &near.from_unix_us, &to_unix_us);
+	bool ok = write_other_times(store, near, "These filters have", out, error);
+	for (uint32_t i = 0; ok && out->size == start && i <= near.term_count; i++) {
+		ok = write_other_values(
+			store, near, i < near.term_count ? near.terms[i].key : "kind", out, error);
+	}
+	if (ok && out->size == start) {
+		fp_selection_init(&near, selection->now_unix_us);
+		ok = write_other_times(store, near, "With no filters, there is", out, error);
+	}
+	if (ok && out->size == start) {
+		fp_write_text(out, "No request has been recorded yet.");
+	}
+	return ok && fp_check_buffer(error, out);
+}
+
+bool fp_query_size(struct fp_store *store, struct fp_store_size *size, struct fp_error *error)
+{
+	struct fp_buffer listed = {0};
+
+	*size = (struct fp_store_size){0};
+	if (!store->ops->begin(store, error)) {
+		return false;
+	}
+	bool ok = store->ops->usage(store, &size->usage, error) &&
+	          store->ops->windows(store, 0, FP_END_OF_TIME_US, &listed, error);
+	store->ops->end(store);
+
+	const struct fp_window *windows = (const struct fp_window *)listed.data;
+	for (size_t i = 0; ok && i < listed.size / sizeof(*windows); i++) {
+		size->tier_bytes[windows[i].tier] += windows[i].bytes;
+		if (i == 0 || windows[i].start_unix_us < size->oldest_unix_us) {
+			size->oldest_unix_us = windows[i].start_unix_us;
+		}
+	}
+	fp_buffer_finish(&listed);
+	return ok;
+}

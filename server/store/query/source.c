@@ -1,0 +1,240 @@
+#include "server/store/query/source.h"
+
+#include <math.h>
+#include <string.h>
+
+static const char *const scope_keys[FP_SCOPE_COUNT] = {"", "route", "host"};
+
+const char *fp_rollup_label(const struct fp_rollup *rollup, const char *key)
+{
+	const struct fp_label labels[] = {
+		{scope_keys[rollup->scope], rollup->name},
+		{"app", rollup->app},
+		{"release", rollup->release},
+		{"type", rollup->type},
+		{"kind", fp_kind_names[rollup->kind]},
+	};
+	return fp_label_find(labels, FP_COUNT_OF(labels), key);
+}
+
+/* Narrows `scope` to rollups that tell values of `key` apart. False if there are none. */
+static bool choose_scope(enum fp_scope *scope, const char *key)
+{
+	static const char *const everywhere[] = {"app", "release", "type", "kind"};
+
+	for (size_t i = 0; i < FP_COUNT_OF(everywhere); i++) {
+		if (strcmp(key, everywhere[i]) == 0) {
+			return true;
+		}
+	}
+	for (enum fp_scope narrow = FP_SCOPE_ROUTE; narrow < FP_SCOPE_COUNT; narrow++) {
+		if (strcmp(key, scope_keys[narrow]) == 0 &&
+		    (*scope == FP_SCOPE_ALL || *scope == narrow)) {
+			*scope = narrow;
+			return true;
+		}
+	}
+	return false;
+}
+
+static bool names_requests(const struct fp_selection *selection)
+{
+	return selection->has_id || selection->trace_request != 0 || selection->pinned;
+}
+
+static bool rollups_can_answer(struct fp_query_source *source, const char *key)
+{
+	const struct fp_selection *selection = source->selection;
+	bool can = !names_requests(selection) && !selection->failed && selection->min_ns == 0 &&
+	           isinf(selection->max_ns) && (key == NULL || choose_scope(&source->scope, key));
+
+	for (uint32_t i = 0; can && i < selection->term_count; i++) {
+		can = choose_scope(&source->scope, selection->terms[i].key);
+	}
+	return can;
+}
+
+/* Looks at an empty range, so it is never called. */
+static bool skip_entry(void *context, const struct fp_journal_entry *entry)
+{
+	(void)context;
+	(void)entry;
+	return true;
+}
+
+/* Rollups have only whole minutes and a few labels, but the journal has everything for a while. */
+static bool try_journal(struct fp_query_source *source, bool rollups_can)
+{
+	int64_t from = source->from_unix_us;
+	int64_t to = source->to_unix_us;
+	bool whole_minutes = from % FP_MINUTE_US == 0 && to % FP_MINUTE_US == 0;
+	bool complete = false;
+
+	if (names_requests(source->selection) || (rollups_can && whole_minutes) ||
+	    from < source->selection->now_unix_us - FP_JOURNAL_US) {
+		return true;
+	}
+	bool ok = source->store->ops->entries(source->store, from, 0, &complete, skip_entry, NULL,
+	                                      source->error);
+	source->read_from = complete ? FP_READ_FROM_JOURNAL : source->read_from;
+	return ok;
+}
+
+/* Nobody means "-24h" to the minute, and a round edge takes far fewer windows. */
+static void round_range(struct fp_query_source *source)
+{
+	const struct fp_selection *selection = source->selection;
+	int64_t span = FP_MIN(source->to_unix_us, selection->now_unix_us) - source->from_unix_us;
+	int64_t step = FP_MINUTE_US;
+
+	for (enum fp_tier tier = FP_TIER_MINUTE; tier <= FP_TIER_HOUR; tier++) {
+		step = selection->from_is_relative && span >= 24 * fp_tier_us[tier]
+		               ? fp_tier_us[tier]
+		               : step;
+	}
+	source->from_unix_us = fp_round_down(source->from_unix_us, step);
+	if (selection->has_to && selection->to_is_relative && span >= step &&
+	    selection->to_unix_us < selection->now_unix_us - step) {
+		source->to_unix_us =
+			fp_round_down(source->to_unix_us, step); /* to meet the next period */
+	} else {
+		source->to_unix_us =
+			fp_round_down(source->to_unix_us + FP_MINUTE_US - 1, FP_MINUTE_US);
+	}
+}
+
+static void note_range(struct fp_query_source *source)
+{
+	source->notes->from_unix_us = source->from_unix_us;
+	source->notes->to_unix_us =
+		source->to_unix_us == FP_END_OF_TIME_US
+			? FP_MAX(source->selection->now_unix_us, source->from_unix_us)
+			: source->to_unix_us;
+}
+
+bool fp_query_source_plan(struct fp_query_source *source, enum fp_tier top)
+{
+	fp_buffer_clear(&source->plan);
+	fp_catalog_plan(&source->catalog, top, &source->from_unix_us, &source->to_unix_us,
+	                &source->plan);
+	note_range(source);
+	return fp_check_buffer(source->error, &source->plan);
+}
+
+bool fp_query_source_init(struct fp_query_source *source, const char *key)
+{
+	bool rollups_can = rollups_can_answer(source, key);
+
+	*source->notes = (struct fp_notes){.empty = true};
+	source->read_from = rollups_can ? FP_READ_FROM_ROLLUPS : FP_READ_FROM_KEPT;
+	fp_selection_range(source->selection, &source->from_unix_us, &source->to_unix_us);
+	source->begun = source->store->ops->begin(source->store, source->error);
+	if (!source->begun || !try_journal(source, rollups_can)) {
+		return false;
+	}
+	source->notes->from_kept =
+		source->read_from == FP_READ_FROM_KEPT && !names_requests(source->selection);
+	if (source->read_from == FP_READ_FROM_ROLLUPS) {
+		round_range(source);
+		if (!fp_catalog_init(&source->catalog, source->store, source->from_unix_us,
+		                     source->to_unix_us, source->error)) {
+			return false;
+		}
+	}
+	return fp_query_source_plan(source, FP_TIER_DAY);
+}
+
+void fp_query_source_finish(struct fp_query_source *source)
+{
+	if (source->begun) {
+		source->store->ops->end(source->store);
+	}
+	fp_catalog_finish(&source->catalog);
+	fp_buffer_finish(&source->plan);
+	fp_unpacker_finish(&source->unpacker);
+}
+
+struct filter {
+	struct fp_query_source *source;
+	fp_rollup_fn *visit_rollup;
+	fp_head_fn *visit_head;
+	void *context;
+};
+
+/* Whether a rollup of aggregated releases may have requests with a value that the selection allows.
+ */
+static bool may_hide(const struct fp_selection *selection, const char *key, const char *value)
+{
+	return strcmp(value, FP_NAME_OTHER) == 0 || fp_selection_allows(selection, key, value);
+}
+
+static bool filter_rollup(void *context, const struct fp_rollup *rollup)
+{
+	struct filter *filter = context;
+	const struct fp_selection *selection = filter->source->selection;
+	const char *scope_key = scope_keys[rollup->scope];
+
+	filter->source->notes->has_other |= strcmp(rollup->release, FP_NAME_OTHER) == 0 &&
+	                                    may_hide(selection, "app", rollup->app) &&
+	                                    may_hide(selection, "type", rollup->type);
+	if (!(selection->kinds & FP_BIT(rollup->kind)) ||
+	    !fp_selection_allows(selection, "app", rollup->app) ||
+	    !fp_selection_allows(selection, "release", rollup->release) ||
+	    !fp_selection_allows(selection, "type", rollup->type)) {
+		return true;
+	}
+	filter->source->notes->has_other |= strcmp(rollup->name, FP_NAME_OTHER) == 0;
+	return !fp_selection_allows(selection, scope_key, rollup->name) ||
+	       filter->visit_rollup(filter->context, rollup);
+}
+
+bool fp_query_source_rollups(struct fp_query_source *source, fp_rollup_fn *visit, void *context)
+{
+	struct filter filter = {.source = source, .visit_rollup = visit, .context = context};
+	size_t count = source->plan.size / sizeof(struct fp_window);
+
+	return count == 0 ||
+	       source->store->ops->rollups(
+		       source->store, (const struct fp_window *)source->plan.data, count,
+		       source->scope,
+		       fp_selection_exact(source->selection, scope_keys[source->scope]),
+		       filter_rollup, &filter, source->error);
+}
+
+static bool filter_head(void *context, const struct fp_profile *head, struct fp_bytes record)
+{
+	struct filter *filter = context;
+	const struct fp_query_source *source = filter->source;
+
+	return head->start_unix_us < source->from_unix_us ||
+	       head->start_unix_us >= source->to_unix_us ||
+	       !fp_selection_matches(source->selection, head) ||
+	       filter->visit_head(filter->context, head, record);
+}
+
+static bool filter_entry(void *context, const struct fp_journal_entry *entry)
+{
+	struct fp_query_source *source = ((struct filter *)context)->source;
+	return fp_journal_entry_visit(&source->unpacker, entry, filter_head, context,
+	                              source->error);
+}
+
+bool fp_query_source_journal(struct fp_query_source *source, fp_head_fn *visit, void *context)
+{
+	struct filter filter = {.source = source, .visit_head = visit, .context = context};
+	bool complete = true;
+
+	return source->read_from == FP_READ_FROM_KEPT ||
+	       (source->store->ops->entries(source->store, source->from_unix_us, source->to_unix_us,
+	                                    source->read_from == FP_READ_FROM_JOURNAL ? &complete
+	                                                                              : NULL,
+	                                    filter_entry, &filter, source->error) &&
+	        (complete || fp_fail_as(source->error, FP_FAULT_TRY_LATER,
+	                                "the journal was trimmed meanwhile: ask again")));
+}
+
+void fp_query_source_cut(struct fp_query_source *source, const struct fp_kept_request *oldest)
+{
+	source->notes->cut = true;
+	source->notes->from_unix_us = oldest->unix_us;
+}

@@ -1,0 +1,6 @@
+server_sources += files(
+  'read.c',
+  'sqlite.c',
+  'statement.c',
+  'write.c',
+)

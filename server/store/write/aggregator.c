@@ -1,0 +1,257 @@
+#include "server/store/write/aggregator.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <xxhash.h>
+
+#include "server/store/prune.h"
+
+/* In a flood of large traces, only outlines are rolled up. The traces themselves are all kept. */
+#define EXACT_NODES (1 << 19)
+#define OUTLINE_NODES 1024
+
+#define FULL_PARTS 200000
+#define FULL_ENTRY_BYTES (128 << 20)
+#define FULL_PENDING_BYTES (16 << 20)
+
+#define EMPTY_BIN_BYTES 16384
+
+static const char aggregating[] = "cannot roll up a request";
+
+/* A rollup that is still growing. Those for all routes are made from the hosts', in the end. */
+struct bin {
+	int64_t minute_unix_us;
+	struct fp_rollup rollup;
+	struct fp_builder tree;
+	struct fp_summary summary;
+};
+
+static void empty_bins(struct fp_aggregator *aggregator)
+{
+	struct bin **bins = (struct bin **)aggregator->bins.data;
+	for (size_t i = 0; i < aggregator->bins.size / sizeof(void *); i++) {
+		fp_builder_finish(&bins[i]->tree);
+		free(bins[i]);
+	}
+	fp_buffer_finish(&aggregator->bins);
+	fp_index_finish(&aggregator->bin_index);
+	fp_index_finish(&aggregator->names);
+	fp_index_finish(&aggregator->name_counters);
+	fp_buffer_finish(&aggregator->name_counts);
+	fp_arena_finish(&aggregator->strings);
+	aggregator->bin_bytes = 0;
+}
+
+void fp_aggregator_finish(struct fp_aggregator *aggregator)
+{
+	empty_bins(aggregator);
+	fp_pending_change_finish(&aggregator->pending);
+	*aggregator = (struct fp_aggregator){0};
+}
+
+/* Whether a counter has room for this name, which it then holds. */
+static bool admit(struct fp_aggregator *aggregator, uint64_t counter, uint32_t cap,
+                  const char *text)
+{
+	uint64_t name = XXH3_64bits_withSeed(text, strlen(text), counter);
+
+	if (fp_index_find(&aggregator->names, name) != FP_NONE) {
+		return true;
+	}
+	uint32_t counters = aggregator->name_counters.count;
+	uint32_t at = fp_index_add(&aggregator->name_counters, counter, counters);
+	if (at == counters) {
+		fp_buffer_extend(&aggregator->name_counts, sizeof(uint32_t));
+	}
+	aggregator->name_counts.failed |= at == FP_NONE;
+	if (aggregator->name_counts.failed) {
+		return false;
+	}
+	uint32_t *count = (uint32_t *)aggregator->name_counts.data + at;
+	if (*count == cap) {
+		return false;
+	}
+	++*count;
+	aggregator->name_counts.failed = fp_index_add(&aggregator->names, name, 0) == FP_NONE;
+	return true;
+}
+
+static struct bin *add_bin(struct fp_aggregator *aggregator, const struct fp_rollup *rollup,
+                           int64_t minute_unix_us, uint64_t key)
+{
+	struct bin *bin = calloc(1, sizeof(*bin));
+	if (bin != NULL) {
+		fp_write(&aggregator->bins, (const void *)&bin, sizeof(void *));
+	}
+	if (bin == NULL || aggregator->bins.failed) {
+		free(bin);
+		return NULL;
+	}
+	*bin = (struct bin){.minute_unix_us = minute_unix_us, .rollup = *rollup};
+	aggregator->bin_bytes += EMPTY_BIN_BYTES;
+
+	const char **labels[] = {&bin->rollup.name, &bin->rollup.app, &bin->rollup.release,
+	                         &bin->rollup.type};
+	bool ok = fp_index_add(&aggregator->bin_index, key, aggregator->bin_index.count) != FP_NONE;
+	for (size_t i = 0; ok && i < FP_COUNT_OF(labels); i++) {
+		*labels[i] = fp_arena_copy(&aggregator->strings, *labels[i]);
+		ok = *labels[i] != NULL;
+	}
+	return ok ? bin : NULL;
+}
+
+static struct bin *find_bin(struct fp_aggregator *aggregator, struct fp_rollup rollup,
+                            int64_t minute_unix_us)
+{
+	uint64_t minute = (uint64_t)minute_unix_us;
+	uint64_t key = fp_rollup_key(&rollup) + minute;
+	uint32_t at = fp_index_find(&aggregator->bin_index, key);
+
+	if (at == FP_NONE) {
+		uint64_t app = XXH3_64bits_withSeed(rollup.app, strlen(rollup.app), minute);
+		if (!admit(aggregator, minute + rollup.scope, fp_scope_caps[rollup.scope],
+		           rollup.name)) {
+			rollup.name = FP_NAME_OTHER;
+		}
+		if (!admit(aggregator, app, FP_MAX_RELEASES_AT_ONCE, rollup.release)) {
+			rollup.release = FP_NAME_OTHER;
+		}
+		key = fp_rollup_key(&rollup) + minute;
+		at = fp_index_find(&aggregator->bin_index, key);
+	}
+	if (aggregator->name_counts.failed) {
+		return NULL;
+	}
+	return at != FP_NONE ? ((struct bin **)aggregator->bins.data)[at]
+	                     : add_bin(aggregator, &rollup, minute_unix_us, key);
+}
+
+static size_t bytes_of(const struct bin *bin)
+{
+	return fp_tree_bytes(&bin->tree.profile) + bin->tree.strings.all_bytes;
+}
+
+static bool add(struct fp_aggregator *aggregator, const struct fp_profile *profile,
+                struct fp_error *error)
+{
+	const struct fp_label *labels = profile->labels;
+	uint32_t count = profile->label_count;
+	int64_t minute_unix_us = fp_round_down(profile->start_unix_us, FP_MINUTE_US);
+	struct fp_rollup rollup = {
+		.kind = profile->kind,
+		.app = fp_label_find(labels, count, "app"),
+		.release = fp_label_find(labels, count, "release"),
+		.type = fp_label_find(labels, count, "type"),
+	};
+
+	if (aggregator->bin_bytes > 0 &&
+	    aggregator->bin_bytes + 2 * fp_tree_bytes(profile) > FP_MERGING_BYTES &&
+	    !fp_aggregator_seal(aggregator, 0, error)) {
+		return false;
+	}
+	rollup.scope = FP_SCOPE_ROUTE;
+	rollup.name = fp_label_find(labels, count, "route");
+	struct bin *route = find_bin(aggregator, rollup, minute_unix_us);
+	rollup.scope = FP_SCOPE_HOST;
+	rollup.name = fp_label_find(labels, count, "host");
+	struct bin *host = route != NULL ? find_bin(aggregator, rollup, minute_unix_us) : NULL;
+	if (host == NULL) {
+		return fp_check(error, FP_NO_MEMORY, aggregating);
+	}
+
+	size_t before = bytes_of(route) + bytes_of(host);
+	enum fp_status status = fp_builder_merge_both(&route->tree, &host->tree, profile);
+	aggregator->bin_bytes += bytes_of(route) + bytes_of(host) - before;
+	fp_summary_add(&route->summary, profile, profile->start_unix_us);
+	fp_summary_add(&host->summary, profile, profile->start_unix_us);
+	aggregator->parts++;
+	return fp_check(error, status, aggregating);
+}
+
+bool fp_aggregator_add(struct fp_aggregator *aggregator, const struct fp_profile *profile,
+                       struct fp_error *error)
+{
+	struct fp_builder outline = {0};
+
+	aggregator->large_nodes +=
+		profile->node_count > 2 * OUTLINE_NODES ? profile->node_count : 0;
+	if (profile->node_count <= 2 * OUTLINE_NODES || aggregator->large_nodes <= EXACT_NODES) {
+		return add(aggregator, profile, error);
+	}
+	bool ok = fp_check(error, fp_prune(profile, OUTLINE_NODES, &outline), aggregating) &&
+	          add(aggregator, &outline.profile, error);
+	fp_builder_finish(&outline);
+	return ok;
+}
+
+void fp_aggregator_watermark(struct fp_aggregator *aggregator, const struct fp_journal_entry *entry)
+{
+	struct fp_watermark watermark = {entry->origin, entry->sequence};
+	fp_write(&aggregator->pending.aggregated, &watermark, sizeof(watermark));
+	aggregator->entry_bytes += entry->batches.size;
+}
+
+bool fp_aggregator_is_full(const struct fp_aggregator *aggregator)
+{
+	return aggregator->parts >= FULL_PARTS || aggregator->entry_bytes >= FULL_ENTRY_BYTES ||
+	       aggregator->pending.rollups.bytes >= FULL_PENDING_BYTES;
+}
+
+static bool add_up_hosts(struct fp_aggregator *aggregator, struct fp_error *error)
+{
+	for (size_t i = 0, count = aggregator->bins.size / sizeof(void *); i < count; i++) {
+		const struct bin *host = ((struct bin **)aggregator->bins.data)[i];
+		struct fp_rollup rollup = host->rollup;
+		if (rollup.scope != FP_SCOPE_HOST) {
+			continue;
+		}
+		rollup.scope = FP_SCOPE_ALL;
+		rollup.name = "";
+		struct bin *all = find_bin(aggregator, rollup, host->minute_unix_us);
+		enum fp_status status = all != NULL
+		                                ? fp_builder_merge(&all->tree, &host->tree.profile)
+		                                : FP_NO_MEMORY;
+		if (status != FP_OK) {
+			return fp_check(error, status, aggregating);
+		}
+		fp_summary_merge(&all->summary, &host->summary);
+	}
+	return true;
+}
+
+static int by_minute_and_scope(const void *left, const void *right)
+{
+	const struct bin *a = *(struct bin *const *)left;
+	const struct bin *b = *(struct bin *const *)right;
+	return FP_COMPARE(a->minute_unix_us + a->rollup.scope, b->minute_unix_us + b->rollup.scope);
+}
+
+bool fp_aggregator_seal(struct fp_aggregator *aggregator, int64_t now_unix_us,
+                        struct fp_error *error)
+{
+	bool ok = add_up_hosts(aggregator, error);
+	struct bin **bins = (struct bin **)aggregator->bins.data;
+	double wall_ns[FP_KIND_COUNT] = {0};
+
+	fp_buffer_sort(&aggregator->bins, sizeof(void *), by_minute_and_scope);
+	for (size_t i = 0; ok && i < aggregator->bins.size / sizeof(void *); i++) {
+		struct bin *bin = bins[i];
+		if (i == 0 || bin->minute_unix_us != bins[i - 1]->minute_unix_us) {
+			fp_pending_change_open(
+				&aggregator->pending,
+				(struct fp_window){.start_unix_us = bin->minute_unix_us});
+			memset(wall_ns, 0, sizeof(wall_ns));
+		}
+		wall_ns[bin->rollup.kind] +=
+			bin->rollup.scope == FP_SCOPE_ALL ? bin->summary.sums.wall_ns : 0;
+		ok = fp_pending_change_add(&aggregator->pending, &bin->rollup, &bin->tree.profile,
+		                           &bin->summary, wall_ns[bin->rollup.kind], error);
+	}
+	empty_bins(aggregator);
+
+	struct fp_window *windows = (struct fp_window *)aggregator->pending.added.data;
+	for (size_t i = 0; i < aggregator->pending.added.size / sizeof(*windows); i++) {
+		windows[i].written_unix_us = now_unix_us;
+	}
+	return ok;
+}

@@ -1,0 +1,40 @@
+/* Aggregates requests into fresh windows, in bounded memory. */
+#ifndef FP_SERVER_STORE_WRITE_AGGREGATOR_H
+#define FP_SERVER_STORE_WRITE_AGGREGATOR_H
+
+#include "server/store/write/pending_change.h"
+
+/* Zeroed, it is empty. After a failure it can only be finished. */
+struct fp_aggregator {
+	struct fp_pending_change pending;
+	struct fp_buffer bins; /* pointers */
+	struct fp_index bin_index;
+	struct fp_index names; /* of routes, hosts and releases, by minute */
+	struct fp_index name_counters;
+	struct fp_buffer name_counts;
+	struct fp_arena strings;
+	size_t bin_bytes;
+	uint64_t large_nodes; /* of the large trees that have come */
+
+	/* What a query has to read from the journal until this is committed. */
+	uint64_t parts, entry_bytes;
+};
+
+void fp_aggregator_finish(struct fp_aggregator *aggregator);
+
+/* `profile` starts at its filing time. */
+bool fp_aggregator_add(struct fp_aggregator *aggregator, const struct fp_profile *profile,
+                       struct fp_error *error);
+
+/* Says that all of a journal entry has been added. */
+void fp_aggregator_watermark(struct fp_aggregator *aggregator,
+                             const struct fp_journal_entry *entry);
+
+/* Whether it is time to commit, however young it is. */
+bool fp_aggregator_is_full(const struct fp_aggregator *aggregator);
+
+/* Moves everything into `aggregator->pending change`. */
+bool fp_aggregator_seal(struct fp_aggregator *aggregator, int64_t now_unix_us,
+                        struct fp_error *error);
+
+#endif

@@ -1,0 +1,134 @@
+#include "server/store/write/compact.h"
+
+#include <string.h>
+#include <xxhash.h>
+
+#include "server/store/parallel_merge.h"
+#include "server/store/write/cardinality_limiter.h"
+
+struct name {
+	uint64_t key;
+	uint64_t parts;
+};
+
+struct combination {
+	struct fp_pending_change *pending;
+	struct fp_error *error;
+	struct fp_rows rollups;
+	struct fp_cardinality_limiter limiter;
+	double wall_ns[FP_KIND_COUNT];
+};
+
+static uint64_t name_key(const struct fp_rollup *rollup)
+{
+	return XXH3_64bits(rollup->name, strlen(rollup->name));
+}
+
+static bool hold_rollup(void *context, const struct fp_rollup *rollup)
+{
+	struct combination *combination = context;
+	if (rollup->scope == FP_SCOPE_ALL) {
+		combination->wall_ns[rollup->kind] += fp_summary_peek(rollup->summary).wall_ns;
+	}
+	return fp_rows_add(&combination->rollups, rollup, combination->error);
+}
+
+static int busiest_first(const void *left, const void *right)
+{
+	const struct name *a = left;
+	const struct name *b = right;
+	return a->parts != b->parts ? FP_COMPARE(b->parts, a->parts) : FP_COMPARE(a->key, b->key);
+}
+
+static bool apply_cap(struct fp_rollup *rollups, size_t count, uint32_t cap, struct fp_error *error)
+{
+	struct fp_buffer names = {0};
+	struct fp_index index = {0};
+
+	for (size_t i = 0; i < count && !names.failed; i++) {
+		struct name name = {.key = name_key(&rollups[i])};
+		uint32_t known = index.count;
+		if (strcmp(rollups[i].name, FP_NAME_OTHER) == 0) {
+			continue;
+		}
+		uint32_t at = fp_index_add(&index, name.key, known);
+		fp_write(&names, &name, at == known ? sizeof(name) : 0);
+		names.failed |= at == FP_NONE;
+		if (!names.failed) {
+			((struct name *)names.data)[at].parts +=
+				fp_summary_peek(rollups[i].summary).parts;
+		}
+	}
+	if (!names.failed && index.count > cap) {
+		fp_buffer_sort(&names, sizeof(struct name), busiest_first);
+		fp_index_finish(&index);
+		for (uint32_t i = 0; i < cap; i++) {
+			names.failed |= fp_index_add(&index, ((struct name *)names.data)[i].key,
+			                             i) == FP_NONE;
+		}
+		for (size_t i = 0; i < count; i++) {
+			bool stays = fp_index_find(&index, name_key(&rollups[i])) != FP_NONE;
+			rollups[i].name = stays ? rollups[i].name : FP_NAME_OTHER;
+		}
+	}
+	bool ok = fp_check_buffer(error, &names);
+	fp_buffer_finish(&names);
+	fp_index_finish(&index);
+	return ok;
+}
+
+static bool add_rollup(void *context, const struct fp_piece *pieces, size_t count,
+                       struct fp_builder *merged)
+{
+	struct combination *combination = context;
+	struct fp_summary summary = {0};
+
+	for (size_t i = 0; i < count; i++) {
+		if (!fp_summary_merge_encoded(&summary, pieces[i].rollup->summary)) {
+			return fp_check(combination->error, FP_CORRUPT, "cannot read a rollup");
+		}
+	}
+	return fp_pending_change_add(combination->pending, pieces->rollup, &merged->profile,
+	                             &summary, combination->wall_ns[pieces->rollup->kind],
+	                             combination->error);
+}
+
+static bool compact_scope(struct combination *combination, struct fp_store *store,
+                          const struct fp_buffer *sources, enum fp_scope scope)
+{
+	struct fp_error *error = combination->error;
+	struct fp_buffer pieces = {0};
+	bool ok = store->ops->rollups(store, (const struct fp_window *)sources->data,
+	                              sources->size / sizeof(struct fp_window), scope, NULL,
+	                              hold_rollup, combination, error);
+	struct fp_rollup *rollups = (struct fp_rollup *)combination->rollups.items.data;
+
+	ok = ok && (scope != FP_SCOPE_ALL ||
+	            fp_cardinality_limiter_choose(&combination->limiter, rollups,
+	                                          combination->rollups.count, error));
+	ok = ok && apply_cap(rollups, combination->rollups.count, fp_scope_caps[scope], error);
+	for (size_t i = 0; ok && i < combination->rollups.count; i++) {
+		fp_cardinality_limiter_apply(&combination->limiter, &rollups[i]);
+		struct fp_piece piece = {&rollups[i], fp_rollup_key(&rollups[i])};
+		fp_write(&pieces, &piece, sizeof(piece));
+	}
+	ok = ok && fp_parallel_merge(store, &pieces, false, add_rollup, combination, error);
+	fp_buffer_finish(&pieces);
+	fp_rows_finish(&combination->rollups);
+	return ok;
+}
+
+bool fp_compact(struct fp_store *store, const struct fp_buffer *sources, struct fp_window target,
+                struct fp_pending_change *pending, struct fp_error *error)
+{
+	struct combination combination = {
+		.pending = pending, .error = error, .rollups.table = &fp_rollup_table};
+	bool ok = fp_check_buffer(error, sources);
+
+	fp_pending_change_open(pending, target);
+	for (enum fp_scope scope = 0; ok && scope < FP_SCOPE_COUNT; scope++) {
+		ok = compact_scope(&combination, store, sources, scope);
+	}
+	fp_cardinality_limiter_finish(&combination.limiter);
+	return ok;
+}

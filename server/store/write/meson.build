@@ -1,0 +1,12 @@
+server_sources += files(
+  'aggregator.c',
+  'cardinality_limiter.c',
+  'compact.c',
+  'intake.c',
+  'journal.c',
+  'keep.c',
+  'pending_change.c',
+  'retention.c',
+  'rollup.c',
+  'writer.c',
+)
