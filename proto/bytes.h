@@ -20,7 +20,7 @@ struct fp_bytes {
 	size_t size;
 };
 
-/* Zeroed, it is empty and grows on the heap. It also serves as a growable array of any type. */
+/* Zeroed, it is empty and grows on the heap. */
 struct fp_buffer {
 	uint8_t *data;
 	size_t size;

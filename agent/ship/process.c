@@ -1,4 +1,5 @@
 #include "agent/ship/process.h"
+#include "proto/array.h"
 
 #include <fcntl.h>
 #include <signal.h>
@@ -11,7 +12,7 @@
 #define STACK_BYTES (1U << 20)
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static struct fp_buffer owned; /* of int */
+static FP_ARRAY(int) owned;
 static unsigned fork_plugs;
 
 int fp_descriptor_adopt(int fd)
@@ -25,7 +26,7 @@ int fp_descriptor_adopt(int fd)
 		return -1;
 	}
 	pthread_mutex_lock(&lock);
-	fp_write(&owned, &fd, sizeof(fd));
+	fp_array_add(&owned, fd);
 	if (owned.failed) {
 		owned.failed = false;
 		close(fd);
@@ -38,20 +39,20 @@ int fp_descriptor_adopt(int fd)
 static void disown(int fd, bool closing)
 {
 	pthread_mutex_lock(&lock);
-	int *fds = (int *)owned.data;
-	size_t count = owned.size / sizeof(int);
+	int *fds = owned.items;
+	size_t count = owned.count;
 	for (size_t i = 0; i < count; i++) {
 		if (fds[i] == fd) {
 			fds[i] = fds[count - 1];
-			owned.size -= sizeof(int);
+			owned.count--;
 			if (closing) {
 				close(fd);
 			}
 			break;
 		}
 	}
-	if (owned.size == 0) {
-		fp_buffer_finish(&owned);
+	if (owned.count == 0) {
+		fp_array_finish(&owned);
 	}
 	pthread_mutex_unlock(&lock);
 }
@@ -100,10 +101,10 @@ void fp_descriptors_before_fork(void)
 void fp_descriptors_after_fork(bool in_child)
 {
 	if (in_child) {
-		for (size_t i = 0; i < owned.size / sizeof(int); i++) {
-			close(((int *)owned.data)[i]);
+		for (size_t i = 0; i < owned.count; i++) {
+			close(owned.items[i]);
 		}
-		owned.size = 0;
+		owned.count = 0;
 	}
 	fp_descriptors_unplug(fork_plugs);
 	pthread_mutex_unlock(&lock);

@@ -1,4 +1,5 @@
 #include "server/analysis/json.h"
+#include "proto/array.h"
 
 #include <math.h>
 #include <string.h>
@@ -128,21 +129,21 @@ void fp_json_open_frame(struct fp_buffer *out, const char *name, const struct fp
 void fp_json_stack(struct fp_buffer *out, const char *name, const struct fp_profile *profile,
                    uint32_t node)
 {
-	struct fp_buffer upward = {0};
+	FP_ARRAY(uint32_t) upward = {0};
 
 	for (; node != 0; node = profile->parent[node]) {
-		fp_write(&upward, &profile->frame[node], sizeof(uint32_t));
+		fp_array_add(&upward, profile->frame[node]);
 	}
-	fp_write(&upward, &profile->frame[0], sizeof(uint32_t));
+	fp_array_add(&upward, profile->frame[0]);
 	out->failed |= upward.failed;
 
-	const uint32_t *frames = (const uint32_t *)upward.data;
+	const uint32_t *frames = upward.items;
 	fp_json_raw(out, name, "[");
-	for (size_t i = upward.size / sizeof(*frames); i-- > 0 && !out->failed;) {
+	for (size_t i = upward.count; i-- > 0 && !out->failed;) {
 		fp_json_text(out, NULL, profile->frames[frames[i]].name);
 	}
 	fp_write_u8(out, ']');
-	fp_buffer_finish(&upward);
+	fp_array_finish(&upward);
 }
 
 bool fp_output_check(const struct fp_buffer *out, struct fp_error *error)

@@ -35,7 +35,7 @@ void fp_merge_set_finish(struct fp_merge_set *merge_set)
 	for (uint32_t i = 0; i < merge_set->part_count; i++) {
 		fp_builder_finish(&merge_set->parts[i]);
 	}
-	fp_buffer_finish(&merge_set->storage);
+	fp_array_finish(&merge_set->storage);
 	fp_index_finish(&merge_set->route_index);
 	*merge_set = (struct fp_merge_set){.by_route = merge_set->by_route};
 }
@@ -72,10 +72,10 @@ static enum fp_status add(struct fp_merge_set *merge_set, const struct fp_profil
 		return FP_NO_MEMORY;
 	}
 	if (part == merge_set->part_count) {
-		if (fp_buffer_extend(&merge_set->storage, sizeof(struct fp_builder)) == NULL) {
+		if (fp_array_extend(&merge_set->storage, 1) == NULL) {
 			return FP_NO_MEMORY;
 		}
-		merge_set->parts = (struct fp_builder *)merge_set->storage.data;
+		merge_set->parts = merge_set->storage.items;
 		merge_set->part_count++;
 		if (owner != NULL) {
 			merge_set->parts[part] = *owner;

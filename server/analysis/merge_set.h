@@ -2,6 +2,7 @@
 #ifndef FP_SERVER_ANALYSIS_MERGE_SET_H
 #define FP_SERVER_ANALYSIS_MERGE_SET_H
 
+#include "proto/array.h"
 #include "server/analysis/pipeline.h"
 
 struct fp_merge_set {
@@ -10,7 +11,7 @@ struct fp_merge_set {
 	double traces_left_out;   /* because there were samples too */
 
 	bool by_route; /* so the source must not merge different routes */
-	struct fp_buffer storage;
+	FP_ARRAY(struct fp_builder) storage;
 	struct fp_index route_index;
 };
 

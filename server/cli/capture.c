@@ -10,6 +10,19 @@
 
 #define OUTPUT_BYTES (16U << 20)
 
+void fp_words_add_all(struct fp_words *words, const char *const *list)
+{
+	for (; *list != NULL; list++) {
+		fp_array_add(words, *list);
+	}
+}
+
+char **fp_words_end(struct fp_words *words)
+{
+	fp_array_add(words, NULL);
+	return words->failed ? NULL : (char **)words->items;
+}
+
 static pid_t spawn(char *const *argv, int output)
 {
 	posix_spawn_file_actions_t actions;
@@ -28,20 +41,17 @@ static pid_t spawn(char *const *argv, int output)
 const char *fp_capture(char *const *command, const char *const *more, struct fp_buffer *output,
                        struct fp_error *error)
 {
-	struct fp_buffer argv = {0};
+	struct fp_words argv = {0};
 	int ends[2];
 
 	if (pipe2(ends, O_CLOEXEC) != 0) {
 		fp_fail(error, "cannot run %s: %m", command[0]);
 		return NULL;
 	}
-	for (char *const *word = command; *word != NULL; word++) {
-		fp_write(&argv, word, sizeof(*word));
-	}
-	do {
-		fp_write(&argv, more, sizeof(*more));
-	} while (*more++ != NULL);
-	const pid_t child = argv.failed ? -1 : spawn((char *const *)argv.data, ends[1]);
+	fp_words_add_all(&argv, (const char *const *)command);
+	fp_words_add_all(&argv, more);
+	char **words = fp_words_end(&argv);
+	const pid_t child = words == NULL ? -1 : spawn(words, ends[1]);
 	bool ok = child > 0 || fp_fail(error, "cannot run %s: %m", command[0]);
 	close(ends[1]);
 	ok = ok && fp_file_read_descriptor(ends[0], command[0], OUTPUT_BYTES, output, error) &&
@@ -50,6 +60,6 @@ const char *fp_capture(char *const *command, const char *const *more, struct fp_
 	if (child > 0) {
 		waitpid(child, NULL, 0);
 	}
-	fp_buffer_finish(&argv);
+	fp_array_finish(&argv);
 	return ok ? fp_buffer_string(output) : NULL;
 }

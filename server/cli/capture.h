@@ -2,8 +2,18 @@
 #ifndef FP_SERVER_CLI_CAPTURE_H
 #define FP_SERVER_CLI_CAPTURE_H
 
+#include "proto/array.h"
 #include "proto/bytes.h"
 #include "server/base/error.h"
+
+/* The words of a command line, borrowed. */
+FP_NAMED_ARRAY(fp_words, const char *);
+
+/* `list` ends with NULL, which is not added. */
+void fp_words_add_all(struct fp_words *words, const char *const *list);
+
+/* Ends the list and returns it as an argv; NULL if memory ran out. */
+char **fp_words_end(struct fp_words *words);
 
 /*
  * Runs `command` followed by `more`, which both end with NULL. Returns its standard output and

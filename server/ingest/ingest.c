@@ -324,7 +324,7 @@ cJSON *fp_ingest_status(struct fp_ingest *ingest, size_t max_agents, struct fp_e
 {
 	struct fp_commit_buffer *commit_buffer = &ingest->listener.commit_buffer;
 	struct fp_fleet_totals totals = {.max_agents = max_agents};
-	struct fp_buffer directives = {0};
+	struct fp_directives directives = {0};
 	struct fp_error fault = {0};
 	cJSON *json = NULL;
 
@@ -340,7 +340,7 @@ cJSON *fp_ingest_status(struct fp_ingest *ingest, size_t max_agents, struct fp_e
 		json = or_no_memory(fp_fleet_totals_json(&totals, &directives, fault.message),
 		                    error);
 	}
-	fp_buffer_finish(&directives);
+	fp_array_finish(&directives);
 	fp_fleet_totals_finish(&totals);
 	return json;
 }

@@ -56,21 +56,21 @@ static int compare_latest(const void *left, const void *right)
 
 static size_t keep_latest(struct fp_fleet_totals *totals, size_t most)
 {
-	struct fp_agent_stats **agent_list = (struct fp_agent_stats **)totals->latest.data;
-	size_t count = totals->latest.size / sizeof(struct fp_agent_stats *);
+	struct fp_agent_stats **agent_list = totals->latest.items;
+	size_t count = totals->latest.count;
 
-	fp_buffer_sort(&totals->latest, sizeof(struct fp_agent_stats *), compare_latest);
+	fp_array_sort(&totals->latest, compare_latest);
 	while (count > most) {
 		free(agent_list[--count]);
 	}
-	totals->latest.size = count * sizeof(struct fp_agent_stats *);
+	totals->latest.count = count;
 	return count;
 }
 
 void fp_fleet_totals_finish(struct fp_fleet_totals *totals)
 {
 	keep_latest(totals, 0);
-	fp_buffer_finish(&totals->latest);
+	fp_array_finish(&totals->latest);
 	cJSON_Delete(totals->relays);
 }
 
@@ -108,8 +108,8 @@ static void add_relay(struct fp_fleet_totals *totals, const struct fp_delivery_s
 void fp_fleet_totals_add(struct fp_fleet_totals *totals, struct fp_delivery_stats *stats)
 {
 	struct fp_delivery_stats *sum = &totals->sum;
-	size_t count;
-	struct fp_agent_stats **agent_list = fp_delivery_stats_agents(stats, &count);
+	struct fp_agent_stats **agent_list = stats->agent_list.items;
+	size_t count = stats->agent_list.count;
 	bool own = stats->listener == totals->own_listener;
 	bool silent = !own && fp_now_unix_us() - stats->written_unix_us > FP_LISTENER_SILENCE_US;
 
@@ -119,11 +119,13 @@ void fp_fleet_totals_add(struct fp_fleet_totals *totals, struct fp_delivery_stat
 		}
 		add_agent_stats(totals, agent_list[i]);
 	}
-	if (count > 0) {
-		fp_write(&totals->latest, agent_list, stats->agent_list.size);
-		stats->agent_list.size = totals->latest.failed ? stats->agent_list.size : 0;
+	if (fp_array_reserve(&totals->latest, count)) {
+		for (size_t i = 0; i < count; i++) {
+			fp_array_add(&totals->latest, agent_list[i]);
+		}
+		stats->agent_list.count = 0;
 	}
-	if (totals->latest.size / sizeof(struct fp_agent_stats *) / 2 > totals->max_agents) {
+	if (totals->latest.count / 2 > totals->max_agents) {
 		keep_latest(totals, totals->max_agents);
 	}
 	fp_delivery_counts_add(&sum->settled, &stats->settled);
@@ -173,12 +175,12 @@ cJSON *fp_trace_request_json(const struct fp_directive *trace_request)
 	return json;
 }
 
-static void add_directives(cJSON *json, const struct fp_buffer *list)
+static void add_directives(cJSON *json, const struct fp_directives *list)
 {
 	cJSON *trace_requests = cJSON_AddArrayToObject(json, "orders");
 	cJSON *pauses = cJSON_AddArrayToObject(json, "pauses");
-	size_t count;
-	const struct fp_directive *directives = fp_directives_of(list, &count);
+	const struct fp_directive *directives = list->items;
+	size_t count = list->count;
 
 	for (size_t i = 0; i < count; i++) {
 		const struct fp_directive *directive = &directives[i];
@@ -200,7 +202,7 @@ static void add_directives(cJSON *json, const struct fp_buffer *list)
 	}
 }
 
-cJSON *fp_fleet_totals_json(struct fp_fleet_totals *totals, const struct fp_buffer *directives,
+cJSON *fp_fleet_totals_json(struct fp_fleet_totals *totals, const struct fp_directives *directives,
                             const char *fault)
 {
 	if (directives->failed || totals->latest.failed) {
@@ -226,7 +228,7 @@ cJSON *fp_fleet_totals_json(struct fp_fleet_totals *totals, const struct fp_buff
 	cJSON *agents = cJSON_AddArrayToObject(json, "agents");
 	size_t count = keep_latest(totals, totals->max_agents);
 	for (size_t i = 0; i < count; i++) {
-		add_agent(agents, ((struct fp_agent_stats **)totals->latest.data)[i]);
+		add_agent(agents, totals->latest.items[i]);
 	}
 	if (totals->relays == NULL) {
 		cJSON_AddArrayToObject(json, "relays");

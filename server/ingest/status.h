@@ -4,6 +4,7 @@
 
 #include <cJSON.h>
 
+#include "proto/array.h"
 #include "server/ingest/control/directives.h"
 #include "server/ingest/stats/delivery_stats.h"
 
@@ -16,7 +17,7 @@ struct fp_fleet_totals {
 	uint64_t reachable, unreachable;
 	struct fp_delivery_stats sum; /* with no accounts */
 	uint64_t agents[FP_PRESENCE_COUNT], paused_agents;
-	struct fp_buffer latest; /* of struct fp_agent_stats *, owned */
+	FP_ARRAY(struct fp_agent_stats *) latest; /* owned */
 	cJSON *relays;
 };
 
@@ -26,7 +27,7 @@ void fp_fleet_totals_finish(struct fp_fleet_totals *totals);
 void fp_fleet_totals_add(struct fp_fleet_totals *totals, struct fp_delivery_stats *stats);
 
 /* The answer of fp_ingest_status(). `fault` is "" if there is none. NULL if out of memory. */
-cJSON *fp_fleet_totals_json(struct fp_fleet_totals *totals, const struct fp_buffer *directives,
+cJSON *fp_fleet_totals_json(struct fp_fleet_totals *totals, const struct fp_directives *directives,
                             const char *fault);
 
 /* A trace request's `id`, `path`, `selection`, `wanted`, `taken` and `expires`. */

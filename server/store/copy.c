@@ -26,7 +26,8 @@ struct copy {
 	int64_t before_unix_us; /* the requests from here on are done */
 	uint64_t done_bytes, all_bytes;
 
-	struct fp_buffer windows, watermarks;
+	struct fp_windows windows;
+	struct fp_watermarks watermarks;
 	struct fp_rows rows, trees;
 	struct fp_packer packer;
 };
@@ -131,17 +132,17 @@ static bool copy_some_windows(struct copy *copy, const struct fp_window *windows
 		ok = from->ops->rollups(from, windows, count, scope, NULL, hold_rollup, copy,
 		                        copy->error);
 	}
-	struct fp_rollup *rollups = (struct fp_rollup *)copy->rows.items.data;
+	struct fp_rollup *rollups = fp_rows_rollups(&copy->rows);
 	if (!ok ||
 	    !from->ops->trees(from, rollups, copy->rows.count, hold_tree, copy, copy->error) ||
 	    !fp_check(copy->error, copy->trees.count == copy->rows.count ? FP_OK : FP_CORRUPT,
 	              "cannot copy a rollup")) {
 		return false;
 	}
-	fp_buffer_sort(&copy->rows.items, sizeof(*rollups), by_rollup_id);
-	fp_buffer_sort(&copy->trees.items, sizeof(*rollups), by_rollup_id);
+	fp_rows_sort(&copy->rows, by_rollup_id);
+	fp_rows_sort(&copy->trees, by_rollup_id);
 	for (size_t i = 0; i < copy->rows.count; i++) {
-		rollups[i].tree = ((const struct fp_rollup *)copy->trees.items.data)[i].tree;
+		rollups[i].tree = fp_rows_rollups(&copy->trees)[i].tree;
 	}
 	const struct fp_change change = {.added = windows,
 	                                 .added_count = count,
@@ -153,16 +154,15 @@ static bool copy_some_windows(struct copy *copy, const struct fp_window *windows
 /* Leaves only the windows that the target lacks. Windows from elsewhere would overlap ours. */
 static bool skip_copied_windows(struct copy *copy)
 {
-	struct fp_window *windows = (struct fp_window *)copy->windows.data;
-	size_t count = copy->windows.size / sizeof(*windows);
-	struct fp_buffer there = {0};
+	struct fp_window *windows = copy->windows.items;
+	size_t count = copy->windows.count;
+	struct fp_windows there = {0};
 	struct fp_index ids = {0};
 	bool ok = copy->to->ops->windows(copy->to, 0, FP_END_OF_TIME_US, &there, copy->error);
 	size_t left = 0;
 
-	for (size_t i = 0; ok && i < there.size / sizeof(*windows); i++) {
-		there.failed |= fp_index_add(&ids, ((const struct fp_window *)there.data)[i].id,
-		                             0) == FP_NONE;
+	for (size_t i = 0; ok && i < there.count; i++) {
+		there.failed |= fp_index_add(&ids, there.items[i].id, 0) == FP_NONE;
 	}
 	for (size_t i = 0; i < count; i++) {
 		bool copied = fp_index_find(&ids, windows[i].id) != FP_NONE;
@@ -170,12 +170,12 @@ static bool skip_copied_windows(struct copy *copy)
 		windows[left] = windows[i];
 		left += !copied;
 	}
-	copy->windows.size = left * sizeof(*windows);
+	copy->windows.count = left;
 	ok = ok && fp_check_buffer(copy->error, &there) &&
 	     (count - left == ids.count ||
 	      fp_fail_as(copy->error, FP_FAULT_INPUT,
 	                 "the ClickHouse database has other rollups: copy into a new one"));
-	fp_buffer_finish(&there);
+	fp_array_finish(&there);
 	fp_index_finish(&ids);
 	return ok;
 }
@@ -183,10 +183,9 @@ static bool skip_copied_windows(struct copy *copy)
 static bool copy_windows(struct copy *copy)
 {
 	bool ok = take_lead(copy) && skip_copied_windows(copy);
-	const struct fp_window *windows = (const struct fp_window *)copy->windows.data;
+	const struct fp_window *windows = copy->windows.items;
 
-	for (size_t at = 0, end = 0, count = copy->windows.size / sizeof(*windows);
-	     ok && at < count; at = end) {
+	for (size_t at = 0, end = 0, count = copy->windows.count; ok && at < count; at = end) {
 		uint64_t bytes = 0;
 		for (; end < count && bytes < STEP_BYTES; end++) {
 			bytes += windows[end].bytes;
@@ -202,9 +201,9 @@ static bool copy_windows(struct copy *copy)
 static bool copy_entry(void *context, const struct fp_journal_entry *entry)
 {
 	struct copy *copy = context;
-	struct fp_watermark *watermarks = (struct fp_watermark *)copy->watermarks.data;
+	struct fp_watermark *watermarks = copy->watermarks.items;
 
-	for (size_t i = 0; i < copy->watermarks.size / sizeof(*watermarks); i++) {
+	for (size_t i = 0; i < copy->watermarks.count; i++) {
 		if (watermarks[i].origin == entry->origin) {
 			watermarks[i].sequence =
 				FP_MIN(watermarks[i].sequence, entry->sequence - 1);
@@ -224,9 +223,8 @@ static bool copy_journal_and_states(struct copy *copy)
 	    !fp_store_states(from, "", hold_state, copy, copy->error)) {
 		return false;
 	}
-	const struct fp_change watermarks = {
-		.aggregated = (const struct fp_watermark *)copy->watermarks.data,
-		.aggregated_count = copy->watermarks.size / sizeof(struct fp_watermark)};
+	const struct fp_change watermarks = {.aggregated = copy->watermarks.items,
+	                                     .aggregated_count = copy->watermarks.count};
 	const struct fp_arrival states = {.states = (const struct fp_state *)copy->rows.items.data,
 	                                  .state_count = copy->rows.count};
 	return take_lead(copy) && to->ops->change(to, &watermarks, copy->error) &&
@@ -244,9 +242,8 @@ static bool copy_bodies(struct copy *copy, const struct fp_kept_request *request
 			                             FP_MIN(count - at, BODIES_AT_ONCE),
 			                             hold_request, copy, copy->error);
 		}
-		const struct fp_arrival arrival = {
-			.requests = (const struct fp_kept_request *)copy->rows.items.data,
-			.request_count = copy->rows.count};
+		const struct fp_arrival arrival = {.requests = fp_rows_requests(&copy->rows),
+		                                   .request_count = copy->rows.count};
 		ok = ok && copy->to->ops->append(copy->to, &arrival, copy->error);
 	}
 	return ok;
@@ -265,8 +262,7 @@ static bool copy_requests(struct copy *copy)
 		selection.to_unix_us = copy->before_unix_us;
 		ok = fp_kept_scan(copy->from, &selection, &scan, copy->error);
 
-		const struct fp_kept_request *requests =
-			(const struct fp_kept_request *)scan.rows.items.data;
+		const struct fp_kept_request *requests = fp_rows_requests(&scan.rows);
 		uint64_t bytes = 0;
 		size_t count = 0;
 		copy->before_unix_us = ok && scan.more ? requests[limit - 1].unix_us + 1 : 0;
@@ -294,12 +290,13 @@ static bool survey(struct copy *copy)
 		return false;
 	}
 	copy->all_bytes = usage.request_bytes;
-	for (size_t i = 0; i < copy->windows.size / sizeof(struct fp_window); i++) {
-		copy->all_bytes += ((const struct fp_window *)copy->windows.data)[i].bytes;
+	for (size_t i = 0; i < copy->windows.count; i++) {
+		copy->all_bytes += copy->windows.items[i].bytes;
 	}
 	/* Whatever changes the source changes its high-water marks. */
 	(void)snprintf(copy->key, sizeof(copy->key), "copy/%016" PRIx64,
-	               XXH3_64bits(copy->watermarks.data, copy->watermarks.size));
+	               XXH3_64bits(copy->watermarks.items,
+	                           copy->watermarks.count * FP_ITEM_BYTES(&copy->watermarks)));
 	return fp_store_states(copy->to, copy->key, load_place, copy, copy->error);
 }
 
@@ -317,8 +314,8 @@ bool fp_store_copy(struct fp_store *from, struct fp_store *to, fp_copied_fn *pro
 		report(&copy, copy.all_bytes);
 	}
 	start_rows(&copy, NULL);
-	fp_buffer_finish(&copy.windows);
-	fp_buffer_finish(&copy.watermarks);
+	fp_array_finish(&copy.windows);
+	fp_array_finish(&copy.watermarks);
 	fp_packer_finish(&copy.packer);
 	return ok;
 }

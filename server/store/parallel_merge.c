@@ -24,6 +24,8 @@ struct group {
 	atomic_bool merged;
 };
 
+FP_NAMED_ARRAY(groups, struct group);
+
 struct merge {
 	struct group *groups; /* the largest first, so that the threads end together */
 	size_t count;
@@ -79,16 +81,16 @@ static int largest_first(const void *left, const void *right)
 }
 
 /* Returns the bytes of all their trees. */
-static size_t list_groups(struct fp_buffer *pieces, struct fp_buffer *groups)
+static size_t list_groups(struct fp_pieces *pieces, struct groups *groups)
 {
 	struct group *group = NULL;
 	size_t bytes = 0;
 
-	fp_buffer_sort(pieces, sizeof(struct fp_piece), by_group);
-	for (size_t i = 0; i < pieces->size / sizeof(struct fp_piece); i++) {
-		const struct fp_piece *piece = (const struct fp_piece *)pieces->data + i;
+	fp_array_sort(pieces, by_group);
+	for (size_t i = 0; i < pieces->count; i++) {
+		const struct fp_piece *piece = pieces->items + i;
 		if (group == NULL || piece->group != group->first->group) {
-			group = fp_buffer_extend(groups, sizeof(*group));
+			group = fp_array_extend(groups, 1);
 			if (group == NULL) {
 				return 0;
 			}
@@ -98,7 +100,7 @@ static size_t list_groups(struct fp_buffer *pieces, struct fp_buffer *groups)
 		group->bytes += piece->rollup->tree.size;
 		bytes += piece->rollup->tree.size;
 	}
-	fp_buffer_sort(groups, sizeof(*group), largest_first);
+	fp_array_sort(groups, largest_first);
 	return bytes;
 }
 
@@ -119,10 +121,10 @@ static bool load(struct worker *worker, const struct group *end)
 	const struct fp_piece *piece = worker->piece;
 	const struct group *group = worker->group;
 	struct merge *merge = worker->merge;
-	struct fp_buffer wanted = {0};
+	FP_ARRAY(struct fp_rollup) wanted = {0};
 
 	for (size_t bytes = 0; group < end && bytes < merge->load_bytes;) {
-		fp_write(&wanted, piece->rollup, sizeof(*piece->rollup));
+		fp_array_add(&wanted, *piece->rollup);
 		bytes += piece->rollup->tree.size;
 		if ((size_t)(group->end - piece) > merge->stride) {
 			piece += merge->stride;
@@ -134,11 +136,10 @@ static bool load(struct worker *worker, const struct group *end)
 	fp_index_finish(&worker->tree_index);
 	pthread_mutex_lock(&merge->lock);
 	bool ok = fp_check_buffer(worker->error, &wanted) &&
-	          merge->store->ops->trees(merge->store, (const struct fp_rollup *)wanted.data,
-	                                   wanted.size / sizeof(struct fp_rollup), hold_tree,
+	          merge->store->ops->trees(merge->store, wanted.items, wanted.count, hold_tree,
 	                                   worker, worker->error);
 	pthread_mutex_unlock(&merge->lock);
-	fp_buffer_finish(&wanted);
+	fp_array_finish(&wanted);
 	return ok;
 }
 
@@ -180,7 +181,7 @@ static bool merge_piece(struct worker *worker, const struct group *end)
 	if (fp_index_find(&worker->tree_index, id) == FP_NONE && !load(worker, end)) {
 		return false;
 	}
-	const struct fp_rollup *trees = (const struct fp_rollup *)worker->trees.items.data;
+	const struct fp_rollup *trees = fp_rows_rollups(&worker->trees);
 	uint32_t at = fp_index_find(&worker->tree_index, id);
 	enum fp_status status =
 		at >= worker->trees.count || trees[at].tree.size == 0
@@ -304,24 +305,24 @@ static bool run_workers(struct merge *merge, size_t threads, struct fp_error *er
 	return !merge->failed && visit_merged(merge);
 }
 
-bool fp_parallel_merge(struct fp_store *store, struct fp_buffer *pieces, bool hurry,
+bool fp_parallel_merge(struct fp_store *store, struct fp_pieces *pieces, bool hurry,
                        fp_merged_fn *visit, void *context, struct fp_error *error)
 {
-	struct fp_buffer groups = {0};
+	struct groups groups = {0};
 	size_t bytes = list_groups(pieces, &groups);
 	struct merge merge = {
-		.groups = (struct group *)groups.data,
-		.count = groups.size / sizeof(struct group),
+		.groups = groups.items,
+		.count = groups.count,
 		.load_bytes = store->shared ? SHARED_LOAD_BYTES : LOAD_BYTES,
 		.lock = PTHREAD_MUTEX_INITIALIZER,
 		.store = store,
 		.turn_lock = PTHREAD_MUTEX_INITIALIZER,
 		.turn_passed = PTHREAD_COND_INITIALIZER,
-		.turn = (const struct fp_piece *)pieces->data,
+		.turn = pieces->items,
 		.visit = visit,
 		.context = context,
 	};
-	size_t jobs = merge.count == 1 ? pieces->size / sizeof(struct fp_piece) : merge.count;
+	size_t jobs = merge.count == 1 ? pieces->count : merge.count;
 	size_t threads = hurry && bytes > BYTES_WORTH_THREADS
 	                         ? FP_MIN(FP_MIN(uv_available_parallelism(), MAX_THREADS), jobs)
 	                         : 1;
@@ -333,6 +334,6 @@ bool fp_parallel_merge(struct fp_store *store, struct fp_buffer *pieces, bool hu
 	for (size_t i = merge.visited; i < merge.count; i++) {
 		fp_builder_finish(&merge.groups[i].builder);
 	}
-	fp_buffer_finish(&groups);
+	fp_array_finish(&groups);
 	return ok;
 }

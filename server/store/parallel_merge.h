@@ -2,6 +2,7 @@
 #ifndef FP_SERVER_STORE_PARALLEL_MERGE_H
 #define FP_SERVER_STORE_PARALLEL_MERGE_H
 
+#include "proto/array.h"
 #include "proto/builder.h"
 #include "server/store/rows.h"
 
@@ -10,12 +11,14 @@ struct fp_piece {
 	uint64_t group;
 };
 
+FP_NAMED_ARRAY(fp_pieces, struct fp_piece);
+
 /* Called on the caller's thread, once for each group. It may move `merged`, leaving it zeroed. */
 typedef bool fp_merged_fn(void *context, const struct fp_piece *pieces, size_t count,
                           struct fp_builder *merged);
 
-/* Sorts `pieces`, an array of struct fp_piece. Uses several cores if `hurry`. */
-bool fp_parallel_merge(struct fp_store *store, struct fp_buffer *pieces, bool hurry,
+/* Sorts `pieces`. Uses several cores if `hurry`. */
+bool fp_parallel_merge(struct fp_store *store, struct fp_pieces *pieces, bool hurry,
                        fp_merged_fn *visit, void *context, struct fp_error *error);
 
 #endif

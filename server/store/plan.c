@@ -20,9 +20,9 @@ bool fp_catalog_init(struct fp_catalog *catalog, struct fp_store *store, int64_t
 	                         &catalog->memory, error)) {
 		return false;
 	}
-	fp_buffer_sort(&catalog->memory, sizeof(struct fp_window), in_catalog_order);
-	catalog->windows = (struct fp_window *)catalog->memory.data;
-	catalog->count = catalog->memory.size / sizeof(struct fp_window);
+	fp_array_sort(&catalog->memory, in_catalog_order);
+	catalog->windows = catalog->memory.items;
+	catalog->count = catalog->memory.count;
 	while (catalog->count > 0 && catalog->windows[catalog->count - 1].tier == FP_TIER_FRESH) {
 		catalog->fresh = &catalog->windows[--catalog->count];
 		catalog->fresh_count++;
@@ -32,7 +32,7 @@ bool fp_catalog_init(struct fp_catalog *catalog, struct fp_store *store, int64_t
 
 void fp_catalog_finish(struct fp_catalog *catalog)
 {
-	fp_buffer_finish(&catalog->memory);
+	fp_array_finish(&catalog->memory);
 	*catalog = (struct fp_catalog){0};
 }
 
@@ -57,7 +57,7 @@ static bool can_split(const struct fp_catalog *catalog, size_t at)
 }
 
 void fp_catalog_plan(const struct fp_catalog *catalog, enum fp_tier top, int64_t *from_unix_us,
-                     int64_t *to_unix_us, struct fp_buffer *plan)
+                     int64_t *to_unix_us, struct fp_windows *plan)
 {
 	for (size_t at = 0; at < catalog->count && *from_unix_us < *to_unix_us;) {
 		const struct fp_window *window = &catalog->windows[at];
@@ -71,7 +71,7 @@ void fp_catalog_plan(const struct fp_catalog *catalog, enum fp_tier top, int64_t
 			continue;
 		}
 		if (overlaps) {
-			fp_write(plan, window, sizeof(*window));
+			fp_array_add(plan, *window);
 			*from_unix_us = FP_MIN(*from_unix_us, start);
 			*to_unix_us = FP_MAX(*to_unix_us, end);
 		}
@@ -80,7 +80,7 @@ void fp_catalog_plan(const struct fp_catalog *catalog, enum fp_tier top, int64_t
 	for (size_t i = 0; i < catalog->fresh_count; i++) {
 		const struct fp_window *window = &catalog->fresh[i];
 		if (window->start_unix_us >= *from_unix_us && window->start_unix_us < *to_unix_us) {
-			fp_write(plan, window, sizeof(*window));
+			fp_array_add(plan, *window);
 		}
 	}
 }

@@ -13,7 +13,7 @@ struct fp_catalog {
 	size_t count;
 	struct fp_window *fresh; /* by start */
 	size_t fresh_count;
-	struct fp_buffer memory;
+	struct fp_windows memory;
 };
 
 /* Lists the windows of the days that a range touches. */
@@ -29,6 +29,6 @@ size_t fp_catalog_skip(const struct fp_catalog *catalog, size_t at);
  * can be helped. The range is of whole minutes, and grows where only a longer window is left.
  */
 void fp_catalog_plan(const struct fp_catalog *catalog, enum fp_tier top, int64_t *from_unix_us,
-                     int64_t *to_unix_us, struct fp_buffer *plan);
+                     int64_t *to_unix_us, struct fp_windows *plan);
 
 #endif

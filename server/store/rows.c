@@ -160,11 +160,11 @@ bool fp_row_is_sound(const struct fp_table *table, const void *row)
 
 void fp_rows_finish(struct fp_rows *rows)
 {
-	void **blocks = (void **)rows->blocks.data;
-	for (size_t i = 0; i < rows->blocks.size / sizeof(*blocks); i++) {
+	void **blocks = rows->blocks.items;
+	for (size_t i = 0; i < rows->blocks.count; i++) {
 		free(blocks[i]);
 	}
-	fp_buffer_finish(&rows->blocks);
+	fp_array_finish(&rows->blocks);
 	fp_buffer_finish(&rows->items);
 	*rows = (struct fp_rows){.table = rows->table};
 }
@@ -196,7 +196,7 @@ bool fp_rows_add(struct fp_rows *rows, const void *row, struct fp_error *error)
 {
 	const struct fp_table *table = rows->table;
 	void *copy = fp_buffer_reserve(&rows->items, table->row_bytes);
-	void **block = fp_buffer_extend(&rows->blocks, sizeof(*block));
+	void **block = fp_array_extend(&rows->blocks, 1);
 	size_t size = 0;
 
 	if (copy != NULL && block != NULL) {
@@ -213,10 +213,9 @@ bool fp_rows_add(struct fp_rows *rows, const void *row, struct fp_error *error)
 	return true;
 }
 
-void fp_buffer_sort(struct fp_buffer *array, size_t item_bytes,
-                    int (*compare)(const void *, const void *))
+void fp_rows_sort(struct fp_rows *rows, int (*compare)(const void *, const void *))
 {
-	if (array->size > 0) {
-		qsort(array->data, array->size / item_bytes, item_bytes, compare);
+	if (rows->count > 0) {
+		qsort(rows->items.data, rows->count, rows->table->row_bytes, compare);
 	}
 }

@@ -2,6 +2,7 @@
 #ifndef FP_SERVER_STORE_ROWS_H
 #define FP_SERVER_STORE_ROWS_H
 
+#include "proto/array.h"
 #include "server/store/store.h"
 
 enum fp_column_type {
@@ -49,14 +50,9 @@ static inline struct fp_bytes fp_buffer_bytes(const struct fp_buffer *buffer)
 	return (struct fp_bytes){buffer->data, buffer->size};
 }
 
-static inline bool fp_check_buffer(struct fp_error *error, const struct fp_buffer *buffer)
-{
-	return fp_check(error, buffer->failed ? FP_NO_MEMORY : FP_OK, "cannot use the store");
-}
-
-/* As qsort(), which must not be given NULL, on a buffer that serves as an array. */
-void fp_buffer_sort(struct fp_buffer *array, size_t item_bytes,
-                    int (*compare)(const void *, const void *));
+/* For a buffer or an array. */
+#define fp_check_buffer(error, buffer)                                                             \
+	fp_check(error, (buffer)->failed ? FP_NO_MEMORY : FP_OK, "cannot use the store")
 
 #define FP_COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 
@@ -64,7 +60,7 @@ void fp_buffer_sort(struct fp_buffer *array, size_t item_bytes,
 struct fp_rows {
 	const struct fp_table *table;
 	struct fp_buffer items;
-	struct fp_buffer blocks;
+	FP_ARRAY(void *) blocks;
 	size_t count;
 	size_t bytes; /* of all that the rows point to */
 };
@@ -74,5 +70,18 @@ void fp_rows_finish(struct fp_rows *rows);
 
 /* Appends a deep copy. */
 bool fp_rows_add(struct fp_rows *rows, const void *row, struct fp_error *error);
+
+/* As qsort(). */
+void fp_rows_sort(struct fp_rows *rows, int (*compare)(const void *, const void *));
+
+static inline struct fp_kept_request *fp_rows_requests(const struct fp_rows *rows)
+{
+	return (struct fp_kept_request *)rows->items.data;
+}
+
+static inline struct fp_rollup *fp_rows_rollups(const struct fp_rows *rows)
+{
+	return (struct fp_rollup *)rows->items.data;
+}
 
 #endif

@@ -15,6 +15,7 @@
 #ifndef FP_SERVER_STORE_STORE_H
 #define FP_SERVER_STORE_STORE_H
 
+#include "proto/array.h"
 #include "server/store/selection.h"
 
 struct fp_store;
@@ -52,6 +53,8 @@ struct fp_watermark {
 	uint64_t origin, sequence;
 };
 
+FP_NAMED_ARRAY(fp_watermarks, struct fp_watermark);
+
 /* The numbers of tiers and scopes are stored. */
 enum fp_tier {
 	FP_TIER_FRESH, /* a part of a minute, in no other window yet; a minute may have several */
@@ -74,6 +77,8 @@ struct fp_window {
 	uint64_t parts; /* the requests and progress reports in it */
 	uint64_t bytes;
 };
+
+FP_NAMED_ARRAY(fp_windows, struct fp_window);
 
 enum fp_scope {
 	FP_SCOPE_ALL,
@@ -195,11 +200,11 @@ struct fp_store_ops {
 	                struct fp_error *error);
 	/* Sets each struct fp_watermark to the highest sequence stored, or lists all if given none.
 	 */
-	bool (*watermarks)(struct fp_store *store, struct fp_buffer *watermarks,
+	bool (*watermarks)(struct fp_store *store, struct fp_watermarks *watermarks,
 	                   struct fp_error *error);
 	/* Appends each struct fp_window that starts in a range, in no order. */
 	bool (*windows)(struct fp_store *store, int64_t from_unix_us, int64_t to_unix_us,
-	                struct fp_buffer *windows, struct fp_error *error);
+	                struct fp_windows *windows, struct fp_error *error);
 	/* If `name` is not NULL, only rollups with that name or FP_NAME_OTHER. */
 	bool (*rollups)(struct fp_store *store, const struct fp_window *windows, size_t count,
 	                enum fp_scope scope, const char *name, fp_rollup_fn *visit, void *context,

@@ -80,7 +80,6 @@ static void stay_bounded_and_keep_their_totals(void **state)
 	struct fp_delivery_stats stats = {0};
 	const uint64_t agents = 3 * FP_MAX_AGENTS;
 	int64_t now_us = NOW_US;
-	size_t count;
 
 	(void)state;
 	for (uint64_t id = 1; id <= agents; id++) {
@@ -94,7 +93,8 @@ static void stay_bounded_and_keep_their_totals(void **state)
 			assert_true(fp_delivery_stats_sweep(&stats, now_us));
 		}
 	}
-	struct fp_agent_stats **agent_list = fp_delivery_stats_agents(&stats, &count);
+	struct fp_agent_stats **agent_list = stats.agent_list.items;
+	size_t count = stats.agent_list.count;
 	for (size_t i = 0; i < count; i++) {
 		assert_int_equal(agent_list[i]->presence, FP_AGENT_LOST);
 		assert_ptr_equal(fp_delivery_stats_find(&stats, agent_list[i]->id), agent_list[i]);

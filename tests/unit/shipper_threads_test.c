@@ -61,7 +61,7 @@ static int count_descriptors(void)
 static int start_listener(void **state)
 {
 	struct fp_ingest_options options = {path, "127.0.0.1:0", .secret = "secret"};
-	struct fp_buffer no_directives = {0};
+	struct fp_directives no_directives = {0};
 	struct fp_error error;
 
 	(void)state;
@@ -131,11 +131,9 @@ static void submit(uint32_t nodes, const char *route, uint64_t trace_request)
 /* The only agent's, or zeros. */
 static struct fp_delivery_counts counts(enum fp_presence presence)
 {
-	size_t count;
-
 	uv_mutex_lock(&listener.commit_buffer.lock);
-	struct fp_agent_stats **agent_list =
-		fp_delivery_stats_agents(&listener.commit_buffer.stats, &count);
+	struct fp_agent_stats **agent_list = listener.commit_buffer.stats.agent_list.items;
+	size_t count = listener.commit_buffer.stats.agent_list.count;
 	struct fp_delivery_counts found = count == 1 && agent_list[0]->presence == presence
 	                                          ? agent_list[0]->counts
 	                                          : (struct fp_delivery_counts){0};
@@ -202,8 +200,8 @@ static void a_stalled_store_backs_up_into_counted_drops(void **state)
 static void give_directive(enum fp_directive_kind kind, const char *selection, uint32_t allowed)
 {
 	static uint64_t last_id;
-	struct fp_buffer directives = {0};
-	struct fp_directive *directive = fp_buffer_extend(&directives, sizeof(*directive));
+	struct fp_directives directives = {0};
+	struct fp_directive *directive = fp_array_extend(&directives, 1);
 	struct fp_error error;
 
 	*directive = (struct fp_directive){.kind = kind,

@@ -242,7 +242,7 @@ static int add_rule(void *context, const char *section, const char *key, const c
 	}
 	parser->failed = rule.measure == NULL || !parse_limit(&rule, value, &parser->cause);
 	parser->section_has_rule = true;
-	fp_write(&parser->budget->storage, &rule, sizeof(rule));
+	fp_array_add(&parser->budget->storage, rule);
 	return !parser->failed;
 }
 
@@ -262,14 +262,14 @@ bool fp_budget_init(struct fp_budget *budget, const struct fp_file *file, struct
 	if (budget->storage.failed) {
 		return fp_fail(error, "out of memory");
 	}
-	budget->rules = (const struct fp_rule *)budget->storage.data;
-	budget->rule_count = budget->storage.size / sizeof(struct fp_rule);
+	budget->rules = budget->storage.items;
+	budget->rule_count = budget->storage.count;
 	return budget->rule_count > 0 ||
 	       fp_fail_as(error, FP_FAULT_INPUT, "%s sets no limits", file->name);
 }
 
 void fp_budget_finish(struct fp_budget *budget)
 {
-	fp_buffer_finish(&budget->storage);
+	fp_array_finish(&budget->storage);
 	fp_arena_finish(&budget->strings);
 }

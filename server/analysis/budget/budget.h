@@ -2,6 +2,7 @@
 #ifndef FP_SERVER_ANALYSIS_BUDGET_BUDGET_H
 #define FP_SERVER_ANALYSIS_BUDGET_BUDGET_H
 
+#include "proto/array.h"
 #include "server/analysis/import/import.h"
 
 enum fp_measure_kind {
@@ -39,7 +40,7 @@ struct fp_rule {
 struct fp_budget {
 	const struct fp_rule *rules;
 	size_t rule_count; /* at least one */
-	struct fp_buffer storage;
+	FP_ARRAY(struct fp_rule) storage;
 	struct fp_arena strings;
 };
 

@@ -118,7 +118,7 @@ static bool add_rename(struct fp_renames *renames, uint64_t old_id, const struct
 {
 	uint32_t position = fp_index_add(&renames->index, old_id, renames->index.count);
 
-	fp_write(&renames->frames, frame, sizeof(*frame));
+	fp_array_add(&renames->frames, *frame);
 	return position != FP_NONE && !renames->frames.failed;
 }
 
@@ -222,7 +222,7 @@ bool fp_renames_init(struct fp_renames *renames, const struct fp_profile *before
 void fp_renames_finish(struct fp_renames *renames)
 {
 	fp_index_finish(&renames->index);
-	fp_buffer_finish(&renames->frames);
+	fp_array_finish(&renames->frames);
 }
 
 void fp_renames_apply(const struct fp_renames *renames, struct fp_profile *profile)
@@ -231,8 +231,7 @@ void fp_renames_apply(const struct fp_renames *renames, struct fp_profile *profi
 		uint32_t position = fp_index_find(&renames->index, profile->frames[i].id);
 
 		if (position != FP_NONE) {
-			profile->frames[i] =
-				((const struct fp_frame *)renames->frames.data)[position];
+			profile->frames[i] = renames->frames.items[position];
 		}
 	}
 }

@@ -6,11 +6,13 @@
 #ifndef FP_SERVER_ANALYSIS_DIFF_CLOSURES_H
 #define FP_SERVER_ANALYSIS_DIFF_CLOSURES_H
 
+#include "proto/array.h"
 #include "server/analysis/view.h"
 
 struct fp_renames {
-	struct fp_index index;   /* by the earlier id */
-	struct fp_buffer frames; /* what each becomes; the strings are borrowed from the profiles */
+	struct fp_index index; /* by the earlier id */
+	FP_ARRAY(struct fp_frame)
+	frames; /* what each becomes; the strings are borrowed from the profiles */
 };
 
 /* Finish it even if this fails. */

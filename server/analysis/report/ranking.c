@@ -6,14 +6,14 @@
 
 void fp_ranking_finish(struct fp_ranking *ranking)
 {
-	fp_buffer_finish(&ranking->storage);
+	fp_array_finish(&ranking->storage);
 }
 
 void fp_ranking_add(struct fp_ranking *ranking, double value, const char *name, uint32_t index)
 {
 	struct fp_rank rank = {value, name, index};
 
-	fp_write(&ranking->storage, &rank, sizeof(rank));
+	fp_array_add(&ranking->storage, rank);
 }
 
 double fp_ranking_value(enum fp_order order, double self, double total)
@@ -45,12 +45,10 @@ bool fp_ranking_sort(struct fp_ranking *ranking, uint32_t limit, struct fp_error
 	if (ranking->storage.failed) {
 		return fp_fail(error, "out of memory");
 	}
-	ranking->rows = (const struct fp_rank *)ranking->storage.data;
-	ranking->count = (uint32_t)(ranking->storage.size / sizeof(struct fp_rank));
+	ranking->rows = ranking->storage.items;
+	ranking->count = (uint32_t)ranking->storage.count;
 	ranking->shown = FP_MIN(ranking->count, limit);
-	if (ranking->count > 1) {
-		qsort(ranking->storage.data, ranking->count, sizeof(struct fp_rank), compare);
-	}
+	fp_array_sort(&ranking->storage, compare);
 	return true;
 }
 

@@ -2,6 +2,7 @@
 #ifndef FP_SERVER_ANALYSIS_REPORT_RANKING_H
 #define FP_SERVER_ANALYSIS_REPORT_RANKING_H
 
+#include "proto/array.h"
 #include "proto/totals.h"
 #include "server/analysis/view.h"
 
@@ -13,7 +14,7 @@ struct fp_rank {
 
 /* Zeroed, it is empty. */
 struct fp_ranking {
-	struct fp_buffer storage;
+	FP_ARRAY(struct fp_rank) storage;
 	const struct fp_rank *rows; /* after sorting */
 	uint32_t count;
 	uint32_t shown;

@@ -8,6 +8,7 @@
 #include <uv.h>
 
 #include "proto/batch.h"
+#include "server/cli/capture.h"
 
 #define READ_BYTES (256U << 10)
 #define GRACE_MS 1000 /* for processes that are still running when the command has ended */
@@ -189,16 +190,14 @@ static void on_signal(uv_signal_t *handle, int number)
  * Under nohup the command must go on ignoring SIGHUP, but libuv resets every signal in a child.
  * So a shell ignores it again, and then becomes the command.
  */
-static char **keep_ignoring_hangups(char **argv, struct fp_buffer *words)
+static char **keep_ignoring_hangups(char **argv, struct fp_words *words)
 {
 	static const char *const shell[] = {"/bin/sh", "-c", "trap '' HUP; exec \"$@\"",
-	                                    "fleetprof"};
+	                                    "fleetprof", NULL};
 
-	fp_write(words, shell, sizeof(shell));
-	do {
-		fp_write(words, argv, sizeof(*argv));
-	} while (*argv++ != NULL);
-	return words->failed ? NULL : (char **)words->data;
+	fp_words_add_all(words, shell);
+	fp_words_add_all(words, (const char *const *)argv);
+	return fp_words_end(words);
 }
 
 static bool start(struct collector *collector, char **argv, const char *socket, int output,
@@ -268,14 +267,14 @@ bool fp_collect(char **argv, const char *socket, enum fp_kind kind, int output,
 	}
 	collector.loop.data = &collector;
 
-	struct fp_buffer words = {0};
+	struct fp_words words = {0};
 	const sighandler_t on_hangup = signal(SIGHUP, SIG_IGN);
 	if (on_hangup == SIG_IGN) {
 		argv = keep_ignoring_hangups(argv, &words);
 	}
 	bool ok = argv != NULL ? start(&collector, argv, socket, output, error)
 	                       : fp_fail(error, "out of memory");
-	fp_buffer_finish(&words);
+	fp_array_finish(&words);
 	if (ok) {
 		wait_for_all(&collector);
 		ok = fp_check(error, collector.status, "cannot read what PHP sent");

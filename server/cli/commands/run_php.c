@@ -14,11 +14,6 @@
 #define SCAN_VARIABLE "PHP_INI_SCAN_DIR"
 #define PROBE_MARK "\nfleetprof-probe "
 
-static void add_word(struct fp_buffer *words, const char *word)
-{
-	fp_write(words, &word, sizeof(word));
-}
-
 /* Whether the program is called php, or php8.2, say, and not phpunit. */
 static bool is_php(const char *program)
 {
@@ -32,23 +27,23 @@ static bool is_php(const char *program)
 }
 
 /* Adds PHP and the options of the command that configure it. Returns whether -n is among them. */
-static bool add_php(struct fp_buffer *words, char **command)
+static bool add_php(struct fp_words *words, char **command)
 {
 	bool ignores_ini = false;
 
 	if (!is_php(command[0])) {
-		add_word(words, "php");
+		fp_array_add(words, "php");
 		return false;
 	}
-	add_word(words, command[0]);
+	fp_array_add(words, command[0]);
 	for (char **word = command + 1; *word != NULL && (*word)[0] == '-'; word++) {
 		if (strcmp(*word, "-n") == 0 || strcmp(*word, "--no-php-ini") == 0) {
 			ignores_ini = true;
-			add_word(words, *word);
+			fp_array_add(words, *word);
 		} else if ((*word)[1] == 'c' || (*word)[1] == 'd') {
-			add_word(words, *word);
+			fp_array_add(words, *word);
 			if ((*word)[2] == '\0' && word[1] != NULL) {
-				add_word(words, *++word);
+				fp_array_add(words, *++word);
 			}
 		} else {
 			break;
@@ -75,15 +70,15 @@ static void probe_php(char **command, struct probe *probe)
 	                                      "-r",
 	                                      code,
 	                                      NULL};
-	struct fp_buffer words = {0};
+	struct fp_words words = {0};
 	struct fp_buffer out = {0};
 
 	*probe = (struct probe){.ignores_ini = add_php(&words, command)};
-	add_word(&words, NULL);
+	fp_array_add(&words, NULL);
 
 	/* If there is no such PHP, running the command will say so. */
 	const char *said = words.failed ? NULL
-	                                : fp_capture((char **)words.data, quietly, &out,
+	                                : fp_capture((char **)words.items, quietly, &out,
 	                                             &(struct fp_error){0});
 	const char *answer = said != NULL ? strstr(said, PROBE_MARK) : NULL;
 	if (answer != NULL && answer[strlen(PROBE_MARK)] != '\0') {
@@ -92,7 +87,7 @@ static void probe_php(char **command, struct probe *probe)
 		(void)snprintf(probe->extension_folder, sizeof(probe->extension_folder), "%.*s",
 		               (int)strcspn(answer + 1, "\n"), answer + 1);
 	}
-	fp_buffer_finish(&words);
+	fp_array_finish(&words);
 	fp_buffer_finish(&out);
 }
 
@@ -134,7 +129,7 @@ static void add_setting(struct fp_php_setup *setup, const char *name, const char
 	const char *copy = fp_buffer_string(&line) != NULL
 	                           ? fp_arena_copy(&setup->strings, (char *)line.data)
 	                           : NULL;
-	add_word(&setup->settings, copy);
+	fp_array_add(&setup->settings, copy);
 	setup->settings.failed |= copy == NULL;
 	fp_buffer_finish(&line);
 }
@@ -196,24 +191,23 @@ static bool make_folder(struct fp_php_setup *setup, struct fp_error *error)
 static bool publish(struct fp_php_setup *setup, char **command, bool as_arguments,
                     struct fp_error *error)
 {
-	const char *const *settings = (const char *const *)setup->settings.data;
+	const char *const *settings = setup->settings.items;
 	const char *scanned = getenv(SCAN_VARIABLE);
 	struct fp_buffer text = {0};
 	struct fp_buffer folders = {0};
 
-	add_word(&setup->words, command[0]);
-	for (size_t i = 0; !setup->settings.failed && i < setup->settings.size / sizeof(*settings);
-	     i++) {
+	fp_array_add(&setup->words, command[0]);
+	for (size_t i = 0; !setup->settings.failed && i < setup->settings.count; i++) {
 		fp_write_format(&text, "%s\n", settings[i]);
 		if (as_arguments) {
-			add_word(&setup->words, "-d");
-			add_word(&setup->words, settings[i]);
+			fp_array_add(&setup->words, "-d");
+			fp_array_add(&setup->words, settings[i]);
 		}
 	}
 	do {
-		add_word(&setup->words, *++command);
+		fp_array_add(&setup->words, *++command);
 	} while (*command != NULL);
-	setup->argv = (char **)setup->words.data;
+	setup->argv = (char **)setup->words.items;
 
 	/* An empty entry stands for PHP's usual folder, but an empty list for no folder at all. */
 	fp_write_format(&folders, "%s%s%s", scanned != NULL ? scanned : "",
@@ -257,7 +251,7 @@ void fp_php_setup_finish(struct fp_php_setup *setup)
 		unlink(setup->socket);
 		rmdir(setup->folder);
 	}
-	fp_buffer_finish(&setup->settings);
-	fp_buffer_finish(&setup->words);
+	fp_array_finish(&setup->settings);
+	fp_array_finish(&setup->words);
 	fp_arena_finish(&setup->strings);
 }

@@ -7,6 +7,7 @@
 
 #include "proto/arena.h"
 #include "proto/bytes.h"
+#include "server/cli/capture.h"
 #include "server/cli/command.h"
 
 struct fp_php_setup {
@@ -15,8 +16,8 @@ struct fp_php_setup {
 
 	char folder[PATH_MAX];
 	char ini[PATH_MAX];
-	struct fp_buffer settings; /* "name=value" strings */
-	struct fp_buffer words;
+	struct fp_words settings; /* "name=value" strings */
+	struct fp_words words;
 	struct fp_arena strings;
 };
 

@@ -19,9 +19,12 @@
 #define ROLL_NS (10 * FP_SECOND_NS)
 #define REMOVED 1 /* as a time of expiry */
 
+FP_NAMED_ARRAY(ids, uint64_t);
+
 /* What the store holds. */
 struct snapshot {
-	struct fp_buffer directives, progress;
+	struct fp_directives directives;
+	FP_ARRAY(struct fp_progress) progress;
 };
 
 struct fp_control_plane {
@@ -39,8 +42,8 @@ struct fp_control_plane {
 
 static void finish_snapshot(struct snapshot *snapshot)
 {
-	fp_buffer_finish(&snapshot->directives);
-	fp_buffer_finish(&snapshot->progress);
+	fp_array_finish(&snapshot->directives);
+	fp_array_finish(&snapshot->progress);
 }
 
 /* Hold the lock. */
@@ -52,8 +55,8 @@ static struct fp_fleet_progress take_fleet(struct fp_control_plane *control_plan
 		fp_index_finish(&control_plane->roll);
 	}
 	return (struct fp_fleet_progress){
-		.progress = (struct fp_progress *)control_plane->known.progress.data,
-		.progress_count = control_plane->known.progress.size / sizeof(struct fp_progress),
+		.progress = control_plane->known.progress.items,
+		.progress_count = control_plane->known.progress.count,
 		.listeners = FP_MAX(control_plane->roll.count, control_plane->last_roll_count) + 1 +
 	                     control_plane->listener->commit_buffer.shared,
 		.now_unix_us = fp_now_unix_us(),
@@ -62,18 +65,16 @@ static struct fp_fleet_progress take_fleet(struct fp_control_plane *control_plan
 
 /* Appends the directives as one listener should have them. */
 static void copy_directives(struct fp_control_plane *control_plane, uint64_t listener,
-                            struct fp_buffer *out)
+                            struct fp_directives *out)
 {
-	size_t count;
-
 	uv_mutex_lock(&control_plane->lock);
 	struct fp_fleet_progress fleet = take_fleet(control_plane);
-	struct fp_directive *directives =
-		fp_directives_of(&control_plane->known.directives, &count);
+	struct fp_directive *directives = control_plane->known.directives.items;
+	size_t count = control_plane->known.directives.count;
 	for (size_t i = 0; i < count; i++) {
 		if (directives[i].kind != FP_DIRECTIVE_TRACE_REQUEST ||
 		    fp_quota_allot(&fleet, listener, &directives[i])) {
-			fp_write(out, &directives[i], sizeof(directives[i]));
+			fp_array_add(out, directives[i]);
 		}
 	}
 	uv_mutex_unlock(&control_plane->lock);
@@ -88,18 +89,17 @@ static int64_t expiry_of(const struct fp_directive *trace_request)
 /* Brings what is known up to date. Returns when to expire it, or 0 if it is not worth storing. */
 static int64_t note_progress(struct fp_control_plane *control_plane, struct fp_progress *news)
 {
-	size_t count;
 	int64_t expires_unix_s = 0;
 
 	uv_mutex_lock(&control_plane->lock);
-	const struct fp_directive *directives =
-		fp_directives_of(&control_plane->known.directives, &count);
+	const struct fp_directive *directives = control_plane->known.directives.items;
+	size_t count = control_plane->known.directives.count;
 	for (size_t i = 0; i < count; i++) {
 		expires_unix_s = directives[i].id == news->trace_request ? expiry_of(&directives[i])
 		                                                         : expires_unix_s;
 	}
-	struct fp_progress *known = (struct fp_progress *)control_plane->known.progress.data;
-	count = control_plane->known.progress.size / sizeof(*known);
+	struct fp_progress *known = control_plane->known.progress.items;
+	count = control_plane->known.progress.count;
 	size_t i = 0;
 	while (i < count && (known[i].trace_request != news->trace_request ||
 	                     known[i].listener != news->listener)) {
@@ -109,7 +109,7 @@ static int64_t note_progress(struct fp_control_plane *control_plane, struct fp_p
 	news->taken = FP_MIN(news->taken, FP_MAX_REQUESTED_TRACES);
 	if (i == count) {
 		if (expires_unix_s != 0) {
-			fp_write(&control_plane->known.progress, news, sizeof(*news));
+			fp_array_add(&control_plane->known.progress, *news);
 		}
 	} else if (news->taken > known[i].taken || news->agents != known[i].agents ||
 	           news->seen_unix_us - known[i].seen_unix_us >= FP_DELIVERY_STATS_REFRESH_US) {
@@ -148,14 +148,16 @@ static bool read_state(void *context, const struct fp_state *state)
 {
 	struct snapshot *snapshot = context;
 	struct fp_reader in = {.at = state->value.data, .left = state->value.size};
-	size_t size = snapshot->directives.size;
+	size_t size = snapshot->directives.count;
 	struct fp_progress progress;
 
 	if (strncmp(state->key, DIRECTIVE_PREFIX, strlen(DIRECTIVE_PREFIX)) != 0) {
 		fp_progress_read(&in, &progress);
-		fp_write(&snapshot->progress, &progress, in.failed ? 0 : sizeof(progress));
+		if (!in.failed) {
+			fp_array_add(&snapshot->progress, progress);
+		}
 	} else if (fp_directives_read(&snapshot->directives, state->value) != FP_OK) {
-		snapshot->directives.size = size;
+		snapshot->directives.count = size;
 		fp_log(FP_LOG_WARNING, "ignoring the stored rule %s, which can't be read",
 		       state->key);
 	}
@@ -177,7 +179,7 @@ static bool sync_directives(struct fp_control_plane *control_plane, struct fp_er
 	struct fp_progress progress[FP_MAX_TRACE_REQUESTS];
 	size_t count = fp_listener_progress(control_plane->listener, progress);
 	struct snapshot fresh = {0};
-	struct fp_buffer local = {0};
+	struct fp_directives local = {0};
 	bool synced =
 		store_progress(control_plane, progress, count, error) &&
 		fp_journal_scan_states(control_plane->journal, CONTROL_PREFIX, read_state, &fresh,
@@ -187,7 +189,7 @@ static bool sync_directives(struct fp_control_plane *control_plane, struct fp_er
 	                 "cannot read the rules");
 
 	if (synced) {
-		fp_buffer_sort(&fresh.directives, sizeof(struct fp_directive), compare_age);
+		fp_array_sort(&fresh.directives, compare_age);
 		uv_mutex_lock(&control_plane->lock);
 		struct snapshot stale = control_plane->known;
 		control_plane->known = fresh;
@@ -200,7 +202,7 @@ static bool sync_directives(struct fp_control_plane *control_plane, struct fp_er
 	if (!local.failed) {
 		fp_listener_apply(control_plane->listener, &local);
 	}
-	fp_buffer_finish(&local);
+	fp_array_finish(&local);
 	return synced;
 }
 
@@ -277,17 +279,16 @@ static bool store_directive(struct fp_control_plane *control_plane, uint64_t id,
 /* Appends the ids of the directives that `directive` leaves with no use, its own among them if need
  * be. */
 static bool make_room(struct fp_control_plane *control_plane, struct fp_directive *directive,
-                      struct fp_buffer *obsolete, struct fp_error *error)
+                      struct ids *obsolete, struct fp_error *error)
 {
-	size_t count;
 	size_t kept[FP_DIRECTIVE_KIND_COUNT] = {0};
 	size_t closed_trace_requests = 0;
 	bool ordering = directive->kind == FP_DIRECTIVE_TRACE_REQUEST;
 
 	uv_mutex_lock(&control_plane->lock);
 	struct fp_fleet_progress fleet = take_fleet(control_plane);
-	struct fp_directive *directives =
-		fp_directives_of(&control_plane->known.directives, &count);
+	struct fp_directive *directives = control_plane->known.directives.items;
+	size_t count = control_plane->known.directives.count;
 	directive->since_unix_us = fleet.now_unix_us;
 	while (count-- > 0) {
 		struct fp_directive *old = &directives[count];
@@ -302,11 +303,13 @@ static bool make_room(struct fp_control_plane *control_plane, struct fp_directiv
 			directive->since_unix_us =
 				FP_MAX(directive->since_unix_us, old->since_unix_us + 1);
 		}
-		fp_write(obsolete, &old->id, keep ? 0 : sizeof(old->id));
+		if (!keep) {
+			fp_array_add(obsolete, old->id);
+		}
 	}
 	uv_mutex_unlock(&control_plane->lock);
 	if (directive->kind == FP_DIRECTIVE_RESUME && kept[FP_DIRECTIVE_PAUSE] == 0) {
-		fp_write(obsolete, &directive->id, sizeof(directive->id));
+		fp_array_add(obsolete, directive->id);
 	} else if (ordering && kept[FP_DIRECTIVE_TRACE_REQUEST] >= FP_MAX_TRACE_REQUESTS) {
 		return fp_fail_as(
 			error, FP_FAULT_TRY_LATER,
@@ -325,7 +328,7 @@ static bool make_room(struct fp_control_plane *control_plane, struct fp_directiv
 bool fp_control_plane_add(struct fp_control_plane *control_plane, struct fp_directive *directive,
                           struct fp_error *error)
 {
-	struct fp_buffer obsolete = {0};
+	struct ids obsolete = {0};
 
 	randombytes_buf(&directive->id, sizeof(directive->id));
 	directive->id |= 1U; /* 0 means no order */
@@ -333,12 +336,12 @@ bool fp_control_plane_add(struct fp_control_plane *control_plane, struct fp_dire
 	bool added = sync_directives(control_plane, error) &&
 	             make_room(control_plane, directive, &obsolete, error) &&
 	             store_directive(control_plane, directive->id, directive, error);
-	for (size_t i = 0; added && i < obsolete.size / sizeof(uint64_t); i++) {
-		added = store_directive(control_plane, ((uint64_t *)obsolete.data)[i], NULL, error);
+	for (size_t i = 0; added && i < obsolete.count; i++) {
+		added = store_directive(control_plane, obsolete.items[i], NULL, error);
 	}
 	added = added && sync_directives(control_plane, error);
 	uv_mutex_unlock(&control_plane->turn);
-	fp_buffer_finish(&obsolete);
+	fp_array_finish(&obsolete);
 	return added;
 }
 
@@ -346,7 +349,7 @@ bool fp_control_plane_exchange(struct fp_control_plane *control_plane, uint64_t 
                                struct fp_progress *progress, size_t count, struct fp_buffer *answer,
                                struct fp_error *error)
 {
-	struct fp_buffer copies = {0};
+	struct fp_directives copies = {0};
 
 	if (!store_progress(control_plane, progress, count, error)) {
 		return false;
@@ -355,25 +358,25 @@ bool fp_control_plane_exchange(struct fp_control_plane *control_plane, uint64_t 
 	fp_index_add(&control_plane->roll, listener, 0);
 	uv_mutex_unlock(&control_plane->lock);
 	copy_directives(control_plane, listener, &copies);
-	const struct fp_directive *directives = fp_directives_of(&copies, &count);
+	const struct fp_directive *directives = copies.items;
+	count = copies.count;
 	for (size_t i = 0; i < count; i++) {
 		fp_directive_write(answer, &directives[i]);
 	}
 	bool failed = copies.failed || answer->failed;
-	fp_buffer_finish(&copies);
+	fp_array_finish(&copies);
 	return fp_check(error, failed ? FP_NO_MEMORY : FP_OK, "cannot answer a relay");
 }
 
-void fp_control_plane_list(struct fp_control_plane *control_plane, struct fp_buffer *directives)
+void fp_control_plane_list(struct fp_control_plane *control_plane, struct fp_directives *directives)
 {
-	size_t count;
-
 	uv_mutex_lock(&control_plane->lock);
 	struct fp_fleet_progress fleet = take_fleet(control_plane);
-	struct fp_directive *known = fp_directives_of(&control_plane->known.directives, &count);
+	struct fp_directive *known = control_plane->known.directives.items;
+	size_t count = control_plane->known.directives.count;
 	for (size_t i = 0; i < count; i++) {
 		known[i].taken = fp_quota_taken(&fleet, &known[i]);
-		fp_write(directives, &known[i], sizeof(known[i]));
+		fp_array_add(directives, known[i]);
 	}
 	uv_mutex_unlock(&control_plane->lock);
 }

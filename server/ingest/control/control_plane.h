@@ -28,6 +28,7 @@ bool fp_control_plane_exchange(struct fp_control_plane *control_plane, uint64_t 
                                struct fp_error *error);
 
 /* Appends a copy of each directive. A trace request's `taken` is the whole fleet's. */
-void fp_control_plane_list(struct fp_control_plane *control_plane, struct fp_buffer *directives);
+void fp_control_plane_list(struct fp_control_plane *control_plane,
+                           struct fp_directives *directives);
 
 #endif

@@ -97,12 +97,6 @@ bool fp_directive_covers(const struct fp_directive *directive, const struct fp_d
 	return true;
 }
 
-struct fp_directive *fp_directives_of(const struct fp_buffer *directives, size_t *count)
-{
-	*count = directives->size / sizeof(struct fp_directive);
-	return (struct fp_directive *)directives->data;
-}
-
 int64_t fp_read_time(struct fp_reader *in)
 {
 	uint64_t unix_us = fp_read_u64(in);
@@ -148,7 +142,7 @@ static enum fp_status read_directive(struct fp_reader *in, struct fp_directive *
 	return valid ? FP_OK : FP_CORRUPT;
 }
 
-enum fp_status fp_directives_read(struct fp_buffer *directives, struct fp_bytes bytes)
+enum fp_status fp_directives_read(struct fp_directives *directives, struct fp_bytes bytes)
 {
 	struct fp_reader in = {.at = bytes.data, .left = bytes.size};
 	enum fp_status status = FP_OK;
@@ -157,7 +151,7 @@ enum fp_status fp_directives_read(struct fp_buffer *directives, struct fp_bytes 
 		if (count == 2 * (size_t)(FP_MAX_PAUSES + FP_MAX_TRACE_REQUESTS)) {
 			return FP_TOO_LARGE;
 		}
-		struct fp_directive *directive = fp_buffer_extend(directives, sizeof(*directive));
+		struct fp_directive *directive = fp_array_extend(directives, 1);
 		status = directive != NULL ? read_directive(&in, directive) : FP_NO_MEMORY;
 	}
 	return status;

@@ -2,6 +2,7 @@
 #ifndef FP_SERVER_INGEST_CONTROL_DIRECTIVES_H
 #define FP_SERVER_INGEST_CONTROL_DIRECTIVES_H
 
+#include "proto/array.h"
 #include "server/store/selection.h"
 
 enum fp_directive_kind {
@@ -29,6 +30,9 @@ struct fp_directive {
 	uint32_t allowed; /* there, in all */
 };
 
+/* The oldest first. */
+FP_NAMED_ARRAY(fp_directives, struct fp_directive);
+
 /* How a trace request is going at one listener. */
 struct fp_progress {
 	uint64_t trace_request, listener;
@@ -44,16 +48,13 @@ bool fp_directive_select(struct fp_directive *directive, const char *selection,
 /* Whether `directive` chooses every agent that `other` can. */
 bool fp_directive_covers(const struct fp_directive *directive, const struct fp_directive *other);
 
-/* A list of directives is a buffer of them, the oldest first. */
-struct fp_directive *fp_directives_of(const struct fp_buffer *directives, size_t *count);
-
 /* Unix microseconds, kept to a range in which sums and differences can't overflow. */
 int64_t fp_read_time(struct fp_reader *in);
 
 void fp_directive_write(struct fp_buffer *out, const struct fp_directive *directive);
 
 /* Appends the directives that lie end to end in `bytes`. */
-enum fp_status fp_directives_read(struct fp_buffer *directives, struct fp_bytes bytes);
+enum fp_status fp_directives_read(struct fp_directives *directives, struct fp_bytes bytes);
 
 void fp_progress_write(struct fp_buffer *out, const struct fp_progress *progress);
 void fp_progress_read(struct fp_reader *in, struct fp_progress *progress);

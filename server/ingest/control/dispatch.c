@@ -76,17 +76,17 @@ static void open_slot(struct fp_dispatch *dispatch, const struct fp_directive *t
 
 void fp_dispatch_finish(struct fp_dispatch *dispatch)
 {
-	struct fp_buffer none = {0};
+	struct fp_directives none = {0};
 
 	fp_dispatch_update(dispatch, &none);
 }
 
-void fp_dispatch_update(struct fp_dispatch *dispatch, struct fp_buffer *directives)
+void fp_dispatch_update(struct fp_dispatch *dispatch, struct fp_directives *directives)
 {
-	size_t old_count;
-	size_t count;
-	const struct fp_directive *old = fp_directives_of(&dispatch->directives, &old_count);
-	const struct fp_directive *fresh = fp_directives_of(directives, &count);
+	const struct fp_directive *old = dispatch->directives.items;
+	size_t old_count = dispatch->directives.count;
+	const struct fp_directive *fresh = directives->items;
+	size_t count = directives->count;
 	bool same = dispatch->generation != 0 && count == old_count;
 
 	for (size_t i = 0; same && i < count; i++) {
@@ -115,9 +115,9 @@ void fp_dispatch_update(struct fp_dispatch *dispatch, struct fp_buffer *directiv
 			open_slot(dispatch, &fresh[i]);
 		}
 	}
-	fp_buffer_finish(&dispatch->directives);
+	fp_array_finish(&dispatch->directives);
 	dispatch->directives = *directives;
-	*directives = (struct fp_buffer){0};
+	*directives = (struct fp_directives){0};
 }
 
 bool fp_dispatch_is_paused(const struct fp_dispatch *dispatch,
@@ -125,8 +125,8 @@ bool fp_dispatch_is_paused(const struct fp_dispatch *dispatch,
 {
 	struct fp_label labels[FP_MAX_LABELS];
 	uint32_t label_count = fp_agent_stats_labels(agent_stats, labels);
-	size_t count;
-	const struct fp_directive *directives = fp_directives_of(&dispatch->directives, &count);
+	const struct fp_directive *directives = dispatch->directives.items;
+	size_t count = dispatch->directives.count;
 
 	while (count-- > 0) {
 		if (directives[count].kind != FP_DIRECTIVE_TRACE_REQUEST &&

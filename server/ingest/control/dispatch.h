@@ -13,7 +13,7 @@
 
 /* Zeroed, it knows no directives yet, and so leaves every agent as it is. */
 struct fp_dispatch {
-	struct fp_buffer directives;
+	struct fp_directives directives;
 	uint64_t generation; /* changes when agents have something new to hear */
 	struct fp_credits {
 		const struct fp_directive *trace_request; /* NULL for a free slot */
@@ -33,7 +33,7 @@ struct fp_dispatched {
 void fp_dispatch_finish(struct fp_dispatch *dispatch);
 
 /* Takes over `directives`, and leaves it empty. */
-void fp_dispatch_update(struct fp_dispatch *dispatch, struct fp_buffer *directives);
+void fp_dispatch_update(struct fp_dispatch *dispatch, struct fp_directives *directives);
 
 bool fp_dispatch_is_paused(const struct fp_dispatch *dispatch,
                            const struct fp_agent_stats *agent_stats);

@@ -146,7 +146,7 @@ void fp_listener_finish(struct fp_listener *listener)
 	fp_commit_buffer_finish(&listener->commit_buffer);
 }
 
-void fp_listener_apply(struct fp_listener *listener, struct fp_buffer *directives)
+void fp_listener_apply(struct fp_listener *listener, struct fp_directives *directives)
 {
 	uv_mutex_lock(&listener->commit_buffer.lock);
 	uint64_t generation = listener->dispatch.generation;

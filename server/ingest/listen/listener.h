@@ -34,7 +34,7 @@ void fp_listener_stop(struct fp_listener *listener);
 void fp_listener_finish(struct fp_listener *listener);
 
 /* Takes over `directives`. When it returns, the agents that are connected have been sent them. */
-void fp_listener_apply(struct fp_listener *listener, struct fp_buffer *directives);
+void fp_listener_apply(struct fp_listener *listener, struct fp_directives *directives);
 
 size_t fp_listener_progress(struct fp_listener *listener,
                             struct fp_progress progress[FP_MAX_TRACE_REQUESTS]);

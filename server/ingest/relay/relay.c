@@ -123,7 +123,7 @@ static bool obey_answer(struct fp_relay *relay, struct fp_error *error)
 {
 	const struct fp_buffer *answer = &relay->answer;
 	size_t magic_size = strlen(FP_ANSWER_MAGIC);
-	struct fp_buffer directives = {0};
+	struct fp_directives directives = {0};
 
 	if (answer->size < magic_size || memcmp(answer->data, FP_ANSWER_MAGIC, magic_size) != 0) {
 		return not_a_collector(relay, error);
@@ -134,7 +134,7 @@ static bool obey_answer(struct fp_relay *relay, struct fp_error *error)
 	if (read) {
 		fp_listener_apply(relay->listener, &directives);
 	}
-	fp_buffer_finish(&directives);
+	fp_array_finish(&directives);
 	return read;
 }
 

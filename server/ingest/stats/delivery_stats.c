@@ -28,32 +28,24 @@ const char *const fp_rejection_names[FP_REJECTION_COUNT] = {
 
 const char *const fp_presence_names[FP_PRESENCE_COUNT] = {"connected", "finished", "lost"};
 
-struct fp_agent_stats **fp_delivery_stats_agents(const struct fp_delivery_stats *stats,
-                                                 size_t *count)
-{
-	*count = stats->agent_list.size / sizeof(struct fp_agent_stats *);
-	return (struct fp_agent_stats **)stats->agent_list.data;
-}
-
 void fp_delivery_stats_finish(struct fp_delivery_stats *stats)
 {
-	size_t count;
-	struct fp_agent_stats **agent_list = fp_delivery_stats_agents(stats, &count);
+	struct fp_agent_stats **agent_list = stats->agent_list.items;
+	size_t count = stats->agent_list.count;
 
 	for (size_t i = 0; i < count; i++) {
 		free(agent_list[i]);
 	}
-	fp_buffer_finish(&stats->agent_list);
+	fp_array_finish(&stats->agent_list);
 	fp_index_finish(&stats->index);
 	*stats = (struct fp_delivery_stats){0};
 }
 
 struct fp_agent_stats *fp_delivery_stats_find(const struct fp_delivery_stats *stats, uint64_t id)
 {
-	size_t count;
 	uint32_t position = fp_index_find(&stats->index, id);
 
-	return position != FP_NONE ? fp_delivery_stats_agents(stats, &count)[position] : NULL;
+	return position != FP_NONE ? stats->agent_list.items[position] : NULL;
 }
 
 bool fp_delivery_stats_have_room(const struct fp_delivery_stats *stats, struct fp_bytes labels)
@@ -65,21 +57,18 @@ bool fp_delivery_stats_have_room(const struct fp_delivery_stats *stats, struct f
 struct fp_agent_stats *fp_delivery_stats_open(struct fp_delivery_stats *stats, uint64_t id,
                                               struct fp_bytes labels)
 {
-	size_t count;
-
-	fp_delivery_stats_agents(stats, &count);
+	size_t count = stats->agent_list.count;
 	if (!fp_delivery_stats_have_room(stats, labels)) {
 		return NULL;
 	}
 	struct fp_agent_stats *agent_stats = calloc(1, sizeof(*agent_stats) + labels.size);
-	if (agent_stats == NULL ||
-	    fp_buffer_reserve(&stats->agent_list, sizeof(struct fp_agent_stats *)) == NULL ||
+	if (agent_stats == NULL || !fp_array_reserve(&stats->agent_list, 1) ||
 	    fp_index_add(&stats->index, id, (uint32_t)count) != count) {
 		stats->agent_list.failed = false;
 		free(agent_stats);
 		return NULL;
 	}
-	fp_write(&stats->agent_list, &agent_stats, sizeof(struct fp_agent_stats *));
+	fp_array_add(&stats->agent_list, agent_stats);
 	agent_stats->id = id;
 	agent_stats->labels_size = labels.size;
 	memcpy(agent_stats->labels, labels.data, labels.size);
@@ -185,8 +174,8 @@ static int compare_worth(const void *left, const void *right)
 
 bool fp_delivery_stats_sweep(struct fp_delivery_stats *stats, int64_t now_unix_us)
 {
-	size_t count;
-	struct fp_agent_stats **agent_list = fp_delivery_stats_agents(stats, &count);
+	struct fp_agent_stats **agent_list = stats->agent_list.items;
+	size_t count = stats->agent_list.count;
 	size_t kept = 0;
 	size_t kept_bytes = 0;
 	size_t finished = 0;
@@ -196,7 +185,7 @@ bool fp_delivery_stats_sweep(struct fp_delivery_stats *stats, int64_t now_unix_u
 	if (!fp_index_reserve(&index, (uint32_t)count)) {
 		return false;
 	}
-	fp_buffer_sort(&stats->agent_list, sizeof(struct fp_agent_stats *), compare_worth);
+	fp_array_sort(&stats->agent_list, compare_worth);
 	for (size_t i = 0; i < count; i++) {
 		struct fp_agent_stats *agent_stats = agent_list[i];
 		if (agent_stats->udp && agent_stats->presence == FP_AGENT_CONNECTED &&
@@ -213,7 +202,7 @@ bool fp_delivery_stats_sweep(struct fp_delivery_stats *stats, int64_t now_unix_u
 			kept_bytes += agent_stats->labels_size;
 		}
 	}
-	stats->agent_list.size = kept * sizeof(struct fp_agent_stats *);
+	stats->agent_list.count = kept;
 	fp_index_finish(&stats->index);
 	stats->index = index;
 	/* A floor in the future, by an agent's clock or by our own, would keep every new agent out.
@@ -225,8 +214,8 @@ bool fp_delivery_stats_sweep(struct fp_delivery_stats *stats, int64_t now_unix_u
 
 void fp_delivery_stats_hang_up(struct fp_delivery_stats *stats)
 {
-	size_t count;
-	struct fp_agent_stats **agent_list = fp_delivery_stats_agents(stats, &count);
+	struct fp_agent_stats **agent_list = stats->agent_list.items;
+	size_t count = stats->agent_list.count;
 
 	for (size_t i = 0; i < count; i++) {
 		if (!agent_list[i]->udp && agent_list[i]->presence == FP_AGENT_CONNECTED) {

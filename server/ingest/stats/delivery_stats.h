@@ -7,6 +7,7 @@
 #ifndef FP_SERVER_INGEST_STATS_DELIVERY_STATS_H
 #define FP_SERVER_INGEST_STATS_DELIVERY_STATS_H
 
+#include "proto/array.h"
 #include "proto/batch.h"
 
 /* The numbers of these enums are stored: add at the end only, with a new BOOKS_VERSION. */
@@ -82,15 +83,13 @@ struct fp_delivery_stats {
 	uint64_t spooled;             /* received by this relay, and not yet forwarded */
 	uint32_t replay_floor_unix_s; /* older datagrams may be from an agent that was settled */
 
-	struct fp_buffer agent_list; /* of struct fp_agent_stats *, which never move */
+	FP_ARRAY(struct fp_agent_stats *) agent_list; /* never move */
 	struct fp_index index;
 	size_t labels_bytes;
 };
 
 void fp_delivery_stats_finish(struct fp_delivery_stats *stats);
 
-struct fp_agent_stats **fp_delivery_stats_agents(const struct fp_delivery_stats *stats,
-                                                 size_t *count);
 struct fp_agent_stats *fp_delivery_stats_find(const struct fp_delivery_stats *stats, uint64_t id);
 
 bool fp_delivery_stats_have_room(const struct fp_delivery_stats *stats, struct fp_bytes labels);

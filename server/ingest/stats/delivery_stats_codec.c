@@ -83,8 +83,8 @@ enum fp_status fp_delivery_stats_encode(const struct fp_delivery_stats *stats,
                                         struct fp_codec *codec, struct fp_buffer *out)
 {
 	struct fp_buffer plain = {0};
-	size_t count;
-	struct fp_agent_stats **agent_list = fp_delivery_stats_agents(stats, &count);
+	struct fp_agent_stats **agent_list = stats->agent_list.items;
+	size_t count = stats->agent_list.count;
 
 	fp_write_u8(&plain, STATS_VERSION);
 	fp_write_u64(&plain, stats->listener);

@@ -96,10 +96,10 @@ static void destroy(struct fp_store *base)
 {
 	struct fp_clickhouse *store = (struct fp_clickhouse *)base;
 
-	for (size_t i = 0; i < store->servers.size / sizeof(void *); i++) {
-		fp_remote_destroy(((struct fp_remote **)store->servers.data)[i]);
+	for (size_t i = 0; i < store->servers.count; i++) {
+		fp_remote_destroy(store->servers.items[i]);
 	}
-	fp_buffer_finish(&store->servers);
+	fp_array_finish(&store->servers);
 	fp_buffer_finish(&store->settings);
 	fp_buffer_finish(&store->history);
 	fp_buffer_finish(&store->valid);
@@ -162,7 +162,7 @@ static bool take_url(struct fp_clickhouse *store, char *url, struct fp_error *er
 	if (server == NULL) {
 		return false;
 	}
-	fp_write(&store->servers, (const void *)&server, sizeof(void *));
+	fp_array_add(&store->servers, server);
 	if (!fp_check_buffer(error, &store->servers)) {
 		fp_remote_destroy(server);
 		return false;
@@ -195,7 +195,7 @@ struct fp_store *fp_clickhouse_create(const char *urls, enum fp_store_mode mode,
 	}
 	free(copy);
 	store->all = *store->cluster != '\0' ? "_all" : "";
-	if (ok && *store->cluster == '\0' && store->servers.size > sizeof(void *)) {
+	if (ok && *store->cluster == '\0' && store->servers.count > 1) {
 		ok = fp_fail_as(error, FP_FAULT_INPUT,
 		                "several ClickHouse servers need ?cluster=NAME");
 	}

@@ -7,6 +7,7 @@
 #ifndef FP_SERVER_STORE_CLICKHOUSE_CLICKHOUSE_H
 #define FP_SERVER_STORE_CLICKHOUSE_CLICKHOUSE_H
 
+#include "proto/array.h"
 #include "server/base/remote.h"
 #include "server/store/kept.h"
 #include "server/store/sql.h"
@@ -30,7 +31,7 @@ struct fp_head {
 
 struct fp_clickhouse {
 	struct fp_store base;
-	struct fp_buffer servers; /* pointers to struct fp_remote; queries go to the first */
+	FP_ARRAY(struct fp_remote *) servers; /* queries go to the first */
 	char database[64], cluster[64];
 	const char *all; /* the suffix of the tables that span the cluster; "" with no cluster */
 	bool on_cluster; /* tables are made and altered by ClickHouse, not by us on each server */
@@ -137,18 +138,20 @@ struct fp_listed_entry {
 	int64_t written_s;
 };
 
+FP_NAMED_ARRAY(fp_listed_entries, struct fp_listed_entry);
+
 /* Appends a struct fp_listed_entry for each that is not aggregated, each origin's in order. */
 bool fp_clickhouse_unaggregated(struct fp_clickhouse *store, int64_t from_unix_us,
-                                int64_t to_unix_us, struct fp_buffer *listed,
+                                int64_t to_unix_us, struct fp_listed_entries *listed,
                                 struct fp_error *error);
 
 bool fp_clickhouse_entries(struct fp_store *base, int64_t from_unix_us, int64_t to_unix_us,
                            bool *complete, fp_journal_entry_fn *visit, void *context,
                            struct fp_error *error);
-bool fp_clickhouse_watermarks(struct fp_store *base, struct fp_buffer *watermarks,
+bool fp_clickhouse_watermarks(struct fp_store *base, struct fp_watermarks *watermarks,
                               struct fp_error *error);
 bool fp_clickhouse_windows(struct fp_store *base, int64_t from_unix_us, int64_t to_unix_us,
-                           struct fp_buffer *windows, struct fp_error *error);
+                           struct fp_windows *windows, struct fp_error *error);
 bool fp_clickhouse_rollups(struct fp_store *base, const struct fp_window *windows, size_t count,
                            enum fp_scope scope, const char *name, fp_rollup_fn *visit,
                            void *context, struct fp_error *error);

@@ -8,7 +8,8 @@
 #define LOADED_ENTRIES 2000
 
 static bool list_entries(struct fp_clickhouse *store, int64_t since_s, int64_t from_unix_us,
-                         int64_t to_unix_us, struct fp_buffer *listed, struct fp_error *error)
+                         int64_t to_unix_us, struct fp_listed_entries *listed,
+                         struct fp_error *error)
 {
 	struct fp_answer answer = fp_clickhouse_ask(
 		store, error,
@@ -26,22 +27,22 @@ static bool list_entries(struct fp_clickhouse *store, int64_t since_s, int64_t f
 	     fp_answer_numbers(&answer, &row.written_s, 1);
 	     last = row.entry) {
 		if (row.entry.origin != last.origin || row.entry.sequence != last.sequence) {
-			fp_write(listed, &row, sizeof(row));
+			fp_array_add(listed, row);
 		}
 	}
 	return fp_answer_finish(&answer) && fp_check_buffer(error, listed);
 }
 
 bool fp_clickhouse_unaggregated(struct fp_clickhouse *store, int64_t from_unix_us,
-                                int64_t to_unix_us, struct fp_buffer *listed,
+                                int64_t to_unix_us, struct fp_listed_entries *listed,
                                 struct fp_error *error)
 {
 	if (!list_entries(store, store->head.aggregated_before_s, from_unix_us, to_unix_us, listed,
 	                  error)) {
 		return false;
 	}
-	struct fp_listed_entry *rows = (struct fp_listed_entry *)listed->data;
-	size_t count = listed->size / sizeof(*rows);
+	struct fp_listed_entry *rows = listed->items;
+	size_t count = listed->count;
 	struct fp_buffer origins = {0};
 	size_t kept = 0;
 
@@ -74,7 +75,7 @@ bool fp_clickhouse_unaggregated(struct fp_clickhouse *store, int64_t from_unix_u
 			rows[kept++] = rows[i];
 		}
 	}
-	listed->size = kept * sizeof(*rows);
+	listed->count = kept;
 	fp_buffer_finish(&origins);
 	return fp_answer_finish(&answer);
 }
@@ -131,7 +132,7 @@ bool fp_clickhouse_entries(struct fp_store *base, int64_t from_unix_us, int64_t 
                            struct fp_error *error)
 {
 	struct fp_clickhouse *store = (struct fp_clickhouse *)base;
-	struct fp_buffer listed = {0};
+	struct fp_listed_entries listed = {0};
 	bool ok = fp_clickhouse_look(store, error);
 
 	if (complete == NULL) {
@@ -146,16 +147,15 @@ bool fp_clickhouse_entries(struct fp_store *base, int64_t from_unix_us, int64_t 
 		     (!*complete || to_unix_us <= from_unix_us ||
 		      list_entries(store, since_s, from_unix_us, to_unix_us, &listed, error));
 	}
-	const struct fp_listed_entry *rows = (const struct fp_listed_entry *)listed.data;
-	for (size_t at = 0, end = 0, count = listed.size / sizeof(*rows); ok && at < count;
-	     at = end) {
+	const struct fp_listed_entry *rows = listed.items;
+	for (size_t at = 0, end = 0, count = listed.count; ok && at < count; at = end) {
 		for (size_t bytes = 0;
 		     end < count && end - at < LOADED_ENTRIES && bytes < LOADED_BYTES; end++) {
 			bytes += rows[end].entry.batches.size;
 		}
 		ok = load_entries(store, &rows[at], end - at, visit, context, error);
 	}
-	fp_buffer_finish(&listed);
+	fp_array_finish(&listed);
 	return ok;
 }
 
@@ -163,12 +163,12 @@ bool fp_clickhouse_entries(struct fp_store *base, int64_t from_unix_us, int64_t 
  * A journal entry that is older, and not aggregated, may have landed too late for the leader to
  * notice. It does not count as stored, so its retry is written again.
  */
-bool fp_clickhouse_watermarks(struct fp_store *base, struct fp_buffer *watermarks,
+bool fp_clickhouse_watermarks(struct fp_store *base, struct fp_watermarks *watermarks,
                               struct fp_error *error)
 {
 	struct fp_clickhouse *store = (struct fp_clickhouse *)base;
-	struct fp_watermark *wanted = (struct fp_watermark *)watermarks->data;
-	size_t count = watermarks->size / sizeof(*wanted);
+	struct fp_watermark *wanted = watermarks->items;
+	size_t count = watermarks->count;
 	struct fp_buffer origins = {0};
 	struct fp_answer answer = {.failed = true};
 
@@ -193,7 +193,9 @@ bool fp_clickhouse_watermarks(struct fp_store *base, struct fp_buffer *watermark
 		for (size_t i = 0; i < count; i++) {
 			wanted[i] = wanted[i].origin == watermark.origin ? watermark : wanted[i];
 		}
-		fp_write(watermarks, &watermark, count == 0 ? sizeof(watermark) : 0);
+		if (count == 0) {
+			fp_array_add(watermarks, watermark);
+		}
 	}
 	fp_buffer_finish(&origins);
 	return fp_answer_finish(&answer) && fp_check_buffer(error, watermarks);

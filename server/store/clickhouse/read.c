@@ -9,7 +9,7 @@
 #define REQUEST_HEAD_BYTES 100
 
 bool fp_clickhouse_windows(struct fp_store *base, int64_t from_unix_us, int64_t to_unix_us,
-                           struct fp_buffer *windows, struct fp_error *error)
+                           struct fp_windows *windows, struct fp_error *error)
 {
 	struct fp_clickhouse *store = (struct fp_clickhouse *)base;
 
@@ -25,7 +25,7 @@ bool fp_clickhouse_windows(struct fp_store *base, int64_t from_unix_us, int64_t 
 	                          store->all, from_unix_us, to_unix_us, store->valid.data);
 	for (struct fp_window window;
 	     fp_answer_read(&answer, &fp_window_table, fp_window_table.count, &window);) {
-		fp_write(windows, &window, sizeof(window));
+		fp_array_add(windows, window);
 		windows->failed |= fp_index_add(&store->partitions, window.id,
 		                                fp_partition_of(&window)) == FP_NONE;
 	}
@@ -145,7 +145,8 @@ const struct fp_table fp_shape_table = {"shapes", sizeof(struct fp_kept_request)
 /* The answers hold the bytes that the rows point to. */
 struct loading {
 	struct fp_answer shapes, bodies;
-	struct fp_buffer shape_bytes, sql;
+	FP_ARRAY(struct fp_bytes) shape_bytes;
+	struct fp_buffer sql;
 	struct fp_index shape_index, wanted;
 };
 
@@ -170,7 +171,7 @@ static bool load_shapes(struct fp_clickhouse *store, struct loading *loading,
 		store->all, loading->sql.data);
 	for (struct fp_kept_request row;
 	     fp_answer_read(&loading->shapes, &fp_shape_table, 2, &row);) {
-		fp_write(&loading->shape_bytes, &row.shape, sizeof(row.shape));
+		fp_array_add(&loading->shape_bytes, row.shape);
 		loading->shape_bytes.failed |= fp_index_add(&loading->shape_index, row.shape_id,
 		                                            loading->shape_index.count) == FP_NONE;
 	}
@@ -220,13 +221,13 @@ bool fp_clickhouse_bodies(struct fp_store *base, const struct fp_kept_request *r
 	                          fp_kept_request_table.count - 1, &whole);) {
 		uint32_t shape = fp_index_find(&loading.shape_index, whole.shape_id);
 		if (shape != FP_NONE) {
-			whole.shape = ((const struct fp_bytes *)loading.shape_bytes.data)[shape];
+			whole.shape = loading.shape_bytes.items[shape];
 		}
 		ok = fp_index_find(&loading.wanted, fp_kept_key(whole.id, whole.part)) == FP_NONE ||
 		     visit(context, &whole);
 	}
 	fp_answer_finish(&loading.shapes);
-	fp_buffer_finish(&loading.shape_bytes);
+	fp_array_finish(&loading.shape_bytes);
 	fp_buffer_finish(&loading.sql);
 	fp_index_finish(&loading.shape_index);
 	fp_index_finish(&loading.wanted);

@@ -105,7 +105,7 @@ static bool learn_cluster(struct fp_clickhouse *store, struct fp_error *error)
 	if (!fp_answer_finish(&answer)) {
 		return false;
 	}
-	int64_t given = (int64_t)(store->servers.size / sizeof(void *));
+	int64_t given = (int64_t)store->servers.count;
 	if (cluster[0] == 0) {
 		return fp_fail_as(error, FP_FAULT_INPUT, "ClickHouse has no cluster named %s",
 		                  store->cluster);

@@ -27,17 +27,17 @@ struct sweep {
 /* Moves the time before which the journal need not be read. The next commit publishes it. */
 static bool advance(struct fp_clickhouse *store, struct fp_error *error)
 {
-	struct fp_buffer listed = {0};
+	struct fp_listed_entries listed = {0};
 	int64_t before_s = store->head.now_s - FP_CLICKHOUSE_LANDING_S;
 	bool ok = fp_clickhouse_unaggregated(store, 0, FP_END_OF_TIME_US, &listed, error);
-	const struct fp_listed_entry *rows = (const struct fp_listed_entry *)listed.data;
+	const struct fp_listed_entry *rows = listed.items;
 
-	for (size_t i = 0; ok && i < listed.size / sizeof(*rows); i++) {
+	for (size_t i = 0; ok && i < listed.count; i++) {
 		before_s = FP_MIN(before_s, rows[i].written_s);
 	}
 	store->aggregated_before_s =
 		ok ? FP_MAX(store->aggregated_before_s, before_s) : store->aggregated_before_s;
-	fp_buffer_finish(&listed);
+	fp_array_finish(&listed);
 	return ok;
 }
 

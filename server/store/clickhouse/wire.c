@@ -15,7 +15,7 @@ const struct fp_dialect fp_clickhouse_dialect = {"unhex('", "')", "unhex('", "')
 
 static struct fp_remote **servers_of(const struct fp_clickhouse *store)
 {
-	return (struct fp_remote **)store->servers.data;
+	return store->servers.items;
 }
 
 /* `query` goes in the URL if `body` is data. Whatever the server refuses may work later. */
@@ -94,7 +94,7 @@ bool fp_clickhouse_define(struct fp_clickhouse *store, struct fp_error *error, c
                           const char *name, const char *rest, ...)
 {
 	struct fp_buffer sql = {0};
-	size_t count = store->on_cluster ? 1 : store->servers.size / sizeof(void *);
+	size_t count = store->on_cluster ? 1 : store->servers.count;
 	va_list arguments;
 
 	va_start(arguments, rest);

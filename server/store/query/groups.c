@@ -15,8 +15,9 @@ struct tally {
 	struct fp_query_source source;
 	struct fp_groups *answer;
 	const char *key;
-	struct fp_buffer groups; /* struct fp_group, each with the summary of its samples */
-	struct fp_buffer traces; /* for each group, the summary of its traces or NULL */
+	FP_ARRAY(struct fp_group) groups; /* each with the summary of its samples */
+	FP_ARRAY(struct fp_summary *)
+	traces; /* for each group, the summary of its traces or NULL */
 	struct fp_index index;
 	int64_t first_step_unix_us;
 };
@@ -40,8 +41,8 @@ static uint32_t find_named(struct tally *tally, const char *name)
 	}
 	uint32_t at = fp_index_add(&tally->index, key, count);
 	if (at == count) {
-		struct fp_group *group = fp_buffer_extend(&tally->groups, sizeof(*group));
-		if (group == NULL || fp_buffer_extend(&tally->traces, sizeof(void *)) == NULL ||
+		struct fp_group *group = fp_array_extend(&tally->groups, 1);
+		if (group == NULL || fp_array_extend(&tally->traces, 1) == NULL ||
 		    (group->name = fp_arena_copy(&tally->answer->strings, name)) == NULL) {
 			return FP_NONE;
 		}
@@ -51,7 +52,7 @@ static uint32_t find_named(struct tally *tally, const char *name)
 
 static uint32_t find_step(const struct tally *tally, int64_t unix_us)
 {
-	int64_t last = (int64_t)(tally->groups.size / sizeof(struct fp_group)) - 1;
+	int64_t last = (int64_t)tally->groups.count - 1;
 	return (uint32_t)FP_MAX(
 		0, FP_MIN((unix_us - tally->first_step_unix_us) / tally->answer->step_us, last));
 }
@@ -64,9 +65,9 @@ static struct fp_summary *find_summary(struct tally *tally, const char *name, in
 	struct fp_summary *summary = NULL;
 
 	if (at != FP_NONE && kind == FP_KIND_SAMPLE) {
-		summary = &((struct fp_group *)tally->groups.data)[at].summary;
+		summary = &tally->groups.items[at].summary;
 	} else if (at != FP_NONE) {
-		struct fp_summary **traces = (struct fp_summary **)tally->traces.data + at;
+		struct fp_summary **traces = tally->traces.items + at;
 		summary = *traces = *traces != NULL ? *traces : calloc(1, sizeof(**traces));
 	}
 	tally->answer->notes.empty = false;
@@ -112,8 +113,7 @@ static bool visit_kept(struct tally *tally, size_t limit, fp_head_fn *visit)
 	struct fp_query_source *source = &tally->source;
 	struct fp_kept_scan scan = {.limit = limit};
 	bool ok = fp_kept_scan(source->store, source->selection, &scan, source->error);
-	const struct fp_kept_request *requests =
-		(const struct fp_kept_request *)scan.rows.items.data;
+	const struct fp_kept_request *requests = fp_rows_requests(&scan.rows);
 
 	for (size_t i = 0; ok && i < scan.rows.count; i++) {
 		struct fp_profile head;
@@ -161,11 +161,11 @@ static void add_traces(struct fp_group *group, const struct fp_summary *traces)
 static bool conclude(struct tally *tally, bool ok)
 {
 	struct fp_groups *answer = tally->answer;
-	struct fp_summary **traces = (struct fp_summary **)tally->traces.data;
+	struct fp_summary **traces = tally->traces.items;
 
-	answer->groups = (struct fp_group *)tally->groups.data;
-	answer->count = ok ? tally->groups.size / sizeof(struct fp_group) : 0;
-	for (size_t i = 0; i < tally->traces.size / sizeof(void *); i++) {
+	answer->groups = tally->groups.items;
+	answer->count = ok ? tally->groups.count : 0;
+	for (size_t i = 0; i < tally->traces.count; i++) {
 		answer->groups[i].timed = answer->groups[i].summary.sums.requests;
 		if (traces[i] != NULL) {
 			add_traces(&answer->groups[i], traces[i]);
@@ -173,7 +173,7 @@ static bool conclude(struct tally *tally, bool ok)
 		}
 	}
 	fp_query_source_finish(&tally->source);
-	fp_buffer_finish(&tally->traces);
+	fp_array_finish(&tally->traces);
 	fp_index_finish(&tally->index);
 	return ok;
 }
@@ -208,7 +208,7 @@ bool fp_query_groups(struct fp_store *store, const struct fp_selection *selectio
 	if (!conclude(&tally, fp_query_source_init(&tally.source, key) && count_all(&tally))) {
 		return false;
 	}
-	fp_buffer_sort(&tally.groups, sizeof(struct fp_group), most_time_first);
+	fp_array_sort(&tally.groups, most_time_first);
 	return true;
 }
 
@@ -274,8 +274,8 @@ static bool lay_out_steps(struct tally *tally, uint32_t max_steps)
 	}
 	/* Where the short windows have expired, steps can be no shorter than those that are left.
 	 */
-	const struct fp_window *plan = (const struct fp_window *)source->plan.data;
-	for (size_t i = 0; i < source->plan.size / sizeof(*plan); i++) {
+	const struct fp_window *plan = source->plan.items;
+	for (size_t i = 0; i < source->plan.count; i++) {
 		top = FP_MAX(top, plan[i].tier);
 	}
 	step_us = tally->answer->step_us = round_step(step_us, fp_tier_us[top]);
@@ -285,8 +285,8 @@ static bool lay_out_steps(struct tally *tally, uint32_t max_steps)
 		(size_t)FP_MAX(0, source->notes->to_unix_us - 1 - tally->first_step_unix_us) /
 			step_us +
 		1;
-	struct fp_group *groups = fp_buffer_extend(&tally->groups, count * sizeof(*groups));
-	if (groups == NULL || fp_buffer_extend(&tally->traces, count * sizeof(void *)) == NULL) {
+	struct fp_group *groups = fp_array_extend(&tally->groups, count);
+	if (groups == NULL || fp_array_extend(&tally->traces, count) == NULL) {
 		return fp_check(source->error, FP_NO_MEMORY, counting);
 	}
 	for (size_t i = 0; i < count; i++) {

@@ -24,7 +24,7 @@ static int largest_first(const void *left, const void *right, void *sort)
 static bool trim(struct search *search)
 {
 	struct fp_kept_scan *answer = search->answer;
-	struct fp_kept_request *requests = (struct fp_kept_request *)answer->rows.items.data;
+	struct fp_kept_request *requests = fp_rows_requests(&answer->rows);
 	struct fp_rows best = {.table = &fp_kept_request_table};
 	bool ok = true;
 
@@ -165,7 +165,7 @@ bool fp_query_requests(struct fp_store *store, const struct fp_selection *select
 	page->more = scan.more;
 	for (size_t i = page->offset; ok && i < scan.rows.count; i++) {
 		struct fp_profile head;
-		fp_kept_head((const struct fp_kept_request *)scan.rows.items.data + i, &head);
+		fp_kept_head(fp_rows_requests(&scan.rows) + i, &head);
 		ok = visit(context, &head,
 		           fp_index_find(&pinned, fp_kept_key(head.id, 0)) != FP_NONE);
 	}

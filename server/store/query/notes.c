@@ -103,7 +103,7 @@ bool fp_query_nearby(struct fp_store *store, const struct fp_selection *selectio
 
 bool fp_query_size(struct fp_store *store, struct fp_store_size *size, struct fp_error *error)
 {
-	struct fp_buffer listed = {0};
+	struct fp_windows listed = {0};
 
 	*size = (struct fp_store_size){0};
 	if (!store->ops->begin(store, error)) {
@@ -113,13 +113,13 @@ bool fp_query_size(struct fp_store *store, struct fp_store_size *size, struct fp
 	          store->ops->windows(store, 0, FP_END_OF_TIME_US, &listed, error);
 	store->ops->end(store);
 
-	const struct fp_window *windows = (const struct fp_window *)listed.data;
-	for (size_t i = 0; ok && i < listed.size / sizeof(*windows); i++) {
+	const struct fp_window *windows = listed.items;
+	for (size_t i = 0; ok && i < listed.count; i++) {
 		size->tier_bytes[windows[i].tier] += windows[i].bytes;
 		if (i == 0 || windows[i].start_unix_us < size->oldest_unix_us) {
 			size->oldest_unix_us = windows[i].start_unix_us;
 		}
 	}
-	fp_buffer_finish(&listed);
+	fp_array_finish(&listed);
 	return ok;
 }

@@ -28,7 +28,7 @@ struct query {
 
 	struct fp_rows rollups;
 	uint64_t part_count; /* requests and progress reports */
-	struct fp_buffer parts;
+	FP_ARRAY(struct part) parts;
 	struct fp_index part_index;
 	struct fp_arena routes;
 	struct fp_packer packer;
@@ -52,14 +52,14 @@ static struct part *find_part(struct query *query, const char *route)
 	if (at == count) {
 		struct part part = {
 			.route = fp_arena_copy(&query->routes, query->by_route ? route : "")};
-		fp_write(&query->parts, &part, sizeof(part));
+		fp_array_add(&query->parts, part);
 		query->parts.failed |= part.route == NULL;
 	}
 	if (at == FP_NONE || query->parts.failed) {
 		fp_check(query->source.error, FP_NO_MEMORY, merging);
 		return NULL;
 	}
-	return (struct part *)query->parts.data + at;
+	return query->parts.items + at;
 }
 
 static bool add_profile(struct query *query, const struct fp_profile *profile)
@@ -96,8 +96,7 @@ static bool add_kept(void *context, const struct fp_kept_request *request)
 /* How many of the newest are within `max_bytes`; at least one. */
 static size_t count_fitting(const struct fp_kept_scan *scan, size_t max_bytes)
 {
-	const struct fp_kept_request *requests =
-		(const struct fp_kept_request *)scan->rows.items.data;
+	const struct fp_kept_request *requests = fp_rows_requests(&scan->rows);
 	size_t count = 0;
 
 	for (size_t bytes = 0; count < scan->rows.count && bytes < max_bytes; count++) {
@@ -108,8 +107,7 @@ static size_t count_fitting(const struct fp_kept_scan *scan, size_t max_bytes)
 
 static bool merge_bodies(struct query *query, const struct fp_kept_scan *scan, size_t count)
 {
-	const struct fp_kept_request *requests =
-		(const struct fp_kept_request *)scan->rows.items.data;
+	const struct fp_kept_request *requests = fp_rows_requests(&scan->rows);
 	struct fp_store *store = query->source.store;
 	bool ok = true;
 
@@ -129,8 +127,7 @@ static bool merge_kept(struct query *query)
 	size_t count = count_fitting(&scan, one ? SIZE_MAX : KEPT_MERGED_BYTES);
 
 	if (ok && (scan.more || count < scan.rows.count)) {
-		fp_query_source_cut(source, (const struct fp_kept_request *)scan.rows.items.data +
-		                                    count - 1);
+		fp_query_source_cut(source, fp_rows_requests(&scan.rows) + count - 1);
 	}
 	ok = ok && merge_bodies(query, &scan, count);
 	fp_rows_finish(&scan.rows);
@@ -230,16 +227,16 @@ static bool add_merged(void *context, const struct fp_piece *pieces, size_t coun
 
 static bool merge_rollups(struct query *query)
 {
-	const struct fp_rollup *rollups = (const struct fp_rollup *)query->rollups.items.data;
-	struct fp_buffer pieces = {0};
+	const struct fp_rollup *rollups = fp_rows_rollups(&query->rollups);
+	struct fp_pieces pieces = {0};
 
 	for (size_t i = 0; i < query->rollups.count; i++) {
 		struct fp_piece piece = {&rollups[i], route_key(query, rollups[i].name)};
-		fp_write(&pieces, &piece, sizeof(piece));
+		fp_array_add(&pieces, piece);
 	}
 	bool ok = fp_parallel_merge(query->source.store, &pieces, true, add_merged, query,
 	                            query->source.error);
-	fp_buffer_finish(&pieces);
+	fp_array_finish(&pieces);
 	return ok;
 }
 
@@ -278,14 +275,14 @@ bool fp_query_profiles(struct fp_store *store, const struct fp_selection *select
 	}
 	fp_query_source_finish(&query.source);
 
-	struct part *parts = (struct part *)query.parts.data;
-	for (size_t i = 0; i < query.parts.size / sizeof(*parts); i++) {
+	struct part *parts = query.parts.items;
+	for (size_t i = 0; i < query.parts.count; i++) {
 		ok = ok && (parts[i].builder.profile.node_count == 0 ||
 		            hand_over(&query, parts[i].route, &parts[i].builder));
 		fp_builder_finish(&parts[i].builder);
 	}
 	fp_rows_finish(&query.rollups);
-	fp_buffer_finish(&query.parts);
+	fp_array_finish(&query.parts);
 	fp_index_finish(&query.part_index);
 	fp_arena_finish(&query.routes);
 	fp_packer_finish(&query.packer);

@@ -114,7 +114,7 @@ static void note_range(struct fp_query_source *source)
 
 bool fp_query_source_plan(struct fp_query_source *source, enum fp_tier top)
 {
-	fp_buffer_clear(&source->plan);
+	fp_array_clear(&source->plan);
 	fp_catalog_plan(&source->catalog, top, &source->from_unix_us, &source->to_unix_us,
 	                &source->plan);
 	note_range(source);
@@ -150,7 +150,7 @@ void fp_query_source_finish(struct fp_query_source *source)
 		source->store->ops->end(source->store);
 	}
 	fp_catalog_finish(&source->catalog);
-	fp_buffer_finish(&source->plan);
+	fp_array_finish(&source->plan);
 	fp_unpacker_finish(&source->unpacker);
 }
 
@@ -191,12 +191,11 @@ static bool filter_rollup(void *context, const struct fp_rollup *rollup)
 bool fp_query_source_rollups(struct fp_query_source *source, fp_rollup_fn *visit, void *context)
 {
 	struct filter filter = {.source = source, .visit_rollup = visit, .context = context};
-	size_t count = source->plan.size / sizeof(struct fp_window);
+	size_t count = source->plan.count;
 
 	return count == 0 ||
 	       source->store->ops->rollups(
-		       source->store, (const struct fp_window *)source->plan.data, count,
-		       source->scope,
+		       source->store, source->plan.items, count, source->scope,
 		       fp_selection_exact(source->selection, scope_keys[source->scope]),
 		       filter_rollup, &filter, source->error);
 }

@@ -22,7 +22,7 @@ struct fp_query_source {
 	enum fp_scope scope;
 	int64_t from_unix_us, to_unix_us;
 	struct fp_catalog catalog;
-	struct fp_buffer plan; /* struct fp_window */
+	struct fp_windows plan;
 	struct fp_unpacker unpacker;
 	bool begun;
 };

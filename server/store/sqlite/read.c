@@ -44,11 +44,11 @@ bool fp_sqlite_entries(struct fp_store *store, int64_t from_unix_us, int64_t to_
 	return fp_sqlite_statement_finish(&select);
 }
 
-bool fp_sqlite_watermarks(struct fp_store *store, struct fp_buffer *watermarks,
+bool fp_sqlite_watermarks(struct fp_store *store, struct fp_watermarks *watermarks,
                           struct fp_error *error)
 {
-	struct fp_watermark *wanted = (struct fp_watermark *)watermarks->data;
-	size_t count = watermarks->size / sizeof(*wanted);
+	struct fp_watermark *wanted = watermarks->items;
+	size_t count = watermarks->count;
 	struct fp_sqlite_statement select =
 		fp_sqlite_statement_prepare(store, error, "SELECT origin, sequence FROM marks %s",
 	                                    count > 0 ? "WHERE origin = ?1" : "");
@@ -62,13 +62,13 @@ bool fp_sqlite_watermarks(struct fp_store *store, struct fp_buffer *watermarks,
 		}
 	}
 	while (count == 0 && fp_sqlite_statement_read(&select, &fp_watermark_table, &watermark)) {
-		fp_write(watermarks, &watermark, sizeof(watermark));
+		fp_array_add(watermarks, watermark);
 	}
 	return fp_sqlite_statement_finish(&select) && fp_check_buffer(error, watermarks);
 }
 
 bool fp_sqlite_windows(struct fp_store *store, int64_t from_unix_us, int64_t to_unix_us,
-                       struct fp_buffer *windows, struct fp_error *error)
+                       struct fp_windows *windows, struct fp_error *error)
 {
 	struct fp_sqlite_statement select = fp_sqlite_statement_prepare(
 		store, error, "SELECT %s FROM windows WHERE start_us >= ?1 AND start_us < ?2",
@@ -77,7 +77,7 @@ bool fp_sqlite_windows(struct fp_store *store, int64_t from_unix_us, int64_t to_
 	fp_sqlite_statement_bind(&select, 2, to_unix_us);
 	for (struct fp_window window;
 	     fp_sqlite_statement_read(&select, &fp_window_table, &window);) {
-		fp_write(windows, &window, sizeof(window));
+		fp_array_add(windows, window);
 	}
 	return fp_sqlite_statement_finish(&select) && fp_check_buffer(error, windows);
 }

@@ -60,10 +60,10 @@ bool fp_sqlite_conclude(struct fp_store *store, bool ok, struct fp_error *error)
 bool fp_sqlite_entries(struct fp_store *store, int64_t from_unix_us, int64_t to_unix_us,
                        bool *complete, fp_journal_entry_fn *visit, void *context,
                        struct fp_error *error);
-bool fp_sqlite_watermarks(struct fp_store *store, struct fp_buffer *watermarks,
+bool fp_sqlite_watermarks(struct fp_store *store, struct fp_watermarks *watermarks,
                           struct fp_error *error);
 bool fp_sqlite_windows(struct fp_store *store, int64_t from_unix_us, int64_t to_unix_us,
-                       struct fp_buffer *windows, struct fp_error *error);
+                       struct fp_windows *windows, struct fp_error *error);
 bool fp_sqlite_rollups(struct fp_store *store, const struct fp_window *windows, size_t count,
                        enum fp_scope scope, const char *name, fp_rollup_fn *visit, void *context,
                        struct fp_error *error);

@@ -19,7 +19,7 @@
 static const char aggregating[] = "cannot roll up a request";
 
 /* A rollup that is still growing. Those for all routes are made from the hosts', in the end. */
-struct bin {
+struct fp_bin {
 	int64_t minute_unix_us;
 	struct fp_rollup rollup;
 	struct fp_builder tree;
@@ -28,16 +28,16 @@ struct bin {
 
 static void empty_bins(struct fp_aggregator *aggregator)
 {
-	struct bin **bins = (struct bin **)aggregator->bins.data;
-	for (size_t i = 0; i < aggregator->bins.size / sizeof(void *); i++) {
+	struct fp_bin **bins = aggregator->bins.items;
+	for (size_t i = 0; i < aggregator->bins.count; i++) {
 		fp_builder_finish(&bins[i]->tree);
 		free(bins[i]);
 	}
-	fp_buffer_finish(&aggregator->bins);
+	fp_array_finish(&aggregator->bins);
 	fp_index_finish(&aggregator->bin_index);
 	fp_index_finish(&aggregator->names);
 	fp_index_finish(&aggregator->name_counters);
-	fp_buffer_finish(&aggregator->name_counts);
+	fp_array_finish(&aggregator->name_counts);
 	fp_arena_finish(&aggregator->strings);
 	aggregator->bin_bytes = 0;
 }
@@ -61,13 +61,13 @@ static bool admit(struct fp_aggregator *aggregator, uint64_t counter, uint32_t c
 	uint32_t counters = aggregator->name_counters.count;
 	uint32_t at = fp_index_add(&aggregator->name_counters, counter, counters);
 	if (at == counters) {
-		fp_buffer_extend(&aggregator->name_counts, sizeof(uint32_t));
+		fp_array_extend(&aggregator->name_counts, 1);
 	}
 	aggregator->name_counts.failed |= at == FP_NONE;
 	if (aggregator->name_counts.failed) {
 		return false;
 	}
-	uint32_t *count = (uint32_t *)aggregator->name_counts.data + at;
+	uint32_t *count = aggregator->name_counts.items + at;
 	if (*count == cap) {
 		return false;
 	}
@@ -76,18 +76,18 @@ static bool admit(struct fp_aggregator *aggregator, uint64_t counter, uint32_t c
 	return true;
 }
 
-static struct bin *add_bin(struct fp_aggregator *aggregator, const struct fp_rollup *rollup,
-                           int64_t minute_unix_us, uint64_t key)
+static struct fp_bin *add_bin(struct fp_aggregator *aggregator, const struct fp_rollup *rollup,
+                              int64_t minute_unix_us, uint64_t key)
 {
-	struct bin *bin = calloc(1, sizeof(*bin));
+	struct fp_bin *bin = calloc(1, sizeof(*bin));
 	if (bin != NULL) {
-		fp_write(&aggregator->bins, (const void *)&bin, sizeof(void *));
+		fp_array_add(&aggregator->bins, bin);
 	}
 	if (bin == NULL || aggregator->bins.failed) {
 		free(bin);
 		return NULL;
 	}
-	*bin = (struct bin){.minute_unix_us = minute_unix_us, .rollup = *rollup};
+	*bin = (struct fp_bin){.minute_unix_us = minute_unix_us, .rollup = *rollup};
 	aggregator->bin_bytes += EMPTY_BIN_BYTES;
 
 	const char **labels[] = {&bin->rollup.name, &bin->rollup.app, &bin->rollup.release,
@@ -100,8 +100,8 @@ static struct bin *add_bin(struct fp_aggregator *aggregator, const struct fp_rol
 	return ok ? bin : NULL;
 }
 
-static struct bin *find_bin(struct fp_aggregator *aggregator, struct fp_rollup rollup,
-                            int64_t minute_unix_us)
+static struct fp_bin *find_bin(struct fp_aggregator *aggregator, struct fp_rollup rollup,
+                               int64_t minute_unix_us)
 {
 	uint64_t minute = (uint64_t)minute_unix_us;
 	uint64_t key = fp_rollup_key(&rollup) + minute;
@@ -122,11 +122,11 @@ static struct bin *find_bin(struct fp_aggregator *aggregator, struct fp_rollup r
 	if (aggregator->name_counts.failed) {
 		return NULL;
 	}
-	return at != FP_NONE ? ((struct bin **)aggregator->bins.data)[at]
+	return at != FP_NONE ? aggregator->bins.items[at]
 	                     : add_bin(aggregator, &rollup, minute_unix_us, key);
 }
 
-static size_t bytes_of(const struct bin *bin)
+static size_t bytes_of(const struct fp_bin *bin)
 {
 	return fp_tree_bytes(&bin->tree.profile) + bin->tree.strings.all_bytes;
 }
@@ -151,10 +151,10 @@ static bool add(struct fp_aggregator *aggregator, const struct fp_profile *profi
 	}
 	rollup.scope = FP_SCOPE_ROUTE;
 	rollup.name = fp_label_find(labels, count, "route");
-	struct bin *route = find_bin(aggregator, rollup, minute_unix_us);
+	struct fp_bin *route = find_bin(aggregator, rollup, minute_unix_us);
 	rollup.scope = FP_SCOPE_HOST;
 	rollup.name = fp_label_find(labels, count, "host");
-	struct bin *host = route != NULL ? find_bin(aggregator, rollup, minute_unix_us) : NULL;
+	struct fp_bin *host = route != NULL ? find_bin(aggregator, rollup, minute_unix_us) : NULL;
 	if (host == NULL) {
 		return fp_check(error, FP_NO_MEMORY, aggregating);
 	}
@@ -187,7 +187,7 @@ bool fp_aggregator_add(struct fp_aggregator *aggregator, const struct fp_profile
 void fp_aggregator_watermark(struct fp_aggregator *aggregator, const struct fp_journal_entry *entry)
 {
 	struct fp_watermark watermark = {entry->origin, entry->sequence};
-	fp_write(&aggregator->pending.aggregated, &watermark, sizeof(watermark));
+	fp_array_add(&aggregator->pending.aggregated, watermark);
 	aggregator->entry_bytes += entry->batches.size;
 }
 
@@ -199,15 +199,15 @@ bool fp_aggregator_is_full(const struct fp_aggregator *aggregator)
 
 static bool add_up_hosts(struct fp_aggregator *aggregator, struct fp_error *error)
 {
-	for (size_t i = 0, count = aggregator->bins.size / sizeof(void *); i < count; i++) {
-		const struct bin *host = ((struct bin **)aggregator->bins.data)[i];
+	for (size_t i = 0, count = aggregator->bins.count; i < count; i++) {
+		const struct fp_bin *host = aggregator->bins.items[i];
 		struct fp_rollup rollup = host->rollup;
 		if (rollup.scope != FP_SCOPE_HOST) {
 			continue;
 		}
 		rollup.scope = FP_SCOPE_ALL;
 		rollup.name = "";
-		struct bin *all = find_bin(aggregator, rollup, host->minute_unix_us);
+		struct fp_bin *all = find_bin(aggregator, rollup, host->minute_unix_us);
 		enum fp_status status = all != NULL
 		                                ? fp_builder_merge(&all->tree, &host->tree.profile)
 		                                : FP_NO_MEMORY;
@@ -221,8 +221,8 @@ static bool add_up_hosts(struct fp_aggregator *aggregator, struct fp_error *erro
 
 static int by_minute_and_scope(const void *left, const void *right)
 {
-	const struct bin *a = *(struct bin *const *)left;
-	const struct bin *b = *(struct bin *const *)right;
+	const struct fp_bin *a = *(struct fp_bin *const *)left;
+	const struct fp_bin *b = *(struct fp_bin *const *)right;
 	return FP_COMPARE(a->minute_unix_us + a->rollup.scope, b->minute_unix_us + b->rollup.scope);
 }
 
@@ -230,12 +230,12 @@ bool fp_aggregator_seal(struct fp_aggregator *aggregator, int64_t now_unix_us,
                         struct fp_error *error)
 {
 	bool ok = add_up_hosts(aggregator, error);
-	struct bin **bins = (struct bin **)aggregator->bins.data;
+	struct fp_bin **bins = aggregator->bins.items;
 	double wall_ns[FP_KIND_COUNT] = {0};
 
-	fp_buffer_sort(&aggregator->bins, sizeof(void *), by_minute_and_scope);
-	for (size_t i = 0; ok && i < aggregator->bins.size / sizeof(void *); i++) {
-		struct bin *bin = bins[i];
+	fp_array_sort(&aggregator->bins, by_minute_and_scope);
+	for (size_t i = 0; ok && i < aggregator->bins.count; i++) {
+		struct fp_bin *bin = bins[i];
 		if (i == 0 || bin->minute_unix_us != bins[i - 1]->minute_unix_us) {
 			fp_pending_change_open(
 				&aggregator->pending,
@@ -249,8 +249,8 @@ bool fp_aggregator_seal(struct fp_aggregator *aggregator, int64_t now_unix_us,
 	}
 	empty_bins(aggregator);
 
-	struct fp_window *windows = (struct fp_window *)aggregator->pending.added.data;
-	for (size_t i = 0; i < aggregator->pending.added.size / sizeof(*windows); i++) {
+	struct fp_window *windows = aggregator->pending.added.items;
+	for (size_t i = 0; i < aggregator->pending.added.count; i++) {
 		windows[i].written_unix_us = now_unix_us;
 	}
 	return ok;

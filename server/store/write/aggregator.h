@@ -2,16 +2,17 @@
 #ifndef FP_SERVER_STORE_WRITE_AGGREGATOR_H
 #define FP_SERVER_STORE_WRITE_AGGREGATOR_H
 
+#include "proto/array.h"
 #include "server/store/write/pending_change.h"
 
 /* Zeroed, it is empty. After a failure it can only be finished. */
 struct fp_aggregator {
 	struct fp_pending_change pending;
-	struct fp_buffer bins; /* pointers */
+	FP_ARRAY(struct fp_bin *) bins;
 	struct fp_index bin_index;
 	struct fp_index names; /* of routes, hosts and releases, by minute */
 	struct fp_index name_counters;
-	struct fp_buffer name_counts;
+	FP_ARRAY(uint32_t) name_counts;
 	struct fp_arena strings;
 	size_t bin_bytes;
 	uint64_t large_nodes; /* of the large trees that have come */

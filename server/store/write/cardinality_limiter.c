@@ -19,6 +19,8 @@ struct entry {
 	double claim;
 };
 
+FP_NAMED_ARRAY(entries, struct entry);
+
 void fp_cardinality_limiter_finish(struct fp_cardinality_limiter *limiter)
 {
 	fp_index_finish(&limiter->admitted);
@@ -38,7 +40,7 @@ static struct entry entry_of(const struct fp_rollup *rollup)
 }
 
 /* One entry for each combination, whose claim is its requests. */
-static void list_entries(const struct fp_rollup *rollups, size_t count, struct fp_buffer *entries)
+static void list_entries(const struct fp_rollup *rollups, size_t count, struct entries *entries)
 {
 	struct fp_index index = {0};
 
@@ -46,10 +48,12 @@ static void list_entries(const struct fp_rollup *rollups, size_t count, struct f
 		struct entry entry = entry_of(&rollups[i]);
 		uint32_t known = index.count;
 		uint32_t at = fp_index_add(&index, entry.keys[RELEASE], known);
-		fp_write(entries, &entry, at == known ? sizeof(entry) : 0);
+		if (at == known) {
+			fp_array_add(entries, entry);
+		}
 		entries->failed |= at == FP_NONE;
 		if (!entries->failed) {
-			((struct entry *)entries->data)[at].claim +=
+			entries->items[at].claim +=
 				(double)fp_summary_peek(rollups[i].summary).parts;
 		}
 	}
@@ -72,12 +76,12 @@ static int strongest_first(const void *left, const void *right)
 }
 
 /* A claim is divided by its app's entries, so that one app's mistake costs the others nothing. */
-static void rank(struct fp_buffer *list)
+static void rank(struct entries *list)
 {
-	struct entry *entries = (struct entry *)list->data;
-	size_t count = list->size / sizeof(*entries);
+	struct entry *entries = list->items;
+	size_t count = list->count;
 
-	fp_buffer_sort(list, sizeof(*entries), by_app);
+	fp_array_sort(list, by_app);
 	for (size_t first = 0, end = 0; first < count; first = end) {
 		while (end < count && entries[end].keys[APP] == entries[first].keys[APP]) {
 			end++;
@@ -86,18 +90,18 @@ static void rank(struct fp_buffer *list)
 			entries[i].claim /= (double)(end - first);
 		}
 	}
-	fp_buffer_sort(list, sizeof(*entries), strongest_first);
+	fp_array_sort(list, strongest_first);
 }
 
 bool fp_cardinality_limiter_choose(struct fp_cardinality_limiter *limiter,
                                    const struct fp_rollup *rollups, size_t count,
                                    struct fp_error *error)
 {
-	struct fp_buffer list = {0};
+	struct entries list = {0};
 
 	list_entries(rollups, count, &list);
-	if (list.size / sizeof(struct entry) > FP_MAX_RELEASES_IN_WINDOW) {
-		const struct entry *entries = (const struct entry *)list.data;
+	if (list.count > FP_MAX_RELEASES_IN_WINDOW) {
+		const struct entry *entries = list.items;
 		rank(&list);
 		for (size_t i = 0; i < FP_MAX_RELEASES_IN_WINDOW; i++) {
 			for (enum level level = 0; level < LEVEL_COUNT; level++) {
@@ -107,7 +111,7 @@ bool fp_cardinality_limiter_choose(struct fp_cardinality_limiter *limiter,
 		}
 	}
 	bool ok = fp_check_buffer(error, &list);
-	fp_buffer_finish(&list);
+	fp_array_finish(&list);
 	return ok;
 }
 

@@ -42,7 +42,7 @@ static int busiest_first(const void *left, const void *right)
 
 static bool apply_cap(struct fp_rollup *rollups, size_t count, uint32_t cap, struct fp_error *error)
 {
-	struct fp_buffer names = {0};
+	FP_ARRAY(struct name) names = {0};
 	struct fp_index index = {0};
 
 	for (size_t i = 0; i < count && !names.failed; i++) {
@@ -52,19 +52,19 @@ static bool apply_cap(struct fp_rollup *rollups, size_t count, uint32_t cap, str
 			continue;
 		}
 		uint32_t at = fp_index_add(&index, name.key, known);
-		fp_write(&names, &name, at == known ? sizeof(name) : 0);
+		if (at == known) {
+			fp_array_add(&names, name);
+		}
 		names.failed |= at == FP_NONE;
 		if (!names.failed) {
-			((struct name *)names.data)[at].parts +=
-				fp_summary_peek(rollups[i].summary).parts;
+			names.items[at].parts += fp_summary_peek(rollups[i].summary).parts;
 		}
 	}
 	if (!names.failed && index.count > cap) {
-		fp_buffer_sort(&names, sizeof(struct name), busiest_first);
+		fp_array_sort(&names, busiest_first);
 		fp_index_finish(&index);
 		for (uint32_t i = 0; i < cap; i++) {
-			names.failed |= fp_index_add(&index, ((struct name *)names.data)[i].key,
-			                             i) == FP_NONE;
+			names.failed |= fp_index_add(&index, names.items[i].key, i) == FP_NONE;
 		}
 		for (size_t i = 0; i < count; i++) {
 			bool stays = fp_index_find(&index, name_key(&rollups[i])) != FP_NONE;
@@ -72,7 +72,7 @@ static bool apply_cap(struct fp_rollup *rollups, size_t count, uint32_t cap, str
 		}
 	}
 	bool ok = fp_check_buffer(error, &names);
-	fp_buffer_finish(&names);
+	fp_array_finish(&names);
 	fp_index_finish(&index);
 	return ok;
 }
@@ -94,14 +94,13 @@ static bool add_rollup(void *context, const struct fp_piece *pieces, size_t coun
 }
 
 static bool compact_scope(struct combination *combination, struct fp_store *store,
-                          const struct fp_buffer *sources, enum fp_scope scope)
+                          const struct fp_windows *sources, enum fp_scope scope)
 {
 	struct fp_error *error = combination->error;
-	struct fp_buffer pieces = {0};
-	bool ok = store->ops->rollups(store, (const struct fp_window *)sources->data,
-	                              sources->size / sizeof(struct fp_window), scope, NULL,
+	struct fp_pieces pieces = {0};
+	bool ok = store->ops->rollups(store, sources->items, sources->count, scope, NULL,
 	                              hold_rollup, combination, error);
-	struct fp_rollup *rollups = (struct fp_rollup *)combination->rollups.items.data;
+	struct fp_rollup *rollups = fp_rows_rollups(&combination->rollups);
 
 	ok = ok && (scope != FP_SCOPE_ALL ||
 	            fp_cardinality_limiter_choose(&combination->limiter, rollups,
@@ -110,15 +109,15 @@ static bool compact_scope(struct combination *combination, struct fp_store *stor
 	for (size_t i = 0; ok && i < combination->rollups.count; i++) {
 		fp_cardinality_limiter_apply(&combination->limiter, &rollups[i]);
 		struct fp_piece piece = {&rollups[i], fp_rollup_key(&rollups[i])};
-		fp_write(&pieces, &piece, sizeof(piece));
+		fp_array_add(&pieces, piece);
 	}
 	ok = ok && fp_parallel_merge(store, &pieces, false, add_rollup, combination, error);
-	fp_buffer_finish(&pieces);
+	fp_array_finish(&pieces);
 	fp_rows_finish(&combination->rollups);
 	return ok;
 }
 
-bool fp_compact(struct fp_store *store, const struct fp_buffer *sources, struct fp_window target,
+bool fp_compact(struct fp_store *store, const struct fp_windows *sources, struct fp_window target,
                 struct fp_pending_change *pending, struct fp_error *error)
 {
 	struct combination combination = {

@@ -9,7 +9,7 @@
  * fp_window. Past the caps, the routes and hosts with the fewest requests become FP_NAME_OTHER,
  * as do the releases that roster.h leaves out.
  */
-bool fp_compact(struct fp_store *store, const struct fp_buffer *sources, struct fp_window target,
+bool fp_compact(struct fp_store *store, const struct fp_windows *sources, struct fp_window target,
                 struct fp_pending_change *pending, struct fp_error *error);
 
 #endif

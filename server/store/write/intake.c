@@ -29,7 +29,7 @@ struct job {
 
 void fp_intake_clear(struct fp_intake *intake)
 {
-	fp_buffer_clear(&intake->entries);
+	fp_array_clear(&intake->entries);
 	fp_buffer_clear(&intake->batches);
 	fp_buffer_clear(&intake->states);
 	fp_rows_finish(&intake->requests);
@@ -41,7 +41,7 @@ void fp_intake_clear(struct fp_intake *intake)
 void fp_intake_finish(struct fp_intake *intake)
 {
 	fp_intake_clear(intake);
-	fp_buffer_finish(&intake->entries);
+	fp_array_finish(&intake->entries);
 	fp_buffer_finish(&intake->batches);
 	fp_buffer_finish(&intake->states);
 	fp_buffer_finish(&intake->counted);
@@ -105,8 +105,7 @@ static bool is_known(struct job *job, const struct fp_profile *profile, struct f
 	          fp_kept_scan(intake->store, &selection, &scan, job->error);
 	*known = first != count;
 	for (size_t i = 0; ok && i < scan.rows.count; i++) {
-		const struct fp_kept_request *kept =
-			(const struct fp_kept_request *)scan.rows.items.data + i;
+		const struct fp_kept_request *kept = fp_rows_requests(&scan.rows) + i;
 		/* A shared store may have it from a first try of this very delivery, but not its
 		 * journal entry. */
 		bool first_try =
@@ -132,8 +131,7 @@ static bool keep(struct job *job, const struct fp_profile *profile, struct fp_by
 	request.safe_until_unix_us = safe ? job->entry.arrived_unix_us + SAFE_US : 0;
 
 	/* Many traces in a row have one shape, and the store needs it only with the first. */
-	const struct fp_kept_request *last =
-		(const struct fp_kept_request *)intake->requests.items.data;
+	const struct fp_kept_request *last = fp_rows_requests(&intake->requests);
 	for (size_t i = intake->requests.count, tries = 0; i > 0 && tries < 16; i--, tries++) {
 		request.shape.size =
 			last[i - 1].shape_id == request.shape_id ? 0 : request.shape.size;
@@ -308,7 +306,7 @@ bool fp_intake_add(struct fp_intake *intake, struct fp_delivery *delivery, int64
 	job.entry.batches.size = intake->batches.size - start;
 	job.entry.first_unix_us = FP_MIN(job.entry.first_unix_us, job.entry.last_unix_us);
 	if (!delivery->repeated && delivery->sequence != 0) {
-		fp_write(&intake->entries, &job.entry, sizeof(job.entry));
+		fp_array_add(&intake->entries, job.entry);
 		if (intake->aggregator != NULL) {
 			fp_aggregator_watermark(intake->aggregator, &job.entry);
 		}
@@ -318,12 +316,12 @@ bool fp_intake_add(struct fp_intake *intake, struct fp_delivery *delivery, int64
 
 bool fp_intake_arrival(struct fp_intake *intake, struct fp_arrival *arrival, struct fp_error *error)
 {
-	struct fp_journal_entry *entries = (struct fp_journal_entry *)intake->entries.data;
+	struct fp_journal_entry *entries = intake->entries.items;
 
 	*arrival = (struct fp_arrival){
 		.entries = entries,
-		.entry_count = intake->entries.size / sizeof(*entries),
-		.requests = (const struct fp_kept_request *)intake->requests.items.data,
+		.entry_count = intake->entries.count,
+		.requests = fp_rows_requests(&intake->requests),
 		.request_count = intake->requests.count,
 		.states = (const struct fp_state *)intake->states.data,
 		.state_count = intake->states.size / sizeof(struct fp_state),

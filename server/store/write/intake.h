@@ -2,6 +2,7 @@
 #ifndef FP_SERVER_STORE_WRITE_INTAKE_H
 #define FP_SERVER_STORE_WRITE_INTAKE_H
 
+#include "proto/array.h"
 #include "server/store/journal_entry.h"
 #include "server/store/kept.h"
 #include "server/store/write/aggregator.h"
@@ -14,7 +15,8 @@ struct fp_intake {
 	struct fp_aggregator *aggregator; /* NULL if aggregating is left to whoever leads */
 
 	/* The arrival so far. */
-	struct fp_buffer entries, batches, states;
+	FP_ARRAY(struct fp_journal_entry) entries;
+	struct fp_buffer batches, states;
 	struct fp_rows requests;
 	struct fp_index imported;
 	uint64_t wrong_clock;

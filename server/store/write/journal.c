@@ -123,7 +123,7 @@ static void *run_committer(void *context)
 		last = journal->stopping;
 		if (last || uv_hrtime() >= flush_ns) {
 			struct fp_error error;
-			bool idle = journal->writer.aggregator.pending.aggregated.size == 0 &&
+			bool idle = journal->writer.aggregator.pending.aggregated.count == 0 &&
 			            !journal->writer.behind;
 			pthread_mutex_unlock(&journal->lock);
 			bool ok = fp_writer_flush(&journal->writer, fp_now_unix_us(), &error);

@@ -20,7 +20,7 @@
 #define MAX_QUOTAS 100000
 #define QUOTA_LIFE_US FP_HOUR_US
 
-struct quota {
+struct fp_keep_quota {
 	uint32_t seen;
 	uint32_t routes; /* of a whole minute */
 	uint32_t failed, slow, spare;
@@ -30,7 +30,7 @@ struct quota {
 void fp_keeper_finish(struct fp_keeper *keeper)
 {
 	fp_index_finish(&keeper->index);
-	fp_buffer_finish(&keeper->quotas);
+	fp_array_finish(&keeper->quotas);
 }
 
 static uint32_t find_quota(struct fp_keeper *keeper, uint64_t key)
@@ -38,7 +38,7 @@ static uint32_t find_quota(struct fp_keeper *keeper, uint64_t key)
 	uint32_t count = keeper->index.count;
 	uint32_t at = fp_index_add(&keeper->index, key, count);
 	if (at == count) {
-		fp_buffer_extend(&keeper->quotas, sizeof(struct quota));
+		fp_array_extend(&keeper->quotas, 1);
 	}
 	return keeper->quotas.failed ? FP_NONE : at;
 }
@@ -54,7 +54,7 @@ static uint64_t route_key(const struct fp_profile *profile, uint64_t key)
 	return key;
 }
 
-static bool is_slowest(struct quota *quota, float latency_ns)
+static bool is_slowest(struct fp_keep_quota *quota, float latency_ns)
 {
 	bool wanted = latency_ns > quota->slowest_ns * (quota->slow < MOST_SLOW ? 1 : MUCH_SLOWER);
 
@@ -66,7 +66,7 @@ static bool is_slowest(struct quota *quota, float latency_ns)
 static bool was_busy(const struct fp_keeper *keeper, uint64_t minute_key)
 {
 	uint32_t at = fp_index_find(&keeper->index, minute_key);
-	return at != FP_NONE && ((const struct quota *)keeper->quotas.data)[at].seen > BUSY;
+	return at != FP_NONE && keeper->quotas.items[at].seen > BUSY;
 }
 
 /* A script that reports as it goes is one of few, and needs all its parts. */
@@ -95,7 +95,7 @@ bool fp_keeper_wants(struct fp_keeper *keeper, const struct fp_profile *profile,
 	if (minute_at == FP_NONE) {
 		return false;
 	}
-	struct quota *minute = (struct quota *)keeper->quotas.data + minute_at;
+	struct fp_keep_quota *minute = keeper->quotas.items + minute_at;
 	if (fp_index_find(&keeper->index, key) == FP_NONE &&
 	    ++minute->routes > FP_MAX_ROUTES_IN_WINDOW) {
 		key = ~minute_key; /* the routes past the cap share one quota */
@@ -104,8 +104,8 @@ bool fp_keeper_wants(struct fp_keeper *keeper, const struct fp_profile *profile,
 	if (route_at == FP_NONE) {
 		return false;
 	}
-	struct quota *route = (struct quota *)keeper->quotas.data + route_at;
-	minute = (struct quota *)keeper->quotas.data + minute_at;
+	struct fp_keep_quota *route = keeper->quotas.items + route_at;
+	minute = keeper->quotas.items + minute_at;
 
 	minute->seen++;
 	bool wanted = ++route->seen == 1;

@@ -5,13 +5,14 @@
 #ifndef FP_SERVER_STORE_WRITE_KEEP_H
 #define FP_SERVER_STORE_WRITE_KEEP_H
 
+#include "proto/array.h"
 #include "proto/bytes.h"
 #include "proto/profile.h"
 
 /* Zeroed, it is ready. */
 struct fp_keeper {
 	struct fp_index index;
-	struct fp_buffer quotas;
+	FP_ARRAY(struct fp_keep_quota) quotas;
 	int64_t since_unix_us;
 };
 

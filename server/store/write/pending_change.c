@@ -26,11 +26,12 @@ uint64_t fp_rollup_key(const struct fp_rollup *rollup)
 
 void fp_pending_change_finish(struct fp_pending_change *pending)
 {
-	struct fp_buffer *buffers[] = {&pending->added,  &pending->dropped, &pending->aggregated,
-	                               &pending->record, &pending->tree,    &pending->summary};
-	for (size_t i = 0; i < FP_COUNT_OF(buffers); i++) {
-		fp_buffer_finish(buffers[i]);
-	}
+	fp_array_finish(&pending->added);
+	fp_array_finish(&pending->dropped);
+	fp_array_finish(&pending->aggregated);
+	fp_buffer_finish(&pending->record);
+	fp_buffer_finish(&pending->tree);
+	fp_buffer_finish(&pending->summary);
 	fp_rows_finish(&pending->rollups);
 	fp_codec_finish(&pending->codec);
 	*pending = (struct fp_pending_change){0};
@@ -40,7 +41,7 @@ void fp_pending_change_open(struct fp_pending_change *pending, struct fp_window 
 {
 	like.id = fp_random_id();
 	like.parts = like.bytes = 0;
-	fp_write(&pending->added, &like, sizeof(like));
+	fp_array_add(&pending->added, like);
 	pending->rollups.table = &fp_rollup_table;
 	/* Minutes fill the disk, but a query takes few of them. */
 	pending->codec.for_rereading = like.tier > FP_TIER_MINUTE;
@@ -90,8 +91,7 @@ bool fp_pending_change_add(struct fp_pending_change *pending, const struct fp_ro
 	              "cannot write a rollup")) {
 		return false;
 	}
-	struct fp_window *window =
-		(struct fp_window *)(pending->added.data + pending->added.size) - 1;
+	struct fp_window *window = &pending->added.items[pending->added.count - 1];
 	struct fp_rollup rollup = *like;
 
 	rollup.window = window->id;
@@ -107,14 +107,14 @@ bool fp_pending_change_get(const struct fp_pending_change *pending, struct fp_ch
                            struct fp_error *error)
 {
 	*change = (struct fp_change){
-		.added = (const struct fp_window *)pending->added.data,
-		.added_count = pending->added.size / sizeof(struct fp_window),
-		.rollups = (const struct fp_rollup *)pending->rollups.items.data,
+		.added = pending->added.items,
+		.added_count = pending->added.count,
+		.rollups = fp_rows_rollups(&pending->rollups),
 		.rollup_count = pending->rollups.count,
-		.dropped = (const struct fp_window *)pending->dropped.data,
-		.dropped_count = pending->dropped.size / sizeof(struct fp_window),
-		.aggregated = (const struct fp_watermark *)pending->aggregated.data,
-		.aggregated_count = pending->aggregated.size / sizeof(struct fp_watermark),
+		.dropped = pending->dropped.items,
+		.dropped_count = pending->dropped.count,
+		.aggregated = pending->aggregated.items,
+		.aggregated_count = pending->aggregated.count,
 	};
 	return fp_check_buffer(error, &pending->added) &&
 	       fp_check_buffer(error, &pending->dropped) &&

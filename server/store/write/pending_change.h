@@ -9,8 +9,9 @@
 
 /* Zeroed, it is empty. */
 struct fp_pending_change {
-	struct fp_buffer added, dropped; /* struct fp_window */
-	struct fp_buffer aggregated;     /* struct fp_watermark */
+	struct fp_windows added;
+	struct fp_windows dropped;
+	struct fp_watermarks aggregated;
 	struct fp_rows rollups;
 
 	struct fp_codec codec;

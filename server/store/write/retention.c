@@ -16,7 +16,7 @@ static const double tier_shares[FP_TIER_COUNT] = {0, 0.15, 0.10, 0.15, 0.05, 0.1
 
 struct partitions {
 	const struct fp_catalog *catalog;
-	struct fp_buffer *dropped;
+	struct fp_windows *dropped;
 	double bytes[FP_TIER_COUNT];
 	size_t count[FP_TIER_COUNT];
 	double all_bytes;
@@ -59,7 +59,7 @@ static void drop(struct partitions *partitions, const struct fp_window *outer)
 			partitions->bytes[window->tier] -= (double)window->bytes;
 			partitions->all_bytes -= (double)window->bytes;
 			partitions->count[window->tier]--;
-			fp_write(partitions->dropped, window, sizeof(*window));
+			fp_array_add(partitions->dropped, *window);
 		}
 	}
 }
@@ -160,7 +160,7 @@ static uint64_t make_room(struct partitions *partitions, const struct fp_usage *
 
 void fp_retention_plan(const struct fp_retention *retention, const struct fp_catalog *catalog,
                        const struct fp_usage *usage, int64_t now_unix_us, struct fp_expiry *expiry,
-                       struct fp_buffer *dropped)
+                       struct fp_windows *dropped)
 {
 	struct partitions partitions = {
 		.catalog = catalog, .dropped = dropped, .top = fp_retention_top(retention)};
@@ -180,7 +180,7 @@ void fp_retention_plan(const struct fp_retention *retention, const struct fp_cat
 		dropped->failed = true;
 		return;
 	}
-	for (size_t i = 0; i < catalog->memory.size / sizeof(struct fp_window); i++) {
+	for (size_t i = 0; i < catalog->memory.count; i++) {
 		const struct fp_window *window = &catalog->windows[i];
 		partitions.bytes[window->tier] += (double)window->bytes;
 		partitions.all_bytes += (double)window->bytes;

@@ -15,6 +15,6 @@ enum fp_tier fp_retention_top(const struct fp_retention *retention);
 /* Fills `expiry`, and appends each struct fp_window to drop. */
 void fp_retention_plan(const struct fp_retention *retention, const struct fp_catalog *catalog,
                        const struct fp_usage *usage, int64_t now_unix_us, struct fp_expiry *expiry,
-                       struct fp_buffer *dropped);
+                       struct fp_windows *dropped);
 
 #endif

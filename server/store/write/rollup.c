@@ -77,22 +77,22 @@ static bool settle_into(struct step *step, enum fp_tier tier, const struct fp_wi
                         size_t count)
 {
 	const struct fp_window *old = find_window(step->catalog, tier, due->start_unix_us);
-	struct fp_buffer sources = {0};
+	struct fp_windows sources = {0};
 	struct fp_window target = {
 		.tier = tier,
 		.start_unix_us = fp_round_down(due->start_unix_us, fp_tier_us[tier]),
 	};
 
 	if (old != NULL) {
-		fp_write(&sources, old, sizeof(*old));
-		fp_write(&step->pending->dropped, old, sizeof(*old));
+		fp_array_add(&sources, *old);
+		fp_array_add(&step->pending->dropped, *old);
 	}
 	for (size_t i = 0; i < count && contains(&target, due[i].start_unix_us); i++) {
-		fp_write(&sources, &due[i], sizeof(*due));
+		fp_array_add(&sources, due[i]);
 		target.written_unix_us = FP_MAX(target.written_unix_us, due[i].written_unix_us);
 	}
 	bool ok = fp_compact(step->store, &sources, target, step->pending, step->error);
-	fp_buffer_finish(&sources);
+	fp_array_finish(&sources);
 	return ok;
 }
 
@@ -125,7 +125,7 @@ static bool settle(struct step *step)
 				return false;
 			}
 		}
-		fp_write(&step->pending->dropped, &due[i], sizeof(*due));
+		fp_array_add(&step->pending->dropped, due[i]);
 	}
 	return true;
 }
@@ -144,7 +144,7 @@ static bool has_fresh(const struct fp_catalog *catalog, const struct fp_window *
 static bool build(struct step *step, enum fp_tier tier)
 {
 	const struct fp_catalog *catalog = step->catalog;
-	struct fp_buffer sources = {0};
+	struct fp_windows sources = {0};
 	bool ok = true;
 
 	for (size_t at = 0;
@@ -155,20 +155,20 @@ static bool build(struct step *step, enum fp_tier tier)
 				fp_round_down(catalog->windows[at].start_unix_us, fp_tier_us[tier]),
 		};
 		bool ready = fp_window_end(&target) + MINUTE_GRACE_US <= step->now_unix_us;
-		fp_buffer_clear(&sources);
+		fp_array_clear(&sources);
 		for (; at < catalog->count && contains(&target, catalog->windows[at].start_unix_us);
 		     at = fp_catalog_skip(catalog, at)) {
 			const struct fp_window *source = &catalog->windows[at];
 			ready &= source->tier == tier - 1 && has_rested(step, source, QUIET_US);
 			target.written_unix_us =
 				FP_MAX(target.written_unix_us, source->written_unix_us);
-			fp_write(&sources, source, sizeof(*source));
+			fp_array_add(&sources, *source);
 		}
 		if (ready && !has_fresh(catalog, &target)) {
 			ok = fp_compact(step->store, &sources, target, step->pending, step->error);
 		}
 	}
-	fp_buffer_finish(&sources);
+	fp_array_finish(&sources);
 	return ok;
 }
 
@@ -178,8 +178,8 @@ bool fp_rollup_step(struct fp_store *store, const struct fp_catalog *catalog, en
 	struct step step = {store, catalog, now_unix_us, pending, error};
 	bool ok = settle(&step);
 
-	for (enum fp_tier tier = FP_TIER_TEN_MINUTES; ok && pending->added.size == 0 && tier <= top;
-	     tier++) {
+	for (enum fp_tier tier = FP_TIER_TEN_MINUTES;
+	     ok && pending->added.count == 0 && tier <= top; tier++) {
 		ok = build(&step, tier);
 	}
 	return ok;

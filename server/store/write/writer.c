@@ -128,28 +128,30 @@ bool fp_writer_flush(struct fp_writer *writer, int64_t now_unix_us, struct fp_er
 static bool find_repeats(struct fp_store *store, struct fp_delivery *const *deliveries,
                          size_t count, struct fp_error *error)
 {
-	struct fp_buffer list = {0};
+	struct fp_watermarks list = {0};
 
 	for (size_t i = 0; i < count; i++) {
 		struct fp_watermark watermark = {.origin = deliveries[i]->origin};
-		fp_write(&list, &watermark, deliveries[i]->sequence != 0 ? sizeof(watermark) : 0);
+		if (deliveries[i]->sequence != 0) {
+			fp_array_add(&list, watermark);
+		}
 	}
 	bool ok = fp_check_buffer(error, &list) &&
-	          (list.size == 0 || store->ops->watermarks(store, &list, error));
-	struct fp_watermark *watermarks = (struct fp_watermark *)list.data;
+	          (list.count == 0 || store->ops->watermarks(store, &list, error));
+	struct fp_watermark *watermarks = list.items;
 	for (size_t i = 0, at = 0; ok && i < count; i++) {
 		struct fp_delivery *delivery = deliveries[i];
 		delivery->repeated =
 			delivery->sequence != 0 && delivery->sequence <= watermarks[at++].sequence;
 		/* A sender that gave up waiting may have its retry in the same group. */
-		for (size_t later = at; later < list.size / sizeof(*watermarks); later++) {
+		for (size_t later = at; later < list.count; later++) {
 			if (watermarks[later].origin == delivery->origin) {
 				watermarks[later].sequence =
 					FP_MAX(watermarks[later].sequence, delivery->sequence);
 			}
 		}
 	}
-	fp_buffer_finish(&list);
+	fp_array_finish(&list);
 	return ok;
 }
 
@@ -232,7 +234,7 @@ static bool roll_up(struct fp_writer *writer, struct fp_catalog *catalog, int64_
 	                         &pending, error);
 	reader->ops->end(reader);
 	ok = ok && apply(writer, &pending, error);
-	*changed = ok && pending.added.size > 0;
+	*changed = ok && pending.added.count > 0;
 	fp_pending_change_finish(&pending);
 	return ok;
 }
