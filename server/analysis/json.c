@@ -1,9 +1,9 @@
 #include "server/analysis/json.h"
-#include "proto/array.h"
 
 #include <math.h>
 #include <string.h>
 
+#include "proto/array.h"
 #include "server/analysis/frames.h"
 
 #define NUMBER_BYTES 32
@@ -159,24 +159,13 @@ bool fp_output_check(const struct fp_buffer *out, struct fp_error *error)
 
 bool fp_json_attach(cJSON *object, const char *name, struct fp_buffer *json, struct fp_error *error)
 {
-	char *text = fp_buffer_string(json);
-	cJSON *item = NULL;
+	const char *text = fp_buffer_string(json);
+	bool ok = fp_output_check(json, error) &&
+	          (fp_cjson_set(object, name, cJSON_CreateRaw(text)) != NULL ||
+	           fp_fail(error, "out of memory"));
 
-	if (fp_output_check(json, error)) {
-		item = fp_cjson_set(object, name, cJSON_CreateNull());
-		if (item == NULL) {
-			fp_fail(error, "out of memory");
-		}
-	}
-	if (item == NULL) {
-		fp_buffer_finish(json);
-		return false;
-	}
-	/* cJSON_CreateRaw() would copy megabytes. Both sides use malloc(), so hand them over. */
-	item->type = cJSON_Raw;
-	item->valuestring = text;
-	*json = (struct fp_buffer){0};
-	return true;
+	fp_buffer_finish(json);
+	return ok;
 }
 
 uint32_t fp_json_frames_add(struct fp_json_frames *frames, const struct fp_frame *frame)

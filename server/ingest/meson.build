@@ -1,4 +1,5 @@
 server_sources += files(
+  'directives.c',
   'ingest.c',
   'status.c',
 )

@@ -5,7 +5,7 @@
 #include <cJSON.h>
 
 #include "proto/array.h"
-#include "server/ingest/control/directives.h"
+#include "server/ingest/directives.h"
 #include "server/ingest/stats/delivery_stats.h"
 
 /* Set the first three, and leave the rest zeroed. */

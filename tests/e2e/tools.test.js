@@ -22,6 +22,8 @@ test("an include that points the wrong way is refused, however it is written", a
     "server/store/a.c": "#include <server/analysis/diff/diff.h>",
     "server/analysis/a.c": '#  include "./server/store/store.h"',
     "server/ingest/a.c": '#include "server/http/routes.h"',
+    "server/ingest/stats/a.c": '#include "server/ingest/listen/listener.h"',
+    "server/store/sqlite/a.c": '#include "server/store/clickhouse/clickhouse.h"',
     "server/http/a.c": '#include "server/cli/options.h"',
     "server/cli/a.c": '#include "tests/unit/store_rig.h"',
     "server/unlisted/a.c": '#include "server/cli/options.h"',
@@ -36,6 +38,7 @@ test("includes that point the right way pass", async () => {
     "agent/php/a.c": '#include <php.h>\n#include "agent/core/tree.h"',
     "server/http/a.c":
       '#include <uv.h>\n#include "server/ingest/stats/delivery_stats.h"\n#include "proto/a.h"',
+    "server/store/write/a.c": '#include "server/store/query/query.h"\n#include "server/store/a.h"',
     "web/lib/a.ts": 'import type { Unit } from "./format";',
     "web/lib/a.test.ts": 'import { test } from "node:test";',
   };

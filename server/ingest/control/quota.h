@@ -3,7 +3,7 @@
 #ifndef FP_SERVER_INGEST_CONTROL_QUOTA_H
 #define FP_SERVER_INGEST_CONTROL_QUOTA_H
 
-#include "server/ingest/control/directives.h"
+#include "server/ingest/directives.h"
 
 /* What is known of the fleet. */
 struct fp_fleet_progress {

@@ -7,8 +7,8 @@
 #ifndef FP_SERVER_INGEST_LISTEN_STREAMS_H
 #define FP_SERVER_INGEST_LISTEN_STREAMS_H
 
-#include "server/ingest/control/dispatch.h"
 #include "server/ingest/listen/commit_buffer.h"
+#include "server/ingest/listen/dispatch.h"
 
 struct fp_streams;
 

@@ -2,7 +2,7 @@
 #ifndef FP_SERVER_INGEST_RELAY_REPORT_H
 #define FP_SERVER_INGEST_RELAY_REPORT_H
 
-#include "server/ingest/control/directives.h"
+#include "server/ingest/directives.h"
 
 /* The answer is this and then directives, so that no proxy's page can pass for "no directives". */
 #define FP_ANSWER_MAGIC "FPRULES"

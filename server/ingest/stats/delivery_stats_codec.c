@@ -3,7 +3,7 @@
 #include <stdio.h>
 
 #include "proto/label.h"
-#include "server/ingest/control/directives.h"
+#include "server/ingest/directives.h"
 #include "server/ingest/stats/delivery_stats.h"
 
 #define STATS_VERSION 1

@@ -1,4 +1,4 @@
-#include "server/ingest/control/directives.h"
+#include "server/ingest/directives.h"
 
 #include <stdio.h>
 #include <string.h>

@@ -1,4 +1,4 @@
-#include "server/ingest/control/dispatch.h"
+#include "server/ingest/listen/dispatch.h"
 
 #include <errno.h>
 #include <string.h>

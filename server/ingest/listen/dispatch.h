@@ -5,10 +5,10 @@
  * matching worker gets. So a host gives exactly as many traces as it is allowed, however its
  * requests are spread, and no worker waits to ask. Hold the commit buffer's lock.
  */
-#ifndef FP_SERVER_INGEST_CONTROL_DISPATCH_H
-#define FP_SERVER_INGEST_CONTROL_DISPATCH_H
+#ifndef FP_SERVER_INGEST_LISTEN_DISPATCH_H
+#define FP_SERVER_INGEST_LISTEN_DISPATCH_H
 
-#include "server/ingest/control/directives.h"
+#include "server/ingest/directives.h"
 #include "server/ingest/stats/delivery_stats.h"
 
 /* Zeroed, it knows no directives yet, and so leaves every agent as it is. */

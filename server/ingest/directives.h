@@ -1,6 +1,6 @@
 /* Pauses and trace requests, as they are stored and as a listener is told them. */
-#ifndef FP_SERVER_INGEST_CONTROL_DIRECTIVES_H
-#define FP_SERVER_INGEST_CONTROL_DIRECTIVES_H
+#ifndef FP_SERVER_INGEST_DIRECTIVES_H
+#define FP_SERVER_INGEST_DIRECTIVES_H
 
 #include "proto/array.h"
 #include "server/store/selection.h"
