@@ -1,7 +1,6 @@
 #include "server/http/access.h"
 
 #include <arpa/inet.h>
-#include <netdb.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -9,18 +8,26 @@
 #include "server/base/curl.h"
 #include "server/http/server.h"
 
-#define COOKIE_LIFETIME_S (30 * 24 * 3600)
-
 const char *const fp_role_names[FP_ROLE_COUNT] = {NULL, "ingest", "read", "full"};
 
-static struct fp_digest digest_of(const char *token)
+struct fp_digest fp_digest_keyed(const struct fp_digest *key, const char *text)
 {
 	uint8_t hash[crypto_generichash_BYTES];
 	struct fp_digest digest;
 
-	crypto_generichash(hash, sizeof(hash), (const uint8_t *)token, strlen(token), NULL, 0);
+	crypto_generichash(hash, sizeof(hash), (const uint8_t *)text, strlen(text),
+	                   key != NULL ? (const uint8_t *)key->text : NULL,
+	                   key != NULL ? sizeof(key->text) - 1 : 0);
 	sodium_bin2hex(digest.text, sizeof(digest.text), hash, sizeof(hash));
 	return digest;
+}
+
+bool fp_digest_equals(const struct fp_digest *digest, const char *text)
+{
+	const size_t length = sizeof(digest->text) - 1;
+
+	return text != NULL && strlen(text) == length &&
+	       sodium_memcmp(digest->text, text, length) == 0;
 }
 
 static bool take_public_url(struct fp_access *access, const char *text, struct fp_error *error)
@@ -76,7 +83,7 @@ bool fp_access_init(struct fp_access *access, const struct fp_http_config *confi
 			                  "the %s token and the %s token must differ",
 			                  fp_role_names[same], fp_role_names[role]);
 		}
-		access->cookies[role] = digest_of(token);
+		access->tokens[role] = fp_digest_keyed(NULL, token);
 	}
 	if (config->public_url == NULL) {
 		access->prefix = strdup("");
@@ -102,6 +109,11 @@ const char *fp_request_header(struct MHD_Connection *connection, const char *nam
 	return MHD_lookup_connection_value(connection, MHD_HEADER_KIND, name);
 }
 
+const char *fp_request_parameter(struct MHD_Connection *connection, const char *name)
+{
+	return MHD_lookup_connection_value(connection, MHD_GET_ARGUMENT_KIND, name);
+}
+
 const char *fp_access_bearer(struct MHD_Connection *connection)
 {
 	static const char scheme[] = "Bearer ";
@@ -114,36 +126,21 @@ const char *fp_access_bearer(struct MHD_Connection *connection)
 	return value + strspn(value, " ");
 }
 
-static enum fp_role role_of_digest(const struct fp_access *access, const char *digest)
+enum fp_role fp_access_role_of_token(const struct fp_access *access, const char *token)
 {
-	const size_t length = sizeof(access->cookies->text) - 1;
-
-	if (digest == NULL || strlen(digest) != length) {
-		return FP_ROLE_NONE;
-	}
+	const struct fp_digest digest = fp_digest_keyed(NULL, token);
 	enum fp_role role = FP_ROLE_FULL;
-	while (role != FP_ROLE_NONE &&
-	       sodium_memcmp(access->cookies[role].text, digest, length) != 0) {
+
+	while (role != FP_ROLE_NONE && !fp_digest_equals(&access->tokens[role], digest.text)) {
 		role--;
 	}
 	return role;
 }
 
-enum fp_role fp_access_role_of_token(const struct fp_access *access, const char *token)
-{
-	return role_of_digest(access, digest_of(token).text);
-}
-
-/* What the Host header says. With none, as HTTP/1.0 allows, both parts are "". */
-struct authority {
-	char host[NI_MAXHOST];
-	char port[8];
-};
-
-static struct authority authority_of(struct MHD_Connection *connection)
+struct fp_authority fp_request_authority(struct MHD_Connection *connection)
 {
 	const char *text = fp_request_header(connection, MHD_HTTP_HEADER_HOST);
-	struct authority authority = {0};
+	struct fp_authority authority = {0};
 
 	if (text != NULL) {
 		const char *colon = strchrnul(*text == '[' ? strchrnul(text, ']') : text, ':');
@@ -155,40 +152,9 @@ static struct authority authority_of(struct MHD_Connection *connection)
 	return authority;
 }
 
-/* Browsers share cookies between ports, so two collectors on one host need two names. */
-static void name_cookie(struct MHD_Connection *connection, char name[32])
-{
-	snprintf(name, 32, "fleetprof_session%s", authority_of(connection).port);
-}
-
-enum fp_role fp_access_role(const struct fp_access *access, struct MHD_Connection *connection)
-{
-	const char *token = fp_access_bearer(connection);
-	char name[32];
-
-	if (token != NULL) {
-		return fp_access_role_of_token(access, token);
-	}
-	name_cookie(connection, name);
-	return role_of_digest(access,
-	                      MHD_lookup_connection_value(connection, MHD_COOKIE_KIND, name));
-}
-
-void fp_access_write_cookie(const struct fp_access *access, struct MHD_Connection *connection,
-                            enum fp_role role, struct fp_buffer *out)
-{
-	char name[32];
-
-	name_cookie(connection, name);
-	/* With no Path, a cookie holds for the page's folder, with or without a proxy's prefix. */
-	fp_write_format(out, "%s=%s; Max-Age=%d; HttpOnly; SameSite=Strict%s", name,
-	                access->cookies[role].text, role == FP_ROLE_NONE ? 0 : COOKIE_LIFETIME_S,
-	                access->secure ? "; Secure" : "");
-}
-
 bool fp_access_knows_host(const struct fp_access *access, struct MHD_Connection *connection)
 {
-	const struct authority authority = authority_of(connection);
+	const struct fp_authority authority = fp_request_authority(connection);
 	const char *host = authority.host;
 	struct in_addr address;
 

@@ -3,6 +3,7 @@
 #define FP_SERVER_HTTP_ACCESS_H
 
 #include <microhttpd.h>
+#include <netdb.h>
 #include <sodium.h>
 
 #include "proto/bytes.h"
@@ -23,8 +24,14 @@ struct fp_digest {
 	char text[2 * crypto_generichash_BYTES + 1];
 };
 
+/* With a key it is a MAC; `key` may be NULL. */
+struct fp_digest fp_digest_keyed(const struct fp_digest *key, const char *text);
+
+/* In constant time. `text` may be NULL. */
+bool fp_digest_equals(const struct fp_digest *digest, const char *text);
+
 struct fp_access {
-	struct fp_digest cookies[FP_ROLE_COUNT]; /* each token's digest, which is its cookie */
+	struct fp_digest tokens[FP_ROLE_COUNT]; /* "" for a role that nobody has */
 	char *listen_host;
 	bool loopback; /* it listens there alone */
 	bool secure;   /* browsers reach it by HTTPS */
@@ -43,17 +50,21 @@ void fp_access_finish(struct fp_access *access);
 /* A header of the request, or NULL. */
 const char *fp_request_header(struct MHD_Connection *connection, const char *name);
 
+/* A parameter of the query string, unchecked, or NULL. */
+const char *fp_request_parameter(struct MHD_Connection *connection, const char *name);
+
+/* What the Host header says. With none, as HTTP/1.0 allows, both parts are "". */
+struct fp_authority {
+	char host[NI_MAXHOST];
+	char port[8];
+};
+
+struct fp_authority fp_request_authority(struct MHD_Connection *connection);
+
 /* The request's Bearer token, or NULL. */
 const char *fp_access_bearer(struct MHD_Connection *connection);
 
 enum fp_role fp_access_role_of_token(const struct fp_access *access, const char *token);
-
-/* By the Bearer token if there is one, or else by the cookie. */
-enum fp_role fp_access_role(const struct fp_access *access, struct MHD_Connection *connection);
-
-/* Appends a value for Set-Cookie. FP_ROLE_NONE clears the cookie. */
-void fp_access_write_cookie(const struct fp_access *access, struct MHD_Connection *connection,
-                            enum fp_role role, struct fp_buffer *out);
 
 /* False for a Host that isn't ours, as when a hostile name is pointed at 127.0.0.1. */
 bool fp_access_knows_host(const struct fp_access *access, struct MHD_Connection *connection);

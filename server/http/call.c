@@ -13,7 +13,7 @@ static enum MHD_Result add_parameter(void *context, enum MHD_ValueKind kind, con
 	struct fp_http_call *call = context;
 
 	(void)kind;
-	if (key_size == 0 && value_size == 0) {
+	if ((key_size == 0 && value_size == 0) || strcmp(key, FP_DOWNLOAD_KEY_PARAMETER) == 0) {
 		return MHD_YES;
 	}
 	if (call->parameter_count == FP_MAX_PARAMETERS) {
@@ -127,6 +127,21 @@ bool fp_http_call_explain(struct fp_http_call *call, const struct fp_selection *
 	                 fp_query_nearby(call->store, selection, &sentences, &call->error)) &&
 	                add_notes(call, lead, &sentences);
 	fp_buffer_finish(&sentences);
+	return ok;
+}
+
+bool fp_http_call_read_states(struct fp_http_call *call, const char *prefix, fp_state_fn *visit,
+                              void *context)
+{
+	struct fp_http *http = call->http;
+	struct fp_store *store = fp_readers_borrow(
+		&http->access_readers, &http->config.journal_config->store, &call->error);
+
+	if (store == NULL) {
+		return false;
+	}
+	const bool ok = fp_store_states(store, prefix, visit, context, &call->error);
+	fp_readers_give_back(&http->access_readers, store);
 	return ok;
 }
 

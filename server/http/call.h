@@ -7,6 +7,7 @@
 #include "server/http/connections.h"
 #include "server/http/readers.h"
 #include "server/http/server.h"
+#include "server/http/sign_in.h"
 #include "server/store/query/query.h"
 
 #define FP_STATUS_CODES 600
@@ -19,6 +20,7 @@ struct fp_http {
 	struct fp_connections connections;
 	struct fp_readers readers;
 	struct fp_readers status_readers; /* so that monitoring never queues behind queries */
+	struct fp_readers access_readers; /* nor does checking who is asking */
 	struct MHD_Daemon *daemon;
 	struct fp_buffer url, certificate, key;
 	struct fp_error library_error; /* the last thing that libmicrohttpd said while starting */
@@ -40,6 +42,7 @@ struct fp_http_call {
 	const struct fp_route *route;
 	const char *name; /* what the route's `*` matched */
 	enum fp_role role;
+	struct fp_sign_in sign_in;
 	struct fp_parameter parameters[FP_MAX_PARAMETERS];
 	size_t parameter_count;
 	struct fp_buffer body;
@@ -77,6 +80,10 @@ bool fp_http_call_selection(struct fp_http_call *call, struct fp_selection *sele
 /* Says in `part` of the answer how a selection was answered, with notes after `lead`. */
 bool fp_http_call_explain(struct fp_http_call *call, const struct fp_selection *selection,
                           const struct fp_notes *notes, cJSON *part, const char *lead);
+
+/* Visits the stored states under a prefix, as they are now. Not for a relay. */
+bool fp_http_call_read_states(struct fp_http_call *call, const char *prefix, fp_state_fn *visit,
+                              void *context);
 
 void fp_http_call_add_header(struct fp_http_call *call, const char *name, const char *value);
 

@@ -11,6 +11,7 @@ server_sources += files(
   'reports.c',
   'routes.c',
   'server.c',
+  'sign_in.c',
   'status.c',
   'viewer.c',
 )

@@ -44,7 +44,8 @@ static void print_error(struct fp_http_call *call)
 		call->status = fault_statuses[call->error.fault];
 	}
 	if (call->status >= MHD_HTTP_INTERNAL_SERVER_ERROR) {
-		fp_log(FP_LOG_ERROR, "%s failed: %s", call->route->path, message);
+		fp_log(FP_LOG_ERROR, "%s failed: %s",
+		       call->route != NULL ? call->route->path : "checking access", message);
 	}
 	if (call->status == MHD_HTTP_SERVICE_UNAVAILABLE) {
 		fp_http_call_add_header(call, MHD_HTTP_HEADER_RETRY_AFTER, "1");

@@ -4,6 +4,8 @@
 
 #include "server/base/log.h"
 
+#define EXPORTS "/api/export/"
+
 static bool has_report(const char *name)
 {
 	struct fp_error ignored;
@@ -123,7 +125,12 @@ bool fp_route_admit(struct fp_http_call *call, const char *method, const char *p
 			"this collector does not answer to the name in the Host header: "
 			"start it with --public-url");
 	}
-	call->role = fp_access_role(access, call->connection);
+	const char *token = fp_access_bearer(call->connection);
+	if (token != NULL) {
+		call->role = fp_access_role_of_token(access, token);
+	} else if (!fp_sign_in_check(call, strncmp(path, EXPORTS, strlen(EXPORTS)) == 0)) {
+		return false;
+	}
 	if (call->role == FP_ROLE_NONE && strncmp(path, "/api/", strlen("/api/")) == 0) {
 		return ask_for_token(call);
 	}

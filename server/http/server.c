@@ -220,6 +220,7 @@ static bool start(struct fp_http *http, struct fp_error *error)
 	if (!fp_access_init(&http->access, config, fp_address_is_loopback(host), error) ||
 	    !fp_readers_init(&http->readers, error) ||
 	    !fp_readers_init(&http->status_readers, error) ||
+	    !fp_readers_init(&http->access_readers, error) ||
 	    !read_pem(config->certificate_path, &http->certificate, error) ||
 	    !read_pem(config->key_path, &http->key, error)) {
 		return false;
@@ -270,6 +271,7 @@ void fp_http_stop(struct fp_http *http)
 	}
 	fp_readers_finish(&http->readers);
 	fp_readers_finish(&http->status_readers);
+	fp_readers_finish(&http->access_readers);
 	fp_access_finish(&http->access);
 	fp_buffer_finish(&http->url);
 	fp_buffer_finish(&http->certificate);

@@ -16,6 +16,7 @@ struct fp_http_config {
 	const char *certificate_path, *key_path; /* both NULL for plain HTTP */
 	const char *tokens[FP_ROLE_COUNT];       /* NULL or "" for a role that nobody has */
 	const char *secret;                      /* signs triggers; "" if there is none */
+	int64_t sign_in_lifetime_s;
 
 	struct fp_ingest *ingest;
 	struct fp_journal *journal; /* NULL in a relay */

@@ -20,15 +20,6 @@ bool fp_viewer_has(const char *name)
 	return find_asset(name) != NULL;
 }
 
-static void set_cookie(struct fp_http_call *call, enum fp_role role)
-{
-	struct fp_buffer cookie = {0};
-
-	fp_access_write_cookie(&call->http->access, call->connection, role, &cookie);
-	fp_http_call_add_header(call, MHD_HTTP_HEADER_SET_COOKIE, fp_buffer_string(&cookie));
-	fp_buffer_finish(&cookie);
-}
-
 static bool redirect(struct fp_http_call *call, const char *location)
 {
 	call->status = MHD_HTTP_SEE_OTHER;
@@ -39,8 +30,7 @@ static bool redirect(struct fp_http_call *call, const char *location)
 /* True if the link had a token that a browser can use. */
 static bool follow_link(struct fp_http_call *call)
 {
-	const char *token =
-		MHD_lookup_connection_value(call->connection, MHD_GET_ARGUMENT_KIND, "token");
+	const char *token = fp_request_parameter(call->connection, "token");
 	if (token == NULL) {
 		return false;
 	}
@@ -59,7 +49,8 @@ static bool follow_link(struct fp_http_call *call)
 		call->status = MHD_HTTP_UNAUTHORIZED;
 		return false;
 	}
-	set_cookie(call, role);
+	call->role = role;
+	fp_sign_in_begin(call);
 	return true;
 }
 
@@ -68,7 +59,10 @@ bool fp_route_viewer(struct fp_http_call *call)
 	const struct fp_asset *asset = find_asset(call->name);
 
 	if (*call->name == '\0' && follow_link(call)) {
-		return redirect(call, "./");
+		/* The key can't go in the fragment, which would replace the link's own. */
+		char location[16 + sizeof(call->sign_in.key)];
+		snprintf(location, sizeof(location), "./?key=%s", call->sign_in.key.text);
+		return redirect(call, location);
 	}
 	if (call->status == 0) {
 		const char *known =
@@ -90,8 +84,7 @@ bool fp_route_viewer(struct fp_http_call *call)
 bool fp_route_add_slash(struct fp_http_call *call)
 {
 	struct fp_buffer location = {0};
-	const char *token =
-		MHD_lookup_connection_value(call->connection, MHD_GET_ARGUMENT_KIND, "token");
+	const char *token = fp_request_parameter(call->connection, "token");
 
 	fp_write_format(&location, "%s/", call->http->access.prefix);
 	if (token != NULL) {
@@ -106,20 +99,30 @@ bool fp_route_session(struct fp_http_call *call)
 {
 	call->json = cJSON_CreateObject();
 	fp_cjson_add_text(call->json, "role", fp_role_names[call->role]);
+	if (*call->sign_in.id != '\0') {
+		fp_cjson_add_text(call->json, "key", call->sign_in.key.text);
+		fp_cjson_add_text(call->json, "download_key", call->sign_in.download_key.text);
+		fp_cjson_add_time(call->json, "expires",
+		                  call->sign_in.expires_unix_s * FP_SECOND_US);
+	}
 	return true;
 }
 
 bool fp_route_sign_in(struct fp_http_call *call)
 {
-	if (call->role >= FP_ROLE_READ) {
-		set_cookie(call, call->role);
+	/* Only a token begins one. A sign-in that could renew itself would never expire. */
+	if (call->role >= FP_ROLE_READ && *call->sign_in.id == '\0') {
+		fp_sign_in_begin(call);
 	}
 	return fp_route_session(call);
 }
 
 bool fp_route_sign_out(struct fp_http_call *call)
 {
+	if (!fp_sign_in_end(call)) {
+		return false;
+	}
 	call->role = FP_ROLE_NONE;
-	set_cookie(call, FP_ROLE_NONE);
+	call->sign_in = (struct fp_sign_in){0};
 	return fp_route_session(call);
 }

@@ -9,6 +9,7 @@ import { test } from "node:test";
 import {
   accepts,
   fleetprof,
+  followLink,
   freePort,
   httpRequest,
   php,
@@ -36,7 +37,6 @@ function everyRoute(id, fprof) {
   return [
     ...["/", "/app.js", "/healthz", "/session"].map((path) => ["GET", path, ANYONE]),
     ["POST", "/session", ANYONE],
-    ["DELETE", "/session", ANYONE],
     ...["status", "profiles", "routes", "labels", "series", "histogram"].map((name) =>
       read(`/api/${name}`),
     ),
@@ -54,13 +54,11 @@ function everyRoute(id, fprof) {
       `/api/${name}`,
       ["full"],
     ]),
+    ["DELETE", "/session", ANYONE],
   ];
 }
 
-async function signIn(url, token, headers) {
-  const response = await httpRequest(`${url}/?token=${token}`, { headers });
-  return Object.assign(response, { cookie: response.headers["set-cookie"]?.[0].split(";")[0] });
-}
+const signIn = (url, token, headers) => followLink(`${url}/?token=${token}`, headers);
 
 test("every route, with each token, each cookie and none", async (t) => {
   const collector = await startCollector(t, { env });
@@ -72,7 +70,7 @@ test("every route, with each token, each cookie and none", async (t) => {
   });
   const [id] = imported.json.ids;
   const fprof = (await httpRequest(`${url}/api/export/fprof?id=${id}`, { token })).bytes;
-  const cookieOf = async (text) => ({ headers: { cookie: (await signIn(url, text)).cookie } });
+  const cookieOf = async (text) => ({ headers: (await signIn(url, text)).credentials });
   const callers = [
     ["full", { token }],
     ["read", { token: env.FLEETPROF_READ_TOKEN }],
@@ -109,34 +107,10 @@ test("that list has every route of the server's table", () => {
   }
 });
 
-test("a link signs a browser in, with a cookie that scripts and other sites can't use", async (t) => {
-  const { url, token } = await startCollector(t, { env });
-  const { status, headers, cookie } = await signIn(url, token);
-  assert.equal(status, 303);
-  assert.equal(headers.location, "./");
-  assert.match(headers["set-cookie"][0], /; HttpOnly; SameSite=Strict$/);
-  assert.ok(!cookie.includes(token));
-  const session = (options) => httpRequest(`${url}/session`, options);
-  assert.deepEqual((await session({ headers: { cookie } })).json, { role: "full" });
-  assert.deepEqual((await session({})).json, { role: null });
-  const byForm = await session({ method: "POST", token });
-  assert.equal(byForm.headers["set-cookie"][0], headers["set-cookie"][0]);
-  const out = await session({ method: "DELETE", headers: { cookie } });
-  assert.match(out.headers["set-cookie"][0], /=; Max-Age=0;/);
-
-  for (const other of ["wrong", "", env.FLEETPROF_INGEST_TOKEN]) {
-    const refused = await signIn(url, other);
-    assert.equal(refused.status, 401);
-    assert.equal(refused.cookie, undefined);
-    assert.match(refused.text, /<!doctype html>/i);
-  }
-  assert.equal((await httpRequest(`${url}/api/status?token=${token}`)).status, 401);
-});
-
 test("another site's page can change nothing, even with the right credentials", async (t) => {
   const { url, token, api } = await startCollector(t);
-  const { cookie } = await signIn(url, token);
-  const pause = async (headers, credentials = { cookie }) =>
+  const { credentials: signedIn } = await signIn(url, token);
+  const pause = async (headers, credentials = signedIn) =>
     (
       await httpRequest(`${url}/api/pause`, {
         method: "POST",
@@ -154,7 +128,7 @@ test("another site's page can change nothing, even with the right credentials", 
     // A single-sign-on proxy adds the token to whatever the browser sends.
     assert.equal(await pause(headers, { authorization: `Bearer ${token}` }), 403);
   }
-  assert.equal((await httpRequest(`${url}/api/pause`, { headers: { cookie } })).status, 405);
+  assert.equal((await httpRequest(`${url}/api/pause`, { headers: signedIn })).status, 405);
   assert.deepEqual((await api("/api/status")).pauses, []);
   assert.equal(await pause({ origin: url }), 200);
   assert.equal(await pause({ "sec-fetch-site": "same-origin" }), 200);

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { once } from "node:events";
 import { join } from "node:path";
 import { test } from "node:test";
-import { accepts, freePort, root, start, tempDir, until } from "../support/index.js";
+import { accepts, followLink, freePort, root, start, tempDir, until } from "../support/index.js";
 
 /** Runs tools/start, and logs in by the link that it prints. */
 async function startAndLogIn(t, args, cwd) {
@@ -13,8 +13,7 @@ async function startAndLogIn(t, args, cwd) {
   await until(() => printedLink() || !child.running, { timeoutMs: 600_000 });
   assert.ok(child.running, child.stderr);
 
-  const login = await fetch(printedLink(), { redirect: "manual" });
-  const headers = { cookie: login.headers.get("set-cookie").split(";")[0] };
+  const headers = (await followLink(printedLink())).credentials;
   const api = async (path) => (await fetch(`http://127.0.0.1:${port}${path}`, { headers })).json();
   const recorded = (query, name) =>
     until(async () => {

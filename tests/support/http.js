@@ -32,6 +32,14 @@ export async function httpRequest(url, { token, body, headers, ...options } = {}
   };
 }
 
+/** Opens a sign-in link. Adds `cookie`, `key`, and both as the page sends them: `credentials`. */
+export async function followLink(link, headers = undefined) {
+  const response = await httpRequest(link, { headers });
+  const cookie = response.headers["set-cookie"]?.[0].split(";")[0];
+  const key = new URL(response.headers.location ?? "", link).searchParams.get("key") ?? "";
+  return Object.assign(response, { cookie, key, credentials: { cookie, "x-fleetprof-key": key } });
+}
+
 /** The paths of a new self-signed certificate for 127.0.0.1 and of its key. */
 export async function selfSigned() {
   const folder = tempDir();

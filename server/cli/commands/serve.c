@@ -23,6 +23,7 @@ struct service {
 	char token_path[PATH_MAX]; /* "" if the token is from the environment */
 	char socket_url[PATH_MAX + 8], udp_url[300];
 	struct fp_secret tokens[FP_ROLE_COUNT], secret;
+	int64_t sign_in_ns;
 	struct fp_journal_config journal_config;
 	struct fp_journal *journal;
 	struct fp_ingest *ingest;
@@ -62,6 +63,8 @@ static bool check_flags(struct service *service, struct fp_error *error)
 	int64_t retain_ns = 0;
 
 	if (!fp_parse_size("--max-size", flag(service, "max-size"), &max_bytes, error) ||
+	    !fp_parse_duration("--sign-in-ttl", flag(service, "sign-in-ttl"), &service->sign_in_ns,
+	                       error) ||
 	    (retain != NULL && !fp_parse_duration("--retain", retain, &retain_ns, error))) {
 		return false;
 	}
@@ -70,6 +73,9 @@ static bool check_flags(struct service *service, struct fp_error *error)
 		.max_bytes = (uint64_t)max_bytes,
 		.retain_us = (retain_ns + 999) / 1000,
 	};
+	if (service->sign_in_ns < FP_SECOND_NS) {
+		return fp_fail(error, "--sign-in-ttl must be at least 1s");
+	}
 	if ((flag(service, "tls-cert") == NULL) != (flag(service, "tls-key") == NULL)) {
 		return fp_fail(error, "--tls-cert and --tls-key go together");
 	}
@@ -191,6 +197,7 @@ static bool start_http(struct service *service, struct fp_error *error)
 		.certificate_path = flag(service, "tls-cert"),
 		.key_path = flag(service, "tls-key"),
 		.secret = service->secret.text,
+		.sign_in_lifetime_s = service->sign_in_ns / FP_SECOND_NS,
 		.ingest = service->ingest,
 		.journal = service->journal,
 		.journal_config = &service->journal_config,
@@ -282,6 +289,7 @@ static const struct fp_option options[] = {
 	{"retain", "DURATION", .help = "forget what is older than this, such as 30d"},
 	{"public-url", "URL",
          .help = "the address that browsers use, behind a proxy or an ingress"},
+	{"sign-in-ttl", "DURATION", "how long a browser stays signed in", .fallback = "7d"},
 	{"tls-cert", "FILE", .help = "serve HTTPS with this PEM certificate chain"},
 	{"tls-key", "FILE", .help = "the certificate's PEM key"},
 	{"forward", "URL", .help = "be a relay: spool to disk, and forward to this collector"},

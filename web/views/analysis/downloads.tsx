@@ -2,7 +2,8 @@ import type { VNode } from "preact";
 import type { Term } from "../../lib/selection";
 import { Icon } from "../parts/icon";
 import { Popover } from "../parts/popover";
-import { apiUrl } from "../state/api";
+import { apiUrl, downloadKey } from "../state/api";
+import { useCell } from "../state/cell";
 
 const FORMATS = [
   ["callgrind", "Callgrind", "KCachegrind, PhpStorm"],
@@ -16,7 +17,8 @@ const FORMATS = [
 
 /** Callgrind in one click, and every format in two. Downloads follow the transforms. */
 export function Downloads({ terms }: { terms: readonly Term[] }): VNode {
-  const urlOf = (format: string) => apiUrl(`export/${format}`, terms);
+  const key = useCell(downloadKey);
+  const urlOf = (format: string) => apiUrl(`export/${format}`, terms, { "download-key": key });
   return (
     <div class="button-pair">
       <a class="button" href={urlOf("callgrind")} download aria-label="Download callgrind">

@@ -1,13 +1,11 @@
 import type { VNode } from "preact";
 import { Icon } from "../parts/icon";
 import { Popover } from "../parts/popover";
-import { ask, role } from "../state/api";
 import { useCell } from "../state/cell";
 import { palette, sourceTemplate, theme } from "../state/preferences";
-import { tellError } from "../state/toast";
+import { signOut } from "../state/session";
 
 function Panel(): VNode {
-  const signOut = () => ask("session", { method: "DELETE" }).then(() => role.set(null), tellError);
   return (
     <>
       <div class="fields">

@@ -1,19 +1,10 @@
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
-import type { Role } from "../../lib/fleet-answers";
 import { submitted } from "../parts/controls";
-import { ask, role } from "../state/api";
+import { signIn } from "../state/session";
 
 export function SignIn(): VNode {
   const [problem, setProblem] = useState("");
-  const signIn = async (token: string) => {
-    const headers = { Authorization: `Bearer ${token}` };
-    const session = await ask<{ role: Role }>("session", { method: "POST", headers });
-    if (session.role !== "full" && session.role !== "read") {
-      throw new Error(session.role ? "That token can only send data." : "That token is wrong.");
-    }
-    role.set(session.role);
-  };
   const onSubmit = submitted(({ token }) =>
     signIn(token.trim()).catch((error: Error) => setProblem(error.message)),
   );

@@ -7,6 +7,10 @@ import { Cell, useCell } from "./cell";
 
 /** What this browser's token may do: `null` if it has none, `undefined` until that is known. */
 export const role = new Cell<Role | undefined>(undefined);
+/** Lets a plain link download an export. A proxy that adds a token needs none. */
+export const downloadKey = new Cell<string | undefined>(undefined);
+/** Where localStorage has the half of the sign-in that is not in the cookie. */
+export const KEY_ITEM = `fleetprof.key.${new URL(".", location.href).pathname}`;
 const generation = new Cell(0);
 
 /** Makes every view ask again. */
@@ -27,7 +31,11 @@ export function apiUrl(
 
 /** Rejects with an error whose message is fit to show. */
 export async function ask<Answer>(url: string, init?: RequestInit): Promise<Answer> {
-  const response = await fetch(url, init).catch(() => {
+  const headers = {
+    "X-Fleetprof-Key": localStorage.getItem(KEY_ITEM) ?? "",
+    ...init?.headers,
+  };
+  const response = await fetch(url, { ...init, headers }).catch(() => {
     throw new Error("The collector did not answer. Is fleetprof serve still running?");
   });
   if (response.ok) {

@@ -1,0 +1,53 @@
+// Signing in and out. A sign-in is a cookie and a key, which all tabs share through localStorage.
+
+import type { Role } from "../../lib/fleet-answers";
+import { ask, downloadKey, KEY_ITEM, role } from "./api";
+import { tellError } from "./toast";
+
+interface Session {
+  readonly role: Role;
+  readonly key?: string;
+  readonly download_key?: string;
+}
+
+function adopt(session: Session): void {
+  if (session.key !== undefined) {
+    localStorage.setItem(KEY_ITEM, session.key);
+  }
+  downloadKey.set(session.download_key);
+  role.set(session.role);
+}
+
+/** Takes the key that a sign-in link leaves in the address, and follows the other tabs. */
+export function resumeSession(): void {
+  const check = () => ask<Session>("session").then(adopt, tellError);
+  const key = new URLSearchParams(location.search).get("key");
+  addEventListener("storage", (event) => event.key === KEY_ITEM && check());
+  if (key === null) {
+    check();
+    return;
+  }
+  history.replaceState(null, "", location.pathname + location.hash);
+  // The key in a stale or copied address must not replace one that works.
+  ask<Session>("session", { headers: { "X-Fleetprof-Key": key } }).then(
+    (session) => (session.role === null ? check() : adopt(session)),
+    check,
+  );
+}
+
+/** Rejects with an error whose message is fit to show. */
+export async function signIn(token: string): Promise<void> {
+  const headers = { Authorization: `Bearer ${token}` };
+  const session = await ask<Session>("session", { method: "POST", headers });
+  if (session.key === undefined) {
+    throw new Error(session.role ? "That token can only send data." : "That token is wrong.");
+  }
+  adopt(session);
+}
+
+/** This browser forgets its key even if the collector can't record the sign-out. */
+export async function signOut(): Promise<void> {
+  await ask("session", { method: "DELETE" }).catch(tellError);
+  localStorage.removeItem(KEY_ITEM);
+  adopt({ role: null });
+}
