@@ -13,6 +13,8 @@
 #include "agent/php/hooks/hooks.h"
 #include "agent/php/hooks/sampler.h"
 #include "agent/php/hooks/swapped.h"
+#include "agent/php/interrupt.h"
+#include "agent/php/pcntl.h"
 #include "agent/php/request.h"
 #include "agent/php/settings.h"
 #include "agent/php/signals.h"
@@ -27,25 +29,9 @@ ZEND_TSRMLS_CACHE_DEFINE()
 
 const zend_module_entry *fp_module;
 
-static void (*next_interrupt)(zend_execute_data *call);
 static bool stays_off; /* no hook is set, and no request is recorded */
 static pthread_once_t installed = PTHREAD_ONCE_INIT;
 static _Thread_local struct fp_worker *own_worker; /* NULL on a thread that is not PHP's */
-
-static void interrupt(zend_execute_data *call)
-{
-	struct fp_worker *worker = fp_worker();
-
-	if (worker->forked) {
-		fp_request_restart_in_child(worker);
-	} else if (fp_ticker_is_due(&worker->ticker)) {
-		fp_sampler_interrupt(worker, call);
-	}
-	fp_signals_serve(worker);
-	if (next_interrupt != NULL) {
-		next_interrupt(call);
-	}
-}
 
 /* Most children only exec, so the real work waits until this one runs PHP code. */
 static void notice_fork(void)
@@ -69,6 +55,7 @@ static void install(void)
 	fp_route_install();
 	fp_spans_install();
 	fp_counters_install();
+	fp_pcntl_install();
 	fp_builtins_install();
 }
 
@@ -121,8 +108,7 @@ static PHP_MINIT_FUNCTION(profiler)
 	fp_engine_register();
 	fp_spans_register();
 	fp_allocations_register();
-	next_interrupt = zend_interrupt_function;
-	zend_interrupt_function = interrupt;
+	fp_interrupt_register();
 	return SUCCESS;
 }
 
@@ -132,9 +118,7 @@ static PHP_MSHUTDOWN_FUNCTION(profiler)
 	fp_builtins_uninstall();
 	fp_counters_uninstall();
 	fp_engine_uninstall();
-	if (zend_interrupt_function == interrupt) {
-		zend_interrupt_function = next_interrupt;
-	}
+	fp_interrupt_uninstall();
 	UNREGISTER_INI_ENTRIES();
 	/* A server may start PHP again without unloading us, as it must with musl. */
 	installed = (pthread_once_t)PTHREAD_ONCE_INIT;

@@ -4,6 +4,7 @@
 #include "agent/php/frameworks/jobs.h"
 #include "agent/php/hooks/hooks.h"
 #include "agent/php/hooks/sampler.h"
+#include "agent/php/hooks/stack.h"
 #include "agent/php/hooks/swapped.h"
 #include "agent/php/hooks/tracer.h"
 #include "agent/php/peek.h"
@@ -146,6 +147,7 @@ static void switch_fiber(zend_fiber_context *from, zend_fiber_context *to)
 	worker->too_deep = kept & TOO_DEEP_BIT;
 	fp_swapped_use_stack(worker, to);
 	fp_swapped_update(worker);
+	fp_stack_forget_sampled(worker);
 	if (worker->tracing && !is_new) {
 		fp_tracer_switch(worker, (const zend_execute_data *)(kept & ~TOO_DEEP_BIT));
 	}

@@ -1,5 +1,9 @@
 #include "agent/php/hooks/stack.h"
 
+#include "agent/php/hooks/hooks.h"
+
+#define SHALLOW_DEPTH 128 /* a stack up to this deep is simply walked again */
+
 uint32_t fp_stack_name(struct fp_worker *worker, uint64_t key, const zend_function *function)
 {
 	uint32_t frame = fp_names_add_quickly(worker, key, function);
@@ -90,13 +94,63 @@ static void push_found(struct fp_worker *worker, struct walk walk)
 	}
 }
 
+/*
+ * Without hooks nothing says which calls have returned, so a query at each level of a recursion
+ * would walk the whole stack each time. Deep frames are therefore given ZEND_CALL_OBSERVED, a flag
+ * that PHP leaves to extensions and clears when it reuses a frame. A frame that still has it has
+ * run all along, and so have its callers.
+ */
+static void flag_deep_calls(const struct fp_recorder *recorder, const struct fp_call *known)
+{
+	for (const struct fp_call *added = recorder->top;
+	     added > known && added > recorder->root + SHALLOW_DEPTH; added--) {
+		zend_execute_data *call = (zend_execute_data *)fp_call_address(added);
+		/* A generator's frame outlives its callers. */
+		if (fp_call_origin(added) == FP_CALL_FOUND && ZEND_USER_CODE(call->func->type) &&
+		    !(ZEND_CALL_INFO(call) & ZEND_CALL_GENERATOR)) {
+			ZEND_ADD_CALL_FLAG(call, ZEND_CALL_OBSERVED);
+		}
+	}
+}
+
+/* The innermost call of the last rebuild that is known to be running still. */
+static struct fp_call *find_flagged(const struct fp_recorder *recorder,
+                                    const zend_execute_data *call)
+{
+	if (recorder->top <= recorder->root + SHALLOW_DEPTH) {
+		return recorder->root;
+	}
+	for (uint32_t depth = 0; call != NULL && !(ZEND_CALL_INFO(call) & ZEND_CALL_OBSERVED);
+	     depth++) {
+		call = depth < FP_MAX_DEPTH ? call->prev_execute_data : NULL;
+	}
+	struct fp_call *known = call != NULL ? recorder->top : recorder->root;
+	while (known > recorder->root && known->mark != ((uintptr_t)call | FP_CALL_FOUND)) {
+		known--;
+	}
+	return known;
+}
+
 void fp_stack_rebuild(struct fp_worker *worker, const zend_execute_data *call)
 {
 	struct fp_recorder *recorder = &worker->recorder;
+	/* Without a slot we are not told of fiber switches. */
+	bool uses_flags = recorder->kind == FP_KIND_SAMPLE && fp_hooks.slot >= 0;
+	struct fp_call *known = uses_flags ? find_flagged(recorder, call) : recorder->root;
 
-	recorder->top = recorder->root;
-	recorder->root->guess = &recorder->root->node->first_guess;
-	push_found(worker, walk_until(recorder, call, recorder->root, FP_CALL_FOUND));
+	recorder->top = known;
+	known->guess = &known->node->first_guess;
+	push_found(worker, walk_until(recorder, call, known, FP_CALL_FOUND));
+	if (uses_flags) {
+		flag_deep_calls(recorder, known);
+	}
+}
+
+void fp_stack_forget_sampled(struct fp_worker *worker)
+{
+	if (worker->recorder.kind == FP_KIND_SAMPLE) {
+		worker->recorder.top = worker->recorder.root;
+	}
 }
 
 static bool may_have_ended(const struct fp_call *call)

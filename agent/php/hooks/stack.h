@@ -45,6 +45,9 @@ FP_INLINE struct fp_node *fp_stack_node_of(struct fp_worker *worker, const zend_
 /* Starts again from PHP's stack, with `call` on top: for a sample, or as tracing starts. */
 void fp_stack_rebuild(struct fp_worker *worker, const zend_execute_data *call);
 
+/* At a fiber switch, which gives the fiber's frames new callers: the next rebuild starts afresh. */
+void fp_stack_forget_sampled(struct fp_worker *worker);
+
 /* While tracing: puts `call`, which is running, on top. */
 void fp_stack_follow(struct fp_worker *worker, const zend_execute_data *call);
 
