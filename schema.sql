@@ -1,11 +1,13 @@
 -- The SQLite store. docs/storage.md explains it. Times are Unix microseconds unless named _s.
 -- Large values have tables of their own, so that scanning their heads stays quick.
+-- A checksum is NULL in a row that was written under schema 1.
+-- This creates a new store. server/store/sqlite/migrations.c brings an older one to the same tables.
 
 PRAGMA application_id = 1718645350; -- "fprf"
-PRAGMA user_version = 1;
+PRAGMA user_version = 2;
 
--- The journal: one parcel for each delivery.
-CREATE TABLE parcels (
+-- The journal: one entry for each delivery.
+CREATE TABLE journal (
 	slot INTEGER PRIMARY KEY,
 	origin INTEGER NOT NULL,
 	sequence INTEGER NOT NULL,
@@ -13,16 +15,18 @@ CREATE TABLE parcels (
 	first_us INTEGER NOT NULL,
 	last_us INTEGER NOT NULL,
 	bytes INTEGER NOT NULL,
-	folded INTEGER NOT NULL DEFAULT 0
+	aggregated INTEGER NOT NULL DEFAULT 0,
+	checksum INTEGER
 );
-CREATE INDEX parcels_to_fold ON parcels (origin, sequence) WHERE folded = 0;
-CREATE TABLE parcel_batches (slot INTEGER PRIMARY KEY, batches BLOB NOT NULL);
+CREATE INDEX journal_to_aggregate ON journal (origin, sequence) WHERE aggregated = 0;
+CREATE TABLE journal_batches (slot INTEGER PRIMARY KEY, batches BLOB NOT NULL);
 
 -- The highest sequence stored from each origin.
-CREATE TABLE marks (
+CREATE TABLE watermarks (
 	origin INTEGER PRIMARY KEY,
 	sequence INTEGER NOT NULL,
-	written_us INTEGER NOT NULL
+	written_us INTEGER NOT NULL,
+	checksum INTEGER
 );
 
 -- The rollups.
@@ -33,10 +37,11 @@ CREATE TABLE windows (
 	written_us INTEGER NOT NULL,
 	parts INTEGER NOT NULL,
 	bytes INTEGER NOT NULL,
+	checksum INTEGER,
 	PRIMARY KEY (start_us, id)
 ) WITHOUT ROWID;
 
-CREATE TABLE cells (
+CREATE TABLE rollups (
 	window_id INTEGER NOT NULL,
 	id INTEGER NOT NULL,
 	scope INTEGER NOT NULL,
@@ -47,11 +52,12 @@ CREATE TABLE cells (
 	type TEXT NOT NULL,
 	summary BLOB NOT NULL,
 	bytes INTEGER NOT NULL,
+	checksum INTEGER,
 	PRIMARY KEY (window_id, scope, name, id)
 ) WITHOUT ROWID;
 CREATE TABLE trees (id INTEGER PRIMARY KEY, tree BLOB NOT NULL);
 
--- Kept requests.
+-- Kept requests. order_id is the trace request that asked for one, or 0.
 CREATE TABLE requests (
 	slot INTEGER PRIMARY KEY,
 	id BLOB NOT NULL,
@@ -76,7 +82,8 @@ CREATE TABLE requests (
 	host TEXT NOT NULL,
 	labels BLOB NOT NULL,
 	shape_id INTEGER NOT NULL,
-	bytes INTEGER NOT NULL
+	bytes INTEGER NOT NULL,
+	checksum INTEGER
 );
 CREATE UNIQUE INDEX by_id ON requests (id, part);
 CREATE INDEX by_time ON requests (unix_us);
@@ -94,21 +101,26 @@ CREATE INDEX by_retained_bytes ON requests (unix_us / 3600000000, retained_bytes
 CREATE TABLE bodies (slot INTEGER PRIMARY KEY, body BLOB NOT NULL);
 CREATE TABLE shapes (id INTEGER PRIMARY KEY, shape BLOB NOT NULL);
 
--- Pins, trace orders, pauses and books.
-CREATE TABLE states (name TEXT PRIMARY KEY, value BLOB NOT NULL, expires_s INTEGER NOT NULL);
+-- Pins, trace requests, pauses and delivery stats.
+CREATE TABLE states (
+	name TEXT PRIMARY KEY,
+	value BLOB NOT NULL,
+	expires_s INTEGER NOT NULL,
+	checksum INTEGER
+);
 
 -- One row. The journal still has every request that counts after trimmed_us.
 CREATE TABLE totals (request_bytes INTEGER NOT NULL, trimmed_us INTEGER NOT NULL);
 INSERT INTO totals VALUES (0, -1);
 
-CREATE TRIGGER parcel_removed AFTER DELETE ON parcels BEGIN
-	DELETE FROM parcel_batches WHERE slot = old.slot;
+CREATE TRIGGER entry_removed AFTER DELETE ON journal BEGIN
+	DELETE FROM journal_batches WHERE slot = old.slot;
 	UPDATE totals SET trimmed_us = max(trimmed_us, old.last_us);
 END;
 
 CREATE TRIGGER window_removed AFTER DELETE ON windows BEGIN
-	DELETE FROM trees WHERE id IN (SELECT id FROM cells WHERE window_id = old.id);
-	DELETE FROM cells WHERE window_id = old.id;
+	DELETE FROM trees WHERE id IN (SELECT id FROM rollups WHERE window_id = old.id);
+	DELETE FROM rollups WHERE window_id = old.id;
 END;
 
 -- 500 bytes stand for a request's head and its index entries.

@@ -2,6 +2,7 @@ server_sources += files(
   'copy.c',
   'journal_entry.c',
   'kept.c',
+  'migration.c',
   'parallel_merge.c',
   'plan.c',
   'prune.c',

@@ -92,10 +92,10 @@ static const struct fp_column state_columns[] = {
 	COLUMN(fp_state, "expires_s", INT64, expires_unix_s),
 };
 
-const struct fp_table fp_journal_entry_table = TABLE("parcels", fp_journal_entry, entry_columns, 1);
-const struct fp_table fp_watermark_table = TABLE("marks", fp_watermark, watermark_columns, 0);
+const struct fp_table fp_journal_entry_table = TABLE("journal", fp_journal_entry, entry_columns, 1);
+const struct fp_table fp_watermark_table = TABLE("watermarks", fp_watermark, watermark_columns, 0);
 const struct fp_table fp_window_table = TABLE("windows", fp_window, window_columns, 0);
-const struct fp_table fp_rollup_table = TABLE("cells", fp_rollup, rollup_columns, 1);
+const struct fp_table fp_rollup_table = TABLE("rollups", fp_rollup, rollup_columns, 1);
 const struct fp_table fp_tree_table = TABLE("trees", fp_rollup, tree_columns, 0);
 const struct fp_table fp_kept_request_table =
 	TABLE("requests", fp_kept_request, request_columns, 2);

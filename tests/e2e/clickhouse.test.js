@@ -85,8 +85,9 @@ test("two collectors answer as SQLite does, and not at all while a shard is down
   }
   const expected = await answersOf(sqlite);
   assert.deepEqual(await answersOf(pair[0]), expected);
-  const folded = "SELECT uniqExact(origin) FROM fleetprof.marks_all WHERE origin BETWEEN 1 AND 4";
-  await until(async () => (await cluster.servers[0].sql(folded)) === "4");
+  const aggregated =
+    "SELECT uniqExact(origin) FROM fleetprof.watermarks_all WHERE origin BETWEEN 1 AND 4";
+  await until(async () => (await cluster.servers[0].sql(aggregated)) === "4");
   assert.deepEqual(await answersOf(pair[1]), expected);
 
   assert.ok((await pair[0].cli(["pause", "app=blog"])).stdout);

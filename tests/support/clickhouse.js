@@ -1,9 +1,12 @@
 // Private ClickHouse servers on loopback.
 
+import { once } from "node:events";
+import { createServer } from "node:http";
 import { connect } from "node:net";
 import { join } from "node:path";
 import { tempDir, which } from "./paths.js";
 import { start } from "./process.js";
+import { fixture } from "./programs.js";
 import { freePort } from "./wait.js";
 
 const USERS = `<yandex>
@@ -13,6 +16,15 @@ const USERS = `<yandex>
   </default></users>
   <quotas><default/></quotas>
 </yandex>`;
+
+/** Debian 12 has the package. Elsewhere the fixture unpacks the same one. */
+async function serverProgram() {
+  try {
+    return which("clickhouse-server");
+  } catch {
+    return join(await fixture("clickhouse"), "bin/clickhouse-server");
+  }
+}
 
 async function startZookeeper(scope) {
   const port = await freePort();
@@ -49,14 +61,15 @@ async function startServer(scope, place, common) {
   });
   const server = {
     url: `http://127.0.0.1:${place.http}`,
-    async sql(body) {
-      const response = await fetch(server.url, { method: "POST", body });
+    async sql(body, settings = {}) {
+      const url = `${server.url}/?${new URLSearchParams(settings)}`;
+      const response = await fetch(url, { method: "POST", body });
       if (!response.ok) throw new Error(await response.text());
       return (await response.text()).trim();
     },
     async start() {
       const args = [`--config-file=${join(folder, "config.xml")}`];
-      server.child = start(scope, which("clickhouse-server"), args, { cwd: folder });
+      server.child = start(scope, await serverProgram(), args, { cwd: folder });
       scope.after(() => server.stop());
       await server.child.ready(() => server.sql("SELECT 1"));
     },
@@ -90,4 +103,30 @@ export async function startClickhouse(scope, { shards = 1, replicas = 1 } = {}) 
     servers,
     url: `${urls}/?${servers.length > 1 ? "cluster=fleet" : "database=fleetprof"}`,
   };
+}
+
+/**
+ * A load balancer in front of `urls`, which takes turns between them. `watch` is called with each
+ * statement that a server has answered, before the client has the answer. Resolves to its URL.
+ */
+export async function startClickhouseProxy(scope, urls, watch = () => {}) {
+  let turn = 0;
+  const proxy = createServer(async (request, response) => {
+    try {
+      const body = Buffer.concat(await request.toArray());
+      const url = new URL(request.url, urls[turn++ % urls.length]);
+      const answer = await fetch(url, { method: "POST", body });
+      const bytes = Buffer.from(await answer.arrayBuffer());
+      await watch(url.searchParams.get("query") ?? String(body));
+      response.writeHead(answer.status).end(bytes);
+    } catch (error) {
+      response.writeHead(502).end(error.message);
+    }
+  });
+  await once(proxy.listen(0, "127.0.0.1"), "listening");
+  scope.after(() => {
+    proxy.close();
+    proxy.closeAllConnections();
+  });
+  return `http://127.0.0.1:${proxy.address().port}`;
 }

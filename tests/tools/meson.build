@@ -2,6 +2,7 @@
 executable('swarm', 'swarm.c', dependencies: server, build_by_default: false)
 executable('history', 'history.c', dependencies: server, build_by_default: false)
 executable('releases', 'releases.c', dependencies: server, build_by_default: false)
+executable('killed_open', 'killed_open.c', dependencies: server, build_by_default: false)
 
 # These two are run on ClickHouse.
 with_cmocka = [server, dependency('cmocka', required: false, disabler: true)]

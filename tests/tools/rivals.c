@@ -112,10 +112,10 @@ static void a_newer_schema_is_refused(void **state)
 	struct rig *rig = *state;
 	struct fp_clickhouse *store = inside(rig->reader);
 
-	must(fp_clickhouse_run(store, &error, "INSERT INTO versions%s (version) VALUES (2)",
+	must(fp_clickhouse_run(store, &error, "INSERT INTO versions%s (version) VALUES (99)",
 	                       store->all));
 	assert_null(fp_store_create(&rig->config.store, FP_STORE_WRITE, &error));
-	assert_non_null(strstr(error.message, "newer schema 2"));
+	assert_non_null(strstr(error.message, "newer schema 99"));
 }
 
 int main(void)

@@ -50,7 +50,7 @@ static void a_damaged_tree_keeps_no_thread_waiting(void **state)
 
 		/* It hides one tree, and brings back the one that was hidden before. */
 		(void)snprintf(sql, sizeof(sql),
-		               "UPDATE cells SET id = ~id WHERE scope = 0 AND (id NOT IN (SELECT "
+		               "UPDATE rollups SET id = ~id WHERE scope = 0 AND (id NOT IN (SELECT "
 		               "id FROM trees) "
 		               "OR window_id = (SELECT id FROM windows ORDER BY start_us LIMIT 1 "
 		               "OFFSET %d))",

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "server/store/migration.h"
 #include "tests/unit/store_rig.h"
 
 #define NOBODY 65534
@@ -113,11 +114,14 @@ static void a_store_that_cannot_be_used_is_left_alone(void **state)
 	add_bulky_minute(rig);
 	assert_refused(rig, "in use by another collector");
 	rig_close(rig);
-	run_sql(rig, "PRAGMA user_version = 2");
-	assert_refused(rig, "newer schema 2");
-	run_sql(rig, "PRAGMA user_version = 1; PRAGMA application_id = 7");
+	run_sql(rig, "PRAGMA user_version = 99");
+	assert_refused(rig, "newer schema 99");
+	run_sql(rig, "PRAGMA application_id = 7");
 	assert_refused(rig, "not a fleetprof store");
-	run_sql(rig, "PRAGMA application_id = 1718645350");
+	char *restore = sqlite3_mprintf(
+		"PRAGMA application_id = 1718645350; PRAGMA user_version = %d", FP_SCHEMA_VERSION);
+	run_sql(rig, restore);
+	sqlite3_free(restore);
 
 	must(chmod(rig->folder, 0755) == 0 && chmod(rig->path, 0444) == 0 &&
 	     (!root || seteuid(NOBODY) == 0));

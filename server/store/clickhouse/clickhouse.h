@@ -126,7 +126,24 @@ static inline uint32_t fp_partition_of(const struct fp_window *window)
 	return (uint32_t)(window->start_unix_us / FP_DAY_US * FP_TIER_COUNT + window->tier);
 }
 
-/* Checks the tables, making them first if `writing`. */
+/* Renames a table on each server that has not done so yet. */
+bool fp_clickhouse_rename(struct fp_clickhouse *store, const char *from, const char *to,
+                          struct fp_error *error);
+
+/* The newest schemas whose migrations have begun and finished. Both are 0 in a new database. */
+struct fp_schema_version {
+	int64_t begun, finished;
+};
+
+/* Fails if a later release has begun to migrate the database. */
+bool fp_clickhouse_version(struct fp_clickhouse *store, struct fp_schema_version *version,
+                           struct fp_error *error);
+
+/* Brings the tables from `version` to the current schema, and records that. */
+bool fp_clickhouse_migrate(struct fp_clickhouse *store, struct fp_schema_version version,
+                           struct fp_error *error);
+
+/* Checks the tables. If `writing`, it first creates or migrates them. */
 bool fp_clickhouse_set_up(struct fp_clickhouse *store, bool writing, struct fp_error *error);
 
 /* Reads the head, unless a snapshot has begun. */

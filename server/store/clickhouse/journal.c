@@ -13,7 +13,7 @@ static bool list_entries(struct fp_clickhouse *store, int64_t since_s, int64_t f
 {
 	struct fp_answer answer = fp_clickhouse_ask(
 		store, error,
-		"SELECT %s, toInt64(toUInt32(written)) FROM parcels%s WHERE "
+		"SELECT %s, toInt64(toUInt32(written)) FROM journal%s WHERE "
 		"written >= toDateTime(%" PRId64 ") "
 		"AND last_us >= %" PRId64 " AND first_us < %" PRId64
 		" ORDER BY origin, sequence, written, arrived_us",
@@ -59,7 +59,7 @@ bool fp_clickhouse_unaggregated(struct fp_clickhouse *store, int64_t from_unix_u
 	if (fp_sql_ready(&origins, error)) {
 		answer = fp_clickhouse_ask(
 			store, error,
-			"SELECT origin, max(sequence) FROM marks%s WHERE origin IN (%s) "
+			"SELECT origin, max(sequence) FROM watermarks%s WHERE origin IN (%s) "
 			"AND %s GROUP BY origin ORDER BY origin",
 			store->all, origins.data, store->valid.data);
 	}
@@ -101,7 +101,7 @@ static bool load_entries(struct fp_clickhouse *store, const struct fp_listed_ent
 		/* The last name is of no journal entry. It makes a list of one still a list. */
 		answer = fp_clickhouse_ask(
 			store, error,
-			"SELECT %s FROM parcels%s PREWHERE (origin, sequence, arrived_us) IN "
+			"SELECT %s FROM journal%s PREWHERE (origin, sequence, arrived_us) IN "
 			"(%s,(0,0,0)) "
 			"WHERE written >= toDateTime(%" PRId64
 			") AND written <= toDateTime(%" PRId64 ") "
@@ -179,8 +179,8 @@ bool fp_clickhouse_watermarks(struct fp_store *base, struct fp_watermarks *water
 	if (fp_sql_ready(&origins, error)) {
 		answer = fp_clickhouse_ask(store, error,
 		                           "SELECT origin, max(sequence) FROM (SELECT origin, "
-		                           "sequence FROM marks%s WHERE %s "
-		                           "UNION ALL SELECT origin, sequence FROM parcels%s WHERE "
+		                           "sequence FROM watermarks%s WHERE %s "
+		                           "UNION ALL SELECT origin, sequence FROM journal%s WHERE "
 		                           "written >= now() - %d AND %s) GROUP BY origin",
 		                           store->all, origins.data, store->all,
 		                           FP_CLICKHOUSE_LANDING_S / 2, origins.data);

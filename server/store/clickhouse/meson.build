@@ -1,6 +1,7 @@
 server_sources += files(
   'clickhouse.c',
   'journal.c',
+  'migrate.c',
   'read.c',
   'schema.c',
   'sweep.c',

@@ -269,7 +269,7 @@ static bool measure(struct fp_clickhouse *store, struct fp_error *error)
 		"SELECT toInt64(sum(bytes) + %d * count()) AS a, toInt64(0) AS b FROM requests%s "
 		"UNION ALL "
 		"SELECT toInt64(sum(length(shape))) AS a, toInt64(0) AS b FROM shapes%s UNION ALL "
-		"SELECT toInt64(0) AS a, sum(bytes) AS b FROM parcels%s)",
+		"SELECT toInt64(0) AS a, sum(bytes) AS b FROM journal%s)",
 		REQUEST_HEAD_BYTES, store->all, store->all, store->all);
 
 	fp_answer_numbers(&answer, bytes, 2);

@@ -3,8 +3,7 @@
 #include <stdio.h>
 
 #include "server/store/clickhouse/clickhouse.h"
-
-#define SCHEMA_VERSION 1
+#include "server/store/migration.h"
 
 /* `keys` are a MergeTree's. A small granule makes finding one large value quick. */
 static const struct definition {
@@ -14,14 +13,14 @@ static const struct definition {
 	const char *extras, *keys, *sharding;
 	int granule;
 } definitions[] = {
-	{"parcels", &fp_journal_entry_table, 0, "",
+	{"journal", &fp_journal_entry_table, 0, "",
          "PARTITION BY toStartOfHour(written) ORDER BY (written, origin, sequence)",
          "intHash64(origin)", 8},
-	{"marks", &fp_watermark_table, 0, "writer Int64, generation Int64, touched_s Int64,",
+	{"watermarks", &fp_watermark_table, 0, "writer Int64, generation Int64, touched_s Int64,",
          "ORDER BY origin", "intHash64(origin)", 1024},
 	{"windows", &fp_window_table, 0, "writer Int64, generation Int64, sign Int64,",
          "ORDER BY (start_us, id)", "intHash64(id)", 8192},
-	{"cells", &fp_rollup_table, 1, "shelf Int64,",
+	{"rollups", &fp_rollup_table, 1, "shelf Int64,",
          "PARTITION BY shelf ORDER BY (scope, window_id, name)", "intHash64(id)", 128},
 	{"trees", &fp_tree_table, 0, "shelf Int64, window_id Int64,",
          "PARTITION BY shelf ORDER BY id", "intHash64(id)", 4},
@@ -133,22 +132,18 @@ static bool learn_cluster(struct fp_clickhouse *store, struct fp_error *error)
 	return fp_answer_finish(&answer);
 }
 
-/* 0 if the tables have not been made. */
-static bool read_version(struct fp_clickhouse *store, int64_t *version, struct fp_error *error)
+static bool read_version(struct fp_clickhouse *store, struct fp_schema_version *version,
+                         struct fp_error *error)
 {
+	int64_t made = 0;
 	struct fp_answer answer = fp_clickhouse_ask(store, error,
 	                                            "SELECT toInt64(count()) FROM system.tables "
 	                                            "WHERE database = '%s' AND name = 'versions%s'",
 	                                            store->database, store->all);
-	bool made = fp_answer_numbers(&answer, version, 1) && *version > 0;
 
-	if (fp_answer_finish(&answer) && made) {
-		answer = fp_clickhouse_ask(store, error, "SELECT max(version) FROM %s.versions%s",
-		                           store->database, store->all);
-		*version = 0;
-		fp_answer_numbers(&answer, version, 1);
-	}
-	return fp_answer_finish(&answer);
+	fp_answer_numbers(&answer, &made, 1);
+	return fp_answer_finish(&answer) &&
+	       (made == 0 || fp_clickhouse_version(store, version, error));
 }
 
 static bool create_tables(struct fp_clickhouse *store, struct fp_error *error)
@@ -162,29 +157,22 @@ static bool create_tables(struct fp_clickhouse *store, struct fp_error *error)
 
 bool fp_clickhouse_set_up(struct fp_clickhouse *store, bool writing, struct fp_error *error)
 {
-	int64_t version = 0;
+	struct fp_schema_version version = {0};
 
 	if ((*store->cluster != '\0' && !learn_cluster(store, error)) ||
 	    !read_version(store, &version, error)) {
 		return false;
 	}
-	if (version > SCHEMA_VERSION) {
-		return fp_fail_as(error, FP_FAULT_INPUT,
-		                  "the ClickHouse database %s has the newer schema %" PRId64
-		                  ", and this fleetprof knows only %d: upgrade it",
-		                  store->database, version, SCHEMA_VERSION);
+	if (!writing && version.finished != FP_SCHEMA_VERSION) {
+		return fp_fail_as(
+			error, FP_FAULT_INPUT,
+			"the ClickHouse database %s is not a fleetprof store of schema %d",
+			store->database, FP_SCHEMA_VERSION);
 	}
-	if (version == 0 && !writing) {
-		return fp_fail_as(error, FP_FAULT_INPUT,
-		                  "the ClickHouse database %s is not a fleetprof store",
-		                  store->database);
-	}
-	if (version == 0 && !create_tables(store, error)) {
+	if (version.finished == 0 && !create_tables(store, error)) {
 		return false;
 	}
 	fp_write_format(&store->settings, "&database=%s", store->database);
 	return fp_check_buffer(error, &store->settings) &&
-	       (version > 0 ||
-	        fp_clickhouse_run(store, error, "INSERT INTO versions%s (version) VALUES (%d)",
-	                          store->all, SCHEMA_VERSION));
+	       (!writing || fp_clickhouse_migrate(store, version, error));
 }

@@ -74,7 +74,7 @@ static bool sweep_windows(struct sweep *sweep)
 	}
 	return sweep->list.size == 0 ||
 	       (remove_rows(sweep, "trees", "window_id IN (%s)", sweep->list.data) &&
-	        remove_rows(sweep, "cells", "window_id IN (%s)", sweep->list.data) &&
+	        remove_rows(sweep, "rollups", "window_id IN (%s)", sweep->list.data) &&
 	        remove_rows(sweep, "windows", "sign > 0 AND id IN (%s)", sweep->list.data));
 }
 
@@ -93,18 +93,19 @@ static bool sweep_journal(struct sweep *sweep)
 	aggregated_s = FP_MIN(aggregated_s, store->head.now_s - FP_CLICKHOUSE_JOURNAL_S -
 	                                            FP_CLICKHOUSE_LANDING_S);
 	return fp_answer_finish(&answer) &&
-	       remove_rows(sweep, "parcels", "written < toDateTime(%" PRId64 ")", aggregated_s) &&
+	       remove_rows(sweep, "journal", "written < toDateTime(%" PRId64 ")", aggregated_s) &&
 	       fp_clickhouse_run(
 		       store, sweep->error,
-		       "INSERT INTO marks%s (origin, sequence, writer, generation, touched_s) "
+		       "INSERT INTO watermarks%s (origin, sequence, writer, generation, touched_s) "
 		       "SELECT origin, highest, toInt64(0), toInt64(0), latest FROM (SELECT "
 		       "origin, "
-		       "max(sequence) AS highest, max(touched_s) AS latest FROM marks%s WHERE %s "
+		       "max(sequence) AS highest, max(touched_s) AS latest FROM watermarks%s WHERE "
+		       "%s "
 		       "AND written < toDateTime(%" PRId64
 		       ") GROUP BY origin HAVING latest >= %" PRId64 ")",
 		       store->all, store->all, store->valid.data, before_s,
 		       sweep->expiry->watermarks_before_unix_us / FP_SECOND_US) &&
-	       remove_rows(sweep, "marks", "written < toDateTime(%" PRId64 ")", before_s) &&
+	       remove_rows(sweep, "watermarks", "written < toDateTime(%" PRId64 ")", before_s) &&
 	       remove_rows(sweep, "commits", "written < toDateTime(%" PRId64 ")",
 	                   FP_MIN(sweep->old_s, store->head.written_s) - GRACE_S);
 }

@@ -110,10 +110,44 @@ bool fp_clickhouse_define(struct fp_clickhouse *store, struct fp_error *error, c
 	fp_write_text(&sql, ending);
 	bool ok = fp_check_buffer(error, &sql);
 	for (size_t i = 0; ok && i < count; i++) {
-		ok = send_to(store, servers_of(store)[i], NULL, fp_buffer_bytes(&sql), NULL, error);
+		ok = send_to(store, store->servers.items[i], NULL, fp_buffer_bytes(&sql), NULL,
+		             error);
 	}
 	free(ending);
 	fp_buffer_finish(&sql);
+	return ok;
+}
+
+static bool has_table(struct fp_clickhouse *store, struct fp_remote *server, const char *name)
+{
+	struct fp_buffer answer = {0};
+	struct fp_error ignored;
+	char sql[128];
+
+	(void)snprintf(sql, sizeof(sql), "EXISTS TABLE %s.%s", store->database, name);
+	bool has = send_to(store, server, NULL, text_bytes(sql), &answer, &ignored) &&
+	           answer.size == 1 && answer.data[0] == 1;
+	fp_buffer_finish(&answer);
+	return has;
+}
+
+bool fp_clickhouse_rename(struct fp_clickhouse *store, const char *from, const char *to,
+                          struct fp_error *error)
+{
+	size_t count = store->on_cluster ? 1 : store->servers.count;
+	char sql[320];
+	bool ok = true;
+
+	(void)snprintf(sql, sizeof(sql), "RENAME TABLE %s.%s TO %s.%s%s%s", store->database, from,
+	               store->database, to, store->on_cluster ? " ON CLUSTER " : "",
+	               store->on_cluster ? store->cluster : "");
+	/* If the statement fails, another collector may have been quicker. */
+	for (size_t i = 0; ok && i < count; i++) {
+		struct fp_remote *server = store->servers.items[i];
+		ok = has_table(store, server, to) ||
+		     send_to(store, server, NULL, text_bytes(sql), NULL, error) ||
+		     has_table(store, server, to);
+	}
 	return ok;
 }
 

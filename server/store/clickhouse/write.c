@@ -51,7 +51,7 @@ static bool add_entries(struct fp_clickhouse *store, const struct fp_arrival *ar
 {
 	struct fp_insert insert = {store,
 	                           error,
-	                           "parcels",
+	                           "journal",
 	                           &fp_journal_entry_table,
 	                           fp_journal_entry_table.count,
 	                           .extras = ""};
@@ -202,7 +202,7 @@ static bool add_watermarks(struct fp_clickhouse *store, const struct fp_change *
 {
 	struct fp_insert insert = {store,
 	                           error,
-	                           "marks",
+	                           "watermarks",
 	                           &fp_watermark_table,
 	                           fp_watermark_table.count,
 	                           .extras = ", writer, generation, touched_s"};

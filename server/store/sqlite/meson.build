@@ -1,4 +1,6 @@
 server_sources += files(
+  'migrate.c',
+  'migrations.c',
   'read.c',
   'sqlite.c',
   'statement.c',

@@ -29,12 +29,13 @@ bool fp_sqlite_entries(struct fp_store *store, int64_t from_unix_us, int64_t to_
 	}
 	struct fp_sqlite_statement select = fp_sqlite_statement_prepare(
 		store, error,
-		"SELECT %s, batches FROM parcel_batches CROSS JOIN parcels USING (slot) "
-		"WHERE parcel_batches.slot IN "
-		"(SELECT slot FROM parcels %s last_us >= ?1 AND first_us < ?2) "
-		"ORDER BY parcel_batches.slot",
+		"SELECT %s, batches FROM journal_batches CROSS JOIN journal USING (slot) "
+		"WHERE journal_batches.slot IN "
+		"(SELECT slot FROM journal %s last_us >= ?1 AND first_us < ?2) "
+		"ORDER BY journal_batches.slot",
 		HEADS(fp_journal_entry_table),
-		complete != NULL ? "WHERE" : "INDEXED BY parcels_to_fold WHERE folded = 0 AND");
+		complete != NULL ? "WHERE"
+				 : "INDEXED BY journal_to_aggregate WHERE aggregated = 0 AND");
 	fp_sqlite_statement_bind(&select, 1, from_unix_us);
 	fp_sqlite_statement_bind(&select, 2, to_unix_us);
 	for (struct fp_journal_entry entry;
@@ -49,9 +50,9 @@ bool fp_sqlite_watermarks(struct fp_store *store, struct fp_watermarks *watermar
 {
 	struct fp_watermark *wanted = watermarks->items;
 	size_t count = watermarks->count;
-	struct fp_sqlite_statement select =
-		fp_sqlite_statement_prepare(store, error, "SELECT origin, sequence FROM marks %s",
-	                                    count > 0 ? "WHERE origin = ?1" : "");
+	struct fp_sqlite_statement select = fp_sqlite_statement_prepare(
+		store, error, "SELECT origin, sequence FROM watermarks %s",
+		count > 0 ? "WHERE origin = ?1" : "");
 	struct fp_watermark watermark;
 
 	for (size_t i = 0; i < count; i++) {
@@ -87,7 +88,7 @@ bool fp_sqlite_rollups(struct fp_store *store, const struct fp_window *windows, 
                        struct fp_error *error)
 {
 	struct fp_sqlite_statement select = fp_sqlite_statement_prepare(
-		store, error, "SELECT %s FROM cells WHERE window_id = ?1 AND scope = %d %s",
+		store, error, "SELECT %s FROM rollups WHERE window_id = ?1 AND scope = %d %s",
 		HEADS(fp_rollup_table), (int)scope,
 		name != NULL ? "AND name IN (CAST(?2 AS TEXT), '" FP_NAME_OTHER "')" : "");
 	if (name != NULL) {
@@ -251,7 +252,7 @@ bool fp_sqlite_usage(struct fp_store *store, struct fp_usage *usage, struct fp_e
 	struct fp_sqlite_statement select = fp_sqlite_statement_prepare(
 		store, error,
 		"SELECT page_size * page_count, page_size * (page_count - freelist_count), "
-		"request_bytes, (SELECT total(bytes) FROM parcels) "
+		"request_bytes, (SELECT total(bytes) FROM journal) "
 		"FROM pragma_page_size, pragma_page_count, pragma_freelist_count, totals");
 
 	*usage = (struct fp_usage){.free_disk_bytes = fp_file_free_bytes(select.store->path)};

@@ -2,15 +2,15 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
 #include <unistd.h>
 
+#include "server/store/sqlite/migrate.h"
+
 #define APPLICATION_ID 0x66707266
-#define SCHEMA_VERSION 1
 #define CHECKPOINT_PAGES 1000
 #define STARVED_PAGES 32000
 
@@ -161,11 +161,7 @@ static bool check_schema(struct fp_sqlite *store, bool may_be_empty, bool *empty
 		return fp_fail_as(error, FP_FAULT_INPUT, "%s is not a fleetprof store",
 		                  store->path);
 	}
-	return version <= SCHEMA_VERSION ||
-	       fp_fail_as(error, FP_FAULT_INPUT,
-	                  "the store %s has the newer schema %" PRId64
-	                  ", and this fleetprof knows only %d: upgrade it",
-	                  store->path, version, SCHEMA_VERSION);
+	return fp_schema_is_known("store", store->path, version, FP_SCHEMA_VERSION, error);
 }
 
 static bool prepare_to_write(struct fp_sqlite *store, bool empty, struct fp_error *error)
@@ -182,9 +178,11 @@ static bool prepare_to_write(struct fp_sqlite *store, bool empty, struct fp_erro
 		return false;
 	}
 	sqlite3_wal_hook(store->db, checkpoint, NULL);
-	return !empty ||
-	       (run_script(store, "BEGIN IMMEDIATE", error) &&
-	        fp_sqlite_conclude(&store->base, run_script(store, fp_schema_sql, error), error));
+	if (!empty) {
+		return fp_sqlite_migrate(store->db, store->path, &fp_sqlite_store_schema, error);
+	}
+	return run_script(store, "BEGIN IMMEDIATE", error) &&
+	       fp_sqlite_conclude(&store->base, run_script(store, fp_schema_sql, error), error);
 }
 
 static bool open_file(struct fp_sqlite *store, bool writing, struct fp_error *error)

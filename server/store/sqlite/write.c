@@ -85,7 +85,7 @@ static bool add_entries(struct fp_store *store, const struct fp_journal_entry *e
 	struct fp_sqlite_statement head =
 		prepare_insert(store, &fp_journal_entry_table, "INSERT", error);
 	struct fp_sqlite_statement value = fp_sqlite_statement_prepare(
-		store, error, "INSERT INTO parcel_batches VALUES (?, ?)");
+		store, error, "INSERT INTO journal_batches VALUES (?, ?)");
 	bool ok = true;
 
 	for (size_t i = 0; ok && i < count; i++) {
@@ -94,9 +94,11 @@ static bool add_entries(struct fp_store *store, const struct fp_journal_entry *e
 	}
 	fp_sqlite_statement_finish(&head);
 	fp_sqlite_statement_finish(&value);
-	return ok && write_rows(fp_sqlite_statement_prepare(store, error,
-	                                                    "REPLACE INTO marks VALUES (?, ?, ?)"),
-	                        &fp_journal_entry_table, entries, count);
+	return ok &&
+	       write_rows(fp_sqlite_statement_prepare(store, error,
+	                                              "REPLACE INTO watermarks (origin, sequence, "
+	                                              "written_us) VALUES (?, ?, ?)"),
+	                  &fp_journal_entry_table, entries, count);
 }
 
 static bool add_shape(struct fp_store *store, const struct fp_kept_request *request,
@@ -159,8 +161,8 @@ bool fp_sqlite_change(struct fp_store *store, const struct fp_change *change,
                       struct fp_error *error)
 {
 	static const char drop[] = "DELETE FROM windows WHERE id = ?1 AND start_us = ?3";
-	static const char aggregator[] =
-		"UPDATE parcels SET folded = 1 WHERE origin = ?1 AND sequence <= ?2 AND folded = 0";
+	static const char aggregator[] = "UPDATE journal SET aggregated = 1 WHERE origin = ?1 AND "
+					 "sequence <= ?2 AND aggregated = 0";
 	bool ok = begin_write(store, TIDYING_SPARES_BYTES, error) &&
 	          write_rows(fp_sqlite_statement_prepare(store, error, drop), &fp_window_table,
 	                     change->dropped, change->dropped_count) &&
@@ -223,11 +225,13 @@ bool fp_sqlite_expire(struct fp_store *store, const struct fp_expiry *expiry,
 	          expire_requests(store, expiry, error) &&
 	          fp_sqlite_run(
 			  store, NULL, error,
-			  "DELETE FROM parcels WHERE slot IN (SELECT slot FROM (SELECT slot, "
-			  "arrived_us, sum(bytes) OVER (ORDER BY slot DESC) AS room FROM parcels "
-			  "WHERE folded = 1) WHERE arrived_us < %" PRId64 " OR room > %" PRIu64 ")",
+			  "DELETE FROM journal WHERE slot IN (SELECT slot FROM (SELECT slot, "
+			  "arrived_us, sum(bytes) OVER (ORDER BY slot DESC) AS room FROM journal "
+			  "WHERE aggregated = 1) WHERE arrived_us < %" PRId64 " OR room > %" PRIu64
+			  ")",
 			  expiry->entries_before_unix_us, expiry->entry_room_bytes) &&
-	          fp_sqlite_run(store, NULL, error, "DELETE FROM marks WHERE written_us < %" PRId64,
+	          fp_sqlite_run(store, NULL, error,
+	                        "DELETE FROM watermarks WHERE written_us < %" PRId64,
 	                        expiry->watermarks_before_unix_us) &&
 	          fp_sqlite_run(store, NULL, error,
 	                        "DELETE FROM states WHERE expires_s != 0 AND expires_s <= %" PRId64,
