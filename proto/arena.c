@@ -24,10 +24,8 @@ void fp_arena_finish(struct fp_arena *arena)
 	*arena = (struct fp_arena){0};
 }
 
-const char *fp_arena_copy(struct fp_arena *arena, const char *text)
+void *fp_arena_copy_bytes(struct fp_arena *arena, const void *bytes, size_t size)
 {
-	size_t size = strlen(text) + 1;
-
 	if (arena->last == NULL || size > arena->last->capacity - arena->used_bytes) {
 		size_t doubled =
 			arena->last == NULL ? FIRST_BLOCK_BYTES : 2 * arena->last->capacity;
@@ -42,5 +40,10 @@ const char *fp_arena_copy(struct fp_arena *arena, const char *text)
 	}
 	char *copy = arena->last->bytes + arena->used_bytes;
 	arena->used_bytes += size;
-	return memcpy(copy, text, size);
+	return memcpy(copy, bytes, size);
+}
+
+const char *fp_arena_copy(struct fp_arena *arena, const char *text)
+{
+	return fp_arena_copy_bytes(arena, text, strlen(text) + 1);
 }

@@ -15,5 +15,6 @@ void fp_arena_finish(struct fp_arena *arena);
 
 /* NULL if out of memory. */
 const char *fp_arena_copy(struct fp_arena *arena, const char *text);
+void *fp_arena_copy_bytes(struct fp_arena *arena, const void *bytes, size_t size);
 
 #endif

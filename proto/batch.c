@@ -5,6 +5,7 @@
 #include <zstd.h>
 
 #include "proto/label.h"
+#include "proto/section.h"
 
 /* The magic, the version and the batch's size. Every later version starts with the first two. */
 #define MAGIC                                                                                      \
@@ -34,9 +35,10 @@ static void write_sender(struct fp_buffer *out, const struct fp_sender *sender)
 	fp_write_u32(out, sender->pid);
 	fp_write_u8(out, sender->goodbye);
 	fp_labels_write(out, sender->labels, sender->label_count);
+	fp_write_sized(out, sender->sections);
 }
 
-static void read_sender(struct fp_reader *reader, struct fp_sender *sender)
+static void read_sender(struct fp_reader *reader, uint32_t version, struct fp_sender *sender)
 {
 	sender->id = fp_read_u64(reader);
 	sender->sequence = fp_read_varint(reader);
@@ -48,6 +50,7 @@ static void read_sender(struct fp_reader *reader, struct fp_sender *sender)
 	sender->pid = fp_read_u32(reader);
 	sender->goodbye = fp_read_u8(reader) != 0;
 	sender->label_count = fp_labels_read(reader, sender->labels);
+	sender->sections = version > 1 ? fp_read_sized(reader) : (struct fp_bytes){0};
 }
 
 /* A small table is a fifth quicker on a trace, for 1% more bytes. */
@@ -127,7 +130,7 @@ enum fp_status fp_batch_encode_profile(const struct fp_profile *profile, struct 
 	return status;
 }
 
-static enum fp_status read_prefix(struct fp_bytes input, size_t *size)
+static enum fp_status read_prefix(struct fp_bytes input, uint32_t *version, size_t *size)
 {
 	struct fp_reader reader = {.at = input.data, .left = input.size};
 
@@ -135,15 +138,15 @@ static enum fp_status read_prefix(struct fp_bytes input, size_t *size)
 		return FP_NOT_A_BATCH;
 	}
 	fp_read(&reader, MAGIC_BYTES);
-	uint32_t version = fp_read_u32(&reader);
-	if (version > FP_FORMAT_VERSION) {
+	*version = fp_read_u32(&reader);
+	if (*version > FP_FORMAT_VERSION) {
 		return FP_NEWER_FORMAT;
 	}
 	*size = fp_read_u32(&reader);
 	if (reader.failed) {
 		return FP_CUT_OFF;
 	}
-	if (version == 0 || *size < PREFIX_BYTES + CHECKSUM_BYTES) {
+	if (*version == 0 || *size < PREFIX_BYTES + CHECKSUM_BYTES) {
 		return FP_CORRUPT;
 	}
 	return *size > FP_MAX_BATCH_BYTES ? FP_TOO_LARGE : *size > input.size ? FP_CUT_OFF : FP_OK;
@@ -152,7 +155,8 @@ static enum fp_status read_prefix(struct fp_bytes input, size_t *size)
 enum fp_status fp_batch_next(struct fp_bytes *input, struct fp_batch *batch)
 {
 	batch->bytes = (struct fp_bytes){.data = input->data};
-	enum fp_status status = read_prefix(*input, &batch->bytes.size);
+	uint32_t version = 0;
+	enum fp_status status = read_prefix(*input, &version, &batch->bytes.size);
 	if (status != FP_OK) {
 		return status;
 	}
@@ -160,7 +164,7 @@ enum fp_status fp_batch_next(struct fp_bytes *input, struct fp_batch *batch)
 	struct fp_reader checksum = {.at = input->data + checked_size, .left = CHECKSUM_BYTES};
 	struct fp_reader reader = {.at = input->data + PREFIX_BYTES,
 	                           .left = checked_size - PREFIX_BYTES};
-	read_sender(&reader, &batch->sender);
+	read_sender(&reader, version, &batch->sender);
 	uint64_t inflated_size = fp_read_varint(&reader);
 	if (reader.failed || fp_read_u64(&checksum) != XXH3_64bits(input->data, checked_size)) {
 		return FP_CORRUPT;
@@ -213,6 +217,7 @@ enum fp_status fp_batch_visit(struct fp_codec *codec, struct fp_decoder *decoder
 			status = status == FP_OK ? fp_record_decode(decoder, record) : status;
 			status = status == FP_OK ? visit(context, &decoder->profile, record)
 			                         : status;
+			status = status == FP_UNKNOWN_KIND ? FP_OK : status;
 		}
 	}
 	return status;

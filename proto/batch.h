@@ -7,8 +7,6 @@
 
 #include "proto/record.h"
 
-#define FP_FORMAT_VERSION 1
-
 enum fp_drop_cause {
 	FP_DROP_OUTBOX_FULL,
 	FP_DROP_TOO_LARGE,
@@ -27,6 +25,7 @@ struct fp_sender {
 	bool goodbye; /* this is its last batch */
 	struct fp_label labels[FP_MAX_LABELS];
 	uint32_t label_count;
+	struct fp_bytes sections; /* for what later releases add: see section.h */
 };
 
 /* Zeroed, it is ready. It keeps its zstd state and memory from one batch to the next. */
@@ -68,7 +67,7 @@ enum fp_status fp_batch_inflate(struct fp_codec *codec, const struct fp_batch *b
 typedef enum fp_status fp_profile_fn(void *context, const struct fp_profile *profile,
                                      struct fp_bytes record);
 
-/* Decodes each profile of each batch in `batches`. */
+/* Decodes each profile of each batch in `batches`, but for those of an unknown kind. */
 enum fp_status fp_batch_visit(struct fp_codec *codec, struct fp_decoder *decoder,
                               struct fp_bytes batches, fp_profile_fn *visit, void *context);
 

@@ -51,6 +51,7 @@ void fp_builder_finish(struct fp_builder *builder)
 	fp_buffer_finish(&builder->frames);
 	fp_buffer_finish(&builder->spans);
 	fp_buffer_finish(&builder->events);
+	fp_buffer_finish(&builder->failures);
 	*builder = (struct fp_builder){0};
 }
 
@@ -125,6 +126,9 @@ void fp_builder_start(struct fp_builder *builder, const struct fp_profile *like,
 	memcpy(profile->counters, like->counters, sizeof(profile->counters));
 	for (uint32_t i = 0; i < like->label_count; i++) {
 		fp_builder_label(builder, like->labels[i].key, like->labels[i].value);
+	}
+	for (uint32_t i = 0; i < like->failure_count; i++) {
+		fp_builder_failure(builder, &like->failures[i]);
 	}
 	resize_nodes(builder, 16, metric_mask);
 	fp_builder_append(builder, 0, fp_builder_frame(builder, &root));
@@ -251,6 +255,54 @@ uint32_t fp_builder_span(struct fp_builder *builder, const struct fp_span *span)
 	fp_write(&builder->spans, &copy, sizeof(copy));
 	profile->spans = (struct fp_span *)builder->spans.data;
 	return builder->spans.failed ? fail(builder, FP_NO_MEMORY) : profile->span_count++;
+}
+
+static struct fp_failure *find_failure(const struct fp_profile *profile,
+                                       const struct fp_failure *failure)
+{
+	for (uint32_t i = 0; i < profile->failure_count; i++) {
+		struct fp_failure *known = &profile->failures[i];
+		if (known->kind == failure->kind && known->line == failure->line &&
+		    strcmp(known->class_name, failure->class_name) == 0 &&
+		    strcmp(known->file, failure->file) == 0) {
+			return known;
+		}
+	}
+	return NULL;
+}
+
+void fp_builder_failure(struct fp_builder *builder, const struct fp_failure *failure)
+{
+	struct fp_profile *profile = &builder->profile;
+	struct fp_failure copy = *failure;
+	struct fp_failure *known = find_failure(profile, &copy);
+
+	/* The last places are kept for one {overflow} of each kind, so that the counts stay exact.
+	 */
+	if (known == NULL && profile->failure_count >= FP_MAX_FAILURES - FP_FAILURE_KIND_COUNT) {
+		copy = (struct fp_failure){.kind = failure->kind,
+		                           .class_name = FP_NAME_OVERFLOW,
+		                           .file = "",
+		                           .count = failure->count};
+		known = find_failure(profile, &copy);
+	}
+	if (known != NULL) {
+		known->count += copy.count;
+		return;
+	}
+	copy.class_name = copy_text(builder, copy.class_name);
+	copy.file = copy_text(builder, copy.file);
+	if (copy.stack.size > 0) {
+		copy.stack.data =
+			fp_arena_copy_bytes(&builder->strings, copy.stack.data, copy.stack.size);
+	}
+	fp_write(&builder->failures, &copy, sizeof(copy));
+	profile->failures = (struct fp_failure *)builder->failures.data;
+	if (builder->failures.failed || (copy.stack.size > 0 && copy.stack.data == NULL)) {
+		fail(builder, FP_NO_MEMORY);
+	} else {
+		profile->failure_count++;
+	}
 }
 
 void fp_builder_label(struct fp_builder *builder, const char *key, const char *value)

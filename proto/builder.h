@@ -20,7 +20,7 @@ struct fp_builder {
 
 	struct fp_arena strings;
 	struct fp_index frame_index, file_index, node_index, span_index;
-	struct fp_buffer frames, spans, events;
+	struct fp_buffer frames, spans, events, failures;
 	struct fp_buffer add_maps, merge_maps; /* scratch */
 	uint64_t *paths;        /* fp_path_id() of each node, which is its key in `node_index` */
 	uint32_t indexed_count; /* the nodes from here on are in neither yet */
@@ -82,6 +82,9 @@ void fp_builder_add_mapped(struct fp_builder *builder, const struct fp_profile *
 
 /* Adds to the span with the same node, kind and text, and returns its index. */
 uint32_t fp_builder_span(struct fp_builder *builder, const struct fp_span *span);
+
+/* Adds to the failure with the same kind, class, file and line, which keeps its first stack. */
+void fp_builder_failure(struct fp_builder *builder, const struct fp_failure *failure);
 
 /* Sets or replaces a label. */
 void fp_builder_label(struct fp_builder *builder, const char *key, const char *value);

@@ -9,21 +9,37 @@
 #define ROUNDER 0x1.8p52
 #define ROUNDER_BITS UINT64_C(0x4338000000000000)
 
-/* The steady ones, which repeat from one trace to the next, come first. */
-const enum fp_metric fp_column_order[FP_METRIC_COUNT] = {
-	FP_METRIC_CALLS,        FP_METRIC_RETURNS,     FP_METRIC_RESUMES,         FP_METRIC_THROWS,
-	FP_METRIC_MEMORY_BYTES, FP_METRIC_ALLOCATIONS, FP_METRIC_ALLOCATED_BYTES, FP_METRIC_WALL_NS,
-	FP_METRIC_CPU_NS,       FP_METRIC_SAMPLES,     FP_METRIC_WALL_SQUARES,
-};
-
 static const double zeros[BLOCK];
 
-/* Nearly every call returns and nearly all time is CPU time, so those differences are zeros. */
 static const double *base_of(const struct fp_profile *profile, enum fp_metric metric)
 {
-	return metric == FP_METRIC_RETURNS  ? profile->self[FP_METRIC_CALLS]
-	       : metric == FP_METRIC_CPU_NS ? profile->self[FP_METRIC_WALL_NS]
-	                                    : NULL;
+	return fp_metrics[metric].has_base ? profile->self[fp_metrics[metric].base] : NULL;
+}
+
+bool fp_column_is_default(const struct fp_profile *profile, enum fp_metric metric)
+{
+	const double *values = profile->self[metric];
+	const double *base = base_of(profile, metric);
+	const size_t size = profile->node_count * sizeof(*values);
+
+	if (base != NULL) {
+		return values == base || memcmp(values, base, size) == 0;
+	}
+	/* The first value is zero, and each of the others equals the one before it. */
+	return size == 0 ||
+	       (values[0] == 0 && memcmp(values, values + 1, size - sizeof(*values)) == 0);
+}
+
+void fp_column_set_default(struct fp_profile *profile, enum fp_metric metric)
+{
+	const double *base = base_of(profile, metric);
+	const size_t size = profile->node_count * sizeof(*base);
+
+	if (base != NULL) {
+		memcpy(profile->self[metric], base, size);
+	} else {
+		memset(profile->self[metric], 0, size);
+	}
 }
 
 union double_bits {
@@ -161,7 +177,7 @@ void fp_column_read(struct fp_reader *reader, struct fp_profile *profile, enum f
 {
 	const double *base = base_of(profile, metric);
 	const uint64_t step = fp_read_varint(reader);
-	const bool is_signed = metric == FP_METRIC_MEMORY_BYTES;
+	const bool is_signed = fp_metrics[metric].is_signed;
 	double *values = profile->self[metric];
 	uint32_t count = profile->node_count;
 	bool valid = step != STEP_OF_FLOATS || read_floats(reader, values, count, is_signed);

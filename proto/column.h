@@ -7,9 +7,11 @@
 #include "proto/bytes.h"
 #include "proto/profile.h"
 
-/* A column that is written as its difference from another comes after that one. */
-#define FP_STEADY_METRIC_COUNT 7
-extern const enum fp_metric fp_column_order[FP_METRIC_COUNT];
+/* Whether the column equals its base, or is all zeros if it has none. A record leaves it out. */
+bool fp_column_is_default(const struct fp_profile *profile, enum fp_metric metric);
+
+/* Fills `profile->self[metric]` with those values. Its base must have been filled. */
+void fp_column_set_default(struct fp_profile *profile, enum fp_metric metric);
 
 void fp_column_write(struct fp_buffer *out, const struct fp_profile *profile,
                      enum fp_metric metric);
@@ -29,6 +31,29 @@ static inline bool fp_is_plausible(double value)
 static inline void fp_write_amount(struct fp_buffer *out, double value)
 {
 	fp_write_f64(out, rint(FP_MAX(-FP_LARGEST_AMOUNT, FP_MIN(value, FP_LARGEST_AMOUNT))));
+}
+
+static inline double fp_read_amount(struct fp_reader *reader, bool is_signed)
+{
+	double value = fp_read_f64(reader);
+
+	if (!fp_is_plausible(value) || (value < 0 && !is_signed)) {
+		fp_read_fail(reader);
+		return 0;
+	}
+	return value;
+}
+
+/* A varint, which must be below `limit`. */
+static inline uint32_t fp_read_below(struct fp_reader *reader, uint64_t limit)
+{
+	uint64_t value = fp_read_varint(reader);
+
+	if (value >= limit) {
+		fp_read_fail(reader);
+		return 0;
+	}
+	return (uint32_t)value;
 }
 
 static inline uint64_t fp_zigzag(int64_t value)

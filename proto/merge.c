@@ -421,8 +421,16 @@ static enum fp_status merge(struct fp_builder *builder, const struct fp_profile 
 		for (int i = 0; i < FP_COUNTER_COUNT; i++) {
 			sum->counters[i] *= weight;
 		}
+		for (uint32_t i = 0; i < sum->failure_count; i++) {
+			sum->failures[i].count *= weight;
+		}
 	} else if (sum->kind == source->kind) {
 		merge_heads(sum, source, weight);
+		for (uint32_t i = 0; i < source->failure_count; i++) {
+			struct fp_failure failure = source->failures[i];
+			failure.count *= weight;
+			fp_builder_failure(builder, &failure);
+		}
 	} else {
 		return FP_MIXED_KINDS;
 	}

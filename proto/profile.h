@@ -14,72 +14,23 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "proto/bytes.h"
 #include "proto/index.h"
 #include "proto/limits.h"
+#include "proto/schema.h"
 
-#define FP_BIT(n) (1U << (n))
 #define FP_ID_BYTES 16
 #define FP_ID_TEXT_BYTES (2 * FP_ID_BYTES + 1)
 
 /* The numbers of every enum here are part of the format: add at the end only. */
-
-enum fp_kind {
-	FP_KIND_SAMPLE,
-	FP_KIND_TRACE,
-	FP_KIND_COUNT,
-};
-
-/* A column with one value for each node: the node's own, without its callees. */
-enum fp_metric {
-	FP_METRIC_WALL_NS,
-	FP_METRIC_CPU_NS,
-	FP_METRIC_MEMORY_BYTES, /* the net change; the only metric that can be negative */
-	FP_METRIC_CALLS,
-	FP_METRIC_RESUMES, /* of a generator, after its first run */
-	FP_METRIC_RETURNS,
-	FP_METRIC_THROWS,
-	FP_METRIC_SAMPLES,
-	FP_METRIC_ALLOCATIONS,
-	FP_METRIC_ALLOCATED_BYTES,
-	/*
-	 * For estimating noise; merging makes it. Summed over the nodes of one frame, it is the
-	 * sum over requests of the square of that frame's self wall time, in microseconds.
-	 */
-	FP_METRIC_WALL_SQUARES,
-	FP_METRIC_COUNT,
-};
-
-/* A number about the whole request. Merging adds them: divide by the requests for a mean. */
-enum fp_counter {
-	FP_COUNTER_REQUESTS, /* 0 in a progress report: see FP_FLAG_PROGRESS */
-	FP_COUNTER_ERRORS,   /* requests with a fatal error, a failed job or a status of 5xx */
-	FP_COUNTER_WALL_NS,
-	FP_COUNTER_CPU_NS,
-	FP_COUNTER_RESPONSE_NS, /* the latency: under WALL_NS after fastcgi_finish_request() */
-	FP_COUNTER_PEAK_BYTES,
-	FP_COUNTER_RETAINED_BYTES, /* memory at the end less memory at the start */
-	FP_COUNTER_HOOK_NS,        /* our own cost, already taken out of a trace's tree */
-	FP_COUNTER_USER_CALLS,
-	FP_COUNTER_INTERNAL_CALLS,
-	FP_COUNTER_ALLOCATIONS,
-	FP_COUNTER_FREES,
-	FP_COUNTER_REALLOCATIONS,
-	FP_COUNTER_ALLOCATED_BYTES,
-	FP_COUNTER_OBJECTS,
-	FP_COUNTER_EXCEPTIONS,
-	FP_COUNTER_FILES,
-	FP_COUNTER_GC_RUNS,
-	FP_COUNTER_GC_COLLECTED,
-	FP_COUNTER_GC_NS,
-	FP_COUNTER_COUNT,
-};
 
 /* Merging keeps a flag that any part has; but PROGRESS and SPANS only if all have them. */
 enum fp_flag {
 	FP_FLAG_OVERFLOW = 1 << 0,  /* profiler.max_frames was too small: see {overflow} */
 	FP_FLAG_TOO_DEEP = 1 << 1,  /* calls below some depth were not recorded: see {overflow} */
 	FP_FLAG_SPANS_CUT = 1 << 2, /* there were more distinct spans than fit */
-	FP_FLAG_ASKED_FOR = 1 << 3, /* someone asked for this trace, by token or by order */
+	FP_FLAG_ASKED_FOR =
+		1 << 3, /* someone asked for this trace, by token or by a trace request */
 	/*
 	 * A stretch of a request that is still running. It has that request's id, no requests,
 	 * and only the tree, spans and times since the last report, so all the parts add up.
@@ -112,14 +63,6 @@ struct fp_frame {
 	enum fp_frame_kind kind;
 };
 
-enum fp_span_kind {
-	FP_SPAN_SQL,
-	FP_SPAN_HTTP,
-	FP_SPAN_REDIS,
-	FP_SPAN_BLOCK,
-	FP_SPAN_KIND_COUNT,
-};
-
 /* All the runs of one statement, URL, command or block from one call path. */
 struct fp_span {
 	const char *text;
@@ -136,6 +79,16 @@ struct fp_event {
 	uint64_t wall_ns;
 	uint32_t node;
 	uint32_t span; /* FP_NONE for a call */
+};
+
+/* Why requests failed: one cause, and how many had it. It never holds an error's message. */
+struct fp_failure {
+	enum fp_failure_kind kind;
+	uint32_t line;          /* 0 if none */
+	const char *class_name; /* of the exception; "" if none */
+	const char *file;       /* "" if none */
+	struct fp_bytes stack;  /* see stack.h; of one of those requests, and may be empty */
+	double count;
 };
 
 struct fp_label {
@@ -176,13 +129,10 @@ struct fp_profile {
 
 	struct fp_event *events; /* in no order; none once different requests are merged */
 	uint32_t event_count;
-};
 
-/* Names as users see them: "sample", "wall", "peak_bytes", "sql". */
-extern const char *const fp_kind_names[FP_KIND_COUNT];
-extern const char *const fp_metric_names[FP_METRIC_COUNT];
-extern const char *const fp_counter_names[FP_COUNTER_COUNT];
-extern const char *const fp_span_kind_names[FP_SPAN_KIND_COUNT];
+	struct fp_failure *failures; /* a request has at most one */
+	uint32_t failure_count;
+};
 
 /* A hash of the kind, name and file. The line is left out, so a function may move. */
 uint64_t fp_frame_id(enum fp_frame_kind kind, const char *name, const char *file);
@@ -205,9 +155,6 @@ uint32_t fp_profile_metrics(const struct fp_profile *profile);
 
 /* The value of `key`, or "". */
 const char *fp_label_find(const struct fp_label *labels, uint32_t count, const char *key);
-
-/* Whether `key` is a built-in label or another word of a query, and so can't be custom. */
-bool fp_label_is_reserved(const char *key);
 
 /* Ids are shown in lower-case hex. */
 void fp_id_format(const uint8_t id[FP_ID_BYTES], char text[FP_ID_TEXT_BYTES]);

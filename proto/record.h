@@ -9,6 +9,9 @@
 #include "proto/profile.h"
 #include "proto/status.h"
 
+/* Of batches and of records. It need not rise again: see docs/formats.md. */
+#define FP_FORMAT_VERSION 2
+
 /*
  * Appends a record, rounding values to whole numbers, or nothing on failure. Allocates only by
  * growing `out`; if that is fixed and too small, the status is FP_TOO_LARGE.
@@ -18,15 +21,29 @@ enum fp_status fp_record_encode(const struct fp_profile *profile, struct fp_buff
 /* Takes the next record off the front of `records`, which must not be empty. */
 enum fp_status fp_record_next(struct fp_bytes *records, struct fp_bytes *record);
 
+/* The sections of a record. To add one, see record_layout.h. */
+enum fp_section_tag {
+	FP_SECTION_TREE,
+	FP_SECTION_COLUMN,
+	FP_SECTION_SPANS,
+	FP_SECTION_EVENTS,
+	FP_SECTION_FAILURES,
+	FP_SECTION_TAG_COUNT,
+};
+
 /* Zeroed, it is ready. It keeps its memory from one record to the next. */
 struct fp_decoder {
 	struct fp_profile profile; /* until the next decode; its strings point into the record */
-	struct fp_buffer memory;
+	struct fp_buffer sections[FP_SECTION_TAG_COUNT]; /* the memory of its arrays */
 };
 
 void fp_decoder_finish(struct fp_decoder *decoder);
 
-/* Checks everything that profile.h promises. */
+/*
+ * Reads a record of any version, and checks everything that profile.h promises. It skips the
+ * metrics, counters, spans and sections that it does not know. With FP_UNKNOWN_KIND, only the head
+ * has been read.
+ */
 enum fp_status fp_record_decode(struct fp_decoder *decoder, struct fp_bytes record);
 
 /* Only what comes before the frames: enough to list and filter requests, and much quicker. */

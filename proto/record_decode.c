@@ -2,11 +2,7 @@
 
 #include "proto/column.h"
 #include "proto/label.h"
-#include "proto/record.h"
 #include "proto/record_layout.h"
-
-#define LONGEST_TIMELINE_US (1ULL << 52)
-#define NODES_AT_ONCE 128
 
 enum fp_status fp_record_next(struct fp_bytes *records, struct fp_bytes *record)
 {
@@ -37,240 +33,187 @@ enum fp_status fp_record_split(struct fp_bytes record, struct fp_bytes parts[3])
 	return FP_OK;
 }
 
-/* A number below `limit`. */
-static uint32_t read_below(struct fp_reader *reader, uint64_t limit)
+static void read_counters(struct fp_reader *reader, struct fp_profile *profile)
 {
-	uint64_t value = fp_read_varint(reader);
+	uint64_t mask = fp_read_varint(reader);
 
-	if (value >= limit) {
-		fp_read_fail(reader);
-		return 0;
+	profile->counter_mask = mask & (FP_BIT(FP_COUNTER_COUNT) - 1);
+	for (int i = 0; i < FP_COUNTER_COUNT; i++) {
+		if (profile->counter_mask & FP_BIT(i)) {
+			profile->counters[i] = fp_read_amount(reader, fp_counters[i].is_signed);
+		}
 	}
-	return (uint32_t)value;
+	fp_read(reader, (size_t)__builtin_popcountll(mask >> FP_COUNTER_COUNT) * sizeof(double));
 }
 
-static double read_amount(struct fp_reader *reader, bool is_signed)
+/* Where later records have their version, those of version 1 have their kind, which is 0 or 1. */
+static unsigned version_of(struct fp_bytes record)
 {
-	double value = fp_read_f64(reader);
-
-	if (!fp_is_plausible(value) || (value < 0 && !is_signed)) {
-		fp_read_fail(reader);
-		return 0;
-	}
-	return value;
+	return record.size > FP_RECORD_PREFIX_BYTES ? FP_MAX(record.data[FP_RECORD_PREFIX_BYTES], 1)
+	                                            : 1;
 }
 
-static struct fp_reader read_head(struct fp_profile *profile, struct fp_bytes record)
+static enum fp_status read_head(struct fp_reader *reader, unsigned version,
+                                struct fp_profile *profile)
 {
-	struct fp_reader reader = {.at = record.data, .left = record.size};
-
 	*profile = (struct fp_profile){0};
-	fp_read(&reader, FP_RECORD_PREFIX_BYTES);
-	profile->kind = read_below(&reader, FP_KIND_COUNT);
-	profile->flags = read_below(&reader, 1ULL << 32);
-	uint64_t start_us = fp_read_u64(&reader);
+	if (version > FP_FORMAT_VERSION) {
+		return FP_NEWER_FORMAT;
+	}
+	fp_read(reader, FP_RECORD_PREFIX_BYTES + (version > 1));
+	uint64_t kind = fp_read_varint(reader);
+	profile->kind = kind < FP_KIND_COUNT ? (enum fp_kind)kind : 0;
+	profile->flags = (uint32_t)fp_read_varint(reader);
+	uint64_t start_us = fp_read_u64(reader);
 	profile->start_unix_us = (int64_t)start_us;
-	const uint8_t *id = fp_read(&reader, FP_ID_BYTES);
+	const uint8_t *id = fp_read(reader, FP_ID_BYTES);
 	if (id != NULL) {
 		memcpy(profile->id, id, FP_ID_BYTES);
 	}
-	profile->http_status = read_below(&reader, 1000);
-	profile->method = fp_read_string(&reader, FP_MAX_LABEL_VALUE_BYTES);
-	profile->trace_request = fp_read_varint(&reader);
-	profile->label_count = fp_labels_read(&reader, profile->labels);
-	profile->counter_mask = read_below(&reader, FP_BIT(FP_COUNTER_COUNT));
-	for (int i = 0; i < FP_COUNTER_COUNT; i++) {
-		if (profile->counter_mask & FP_BIT(i)) {
-			profile->counters[i] = read_amount(&reader, i == FP_COUNTER_RETAINED_BYTES);
-		}
+	profile->http_status = fp_read_below(reader, 1000);
+	profile->method = fp_read_string(reader, FP_MAX_LABEL_VALUE_BYTES);
+	profile->trace_request = fp_read_varint(reader);
+	profile->label_count = fp_labels_read(reader, profile->labels);
+	read_counters(reader, profile);
+	if (reader->failed || start_us >= 1ULL << 58) {
+		return FP_CORRUPT;
 	}
-	if (start_us >= 1ULL << 58) {
-		fp_read_fail(&reader);
-	}
-	return reader;
+	return kind < FP_KIND_COUNT ? FP_OK : FP_UNKNOWN_KIND;
 }
 
 enum fp_status fp_record_decode_head(struct fp_profile *profile, struct fp_bytes record)
 {
-	return read_head(profile, record).failed ? FP_CORRUPT : FP_OK;
+	return read_head(&(struct fp_reader){.at = record.data, .left = record.size},
+	                 version_of(record), profile);
 }
 
-static void read_frames(struct fp_reader *reader, struct fp_profile *profile, uint64_t *file_ids)
+static enum fp_status read_list(struct fp_reader *reader, struct fp_decoder *decoder,
+                                enum fp_section_tag tag, uint64_t count)
 {
-	struct fp_frame *frames = profile->frames;
+	const struct fp_list_section *list = &fp_list_sections[tag];
+	struct fp_buffer *memory = &decoder->sections[tag];
 
-	for (uint32_t i = 0; i < profile->frame_count; i++) {
-		uint32_t code =
-			read_below(reader, (uint64_t)(FP_FILE_NEW + i + 1) * FP_FILE_CODE_STEP);
-		frames[i].kind = code % FP_FILE_CODE_STEP;
-		file_ids[i] = code / FP_FILE_CODE_STEP; /* for the last loop */
+	/* So that a few bytes can't ask for much memory. */
+	if (count > reader->left) {
+		return FP_CORRUPT;
 	}
-	for (uint32_t i = 0; i < profile->frame_count; i++) {
-		frames[i].line = read_below(reader, 1ULL << 32);
+	if (count > list->max_count) {
+		return FP_TOO_LARGE;
 	}
-	for (uint32_t i = 0; i < profile->frame_count; i++) {
-		uint64_t code = file_ids[i];
-		size_t left = reader->left;
-		frames[i].name = fp_read_string(reader, FP_MAX_TEXT_BYTES);
-		if (*frames[i].name == '\0') {
-			fp_read_fail(reader);
-			return;
-		}
-		size_t name_size = left - reader->left - 1;
-		if (code > FP_FILE_NEW) {
-			frames[i].file = frames[i + FP_FILE_NEW - code].file;
-			file_ids[i] = file_ids[i + FP_FILE_NEW - code];
-		} else {
-			frames[i].file = code == FP_FILE_NEW
-			                         ? fp_read_string(reader, FP_MAX_TEXT_BYTES)
-			                         : "";
-			file_ids[i] = fp_file_id(frames[i].file);
-		}
-		frames[i].id =
-			fp_frame_id_in(frames[i].kind, frames[i].name, name_size, file_ids[i]);
+	fp_buffer_clear(memory);
+	void *items = fp_buffer_reserve(memory, count * list->item_bytes);
+	if (items == NULL) {
+		return FP_NO_MEMORY;
 	}
+	list->read(reader, &decoder->profile, items, (uint32_t)count);
+	return reader->failed ? FP_CORRUPT : FP_OK;
 }
 
-static void read_tree(struct fp_reader *reader, struct fp_profile *profile)
+/* Version 1 has no tags or sizes: everything is there, in a fixed order. */
+static enum fp_status read_version_1(struct fp_reader *reader, struct fp_decoder *decoder)
 {
-	uint64_t numbers[2 * NODES_AT_ONCE];
-	uint32_t unseen = 0;
-	bool valid = true;
+	static const enum fp_metric order[] = {
+		FP_METRIC_CALLS,           FP_METRIC_RETURNS,      FP_METRIC_RESUMES,
+		FP_METRIC_THROWS,          FP_METRIC_MEMORY_BYTES, FP_METRIC_ALLOCATIONS,
+		FP_METRIC_ALLOCATED_BYTES, FP_METRIC_WALL_NS,      FP_METRIC_CPU_NS,
+		FP_METRIC_SAMPLES,         FP_METRIC_WALL_SQUARES,
+	};
+	struct fp_profile *profile = &decoder->profile;
+	uint64_t span_count = fp_read_varint(reader);
+	uint64_t event_count = fp_read_varint(reader);
+	enum fp_status status =
+		fp_tree_section_read(reader, profile, &decoder->sections[FP_SECTION_TREE]);
+	uint32_t unread = fp_profile_metrics(profile);
 
-	for (uint32_t node = 0; node < profile->node_count; node++) {
-		size_t at = node % NODES_AT_ONCE;
-		if (at == 0) {
-			fp_read_varints(reader, numbers,
-			                (size_t)2 *
-			                        FP_MIN(NODES_AT_ONCE, profile->node_count - node));
-		}
-		uint64_t back = numbers[2 * at];
-		uint64_t code = numbers[2 * at + 1];
-		valid &= (back <= node) & ((back > 0) | (node == 0)) &
-		         (code <= profile->frame_count);
-		profile->parent[node] = node - (uint32_t)back;
-		profile->frame[node] = code == 0 ? unseen : (uint32_t)code - 1;
-		unseen += code == 0;
-	}
-	if (reader->failed || !valid || unseen > profile->frame_count ||
-	    profile->frames[profile->frame[0]].id !=
-	            fp_frame_id(FP_FRAME_ENGINE, FP_NAME_MAIN, "")) {
-		fp_read_fail(reader);
-	}
-}
-
-static void read_spans(struct fp_reader *reader, struct fp_profile *profile)
-{
-	for (uint32_t i = 0; i < profile->span_count; i++) {
-		struct fp_span *span = &profile->spans[i];
-		span->kind = read_below(reader, FP_SPAN_KIND_COUNT);
-		span->node = read_below(reader, profile->node_count);
-		span->text = fp_read_string(reader, FP_MAX_TEXT_BYTES);
-		span->count = read_amount(reader, false);
-		span->most_in_request = read_amount(reader, false);
-		span->wall_ns = read_amount(reader, false);
-	}
-}
-
-static void read_events(struct fp_reader *reader, struct fp_profile *profile)
-{
-	uint64_t end_us = 0;
-	uint64_t node = 0;
-
-	for (uint32_t i = 0; i < profile->event_count; i++) {
-		end_us += (uint64_t)fp_unzigzag(fp_read_varint(reader));
-		uint64_t wall_us = fp_read_varint(reader);
-		node += (uint64_t)fp_unzigzag(fp_read_varint(reader));
-		profile->events[i] = (struct fp_event){
-			.start_ns = (end_us - wall_us) * 1000,
-			.wall_ns = wall_us * 1000,
-			.node = (uint32_t)node,
-			.span = read_below(reader, profile->span_count + 1) - 1,
-		};
-		if (end_us > LONGEST_TIMELINE_US || wall_us > end_us ||
-		    node >= profile->node_count) {
-			fp_read_fail(reader);
+	for (size_t i = 0; status == FP_OK && i < FP_COUNT_OF(order); i++) {
+		if (unread & FP_BIT(order[i])) {
+			fp_column_read(reader, profile, order[i]);
+			unread &= ~FP_BIT(order[i]);
 		}
 	}
+	status =
+		status == FP_OK ? read_list(reader, decoder, FP_SECTION_SPANS, span_count) : status;
+	status = status == FP_OK ? read_list(reader, decoder, FP_SECTION_EVENTS, event_count)
+	                         : status;
+	return status == FP_OK && (reader->left > 0 || unread != 0) ? FP_CORRUPT : status;
 }
 
-static void *carve(uint8_t **memory, size_t size)
+/* The sections of one record that this release knows. One that is absent has no bytes. */
+struct contents {
+	struct fp_reader sections[FP_SECTION_TAG_COUNT];
+	struct fp_reader columns[FP_METRIC_COUNT];
+};
+
+static bool find_sections(struct fp_reader *reader, struct contents *contents)
 {
-	*memory += size;
-	return *memory - size;
+	struct fp_section section;
+
+	while (fp_section_next(reader, &section)) {
+		struct fp_reader *place = NULL;
+		if (section.tag == FP_SECTION_COLUMN) {
+			uint64_t metric = fp_read_varint(&section.body);
+			place = metric < FP_METRIC_COUNT ? &contents->columns[metric] : NULL;
+		} else if (section.tag < FP_SECTION_TAG_COUNT) {
+			place = &contents->sections[section.tag];
+		}
+		if (place != NULL && (place->left > 0 || section.body.left == 0)) {
+			return false;
+		}
+		if (place != NULL) {
+			*place = section.body;
+		}
+	}
+	return !reader->failed;
 }
 
-/* Points the profile's arrays into the decoder's memory, and returns a spare one for frames. */
-static uint64_t *make_room(struct fp_decoder *decoder, uint32_t metrics)
+static enum fp_status read_sections(struct fp_reader *reader, struct fp_decoder *decoder)
 {
 	struct fp_profile *profile = &decoder->profile;
-	size_t frames_size = profile->frame_count * sizeof(struct fp_frame);
-	size_t spare_size = profile->frame_count * sizeof(uint64_t);
-	size_t spans_size = profile->span_count * sizeof(struct fp_span);
-	size_t events_size = profile->event_count * sizeof(struct fp_event);
-	size_t column_size = profile->node_count * sizeof(double);
+	struct contents contents = {0};
 
-	fp_buffer_clear(&decoder->memory);
-	uint8_t *memory = fp_buffer_reserve(
-		&decoder->memory, frames_size + spare_size + spans_size + events_size +
-					  column_size * ((size_t)__builtin_popcount(metrics) + 1));
-	if (memory == NULL) {
-		return NULL;
+	if (!find_sections(reader, &contents)) {
+		return FP_CORRUPT;
 	}
-	profile->frames = carve(&memory, frames_size);
-	profile->spans = carve(&memory, spans_size);
-	profile->events = carve(&memory, events_size);
-	profile->parent = carve(&memory, column_size / 2);
-	profile->frame = carve(&memory, column_size / 2);
-	for (int metric = 0; metric < FP_METRIC_COUNT; metric++) {
-		profile->self[metric] =
-			metrics & FP_BIT(metric) ? carve(&memory, column_size) : NULL;
+	enum fp_status status = fp_tree_section_read(&contents.sections[FP_SECTION_TREE], profile,
+	                                             &decoder->sections[FP_SECTION_TREE]);
+	for (int metric = 0; status == FP_OK && metric < FP_METRIC_COUNT; metric++) {
+		struct fp_reader *column = &contents.columns[metric];
+		if (profile->self[metric] != NULL && column->left > 0) {
+			fp_column_read(column, profile, metric);
+			status = column->failed ? FP_CORRUPT : FP_OK;
+		} else if (profile->self[metric] != NULL) {
+			fp_column_set_default(profile, metric);
+		}
 	}
-	return carve(&memory, spare_size);
+	for (int tag = FP_FIRST_LIST_TAG; status == FP_OK && tag < FP_SECTION_TAG_COUNT; tag++) {
+		struct fp_reader *list = &contents.sections[tag];
+		if (list->left > 0) {
+			uint64_t count = fp_read_varint(list);
+			status = read_list(list, decoder, tag, count);
+		}
+	}
+	return status;
 }
 
 enum fp_status fp_record_decode(struct fp_decoder *decoder, struct fp_bytes record)
 {
-	struct fp_profile *profile = &decoder->profile;
+	struct fp_reader reader = {.at = record.data, .left = record.size};
 	struct fp_bytes parts[3];
-	struct fp_reader reader = read_head(profile, record);
+	unsigned version = version_of(record);
+	enum fp_status status = read_head(&reader, version, &decoder->profile);
 
-	profile->span_count = read_below(&reader, UINT32_MAX);
-	profile->event_count = read_below(&reader, UINT32_MAX);
-	profile->frame_count = read_below(&reader, UINT32_MAX);
-	profile->node_count = read_below(&reader, UINT32_MAX);
-	uint32_t metrics = read_below(&reader, FP_BIT(FP_METRIC_COUNT));
-
-	/* So that a few bytes can't ask for much memory. */
-	uint64_t least_size =
-		(uint64_t)profile->node_count * (2 + __builtin_popcount(metrics)) +
-		4 * ((uint64_t)profile->frame_count + profile->span_count + profile->event_count);
-	if (reader.failed || least_size > reader.left || profile->node_count == 0 ||
-	    fp_record_split(record, parts) != FP_OK) {
-		return FP_CORRUPT;
+	status = status == FP_OK ? fp_record_split(record, parts) : status;
+	if (status == FP_OK) {
+		status = version == 1 ? read_version_1(&reader, decoder)
+		                      : read_sections(&reader, decoder);
 	}
-	if (profile->node_count > FP_MAX_NODES || profile->frame_count > FP_MAX_FRAMES ||
-	    profile->span_count > FP_MAX_SPANS || profile->event_count > FP_MAX_EVENTS) {
-		return FP_TOO_LARGE;
-	}
-	uint64_t *file_ids = make_room(decoder, metrics);
-	if (file_ids == NULL) {
-		return FP_NO_MEMORY;
-	}
-	read_frames(&reader, profile, file_ids);
-	read_tree(&reader, profile);
-	for (int i = 0; i < FP_METRIC_COUNT; i++) {
-		if (metrics & FP_BIT(fp_column_order[i])) {
-			fp_column_read(&reader, profile, fp_column_order[i]);
-		}
-	}
-	read_spans(&reader, profile);
-	read_events(&reader, profile);
-	return reader.failed || reader.left > 0 ? FP_CORRUPT : FP_OK;
+	return status == FP_OK ? fp_drop_unknown_spans(&decoder->profile) : status;
 }
 
 void fp_decoder_finish(struct fp_decoder *decoder)
 {
-	fp_buffer_finish(&decoder->memory);
+	for (int tag = 0; tag < FP_SECTION_TAG_COUNT; tag++) {
+		fp_buffer_finish(&decoder->sections[tag]);
+	}
 	*decoder = (struct fp_decoder){0};
 }

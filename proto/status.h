@@ -8,6 +8,7 @@ enum fp_status {
 	FP_CUT_OFF,
 	FP_NOT_A_BATCH,
 	FP_NEWER_FORMAT,
+	FP_UNKNOWN_KIND, /* of a record, which a reader should skip */
 	FP_CORRUPT,
 	FP_TOO_LARGE,
 	FP_MIXED_KINDS,

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "proto/text.h"
+#include "proto/words.h"
 
 #define BUILT_IN_COUNT 5
 #define KEY_BYTES "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.-"

@@ -85,20 +85,11 @@ static void describe_counters(const struct fp_profile *profile, cJSON *answer)
 	cJSON *counters = cJSON_AddObjectToObject(answer, "counters");
 
 	for (int i = 0; i < FP_COUNTER_COUNT; i++) {
-		char name[64];
-		size_t size =
-			(size_t)snprintf(name, sizeof(name), "%s",
-		                         i == FP_COUNTER_WALL_NS ? "wall_ns" : fp_counter_names[i]);
-		double value = profile->counters[i];
-
-		if ((profile->counter_mask & FP_BIT(i)) == 0) {
-			continue;
+		if (profile->counter_mask & FP_BIT(i)) {
+			cJSON_AddNumberToObject(counters, fp_counters[i].name,
+			                        profile->counters[i] /
+			                                fp_unit_scale(fp_counters[i].unit));
 		}
-		if (size > 3 && strcmp(name + size - 3, "_ns") == 0) {
-			name[size - 2] = 'u';
-			value /= FP_NS_PER_US;
-		}
-		cJSON_AddNumberToObject(counters, name, value);
 	}
 }
 
@@ -137,16 +128,16 @@ void fp_view_describe(const struct fp_view *view, cJSON *answer)
 	cJSON_AddNumberToObject(answer, "requests", round(profile->counters[FP_COUNTER_REQUESTS]));
 	cJSON_AddNumberToObject(answer, "samples",
 	                        round(fp_metric_sum(profile, FP_METRIC_SAMPLES)));
-	cJSON_AddStringToObject(answer, "kind", fp_kind_names[profile->kind]);
-	cJSON_AddStringToObject(answer, "metric", fp_metric_names[metric]);
+	cJSON_AddStringToObject(answer, "kind", fp_kinds[profile->kind].name);
+	cJSON_AddStringToObject(answer, "metric", fp_metrics[metric].name);
 	cJSON_AddStringToObject(answer, "unit", fp_metric_unit(metric));
 	cJSON_AddNumberToObject(answer, "sum",
 	                        fp_metric_sum(profile, metric) / fp_metric_scale(metric));
 
 	cJSON *metrics = cJSON_AddArrayToObject(answer, "metrics");
 	for (int m = 0; m < FP_METRIC_COUNT; m++) {
-		if (profile->self[m] != NULL && m != FP_METRIC_WALL_SQUARES) {
-			fp_cjson_append(metrics, cJSON_CreateString(fp_metric_names[m]));
+		if (profile->self[m] != NULL && !fp_metrics[m].is_internal) {
+			fp_cjson_append(metrics, cJSON_CreateString(fp_metrics[m].name));
 		}
 	}
 	describe_request(profile, answer);

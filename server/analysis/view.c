@@ -26,19 +26,19 @@ const struct fp_stage_option fp_report_options[] = {
 static bool parse_metric(const char *text, size_t size, enum fp_metric *metric,
                          struct fp_error *error)
 {
-	char names[256];
+	char names[512];
 	struct fp_buffer list = fp_buffer_fixed(names, sizeof(names));
 
 	for (int m = 0; m < FP_METRIC_COUNT; m++) {
-		if (m == FP_METRIC_WALL_SQUARES) {
+		if (fp_metrics[m].is_internal) {
 			continue;
 		}
-		if (strlen(fp_metric_names[m]) == size &&
-		    memcmp(fp_metric_names[m], text, size) == 0) {
+		if (strlen(fp_metrics[m].name) == size &&
+		    memcmp(fp_metrics[m].name, text, size) == 0) {
 			*metric = m;
 			return true;
 		}
-		fp_write_format(&list, "%s%s", m > 0 ? ", " : "", fp_metric_names[m]);
+		fp_write_format(&list, "%s%s", m > 0 ? ", " : "", fp_metrics[m].name);
 	}
 	return fp_fail_as(error, FP_FAULT_INPUT, "there is no metric \"%.*s\": choose from %s",
 	                  (int)FP_MIN(size, 64), text, fp_buffer_string(&list));
@@ -105,26 +105,27 @@ static bool choose_metric(struct fp_view *view, struct fp_error *error)
 	const struct fp_profile *profile = &view->profile;
 	enum fp_metric *metric = &view->options.metric;
 
+	/* By default it is the first that was recorded: wall time, if there is any. */
 	if (*metric == FP_METRIC_COUNT) {
-		*metric = profile->self[FP_METRIC_WALL_NS] == NULL ? FP_METRIC_SAMPLES
-		                                                   : FP_METRIC_WALL_NS;
+		uint32_t recorded = fp_profile_metrics(profile);
+		*metric = recorded != 0 ? __builtin_ctz(recorded) : FP_METRIC_WALL_NS;
 	}
 	if (profile->self[*metric] != NULL) {
 		return true;
 	}
 
 	const char *hint = "";
-	if (profile->self[FP_METRIC_WALL_NS] == NULL) {
+	const char *setting = "";
+	if (fp_profile_metrics(profile) == FP_BIT(FP_METRIC_SAMPLES)) {
 		hint = ": folded stacks hold only samples, unless --sample-ms gives them times";
 	} else if (profile->kind == FP_KIND_SAMPLE) {
 		hint = ": these are samples, and it needs traces (kind=trace)";
-	} else if (*metric == FP_METRIC_ALLOCATIONS || *metric == FP_METRIC_ALLOCATED_BYTES) {
-		hint = ": it needs profiler.allocations=1";
-	} else if (*metric == FP_METRIC_MEMORY_BYTES) {
-		hint = ": it needs profiler.memory=1";
+	} else if (fp_metrics[*metric].needs != NULL) {
+		hint = ": it needs ";
+		setting = fp_metrics[*metric].needs;
 	}
-	return fp_fail_as(error, FP_FAULT_INPUT, "the metric \"%s\" was not recorded%s",
-	                  fp_metric_names[*metric], hint);
+	return fp_fail_as(error, FP_FAULT_INPUT, "the metric \"%s\" was not recorded%s%s",
+	                  fp_metrics[*metric].name, hint, setting);
 }
 
 static bool matches_any(const struct fp_profile *profile, const char *pattern)
@@ -185,19 +186,6 @@ bool fp_view_init(struct fp_view *view, const struct fp_pipeline *pipeline,
 void fp_view_finish(struct fp_view *view)
 {
 	fp_builder_finish(&view->result);
-}
-
-double fp_metric_scale(enum fp_metric metric)
-{
-	return metric == FP_METRIC_WALL_NS || metric == FP_METRIC_CPU_NS ? FP_NS_PER_US : 1;
-}
-
-const char *fp_metric_unit(enum fp_metric metric)
-{
-	if (metric == FP_METRIC_MEMORY_BYTES || metric == FP_METRIC_ALLOCATED_BYTES) {
-		return "bytes";
-	}
-	return fp_metric_scale(metric) == 1 ? "count" : "us";
 }
 
 double fp_metric_sum(const struct fp_profile *profile, enum fp_metric metric)

@@ -54,8 +54,15 @@ __attribute__((format(printf, 2, 3))) void fp_answer_note(cJSON *answer, const c
 bool fp_profile_is_truncated(const struct fp_profile *profile);
 
 /* What a stored value is divided by to give one in fp_metric_unit(). */
-double fp_metric_scale(enum fp_metric metric);
-const char *fp_metric_unit(enum fp_metric metric);
+static inline double fp_metric_scale(enum fp_metric metric)
+{
+	return fp_unit_scale(fp_metrics[metric].unit);
+}
+
+static inline const char *fp_metric_unit(enum fp_metric metric)
+{
+	return fp_unit_name(fp_metrics[metric].unit);
+}
 
 /* Over all nodes; NAN if the profile lacks the metric. */
 double fp_metric_sum(const struct fp_profile *profile, enum fp_metric metric);

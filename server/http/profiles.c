@@ -38,7 +38,7 @@ static bool add_row(void *rows, const struct fp_profile *head, bool pinned)
 
 	fp_id_format(head->id, id);
 	cJSON_AddStringToObject(row, "id", id);
-	cJSON_AddStringToObject(row, "kind", fp_kind_names[head->kind]);
+	cJSON_AddStringToObject(row, "kind", fp_kinds[head->kind].name);
 	fp_cjson_add_time(row, "time", head->start_unix_us);
 	cJSON_AddStringToObject(row, "route",
 	                        fp_label_find(head->labels, head->label_count, "route"));

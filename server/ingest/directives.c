@@ -56,8 +56,7 @@ bool fp_directive_select(struct fp_directive *directive, const char *selection,
 			if (!take_route(directive, term, error)) {
 				return false;
 			}
-		} else if (route || strcmp(term->key, "type") == 0 ||
-		           strcmp(term->key, "status") == 0) {
+		} else if (route || strcmp(term->key, "type") == 0 || fp_key_is_field(term->key)) {
 			return refuse(term->key, error);
 		} else {
 			memmove(&agents->terms[kept++], term, sizeof(*term));

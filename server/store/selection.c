@@ -10,6 +10,7 @@
 #include <time.h>
 
 #include "proto/text.h"
+#include "proto/words.h"
 
 #define ALL_KINDS (FP_BIT(FP_KIND_COUNT) - 1)
 #define DIGITS "0123456789"
@@ -163,10 +164,15 @@ static bool add_kind(struct fp_selection *selection, const struct fp_term *term,
 {
 	uint32_t kinds = 0;
 	for (uint32_t kind = 0; kind < FP_KIND_COUNT; kind++) {
-		kinds |= fp_text_matches(term->pattern, fp_kind_names[kind]) ? FP_BIT(kind) : 0;
+		kinds |= fp_text_matches(term->pattern, fp_kinds[kind].name) ? FP_BIT(kind) : 0;
 	}
 	if (kinds == 0) {
-		return refuse(error, "kind=%s is not a kind: use sample or trace", term->pattern);
+		char names[128];
+		struct fp_buffer list = fp_buffer_fixed(names, sizeof(names));
+		for (uint32_t kind = 0; kind < FP_KIND_COUNT; kind++) {
+			fp_write_format(&list, "%s%s", kind > 0 ? " or " : "", fp_kinds[kind].name);
+		}
+		return refuse(error, "kind=%s is not a kind: use %s", term->pattern, names);
 	}
 	if (term->negated) {
 		selection->kinds &= ~kinds;
@@ -196,6 +202,9 @@ static bool normalise_status(char *pattern, struct fp_error *error)
 bool fp_selection_add(struct fp_selection *selection, const char *key, const char *value,
                       struct fp_error *error)
 {
+	const bool is_label = strncmp(key, FP_LABEL_PREFIX, strlen(FP_LABEL_PREFIX)) == 0;
+
+	key += is_label ? strlen(FP_LABEL_PREFIX) : 0;
 	size_t key_size = strlen(key);
 	size_t value_size = strlen(value);
 	struct fp_term term = {.negated = key_size > 0 && key[key_size - 1] == '!'};
@@ -216,7 +225,7 @@ bool fp_selection_add(struct fp_selection *selection, const char *key, const cha
 	}
 	memcpy(term.pattern, value, value_size + 1);
 
-	for (size_t i = 0; i < FP_COUNT_OF(settings); i++) {
+	for (size_t i = 0; !is_label && i < FP_COUNT_OF(settings); i++) {
 		if (strcmp(term.key, settings[i].key) == 0) {
 			return term.negated ? refuse(error, "%s can't be used with !=", term.key)
 			                    : settings[i].add(selection, key, value, error);
@@ -288,7 +297,12 @@ bool fp_selection_parse(struct fp_selection *selection, const char *text, struct
 
 static void write_term(const struct fp_term *term, struct fp_buffer *out)
 {
-	fp_write_format(out, "%s%s=", term->key, term->negated ? "!" : "");
+	const struct fp_word *word = fp_word_find(term->key);
+	const bool needs_prefix = (word != NULL && word->role == FP_WORD_SETTING) ||
+	                          strncmp(term->key, FP_LABEL_PREFIX, strlen(FP_LABEL_PREFIX)) == 0;
+
+	fp_write_format(out, "%s%s%s=", needs_prefix ? FP_LABEL_PREFIX : "", term->key,
+	                term->negated ? "!" : "");
 	if (strpbrk(term->pattern, " \"") == NULL) {
 		fp_write_format(out, "%s ", term->pattern);
 		return;
@@ -315,7 +329,7 @@ void fp_selection_write(const struct fp_selection *selection, struct fp_buffer *
 	}
 	for (uint32_t kind = 0; kind < FP_KIND_COUNT; kind++) {
 		if (selection->kinds == FP_BIT(kind)) {
-			fp_write_format(out, "kind=%s ", fp_kind_names[kind]);
+			fp_write_format(out, "kind=%s ", fp_kinds[kind].name);
 		}
 	}
 	if (selection->kinds == 0) {
@@ -421,27 +435,48 @@ bool fp_selection_allows(const struct fp_selection *selection, const char *key, 
 	return found || !required;
 }
 
+bool fp_key_is_field(const char *key)
+{
+	const struct fp_word *word = fp_word_find(key);
+
+	return word != NULL && word->role == FP_WORD_FIELD;
+}
+
+const char *fp_value_of_key(const struct fp_profile *head, const char *key,
+                            struct fp_field_text *room)
+{
+	if (strcmp(key, "status") == 0) {
+		(void)snprintf(room->text, sizeof(room->text), "%" PRIu32, head->http_status);
+		return room->text;
+	}
+	return strcmp(key, "method") == 0 ? (head->method != NULL ? head->method : "")
+	       : strcmp(key, "kind") == 0 ? fp_kinds[head->kind].name
+	                                  : fp_label_find(head->labels, head->label_count, key);
+}
+
 bool fp_selection_matches_labels(const struct fp_selection *selection,
                                  const struct fp_label *labels, uint32_t count)
 {
 	for (uint32_t i = 0; i < selection->term_count; i++) {
 		const char *key = selection->terms[i].key;
-		if (strcmp(key, "status") != 0 &&
-		    !fp_selection_allows(selection, key, fp_label_find(labels, count, key))) {
+		if (!fp_selection_allows(selection, key, fp_label_find(labels, count, key)) &&
+		    !fp_key_is_field(key)) {
 			return false;
 		}
 	}
 	return true;
 }
 
-static bool allows_status(const struct fp_selection *selection, uint32_t status)
+static bool matches_terms(const struct fp_selection *selection, const struct fp_profile *head)
 {
-	char text[16];
-	if (!fp_selection_mentions(selection, "status")) {
-		return true;
+	for (uint32_t i = 0; i < selection->term_count; i++) {
+		const char *key = selection->terms[i].key;
+		struct fp_field_text room;
+		if (!fp_selection_allows(selection, key, fp_value_of_key(head, key, &room))) {
+			return false;
+		}
 	}
-	(void)snprintf(text, sizeof(text), "%" PRIu32, status);
-	return fp_selection_allows(selection, "status", text);
+	return true;
 }
 
 bool fp_selection_matches(const struct fp_selection *selection, const struct fp_profile *profile)
@@ -453,8 +488,7 @@ bool fp_selection_matches(const struct fp_selection *selection, const struct fp_
 	        selection->trace_request == profile->trace_request) &&
 	       (!selection->failed || profile->counters[FP_COUNTER_ERRORS] > 0) &&
 	       latency_ns >= selection->min_ns && latency_ns <= selection->max_ns &&
-	       allows_status(selection, profile->http_status) &&
-	       fp_selection_matches_labels(selection, profile->labels, profile->label_count);
+	       matches_terms(selection, profile);
 }
 
 double fp_latency_ns(const struct fp_profile *profile)

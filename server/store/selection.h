@@ -1,8 +1,8 @@
 /*
  * A selection: label filters and a time range, such as `app=shop route=/cart from=-1h`.
  *
- * Its own keys are from, to, id, kind, status, min_ms, max_ms, order, pinned and failed; any other
- * is a label. Several values for one key mean any of them. A label that is absent counts as "".
+ * proto/words.c lists its own keys. Any other is a label, and so is one that follows `label:`.
+ * Several values for one key mean any of them. A label that is absent counts as "".
  */
 #ifndef FP_SERVER_STORE_SELECTION_H
 #define FP_SERVER_STORE_SELECTION_H
@@ -18,7 +18,7 @@
 #define FP_END_OF_TIME_US (3000000 * FP_DAY_US) /* after the year 9999 */
 
 struct fp_term {
-	char key[FP_MAX_LABEL_KEY_BYTES + 1]; /* a label or "status" */
+	char key[FP_MAX_LABEL_KEY_BYTES + 1]; /* a label, or a field such as "status" */
 	char pattern[FP_MAX_LABEL_VALUE_BYTES + 1];
 	bool negated;
 };
@@ -66,6 +66,17 @@ const char *fp_selection_exact(const struct fp_selection *selection, const char 
 
 /* Whether the terms with this key allow `value`. */
 bool fp_selection_allows(const struct fp_selection *selection, const char *key, const char *value);
+
+/* Whether `key` is a field of a request, which no agent or rollup has. */
+bool fp_key_is_field(const char *key);
+
+struct fp_field_text {
+	char text[16];
+};
+
+/* The value of a request's label, field or kind. It may be written in `room`. */
+const char *fp_value_of_key(const struct fp_profile *head, const char *key,
+                            struct fp_field_text *room);
 
 /* Tests the label filters alone, as for choosing agents. */
 bool fp_selection_matches_labels(const struct fp_selection *selection,

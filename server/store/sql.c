@@ -57,6 +57,9 @@ static void write_label(struct fp_buffer *sql, const struct fp_dialect *dialect,
 		fp_sql_text(sql, dialect, value);
 	} else if (strcmp(key, "status") == 0) {
 		fp_write_format(sql, " AND http_status = %ld", strtol(value, NULL, 10));
+	} else if (strcmp(key, "method") == 0) {
+		fp_write_text(sql, " AND method = ");
+		fp_sql_text(sql, dialect, value);
 	} else if (*value != '\0') {
 		fp_write_string(&pair, key);
 		fp_write_string(&pair, value);

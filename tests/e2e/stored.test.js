@@ -137,7 +137,7 @@ for (let older = 1; older < schema; older++) {
   });
 }
 
-for (const name of assertCovers("proto/batch.h", "FP_FORMAT_VERSION", "profile")) {
+for (const name of assertCovers("proto/record.h", "FP_FORMAT_VERSION", "profile")) {
   test(`${name} opens whole`, async () => {
     const report = async (...more) =>
       JSON.parse(

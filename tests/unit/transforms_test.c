@@ -1,3 +1,4 @@
+#include "proto/words.h"
 #include "tests/unit/sketch.h"
 
 #define SHOP                                                                                       \
@@ -110,10 +111,10 @@ static void no_option_can_be_a_label(void **state)
 {
 	(void)state;
 	for (const struct fp_transform *row = fp_transforms; row->option.name != NULL; row++) {
-		assert_true(fp_label_is_reserved(row->option.name));
+		assert_non_null(fp_word_find(row->option.name));
 	}
 	for (const struct fp_stage_option *row = fp_report_options; row->name != NULL; row++) {
-		assert_true(fp_label_is_reserved(row->name));
+		assert_non_null(fp_word_find(row->name));
 	}
 }
 

@@ -9,65 +9,59 @@
 #include "server/analysis/view.h"
 #include "server/base/units.h"
 
-#define COUNTER(key, unit, name, shown_by)                                                         \
-	{                                                                                          \
-		key, unit, FP_MEASURE_COUNTER, FP_METRIC_##shown_by, FP_COUNTER_##name, 0          \
-	}
-#define TREE(key, unit, extent, name)                                                              \
-	{                                                                                          \
-		key, unit, FP_MEASURE_##extent, FP_METRIC_##name, 0, 0                             \
-	}
-#define SPANS(key, unit, what, name)                                                               \
-	{                                                                                          \
-		key, unit, FP_MEASURE_SPAN_##what, 0, 0, FP_SPAN_##name                            \
-	}
-
-static const struct fp_measure request_measures[] = {
-	COUNTER("wall", "us", WALL_NS, WALL_NS),
-	COUNTER("cpu", "us", CPU_NS, CPU_NS),
-	COUNTER("response", "us", RESPONSE_NS, WALL_NS),
-	COUNTER("peak_memory", "bytes", PEAK_BYTES, MEMORY_BYTES),
-	COUNTER("memory", "bytes", RETAINED_BYTES, MEMORY_BYTES),
-	TREE("calls", "count", TOTAL, CALLS),
-	COUNTER("user_calls", "count", USER_CALLS, CALLS),
-	COUNTER("internal_calls", "count", INTERNAL_CALLS, CALLS),
-	COUNTER("allocations", "count", ALLOCATIONS, ALLOCATIONS),
-	COUNTER("allocated_bytes", "bytes", ALLOCATED_BYTES, ALLOCATED_BYTES),
-	COUNTER("reallocations", "count", REALLOCATIONS, ALLOCATIONS),
-	COUNTER("objects", "count", OBJECTS, COUNT),
-	COUNTER("exceptions", "count", EXCEPTIONS, THROWS),
-	COUNTER("files", "count", FILES, COUNT),
-	COUNTER("gc_runs", "count", GC_RUNS, COUNT),
-	COUNTER("gc_time", "us", GC_NS, COUNT),
-	COUNTER("errors", "count", ERRORS, COUNT),
-	{0},
+/* The keys for counters and spans are in proto/schema.c. These limit the tree. */
+static const struct {
+	const char *key;
+	enum fp_measure_kind kind;
+	enum fp_metric metric;
+} function_keys[] = {
+	{"calls", FP_MEASURE_SELF, FP_METRIC_CALLS},
+	{"throws", FP_MEASURE_SELF, FP_METRIC_THROWS},
+	{"total", FP_MEASURE_TOTAL, FP_METRIC_WALL_NS},
+	{"wall", FP_MEASURE_TOTAL, FP_METRIC_WALL_NS},
+	{"self", FP_MEASURE_SELF, FP_METRIC_WALL_NS},
+	{"cpu", FP_MEASURE_TOTAL, FP_METRIC_CPU_NS},
+	{"self_cpu", FP_MEASURE_SELF, FP_METRIC_CPU_NS},
+	{"memory", FP_MEASURE_TOTAL, FP_METRIC_MEMORY_BYTES},
+	{"self_memory", FP_MEASURE_SELF, FP_METRIC_MEMORY_BYTES},
+	{"allocations", FP_MEASURE_TOTAL, FP_METRIC_ALLOCATIONS},
+	{"allocated_bytes", FP_MEASURE_TOTAL, FP_METRIC_ALLOCATED_BYTES},
 };
 
-static const struct fp_measure function_measures[] = {
-	TREE("calls", "count", SELF, CALLS),
-	TREE("throws", "count", SELF, THROWS),
-	TREE("total", "us", TOTAL, WALL_NS),
-	TREE("wall", "us", TOTAL, WALL_NS),
-	TREE("self", "us", SELF, WALL_NS),
-	TREE("cpu", "us", TOTAL, CPU_NS),
-	TREE("self_cpu", "us", SELF, CPU_NS),
-	TREE("memory", "bytes", TOTAL, MEMORY_BYTES),
-	TREE("self_memory", "bytes", SELF, MEMORY_BYTES),
-	TREE("allocations", "count", TOTAL, ALLOCATIONS),
-	TREE("allocated_bytes", "bytes", TOTAL, ALLOCATED_BYTES),
-	{0},
-};
+#define MOST_MEASURES                                                                              \
+	(FP_COUNT_OF(function_keys) + FP_COUNTER_COUNT + (size_t)2 * FP_SPAN_KIND_COUNT)
 
-/* For either kind of section. */
-static const struct fp_measure span_measures[] = {
-	SPANS("queries", "count", COUNT, SQL),
-	SPANS("query_time", "us", TIME, SQL),
-	SPANS("http_calls", "count", COUNT, HTTP),
-	SPANS("http_time", "us", TIME, HTTP),
-	SPANS("redis_calls", "count", COUNT, REDIS),
-	SPANS("redis_time", "us", TIME, REDIS),
-	{0},
-};
+/* Lists what a section can limit, and returns how many. Those that have no key can't be named. */
+static size_t list_measures(bool of_function, struct fp_measure measures[MOST_MEASURES])
+{
+	size_t count = 0;
+
+	for (size_t i = 0; of_function && i < FP_COUNT_OF(function_keys); i++) {
+		enum fp_metric metric = function_keys[i].metric;
+		measures[count++] =
+			(struct fp_measure){function_keys[i].key, fp_metrics[metric].unit,
+		                            function_keys[i].kind, .metric = metric};
+	}
+	if (!of_function) {
+		measures[count++] = (struct fp_measure){"calls", FP_UNIT_COUNT, FP_MEASURE_TOTAL,
+		                                        .metric = FP_METRIC_CALLS};
+	}
+	for (int i = 0; !of_function && i < FP_COUNTER_COUNT; i++) {
+		const struct fp_counter_info *counter = &fp_counters[i];
+		measures[count++] =
+			(struct fp_measure){counter->budget_key, counter->unit, FP_MEASURE_COUNTER,
+		                            counter->breakdown, .counter = i};
+	}
+	for (int i = 0; i < FP_SPAN_KIND_COUNT; i++) {
+		measures[count++] =
+			(struct fp_measure){fp_span_kinds[i].count_budget_key, FP_UNIT_COUNT,
+		                            FP_MEASURE_SPAN_COUNT, .span = i};
+		measures[count++] =
+			(struct fp_measure){fp_span_kinds[i].time_budget_key, FP_UNIT_TIME,
+		                            FP_MEASURE_SPAN_TIME, .span = i};
+	}
+	return count;
+}
 
 struct parser {
 	struct fp_budget *budget;
@@ -174,29 +168,30 @@ static char *next_setting(char *text, int room, void *context)
 	return NULL;
 }
 
-static const struct fp_measure *find_measure(struct parser *parser, const char *key)
+static bool find_measure(struct parser *parser, const char *key, struct fp_measure *measure)
 {
-	const struct fp_measure *tables[] = {
-		parser->function != NULL ? function_measures : request_measures, span_measures};
-	char keys[384];
+	struct fp_measure measures[MOST_MEASURES];
+	size_t count = list_measures(parser->function != NULL, measures);
+	char keys[768];
 	struct fp_buffer list = fp_buffer_fixed(keys, sizeof(keys));
 
-	for (size_t i = 0; i < FP_COUNT_OF(tables); i++) {
-		for (const struct fp_measure *row = tables[i]; row->key != NULL; row++) {
-			if (strcasecmp(row->key, key) == 0) {
-				return row;
-			}
-			fp_write_format(&list, "%s%s", list.size > 0 ? ", " : "", row->key);
+	for (size_t i = 0; i < count; i++) {
+		if (measures[i].key == NULL) {
+			continue;
 		}
+		if (strcasecmp(measures[i].key, key) == 0) {
+			*measure = measures[i];
+			return true;
+		}
+		fp_write_format(&list, "%s%s", list.size > 0 ? ", " : "", measures[i].key);
 	}
-	fp_fail(&parser->cause, "this section has no limit \"%.40s\": choose from %s", key,
-	        fp_buffer_string(&list));
-	return NULL;
+	return fp_fail(&parser->cause, "this section has no limit \"%.40s\": choose from %s", key,
+	               fp_buffer_string(&list));
 }
 
 static bool parse_limit(struct fp_rule *rule, const char *value, struct fp_error *error)
 {
-	const char *key = rule->measure->key;
+	const char *key = rule->measure.key;
 	struct fp_slice rest = fp_slice_trim((struct fp_slice){value, strlen(value)});
 	char text[INI_MAX_LINE];
 	int64_t whole = 0;
@@ -215,14 +210,14 @@ static bool parse_limit(struct fp_rule *rule, const char *value, struct fp_error
 		               value);
 	}
 	(void)snprintf(text, sizeof(text), "%.*s", (int)rest.size, rest.text);
-	if (rule->kind == FP_LIMIT_PLUS_PERCENT || strcmp(rule->measure->unit, "count") == 0) {
+	if (rule->kind == FP_LIMIT_PLUS_PERCENT || rule->measure.unit == FP_UNIT_COUNT) {
 		return fp_parse_number(key, text, &rule->amount, error);
 	}
 
-	bool is_time = strcmp(rule->measure->unit, "us") == 0;
+	bool is_time = rule->measure.unit == FP_UNIT_TIME;
 	bool ok = is_time ? fp_parse_duration(key, text, &whole, error)
 	                  : fp_parse_size(key, text, &whole, error);
-	rule->amount = (double)whole / (is_time ? FP_NS_PER_US : 1);
+	rule->amount = (double)whole / fp_unit_scale(rule->measure.unit);
 	return ok;
 }
 
@@ -238,9 +233,9 @@ static int add_rule(void *context, const char *section, const char *key, const c
 	if (parser->section_line == 0) {
 		fp_fail(&parser->cause, "a limit goes under [request] or [function NAME]");
 	} else {
-		rule.measure = find_measure(parser, name);
+		find_measure(parser, name, &rule.measure);
 	}
-	parser->failed = rule.measure == NULL || !parse_limit(&rule, value, &parser->cause);
+	parser->failed = rule.measure.key == NULL || !parse_limit(&rule, value, &parser->cause);
 	parser->section_has_rule = true;
 	fp_array_add(&parser->budget->storage, rule);
 	return !parser->failed;

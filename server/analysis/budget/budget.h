@@ -16,7 +16,7 @@ enum fp_measure_kind {
 /* What a key of a budget limits. */
 struct fp_measure {
 	const char *key;
-	const char *unit; /* "us", "bytes" or "count" */
+	enum fp_unit unit;
 	enum fp_measure_kind kind;
 	enum fp_metric metric; /* for a counter, the one that shows where it comes from */
 	enum fp_counter counter;
@@ -31,7 +31,7 @@ enum fp_limit_kind {
 
 struct fp_rule {
 	const char *function; /* a pattern; NULL for the whole request */
-	const struct fp_measure *measure;
+	struct fp_measure measure;
 	enum fp_limit_kind kind;
 	double amount; /* in the measure's unit, or percent */
 	size_t line;

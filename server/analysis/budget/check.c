@@ -102,9 +102,8 @@ static bool read_parts(const struct fp_profile *profile, const struct fp_measure
 static bool take_reading(struct reading *reading, const struct fp_profile *profile,
                          const struct fp_rule *rule, struct fp_error *error)
 {
-	const struct fp_measure *measure = rule->measure;
-	double divisor = fp_profile_requests(profile) *
-	                 (strcmp(measure->unit, "us") == 0 ? FP_NS_PER_US : 1);
+	const struct fp_measure *measure = &rule->measure;
+	double divisor = fp_profile_requests(profile) * fp_unit_scale(measure->unit);
 
 	*reading = (struct reading){
 		.profile = profile,
@@ -188,7 +187,7 @@ static const char *why_incomplete(const struct fp_profile *profile, const struct
 		return "the data is truncated";
 	}
 	if (profile->counters[FP_COUNTER_ERRORS] >= fp_profile_requests(profile) &&
-	    rule->measure->counter != FP_COUNTER_ERRORS) {
+	    rule->measure.counter != FP_COUNTER_ERRORS) {
 		return "every request failed, and so did only part of its work";
 	}
 	return NULL;
@@ -202,7 +201,7 @@ static const char *why_unjudged(const struct fp_rule *rule, const struct reading
 		return "no function in the profile has this name";
 	}
 	if (isnan(reading->value)) {
-		return why_not_recorded(rule->measure, reading);
+		return why_not_recorded(&rule->measure, reading);
 	}
 	if (rule->kind == FP_LIMIT_ABSOLUTE) {
 		return NULL;
@@ -275,8 +274,8 @@ static bool judge_all(const struct fp_budget *budget, const struct fp_profile *w
 		enum verdict verdict = UNJUDGED;
 
 		fp_cjson_add_text(row, "function", rule->function);
-		cJSON_AddStringToObject(row, "key", rule->measure->key);
-		cJSON_AddStringToObject(row, "unit", rule->measure->unit);
+		cJSON_AddStringToObject(row, "key", rule->measure.key);
+		cJSON_AddStringToObject(row, "unit", fp_unit_name(rule->measure.unit));
 		cJSON_AddNumberToObject(row, "line", (double)rule->line);
 		if (!judge(rule, whole, stratified, row, &verdict, error)) {
 			return false;

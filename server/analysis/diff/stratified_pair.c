@@ -134,7 +134,7 @@ bool fp_stratified_pair_init(struct fp_stratified_pair *stratified, const struct
 			error, FP_FAULT_INPUT,
 			"cannot compare a %s with a %s: a trace times every call, and is "
 			"slowed by it, while a sample only estimates; choose one kind for both",
-			fp_kind_names[kinds[FP_BEFORE]], fp_kind_names[kinds[FP_AFTER]]);
+			fp_kinds[kinds[FP_BEFORE]].name, fp_kinds[kinds[FP_AFTER]].name);
 	}
 	stratified->strata = fp_array_create(stratified->merge_sets[FP_BEFORE].part_count,
 	                                     sizeof(*stratified->strata), error);

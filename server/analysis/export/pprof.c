@@ -92,7 +92,7 @@ static void put_types(struct writer *writer, const struct fp_view *view)
 			continue;
 		}
 
-		uint64_t name = put_string(writer, fp_metric_names[m]);
+		uint64_t name = put_string(writer, fp_metrics[m].name);
 		put_number(&writer->message, TYPE_NAME, name);
 		put_number(&writer->message, TYPE_UNIT,
 		           put_string(writer,

@@ -86,7 +86,7 @@ bool fp_export_speedscope(const struct fp_view *view, struct fp_buffer *out, str
 		fp_write_u8(out, '}');
 	}
 	fp_write_text(out, "]},\"profiles\":[{\"type\":\"evented\"");
-	fp_json_text(out, "name", fp_metric_names[metric]);
+	fp_json_text(out, "name", fp_metrics[metric].name);
 	fp_json_text(out, "unit", speedscope_unit(metric));
 	fp_json_raw(out, "events", "[");
 	while (fp_walk_next(&walk)) {

@@ -107,7 +107,7 @@ static void write_heading(struct fp_buffer *out, const struct fp_view *view, dou
 	                "<text x=\"%d\" y=\"22\" font-size=\"14\">",
 	                width_px, height_px, width_px, height_px, MARGIN_PX);
 	write_escaped(out, route[0] != '\0' ? route : "Profile", 80);
-	fp_write_format(out, " · %s %s · requests: %.0f%s</text>\n", fp_metric_names[metric],
+	fp_write_format(out, " · %s %s · requests: %.0f%s</text>\n", fp_metrics[metric].name,
 	                fp_quantity(total / fp_metric_scale(metric), fp_metric_unit(metric)).text,
 	                view->profile.counters[FP_COUNTER_REQUESTS],
 	                fp_profile_is_truncated(&view->profile) ? " · truncated" : "");

@@ -19,7 +19,7 @@ static void add_span_totals(const struct fp_profile *profile, cJSON *answer)
 	}
 	for (int kind = 0; kind < FP_SPAN_KIND_COUNT; kind++) {
 		if (count[kind] > 0) {
-			cJSON *total = cJSON_AddObjectToObject(totals, fp_span_kind_names[kind]);
+			cJSON *total = cJSON_AddObjectToObject(totals, fp_span_kinds[kind].name);
 
 			cJSON_AddNumberToObject(total, "count", count[kind]);
 			cJSON_AddNumberToObject(total, "total_us", wall_ns[kind] / FP_NS_PER_US);
@@ -146,7 +146,7 @@ static bool write_timed_spans(const struct fp_profile *profile, const struct fp_
 
 		const struct fp_span *span = &profile->spans[events[i].span];
 		fp_json_raw(&json, NULL, "{");
-		fp_json_text(&json, "kind", fp_span_kind_names[span->kind]);
+		fp_json_text(&json, "kind", fp_span_kinds[span->kind].name);
 		fp_json_text(&json, "text", span->text);
 		fp_json_number(&json, "start_us", (double)events[i].start_ns / FP_NS_PER_US);
 		fp_json_number(&json, "wall_us", (double)events[i].wall_ns / FP_NS_PER_US);

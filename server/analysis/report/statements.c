@@ -83,7 +83,7 @@ static bool is_n_plus_one(const struct fp_statement *statement)
 void fp_statement_open(struct fp_buffer *json, const struct fp_statement *statement)
 {
 	fp_json_raw(json, NULL, "{");
-	fp_json_text(json, "kind", fp_span_kind_names[statement->worst->kind]);
+	fp_json_text(json, "kind", fp_span_kinds[statement->worst->kind].name);
 	fp_json_text(json, "text", statement->worst->text);
 	fp_json_text(json, "caller", statement->caller->name);
 	fp_json_text(json, "caller_file", statement->caller->file);

@@ -20,7 +20,7 @@ bool fp_report_flame(const struct fp_view *view, cJSON *answer, struct fp_error 
 	for (int m = 0; ok && m < FP_METRIC_COUNT; m++) {
 		if ((view->options.also_mask & FP_BIT(m)) != 0 && profile->self[m] != NULL) {
 			ok = fp_top_nodes_write_metric(
-				&top, profile, m, cJSON_AddObjectToObject(also, fp_metric_names[m]),
+				&top, profile, m, cJSON_AddObjectToObject(also, fp_metrics[m].name),
 				error);
 		}
 	}

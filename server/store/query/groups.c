@@ -89,18 +89,10 @@ static bool count_rollup(void *context, const struct fp_rollup *rollup)
 static bool count_head(void *context, const struct fp_profile *head, struct fp_bytes record)
 {
 	struct tally *tally = context;
-	const char *name = "";
-	char status[16];
+	struct fp_field_text room;
+	const char *name = tally->key != NULL ? fp_value_of_key(head, tally->key, &room) : "";
 	(void)record;
 
-	if (tally->key != NULL && strcmp(tally->key, "kind") == 0) {
-		name = fp_kind_names[head->kind];
-	} else if (tally->key != NULL && strcmp(tally->key, "status") == 0) {
-		(void)snprintf(status, sizeof(status), "%u", head->http_status);
-		name = status;
-	} else if (tally->key != NULL) {
-		name = fp_label_find(head->labels, head->label_count, tally->key);
-	}
 	struct fp_summary *summary = find_summary(tally, name, head->start_unix_us, head->kind);
 	if (summary != NULL) {
 		fp_summary_add(summary, head, head->start_unix_us);

@@ -12,7 +12,7 @@ const char *fp_rollup_label(const struct fp_rollup *rollup, const char *key)
 		{"app", rollup->app},
 		{"release", rollup->release},
 		{"type", rollup->type},
-		{"kind", fp_kind_names[rollup->kind]},
+		{"kind", fp_kinds[rollup->kind].name},
 	};
 	return fp_label_find(labels, FP_COUNT_OF(labels), key);
 }

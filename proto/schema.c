@@ -1,0 +1,97 @@
+#include "proto/schema.h"
+
+#include "proto/bytes.h"
+
+#define ALLOCATIONS "profiler.allocations=1"
+#define NO_BREAKDOWN .breakdown = FP_METRIC_COUNT
+
+const struct fp_kind_info fp_kinds[] = {
+	[FP_KIND_SAMPLE] = {"sample", "Samples"},
+	[FP_KIND_TRACE] = {"trace", "Traces"},
+};
+
+/* Nearly all time is CPU time and nearly every call returns, so those differences are zeros. */
+const struct fp_metric_info fp_metrics[] = {
+	[FP_METRIC_WALL_NS] = {"wall", "Wall time", .unit = FP_UNIT_TIME},
+	[FP_METRIC_CPU_NS] = {"cpu", "CPU time", FP_UNIT_TIME, .has_base = true,
+                              .base = FP_METRIC_WALL_NS},
+	[FP_METRIC_MEMORY_BYTES] = {"memory", "Memory kept", FP_UNIT_BYTES, .is_signed = true,
+                                    .is_steady = true, .needs = "profiler.memory=1"},
+	[FP_METRIC_CALLS] = {"calls", "Calls", .is_steady = true},
+	[FP_METRIC_RESUMES] = {"resumes", "Resumes", .is_steady = true},
+	[FP_METRIC_RETURNS] = {"returns", "Returns", .is_steady = true, .has_base = true,
+                               .base = FP_METRIC_CALLS},
+	[FP_METRIC_THROWS] = {"throws", "Throws", .is_steady = true},
+	[FP_METRIC_SAMPLES] = {"samples", "Samples", .unit = FP_UNIT_COUNT},
+	[FP_METRIC_ALLOCATIONS] = {"allocations", "Allocations", .is_steady = true,
+                                   .needs = ALLOCATIONS},
+	[FP_METRIC_ALLOCATED_BYTES] = {"allocated_bytes", "Bytes allocated", FP_UNIT_BYTES,
+                                       .is_steady = true, .needs = ALLOCATIONS},
+	[FP_METRIC_WALL_SQUARES] = {"wall_squares", "Squares of wall time", .is_internal = true},
+};
+
+const struct fp_counter_info fp_counters[] = {
+	[FP_COUNTER_REQUESTS] = {"requests", "Requests", NO_BREAKDOWN},
+	[FP_COUNTER_ERRORS] = {"errors", "Errors", FP_UNIT_COUNT, "errors", NO_BREAKDOWN},
+	[FP_COUNTER_WALL_NS] = {"wall_us", "Wall time", FP_UNIT_TIME, "wall",
+                                .breakdown = FP_METRIC_WALL_NS},
+	[FP_COUNTER_CPU_NS] = {"cpu_us", "CPU time", FP_UNIT_TIME, "cpu",
+                               .breakdown = FP_METRIC_CPU_NS},
+	[FP_COUNTER_RESPONSE_NS] = {"response_us", "Response time", FP_UNIT_TIME, "response",
+                                    .breakdown = FP_METRIC_WALL_NS},
+	[FP_COUNTER_PEAK_BYTES] = {"peak_bytes", "Peak memory", FP_UNIT_BYTES, "peak_memory",
+                                   .breakdown = FP_METRIC_MEMORY_BYTES},
+	[FP_COUNTER_RETAINED_BYTES] = {"retained_bytes", "Memory kept", FP_UNIT_BYTES, "memory",
+                                       .breakdown = FP_METRIC_MEMORY_BYTES, .is_signed = true},
+	[FP_COUNTER_HOOK_NS] = {"hook_us", "Tracer’s own cost", FP_UNIT_TIME, NO_BREAKDOWN},
+	[FP_COUNTER_USER_CALLS] = {"user_calls", "Calls of PHP code", FP_UNIT_COUNT, "user_calls",
+                                   .breakdown = FP_METRIC_CALLS},
+	[FP_COUNTER_INTERNAL_CALLS] = {"internal_calls", "Built-in calls", FP_UNIT_COUNT,
+                                       "internal_calls", .breakdown = FP_METRIC_CALLS},
+	[FP_COUNTER_ALLOCATIONS] = {"allocations", "Allocations", FP_UNIT_COUNT, "allocations",
+                                    .breakdown = FP_METRIC_ALLOCATIONS},
+	[FP_COUNTER_FREES] = {"frees", "Frees", NO_BREAKDOWN},
+	[FP_COUNTER_REALLOCATIONS] = {"reallocations", "Reallocations", FP_UNIT_COUNT,
+                                      "reallocations", .breakdown = FP_METRIC_ALLOCATIONS},
+	[FP_COUNTER_ALLOCATED_BYTES] = {"allocated_bytes", "Bytes allocated", FP_UNIT_BYTES,
+                                        "allocated_bytes", .breakdown = FP_METRIC_ALLOCATED_BYTES},
+	[FP_COUNTER_OBJECTS] = {"objects", "Objects", FP_UNIT_COUNT, "objects", NO_BREAKDOWN},
+	[FP_COUNTER_EXCEPTIONS] = {"exceptions", "Exceptions", FP_UNIT_COUNT, "exceptions",
+                                   .breakdown = FP_METRIC_THROWS},
+	[FP_COUNTER_FILES] = {"files", "Files", FP_UNIT_COUNT, "files", NO_BREAKDOWN},
+	[FP_COUNTER_GC_RUNS] = {"gc_runs", "Garbage collections", FP_UNIT_COUNT, "gc_runs",
+                                NO_BREAKDOWN},
+	[FP_COUNTER_GC_COLLECTED] = {"gc_collected", "Values collected", NO_BREAKDOWN},
+	[FP_COUNTER_GC_NS] = {"gc_us", "Garbage collection time", FP_UNIT_TIME, "gc_time",
+                              NO_BREAKDOWN},
+};
+
+const struct fp_span_kind_info fp_span_kinds[] = {
+	[FP_SPAN_SQL] = {"sql", "SQL", "queries", "query_time"},
+	[FP_SPAN_HTTP] = {"http", "HTTP", "http_calls", "http_time"},
+	[FP_SPAN_REDIS] = {"redis", "Redis", "redis_calls", "redis_time"},
+	[FP_SPAN_BLOCK] = {"block", "Block", NULL, NULL},
+};
+
+const struct fp_failure_kind_info fp_failure_kinds[] = {
+	[FP_FAILURE_EXCEPTION] = {"exception", "Exception"},
+	[FP_FAILURE_FATAL] = {"fatal", "Fatal error"},
+	[FP_FAILURE_MEMORY_LIMIT] = {"memory_limit", "Memory limit"},
+	[FP_FAILURE_TIME_LIMIT] = {"time_limit", "Time limit"},
+	[FP_FAILURE_KILLED] = {"killed", "Killed"},
+	[FP_FAILURE_STATUS] = {"status", "Error status"},
+	[FP_FAILURE_EXIT] = {"exit", "Exit code"},
+};
+
+_Static_assert(FP_COUNT_OF(fp_kinds) == FP_KIND_COUNT &&
+                       FP_COUNT_OF(fp_metrics) == FP_METRIC_COUNT &&
+                       FP_COUNT_OF(fp_counters) == FP_COUNTER_COUNT &&
+                       FP_COUNT_OF(fp_span_kinds) == FP_SPAN_KIND_COUNT &&
+                       FP_COUNT_OF(fp_failure_kinds) == FP_FAILURE_KIND_COUNT,
+               "a row is missing");
+_Static_assert(FP_METRIC_COUNT < 32 && FP_COUNTER_COUNT < 32, "their masks have 32 bits");
+
+const char *fp_unit_name(enum fp_unit unit)
+{
+	return unit == FP_UNIT_TIME ? "us" : unit == FP_UNIT_BYTES ? "bytes" : "count";
+}
