@@ -1,11 +1,13 @@
-// What the extension costs a request, beside tideways_xhprof, Xdebug and Excimer.
+// What the extension costs a request, beside Excimer, tideways_xhprof and Xdebug.
 //
-//   --programs A,B  of wordpress, php-parser, twig, laravel, composer and empty
-//   --modes A,B     of idle, no-tracing, trace, jit, always-on and sampling; or noise, for two
-//                   bare workers
-//   --rounds N      paired rounds for each figure
-//   --no-peers      measure only ours
-//   --against FILE  another build of profiler.so, as one more peer
+//   --builds A,B    of 8.2 and 8.4, as Debian 12 and 13 ship them; jit, which is 8.4 with the
+//                   tracing JIT; zts, which is 8.4 built thread-safe; and 8.2-jit
+//   --programs A,B  of wordpress, mediawiki, php-parser, twig, laravel, composer and empty
+//   --variants A,B  of idle, always-on and excimer; trace, tideways, tideways-rdtsc and xdebug;
+//                   1ms and excimer-1ms; or noise, which is a second bare worker
+//   --minutes N     how long to go on narrowing the targets that are in doubt; 20 by default
+//   --sets N        instead, run exactly N sets of workers for each figure
+//   --against FILE  another profiler.so for the same PHP, beside each variant of ours
 //   --ini KEY=VALUE a setting for ours; may be repeated
 //   --discard       ship to a socket that throws the bytes away, in place of a collector
 
@@ -15,32 +17,82 @@ import { connect, createServer } from "node:net";
 import { join, resolve } from "node:path";
 import { parseArgs } from "node:util";
 import {
+  elapsedMs,
   figure,
   mean,
-  phpBuild,
   startCollector,
-  startWordpress,
   tempDir,
   until,
   withScope,
-  workload,
 } from "../support/index.js";
+import { BUILDS, prepareBuild, prepareProgram, REAL_PROGRAMS } from "./agent/builds.js";
+import { estimate, mostUseful } from "./agent/estimate.js";
 import { measure } from "./agent/paired.js";
-import * as variants from "./agent/variants.js";
+import { figuresOf } from "./agent/targets.js";
+import { setupOf, VARIANTS } from "./agent/variants.js";
+
+const PROGRAMS = [...REAL_PROGRAMS, "empty"];
+
+/** The fewest that give an error. */
+const FIRST_SETS = 2;
 
 const { values: options } = parseArgs({
   options: {
-    programs: { type: "string", default: "wordpress,php-parser,twig,laravel,composer,empty" },
-    modes: { type: "string", default: "idle,no-tracing,trace,jit,always-on,sampling" },
-    rounds: { type: "string", default: "100" },
-    "no-peers": { type: "boolean" },
+    builds: { type: "string", default: "8.4,jit,zts,8.2" },
+    programs: { type: "string", default: PROGRAMS.join() },
+    variants: { type: "string" },
+    minutes: { type: "string", default: "20" },
+    sets: { type: "string" },
     against: { type: "string" },
     ini: { type: "string", multiple: true, default: [] },
     discard: { type: "boolean" },
   },
 });
 
-/** A socket for the agents that counts their bytes on the way to the collector. */
+function chosen(option, known) {
+  const names = options[option].split(",");
+  for (const name of names) {
+    assert.ok(known.includes(name), `--${option} has no ${name}. Choose from: ${known.join(" ")}`);
+  }
+  return names;
+}
+
+/** The variants to run on `build`, by name, for each group. */
+function variantGroups(build) {
+  const names = options.variants
+    ? chosen("variants", Object.keys(VARIANTS))
+    : Object.keys(VARIANTS).filter((name) => VARIANTS[name].builds.includes(build));
+  const extra = Object.fromEntries(options.ini.map((pair) => pair.split(/=(.*)/, 2)));
+  const groups = {};
+  for (const name of names) {
+    let variant = VARIANTS[name];
+    if (variant.ours) variant = { ...variant, ini: { ...variant.ini, ...extra } };
+    groups[variant.group] = { ...groups[variant.group], [name]: variant };
+    if (variant.ours && options.against) {
+      groups[variant.group][`${name} (against)`] = { ...variant, path: resolve(options.against) };
+    }
+  }
+  return Object.entries(groups);
+}
+
+async function planComparisons(scope) {
+  const sites = {};
+  for (const name of chosen("programs", PROGRAMS)) sites[name] = await prepareProgram(scope, name);
+  const comparisons = [];
+  for (const build of chosen("builds", Object.keys(BUILDS))) {
+    const bare = await prepareBuild(build);
+    for (const [group, variants] of variantGroups(build)) {
+      for (const [program, site] of Object.entries(sites)) {
+        if (program === "empty" && group !== "sampled") continue;
+        comparisons.push({ build, program, variants, bare, site, sets: [], seconds: 0 });
+      }
+    }
+  }
+  assert.ok(comparisons.length > 0, "those options leave nothing to measure");
+  return comparisons;
+}
+
+/** A socket for an agent that counts its bytes on the way to a collector. */
 async function startWire(scope) {
   const collector = options.discard ? undefined : await startCollector(scope);
   const path = join(tempDir(), "wire.sock");
@@ -57,133 +109,58 @@ async function startWire(scope) {
   return wire;
 }
 
-/** Measures our extension with the settings `ini` beside `peers`. With `ships`, proves it did. */
-function compare(script, { ini = {}, ships, peers = [], adapt = (setup) => setup }) {
-  return withScope(async (scope) => {
-    const wire = ships && (await startWire(scope));
-    const settings = (to) => ({
-      ...ini,
-      ...(to && { "profiler.collector": to.address }),
-      ...Object.fromEntries(options.ini.map((pair) => pair.split(/=(.*)/, 2))),
-    });
-    const setups = [variants.bare(), variants.ours("ours", settings(wire))];
-    if (options.against) {
-      const other = settings(ships && (await startWire(scope)));
-      setups.push(variants.ours("against", other, resolve(options.against)));
-    }
-    if (!options["no-peers"]) setups.push(...(await Promise.all(peers.map((get) => get()))).flat());
-
-    const costs = await measure(script, setups.map(adapt), Number(options.rounds));
-    if (ships) {
-      assert.ok(wire.bytes > 0, "the agent shipped nothing");
-      costs.ours.wireBytes = wire.bytes / costs.ours.requests;
-    }
-    if (wire?.collector) {
-      // Each worker's last request only reads its clocks, and may be cut off by the stop.
-      const expected = costs.ours.requests - Math.ceil(options.rounds / 20);
-      await until(async () => (await wire.collector.api("/api/status")).received >= expected, {
-        what: `the collector to receive ${expected} requests`,
-      });
-    }
-    return costs;
-  });
-}
-
-function peerCosts(costs, key = "percent") {
-  const names = { tideways: "tideways_xhprof", xdebug: "Xdebug", excimer: "Excimer" };
-  const peers = {};
-  for (const [variant, cost] of Object.entries(costs)) {
-    if (variant === "bare" || variant === "ours") continue;
-    const name = names[variant.replace(/\d$/, "")] ?? variant;
-    peers[name] = Math.min(peers[name] ?? Infinity, cost[key]);
+/** Measures one set of workers, and proves that those which ship did so. */
+async function measureSet(scope, { bare, site, variants }) {
+  const setups = { bare: await setupOf(bare) };
+  const wires = {};
+  for (const [name, variant] of Object.entries(variants)) {
+    setups[name] = await setupOf(bare, variant);
+    if (!variant.ships) continue;
+    wires[name] = await startWire(scope);
+    setups[name].ini["profiler.collector"] = wires[name].address;
   }
-  return peers;
+  const costs = await measure(scope, site, setups);
+  for (const [name, wire] of Object.entries(wires)) {
+    const { requests } = costs[name];
+    const received = async () => (await wire.collector.api("/api/status")).received >= requests;
+    await until(wire.collector ? received : () => wire.bytes > 0, {
+      what: `the ${requests} requests of ${name} to arrive`,
+    });
+    costs[name].wireKb = wire.bytes / requests / 1000;
+  }
+  return costs;
 }
 
-function overhead(name, costs, atMost) {
-  const { percent, bareMs, wallPercent, otherThreadsPercent } = costs.ours;
-  const note = `wall ${wallPercent.toFixed(1)}%, helper thread ${otherThreadsPercent.toFixed(1)}%, bare ${bareMs.toFixed(1)} ms`;
-  figure({ name, value: percent, unit: "%", atMost, peers: peerCosts(costs), note });
+async function addSet(comparison) {
+  const ms = await elapsedMs(async () =>
+    comparison.sets.push(await withScope((scope) => measureSet(scope, comparison))),
+  );
+  comparison.seconds += ms / 1000;
 }
 
-function timesLess(name, costs, peer, atLeast) {
-  if (options["no-peers"]) return;
-  const value = peerCosts(costs)[peer] / Math.max(costs.ours.percent, 0);
-  figure({ name: `${name}, times less than ${peer}`, value, unit: "x", atLeast });
+function report(row) {
+  const { value, error } = estimate(row);
+  const sets = row.comparisons.flatMap((comparison) => comparison.sets);
+  const notes = [Number.isNaN(error) ? "one set" : `± ${error.toFixed(2)} in ${sets.length} sets`];
+  if (row.detail) {
+    const of = (key) => mean(sets.map((set) => set[row.detail][key])).toFixed(1);
+    notes.push(`wall ${of("wallPercent")}%, other threads ${of("otherThreadsPercent")}%`);
+    notes.push(`bare ${of("bareMs")} ms`);
+  }
+  figure({ ...row, value, note: notes.join("; ") });
 }
 
-const TRACE = { "profiler.enabled": 1 };
-const idlePercents = { idle: [], "no-tracing": [] };
-
-const MODES = {
-  async noise(name, script) {
-    const costs = await measure(script, [variants.bare(), variants.bare("ours")], +options.rounds);
-    overhead(name, costs);
-  },
-
-  async idle(name, script) {
-    const costs = await compare(script, { peers: [variants.idleTideways] });
-    overhead(name, costs);
-    idlePercents.idle.push(costs.ours.percent);
-  },
-
-  async "no-tracing"(name, script) {
-    const costs = await compare(script, { ini: { "profiler.tracing": 0 } });
-    overhead(name, costs);
-    idlePercents["no-tracing"].push(costs.ours.percent);
-  },
-
-  async trace(name, script, program) {
-    const peers = [variants.tideways, variants.xdebug];
-    const costs = await compare(script, { ini: TRACE, ships: true, peers });
-    const wordpress = program === "wordpress";
-    overhead(name, costs, 25);
-    timesLess(name, costs, "tideways_xhprof", wordpress ? 7 : 5);
-    const value = costs.ours.wireBytes / 1000;
-    figure({ name: `${name}, on the wire`, value, unit: "KB", atMost: wordpress ? 80 : undefined });
-  },
-
-  async jit(name, script) {
-    const setup = { ini: TRACE, ships: true, peers: [variants.tideways], adapt: variants.withJit };
-    const costs = await compare(script, setup);
-    overhead(name, costs);
-    timesLess(name, costs, "tideways_xhprof", 4);
-  },
-
-  async "always-on"(name, script, program) {
-    const costs = await compare(script, { ships: true });
-    if (program === "empty") {
-      const peers = peerCosts(costs, "microseconds");
-      figure({ name, value: costs.ours.microseconds, unit: "µs", atMost: 25, peers });
-    } else {
-      overhead(name, costs, program === "wordpress" ? 1.5 : undefined);
-    }
-    const value = costs.ours.residentBytes / 2 ** 20;
-    figure({ name: `${name}, resident memory`, value, unit: "MB", atMost: 2 });
-  },
-
-  async sampling(name, script) {
-    const ini = { "profiler.sample_ms": 1 };
-    const costs = await compare(script, { ini, ships: true, peers: [variants.excimer] });
-    overhead(name, costs);
-    timesLess(name, costs, "Excimer", 2);
-  },
-};
-
-const modes = options.modes.split(",");
-for (const mode of modes) assert.ok(mode in MODES, `no mode is named ${mode}`);
-for (const program of options.programs.split(",")) {
-  await withScope(async (scope) => {
-    const script =
-      program === "wordpress" ? (await startWordpress(scope)).script : workload(program);
-    for (const mode of modes) {
-      if (program === "empty" && mode !== "always-on" && mode !== "noise") continue;
-      await MODES[mode](`${program} ${mode}`, script, program);
-    }
-  });
-}
-for (const [mode, percents] of Object.entries(idlePercents)) {
-  if (percents.length === 0) continue;
-  const atMost = mode === "idle" && phpBuild().version >= 80400 ? 2 : 1;
-  figure({ name: `${mode}, mean of the programs`, value: mean(percents), unit: "%", atMost });
-}
+await withScope(async (scope) => {
+  const comparisons = await planComparisons(scope);
+  const figures = [...figuresOf(comparisons)];
+  const deadline = performance.now() + Number(options.minutes) * 60_000;
+  for (let set = 0; set < Number(options.sets ?? FIRST_SETS); set++) {
+    for (const comparison of comparisons) await addSet(comparison);
+  }
+  while (!options.sets && performance.now() < deadline) {
+    const next = mostUseful(figures);
+    if (!next) break;
+    await addSet(next);
+  }
+  for (const row of figures) report(row);
+});

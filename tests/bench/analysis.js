@@ -109,7 +109,7 @@ async function compareWithPprof(name, files, pprof) {
       name: `  ${name}: ${command}, times as fast as go tool pprof`,
       value: median(pairs.map((pair) => pair[1] / pair[0])),
       unit: "x",
-      atLeast: 5,
+      atLeast: 10,
       note: `${ours.toFixed(1)} ms against ${their.toFixed(1)} ms; pprof started directly, ${direct.toFixed(1)} ms`,
     });
   }
@@ -123,7 +123,7 @@ await withScope(async (scope) => {
   // pprof itself, without the time that the go command takes to find it.
   const pprof = (await run("go", ["tool", "-n", "pprof"], { env: GO_ENV })).stdout.trim();
   await compareWithPprof("WordPress", files, pprof);
-  for (const name of ["php-parser", "laravel", "twig", "empty"]) {
+  for (const name of ["php-parser", "laravel", "twig"]) {
     await compareWithPprof(name, await traceTwice(name), pprof);
   }
 });

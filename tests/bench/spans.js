@@ -1,11 +1,10 @@
 // What one span costs: the same queries on SQLite, ten calls deep, with and without spans.
 
-import { figure, startCollector, tempFile, withScope } from "../support/index.js";
+import { figure, mean, startCollector, tempFile, withScope } from "../support/index.js";
 import { measure } from "./agent/paired.js";
-import { ours } from "./agent/variants.js";
 
 const QUERIES = 1000;
-const ROUNDS = 60;
+const SETS = 3;
 
 const script = tempFile(
   "index.php",
@@ -22,8 +21,12 @@ const script = tempFile(
 
 await withScope(async (scope) => {
   const ini = { "profiler.collector": (await startCollector(scope)).address };
-  const setups = [ours("bare", { ...ini, "profiler.spans": 0 }), ours("ours", ini)];
-  const { microseconds, bareMs } = (await measure(script, setups, ROUNDS)).ours;
+  const setups = { bare: { ini: { ...ini, "profiler.spans": 0 } }, spans: { ini } };
+  const sets = [];
+  while (sets.length < SETS) sets.push(await withScope((set) => measure(set, { script }, setups)));
+  const [microseconds, bareMs] = ["microseconds", "bareMs"].map((key) =>
+    mean(sets.map(({ spans }) => spans[key])),
+  );
   const note = `the query itself ${((bareMs * 1000) / QUERIES).toFixed(1)} µs`;
   figure({ name: "one SQL span", value: microseconds / QUERIES, unit: "µs", note });
 });

@@ -1,5 +1,6 @@
 // The stages of tools/test, in the order that they run.
 
+import { execFileSync } from "node:child_process";
 import { join } from "node:path";
 import { buildDir, fixture, run, tempDir } from "../support/index.js";
 import { build, check, countTap, files, inParallel, JOBS } from "./jobs.js";
@@ -79,6 +80,12 @@ function otherPhp(name, { options = [], phpts = [], tests = [], env = {} }) {
   };
 }
 
+const FPM_LOAD = "tests/e2e/fpm-load.test.js";
+const KNOWN_CRASHES = "tests/programs/known-crashes/known-crashes.test.js";
+
+/** Debian 12 has PHP 8.2 and Debian 13 has 8.4. A run on either covers both, and with the JIT. */
+const SYSTEM_PHP = execFileSync("php-config", ["--version"], { encoding: "utf8" });
+
 export const STAGES = {
   build: () => build(buildDir).then(() => [{ name: "build", passed: 1, failed: 0 }]),
   lint: async () => [await check("lint", ["tools/lint"])],
@@ -86,16 +93,16 @@ export const STAGES = {
   threads,
   corpus: replayCorpus,
   phpt: () => build(buildDir).then(async () => [await phpt("phpt", [])]),
+  ...(SYSTEM_PHP.startsWith("8.4.")
+    ? { "php-8.2": otherPhp("php-8.2", { tests: [FPM_LOAD] }) }
+    : { "php-8.4": otherPhp("php-8.4", { tests: [FPM_LOAD, KNOWN_CRASHES] }) }),
   phpize,
   web,
   e2e: testsIn("e2e"),
   browser: testsIn("browser", { jobs: 1 }),
 };
 
-const KNOWN_CRASHES = "tests/programs/known-crashes/known-crashes.test.js";
-
 export const LONG_STAGES = {
-  "php-8.4": otherPhp("php-8.4", { tests: ["tests/e2e/fpm-load.test.js", KNOWN_CRASHES] }),
   "php-8.5": otherPhp("php-8.5", { tests: [KNOWN_CRASHES] }),
   "php-zts": otherPhp("php-zts", { tests: ["tests/programs/threads/threads.test.js"] }),
   "php-debug": otherPhp("php-debug", {

@@ -31,7 +31,7 @@ export function startCgi(scope, options = {}) {
   const socket = join(tempDir(), "cgi.sock");
   const env = { PHP_FCGI_MAX_REQUESTS: "0", ...options.env };
   const args = [...phpArgs(options), "-b", socket];
-  return serving(start(scope, phpBuild().cgi, args, { env }), socket);
+  return serving(start(scope, phpBuild(options.build).cgi, args, { env }), socket);
 }
 
 /**
@@ -62,7 +62,7 @@ export async function startFpm(scope, options = {}) {
     `${section("global", { error_log: log, ...options.global })}\n${section("www", pool)}\n`,
   );
   const args = [...phpArgs(options), "--nodaemonize", "--allow-to-run-as-root", "-y", config];
-  const [command, ...rest] = [...(options.launcher ?? []), phpBuild().fpm, ...args];
+  const [command, ...rest] = [...(options.launcher ?? []), phpBuild(options.build).fpm, ...args];
   const child = start(scope, command, rest, { env: options.env });
   return Object.assign(await serving(child, socket), {
     log: () => readFileSync(log, "utf8"),

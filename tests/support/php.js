@@ -3,7 +3,7 @@
 import { execFileSync } from "node:child_process";
 import { existsSync, readFileSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
-import { agentBuildDir, extensionPath, tempFile } from "./paths.js";
+import { agentBuildDir, tempFile } from "./paths.js";
 import { run } from "./process.js";
 
 /** Loaded wherever they are shared objects, each after those it needs. */
@@ -16,26 +16,30 @@ export const OPCACHE = { "opcache.enable_cli": 1, "opcache.file_update_protectio
 /** Settings that turn the JIT on, under which the extension uses the observer API. */
 export const JIT = { ...OPCACHE, "opcache.jit": "tracing", "opcache.jit_buffer_size": "64M" };
 
-let found;
+const found = new Map();
 
-/** { cli, cgi, fpm, extensionDir, version }, the last as in PHP_VERSION_ID. */
-export function phpBuild() {
-  if (!found) {
-    const options = readFileSync(join(agentBuildDir, "meson-info/intro-buildoptions.json"));
+/**
+ * The PHP of a Meson folder: { cli, cgi, fpm, extensionDir, version, profiler }. The version is as
+ * in PHP_VERSION_ID, and `profiler` is the path of our extension.
+ */
+export function phpBuild(folder = agentBuildDir) {
+  if (!found.has(folder)) {
+    const options = readFileSync(join(folder, "meson-info/intro-buildoptions.json"));
     const phpConfig = JSON.parse(options).find(({ name }) => name === "php_config").value;
     const ask = (flag) => execFileSync(phpConfig, [flag], { encoding: "utf8" }).trim();
     const cli = ask("--php-binary");
-    const sibling = (folder, sapi) =>
-      join(dirname(cli), "..", folder, basename(cli).replace("php", sapi));
-    found = {
+    const sibling = (parent, sapi) =>
+      join(dirname(cli), "..", parent, basename(cli).replace("php", sapi));
+    found.set(folder, {
       cli,
       cgi: sibling("bin", "php-cgi"),
       fpm: sibling("sbin", "php-fpm"),
       extensionDir: ask("--extension-dir"),
       version: Number(ask("--vernum")),
-    };
+      profiler: join(folder, "agent/profiler.so"),
+    });
   }
-  return found;
+  return found.get(folder);
 }
 
 /** A value as PHP's INI files read it. */
@@ -49,13 +53,16 @@ function iniValue(value) {
  *   profiler    false leaves our extension out
  *   usual       false leaves out the usual extensions, so that PHP starts sooner
  *   extensions  more to load, by name or path; `zendExtensions` likewise
+ *   optional    more of PHP's own, loaded wherever they are shared objects
+ *   build       the Meson folder of another PHP than the one under test
  */
 export function phpArgs(options = {}) {
   const { ini = {}, profiler = true, usual = true, extensions = [], zendExtensions = [] } = options;
-  const { extensionDir } = phpBuild();
+  const { build, optional = [] } = options;
+  const { extensionDir, profiler: ours } = phpBuild(build);
   const shared = (names) => names.filter((name) => existsSync(join(extensionDir, `${name}.so`)));
-  const modules = [...shared(usual ? USUAL_EXTENSIONS : []), ...extensions];
-  if (profiler) modules.push(extensionPath);
+  const modules = [...shared([...(usual ? USUAL_EXTENSIONS : []), ...optional]), ...extensions];
+  if (profiler) modules.push(ours);
   const settings = {
     extension_dir: extensionDir,
     error_reporting: -1,
@@ -80,5 +87,6 @@ export function phpArgs(options = {}) {
  */
 export function php(script, options = {}) {
   const path = script.startsWith("<?php") ? tempFile("script.php", script) : script;
-  return run(phpBuild().cli, [...phpArgs(options), path, ...(options.args ?? [])], options);
+  const args = [...phpArgs(options), path, ...(options.args ?? [])];
+  return run(phpBuild(options.build).cli, args, options);
 }

@@ -1,10 +1,10 @@
 // Real PHP programs to profile, the profilers to compare with, and the tests' own C programs.
 
-import { cpSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
+import { cpSync, existsSync, symlinkSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
 import { startMariadb } from "./mariadb.js";
 import { buildDir, root, tempDir } from "./paths.js";
-import { php } from "./php.js";
+import { php, phpBuild } from "./php.js";
 import { run } from "./process.js";
 
 /** The folder of something that tools/fixture fetches or builds. */
@@ -19,9 +19,10 @@ export async function testTool(name) {
   return join(buildDir, "tests/tools", name);
 }
 
-/** The shared object of "xdebug", "tideways_xhprof" or "excimer", for the system's PHP. */
-export async function peer(name) {
-  return join(await fixture("peers"), `${name}.so`);
+/** The shared object of "xdebug", "tideways_xhprof" or "excimer", for the PHP of `build`. */
+export async function peer(name, build) {
+  const own = join(phpBuild(build).extensionDir, `${name}.so`);
+  return existsSync(own) ? own : join(await fixture("peers"), `${name}.so`);
 }
 
 /**
@@ -47,4 +48,24 @@ export async function startWordpress(scope) {
     paths: ["/", "/?p=5", "/?page_id=2", "/?s=words", "/?cat=1", "/?rest_route=/wp/v2/posts"],
     database,
   };
+}
+
+export const MEDIAWIKI_EXTENSIONS = ["fileinfo", "intl", "xmlreader"];
+
+/** A fresh MediaWiki on SQLite: its `script`, and the `uri` of its main page. */
+export async function installMediawiki() {
+  const source = await fixture("mediawiki");
+  const script = workload("mediawiki");
+  const site = dirname(script);
+  symlinkSync(source, join(site, "source"));
+  const settings = { confpath: site, dbtype: "sqlite", dbpath: site, skins: "Vector" };
+  const args = Object.entries({ ...settings, server: "http://localhost", scriptpath: "" })
+    .flatMap(([name, value]) => [`--${name}`, value])
+    .concat("--pass", "a long password", "A test wiki", "admin");
+  await php(join(source, "maintenance/install.php"), {
+    profiler: false,
+    optional: MEDIAWIKI_EXTENSIONS,
+    args,
+  });
+  return { script, uri: "/index.php?title=Main_Page" };
 }

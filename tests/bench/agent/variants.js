@@ -1,64 +1,72 @@
-// The PHP setups that the agent's benchmark compares.
+// The PHP setups that the agent's benchmark compares with a bare worker.
 
-import { extensionPath, JIT, peer, tempDir, tempFile } from "../../support/index.js";
+import { peer, tempDir, tempFile } from "../../support/index.js";
 
-/** Every setup prepends a file, because the peers need one to start them. */
-function variant(name, { code = "", ini, ...options }) {
-  const prepend = tempFile("prepend.php", `<?php ${code}`);
-  return { name, profiler: false, ...options, ini: { auto_prepend_file: prepend, ...ini } };
-}
+const EVERY_BUILD = ["8.2", "8.4", "jit", "zts"];
 
-export function bare(name = "bare") {
-  return variant(name, {});
-}
-
-export function ours(name, ini = {}, path = extensionPath) {
-  return variant(name, { extensions: [path], ini });
+/** Wall-clock samples, folded into stacks but sent nowhere. */
+function excimer(periodMs) {
+  const code = `(function () {
+    $profiler = new ExcimerProfiler();
+    $profiler->setPeriod(${periodMs / 1000});
+    $profiler->start();
+    register_shutdown_function(function () use ($profiler) {
+      $profiler->stop();
+      $profiler->getLog()->formatCollapsed();
+    });
+  })();`;
+  return { peer: "excimer", code };
 }
 
 /** Time and memory. Which of its two clocks is faster depends on the machine, so both run. */
-export async function tideways() {
-  const extensions = [await peer("tideways_xhprof")];
+function tideways(rdtsc) {
   const code = `tideways_xhprof_enable(TIDEWAYS_XHPROF_FLAGS_MEMORY_MU);
     register_shutdown_function('tideways_xhprof_disable');`;
-  return [0, 1].map((rdtsc) =>
-    variant(`tideways${rdtsc}`, {
-      extensions,
-      code,
-      ini: { "tideways_xhprof.clock_use_rdtsc": rdtsc },
-    }),
-  );
+  return { peer: "tideways_xhprof", code, ini: { "tideways_xhprof.clock_use_rdtsc": rdtsc } };
 }
 
-export async function idleTideways() {
-  return variant("tideways", { extensions: [await peer("tideways_xhprof")] });
-}
+const XDEBUG = {
+  peer: "xdebug",
+  ini: { "xdebug.mode": "profile", "xdebug.output_dir": tempDir(), "xdebug.use_compression": 0 },
+  oneRoundIn: 8,
+};
 
-export async function xdebug() {
-  return variant("xdebug", {
-    zendExtensions: [await peer("xdebug")],
-    ini: { "xdebug.mode": "profile", "xdebug.output_dir": tempDir(), "xdebug.use_compression": 0 },
-    warmUpTurns: 2,
-    oneRoundIn: 10,
-  });
-}
+/**
+ * Variants of one `group` run side by side, against one bare worker. `builds` are those on which a
+ * variant runs unless it is asked for by name. Ours `ships` to a collector, or has none.
+ */
+export const VARIANTS = {
+  idle: { group: "sampled", builds: EVERY_BUILD, ours: true },
+  "always-on": { group: "sampled", builds: EVERY_BUILD, ours: true, ships: true },
+  excimer: { group: "sampled", builds: EVERY_BUILD, ...excimer(10) },
+  noise: { group: "sampled", builds: [] },
+  trace: {
+    group: "traced",
+    builds: ["8.2", "8.4", "jit"],
+    ours: true,
+    ships: true,
+    ini: { "profiler.enabled": 1 },
+  },
+  tideways: { group: "traced", builds: ["8.2"], ...tideways(0) },
+  "tideways-rdtsc": { group: "traced", builds: ["8.2"], ...tideways(1) },
+  xdebug: { group: "traced", builds: ["8.4"], ...XDEBUG },
+  "1ms": {
+    group: "1ms",
+    builds: ["8.4"],
+    ours: true,
+    ships: true,
+    ini: { "profiler.sample_ms": 1 },
+  },
+  "excimer-1ms": { group: "1ms", builds: ["8.4"], ...excimer(1) },
+};
 
-/** Wall-clock samples each millisecond, folded into stacks but sent nowhere. */
-export async function excimer() {
-  return variant("excimer", {
-    extensions: [await peer("excimer")],
-    code: `(function () {
-      $profiler = new ExcimerProfiler();
-      $profiler->setPeriod(0.001);
-      $profiler->start();
-      register_shutdown_function(function () use ($profiler) {
-        $profiler->stop();
-        $profiler->getLog()->formatCollapsed();
-      });
-    })();`,
-  });
-}
-
-export function withJit(setup) {
-  return { ...setup, ini: { ...setup.ini, ...JIT }, warmUpTurns: 12 };
+/** The options of a worker that runs `variant`, from those of the `bare` one. */
+export async function setupOf(bare, variant = {}) {
+  const { code = "", ours = false, path, oneRoundIn } = variant;
+  // Every setup prepends a file, because the peers need one to start them.
+  const prepend = tempFile("prepend.php", `<?php ${code}`);
+  const ini = { ...bare.ini, auto_prepend_file: prepend, ...variant.ini };
+  const other = path ?? (variant.peer && (await peer(variant.peer, bare.build)));
+  const kind = variant.peer === "xdebug" ? "zendExtensions" : "extensions";
+  return { ...bare, ini, oneRoundIn, profiler: ours && !path, [kind]: other ? [other] : [] };
 }

@@ -5,7 +5,8 @@ set_include_path('/usr/share/php');
 error_reporting(E_ALL & ~E_DEPRECATED);
 require 'PhpParser/autoload.php';
 
-$parser = (new PhpParser\ParserFactory())->create(PhpParser\ParserFactory::ONLY_PHP7);
+// Debian 12 has PHP-Parser 4, and Debian 13 has 5. Both take this.
+$parser = new PhpParser\Parser\Php7(new PhpParser\Lexer\Emulative());
 $traverser = new PhpParser\NodeTraverser();
 $traverser->addVisitor(new PhpParser\NodeVisitor\NameResolver());
 $printer = new PhpParser\PrettyPrinter\Standard();
