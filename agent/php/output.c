@@ -1,9 +1,9 @@
 #include "agent/php/output.h"
 
-#include "agent/core/file.h"
 #include "agent/php/settings.h"
 #include "proto/batch.h"
 #include "proto/callgrind.h"
+#include "proto/file.h"
 
 #define OWN_FORMAT_ENDING ".fprof"
 
@@ -48,7 +48,9 @@ static const char *write_file(const char *path, const struct fp_profile *profile
 	bool is_shared = strcmp(path, FP_DEFAULT_OUTPUT) == 0;
 
 	if (problem == NULL &&
-	    !fp_file_replace(path, (struct fp_bytes){bytes.data, bytes.size}, is_shared)) {
+	    !fp_file_replace(path, (struct fp_bytes){bytes.data, bytes.size},
+	                     (struct fp_file_options){.mode = is_shared ? 0600 : 0666,
+	                                              .is_shared = is_shared})) {
 		problem = strerror(errno);
 	}
 	fp_buffer_finish(&bytes);

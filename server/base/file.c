@@ -3,13 +3,13 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
-#include <sodium.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
 
+#include "proto/file.h"
 #include "server/base/units.h"
 
 #define READ_BYTES (256U << 10)
@@ -54,41 +54,15 @@ bool fp_file_read(const char *path, size_t max_bytes, struct fp_buffer *out, str
 	return ok;
 }
 
-/* Takes over `file`, which may be the -1 of a failed open. */
-static bool write_and_close(int file, struct fp_bytes bytes)
-{
-	FILE *stream = file < 0 ? NULL : fdopen(file, "w");
-	if (stream == NULL) {
-		return false;
-	}
-	const bool written = bytes.size == 0 || fwrite(bytes.data, bytes.size, 1, stream) == 1;
-	return fclose(stream) == 0 && written;
-}
-
 bool fp_file_write(const char *path, struct fp_bytes bytes, mode_t mode, struct fp_error *error)
 {
-	if (path == NULL || strcmp(path, "-") == 0) {
-		return (fflush(stdout) == 0 && write_and_close(dup(STDOUT_FILENO), bytes)) ||
-		       fp_fail(error, "cannot write to standard output: %m");
-	}
-	struct stat old;
-	const bool exists = lstat(path, &old) == 0;
-	if (exists && !S_ISREG(old.st_mode)) {
-		const int file = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, mode);
-		return write_and_close(file, bytes) || fp_fail(error, "cannot write %s: %m", path);
-	}
-	char draft[PATH_MAX + 16];
-	snprintf(draft, sizeof(draft), "%s.%08x", path, randombytes_random());
-	const int file = open(draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
-	                      exists ? old.st_mode & ACCESSPERMS : mode);
-	if (write_and_close(file, bytes) && rename(draft, path) == 0) {
-		return true;
-	}
-	fp_fail(error, "cannot write %s: %m", path);
-	if (file >= 0) {
-		unlink(draft);
-	}
-	return false;
+	const bool is_stdout = path == NULL || strcmp(path, "-") == 0;
+	const struct fp_file_options options = {.mode = mode, .awaits_reader = true};
+
+	/* What has been printed goes first, in case the path leads to the same stream. */
+	return (fflush(stdout) == 0 &&
+	        fp_file_replace(is_stdout ? "/dev/stdout" : path, bytes, options)) ||
+	       fp_fail(error, "cannot write %s: %m", is_stdout ? "to standard output" : path);
 }
 
 uint64_t fp_file_free_bytes(const char *path)

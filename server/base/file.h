@@ -15,11 +15,7 @@ bool fp_file_read(const char *path, size_t max_bytes, struct fp_buffer *out,
 bool fp_file_read_descriptor(int file, const char *name, size_t max_bytes, struct fp_buffer *out,
                              struct fp_error *error);
 
-/*
- * Replaces a file in one step, so that a failure leaves the old one. `mode` is for a new file,
- * before the umask. A device, pipe or symbolic link is written through, and NULL or "-" is
- * standard output.
- */
+/* As fp_file_replace() of proto/file.h. NULL or "-" is standard output. */
 bool fp_file_write(const char *path, struct fp_bytes bytes, mode_t mode, struct fp_error *error);
 
 /* The room left on the file system that holds `path`, or UINT64_MAX if that is not known. */

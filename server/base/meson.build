@@ -2,6 +2,8 @@ server_sources += files(
   'address.c',
   'cjson.c',
   'curl.c',
+  'database.c',
+  'database_rescue.c',
   'error.c',
   'file.c',
   'gzip.c',

@@ -1,5 +1,6 @@
 /* /api/status again, in Prometheus's text format. */
 #include <math.h>
+#include <pthread.h>
 #include <string.h>
 
 #include "proto/version.h"
@@ -24,7 +25,9 @@ static const struct metric {
 	{"agents_connected", "PHP processes that are connected", .field = "agents_connected"},
 	{"agents_lost", "PHP processes that vanished without a goodbye", .field = "agents_lost"},
 	{"ingest_failing", "1 while batches can't be stored or forwarded", .field = "fault"},
-	{"store_failing", "1 while the store can't be read, written or tidied", "problem",
+	{"store_failing", "1 while the store can't be read, written or maintained", "problem",
+         .of_store = true},
+	{"store_damaged_rows", "Rows that were found damaged, and set aside", "damaged_rows",
          .of_store = true},
 	{"store_size_bytes", "The store's size on disk", "bytes", .of_store = true},
 	{"store_used_bytes", "The part of that which is in use", "used_bytes", .of_store = true},
@@ -34,12 +37,35 @@ static const struct metric {
 	{"store_kept_requests_total", "Requests that were kept whole", "kept", .of_store = true},
 };
 
+#define MAX_SERIES 16 /* of one metric */
+
+static bool is_counter(const char *name)
+{
+	return strcmp(strrchr(name, '_'), "_total") == 0;
+}
+
+/*
+ * A total in the status can dip, as when a datagram that was counted as lost arrives late.
+ * Prometheus would take that for a reset, so a counter stays at its highest until it is passed.
+ */
+static double value_of(const struct metric *metric, size_t series, double value)
+{
+	static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+	static double highest[FP_COUNT_OF(metrics)][MAX_SERIES];
+
+	if (is_counter(metric->name) && series < MAX_SERIES) {
+		double *shown = &highest[metric - metrics][series];
+		pthread_mutex_lock(&lock);
+		value = *shown = FP_MAX(*shown, value);
+		pthread_mutex_unlock(&lock);
+	}
+	return value;
+}
+
 static void write_head(struct fp_buffer *out, const char *name, const char *help)
 {
-	const char *suffix = strrchr(name, '_');
-
 	fp_write_format(out, "# HELP fleetprof_%s %s.\n# TYPE fleetprof_%s %s\n", name, help, name,
-	                strcmp(suffix, "_total") == 0 ? "counter" : "gauge");
+	                is_counter(name) ? "counter" : "gauge");
 }
 
 static void write_number(struct fp_buffer *out, const char *name, const char *help, double value)
@@ -52,14 +78,17 @@ static void write_metric(struct fp_buffer *out, const struct metric *metric, con
 {
 	if (metric->label != NULL) {
 		write_head(out, metric->name, metric->help);
+		size_t series = 0;
 		for (const cJSON *part = value->child; part != NULL; part = part->next) {
 			fp_write_format(out, "fleetprof_%s{%s=\"%s\"} %.0f\n", metric->name,
-			                metric->label, part->string, part->valuedouble);
+			                metric->label, part->string,
+			                value_of(metric, series++, part->valuedouble));
 		}
 	} else if (!cJSON_IsNumber(value)) {
 		write_number(out, metric->name, metric->help, cJSON_IsString(value));
 	} else if (!isnan(value->valuedouble)) {
-		write_number(out, metric->name, metric->help, value->valuedouble);
+		write_number(out, metric->name, metric->help,
+		             value_of(metric, 0, value->valuedouble));
 	}
 }
 

@@ -3,6 +3,7 @@
 
 #include "proto/version.h"
 #include "server/http/routes.h"
+#include "server/store/damage.h"
 
 #define DEFAULT_AGENTS 200
 
@@ -60,6 +61,7 @@ static void add_store(struct fp_http *http, cJSON *store)
 	                                              : NAN);
 	cJSON_AddNumberToObject(store, "kept", (double)stats.kept);
 	cJSON_AddNumberToObject(store, "wrong_clock", (double)stats.wrong_clock);
+	cJSON_AddNumberToObject(store, "damaged_rows", (double)fp_damage_count());
 	fp_cjson_add_text(store, "problem", readable ? stats.problem : error.message);
 }
 

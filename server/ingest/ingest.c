@@ -13,6 +13,7 @@
 #include "server/ingest/relay/relay.h"
 #include "server/ingest/relay/report.h"
 #include "server/ingest/status.h"
+#include "server/store/damage.h"
 
 #define ONLY_LISTENER 1 /* the id of a collector that has its store to itself */
 
@@ -63,8 +64,15 @@ static bool read_own_stats(void *context, const struct fp_state *state)
 {
 	struct reading *reading = context;
 
-	return fp_check(reading->error, fp_delivery_stats_decode(reading->stats, state->value),
-	                "cannot read the stored books");
+	struct fp_delivery_stats stored = {0};
+	enum fp_status status = fp_delivery_stats_decode(&stored, state->value);
+
+	if (status == FP_OK) {
+		*reading->stats = stored;
+		return true;
+	}
+	fp_delivery_stats_finish(&stored);
+	return fp_damage_check(status, &fp_state_table, state, reading->error);
 }
 
 static bool start_collector(struct fp_ingest *ingest, const struct fp_ingest_options *options,
@@ -79,7 +87,7 @@ static bool start_collector(struct fp_ingest *ingest, const struct fp_ingest_opt
 	commit_buffer->shared = options->shared_store;
 	name_host(&commit_buffer->stats);
 	commit_buffer->stats.listener = name_listener(commit_buffer->stats.host, options);
-	fp_delivery_stats_state(&commit_buffer->stats, false, (struct fp_bytes){0}, key);
+	fp_delivery_stats_state(&commit_buffer->stats, (struct fp_bytes){0}, key);
 	if (!fp_journal_scan_states(ingest->journal, key, read_own_stats, &reading, error)) {
 		return false;
 	}
@@ -134,6 +142,9 @@ void fp_ingest_stop(struct fp_ingest *ingest)
 		return;
 	}
 	fp_control_plane_destroy(ingest->control_plane);
+	if (ingest->spool != NULL) {
+		fp_spool_lift_limit(ingest->spool);
+	}
 	fp_listener_stop(&ingest->listener);
 	fp_relay_destroy(ingest->relay);
 	fp_spool_destroy(ingest->spool);
@@ -257,9 +268,9 @@ static bool store_relay_stats(struct fp_ingest *ingest, const struct fp_relay_re
 	stats.relay = true;
 	stats.written_unix_us = fp_now_unix_us();
 	status = status == FP_OK ? fp_delivery_stats_encode(&stats, &codec, &encoded) : status;
-	struct fp_state state = fp_delivery_stats_state(
-		&stats, true, (struct fp_bytes){encoded.data, encoded.size}, key);
-	bool stored = fp_check(error, status, "cannot read the relay's books") &&
+	struct fp_state state =
+		fp_delivery_stats_state(&stats, (struct fp_bytes){encoded.data, encoded.size}, key);
+	bool stored = fp_check(error, status, "cannot read the relay's delivery stats") &&
 	              fp_journal_put_states(ingest->journal, &state, 1, error);
 	fp_buffer_finish(&encoded);
 	fp_codec_finish(&codec);
@@ -286,19 +297,48 @@ bool fp_ingest_exchange(struct fp_ingest *ingest, struct fp_bytes bytes, struct 
 	                                 report.progress_count, answer, error);
 }
 
+struct totalling {
+	struct fp_fleet_totals *totals;
+	struct fp_buffer rewritten; /* one listener's stats that should be stored anew, or empty */
+	char key[FP_STATE_KEY_BYTES];
+};
+
+/* A listener that has long been silent keeps only its totals, which are small and stay for good. */
+static void retire_if_gone(struct totalling *totalling, struct fp_delivery_stats *stats,
+                           const struct fp_state *state)
+{
+	int64_t silence_us = fp_now_unix_us() - stats->written_unix_us;
+	bool gone = silence_us > FP_LISTENER_RETIRED_US &&
+	            stats->listener != totalling->totals->own_listener;
+	bool stale = state->expires_unix_s != 0 && silence_us > FP_LISTENER_SILENCE_US;
+
+	if (gone) {
+		stale |= stats->index.count > 0;
+		fp_delivery_stats_retire(stats);
+	}
+	if (stale && totalling->rewritten.size == 0) {
+		struct fp_codec codec = {0};
+		fp_delivery_stats_encode(stats, &codec, &totalling->rewritten);
+		fp_delivery_stats_state(stats, state->value, totalling->key);
+		fp_codec_finish(&codec);
+	}
+}
+
 static bool totals_state(void *context, const struct fp_state *state)
 {
-	struct fp_fleet_totals *totals = context;
+	struct totalling *totalling = context;
+	struct fp_fleet_totals *totals = totalling->totals;
 	struct fp_delivery_stats stats = {0};
 	enum fp_status status = fp_delivery_stats_decode(&stats, state->value);
 
 	if (status == FP_OK) {
+		retire_if_gone(totalling, &stats, state);
 		fp_fleet_totals_add(totals, &stats);
 	} else {
-		fp_log(FP_LOG_WARNING, "the status leaves out %s: %s", state->key,
-		       fp_status_text(status));
+
 		fp_delivery_stats_finish(&stats);
-		totals->latest.failed |= status == FP_NO_MEMORY;
+		totals->latest.failed |=
+			!fp_damage_check(status, &fp_state_table, state, &(struct fp_error){0});
 	}
 	return true;
 }
@@ -312,8 +352,15 @@ static bool take_totals(struct fp_ingest *ingest, struct fp_fleet_totals *totals
 	fp_commit_buffer_await(&ingest->listener.commit_buffer);
 	totals->own_listener = ingest->listener.commit_buffer.stats.listener;
 	if (ingest->journal != NULL) {
-		return fp_journal_scan_states(ingest->journal, FP_DELIVERY_STATS_PREFIX,
-		                              totals_state, totals, error);
+		struct totalling totalling = {.totals = totals};
+		bool scanned = fp_journal_scan_states(ingest->journal, FP_DELIVERY_STATS_PREFIX,
+		                                      totals_state, &totalling, error);
+		struct fp_state state = {totalling.key, fp_buffer_bytes(&totalling.rewritten), 0};
+		if (state.value.size > 0) { /* if this fails, the next reader tries again */
+			fp_journal_put_states(ingest->journal, &state, 1, &(struct fp_error){0});
+		}
+		fp_buffer_finish(&totalling.rewritten);
+		return scanned;
 	}
 	bool read = fp_spool_stats(ingest->spool, true, &stats, error);
 	fp_fleet_totals_add(totals, &stats);
@@ -332,11 +379,13 @@ cJSON *fp_ingest_status(struct fp_ingest *ingest, size_t max_agents, struct fp_e
 		if (ingest->control_plane != NULL) {
 			fp_control_plane_list(ingest->control_plane, &directives);
 		}
-		if (ingest->relay == NULL || !fp_relay_fault(ingest->relay, &fault)) {
-			uv_mutex_lock(&commit_buffer->lock);
-			memcpy(fault.message, commit_buffer->fault, sizeof(fault.message));
-			uv_mutex_unlock(&commit_buffer->lock);
-		}
+		struct fp_error forwarding = {0};
+		bool stuck = ingest->relay != NULL && fp_relay_fault(ingest->relay, &forwarding);
+		uv_mutex_lock(&commit_buffer->lock);
+		fp_fail(&fault, "%s%s%s", commit_buffer->fault,
+		        stuck && commit_buffer->fault[0] != '\0' ? "; and " : "",
+		        forwarding.message);
+		uv_mutex_unlock(&commit_buffer->lock);
 		json = or_no_memory(fp_fleet_totals_json(&totals, &directives, fault.message),
 		                    error);
 	}

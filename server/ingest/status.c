@@ -136,7 +136,8 @@ void fp_fleet_totals_add(struct fp_fleet_totals *totals, struct fp_delivery_stat
 	for (size_t cause = 0; cause < FP_REJECTION_COUNT; cause++) {
 		sum->rejected[cause] += stats->rejected[cause];
 	}
-	if (stats->relay && !own) {
+	if (stats->relay && !own &&
+	    fp_now_unix_us() - stats->written_unix_us <= FP_LISTENER_RETIRED_US) {
 		add_relay(totals, stats, silent);
 	}
 	fp_delivery_stats_finish(stats);

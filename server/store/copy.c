@@ -7,6 +7,7 @@
 #include <xxhash.h>
 
 #include "server/store/clickhouse/clickhouse.h"
+#include "server/store/damage.h"
 #include "server/store/query/kept_scan.h"
 
 #define STEP_BYTES (16 << 20)
@@ -55,8 +56,9 @@ static bool hold_request(void *context, const struct fp_kept_request *request)
 	struct copy *copy = context;
 	struct fp_kept_request whole = *request;
 
-	if (!fp_kept_open_shape(&copy->packer, request, copy->error)) {
-		return false;
+	enum fp_status status = fp_kept_open_shape(&copy->packer, request);
+	if (status != FP_OK) {
+		return fp_damage_check(status, &fp_kept_request_table, request, copy->error);
 	}
 	whole.shape = fp_buffer_bytes(&copy->packer.shape);
 	return fp_rows_add(&copy->rows, &whole, copy->error);

@@ -1,5 +1,7 @@
 #include "server/store/journal_entry.h"
+#include "server/store/damage.h"
 
+#define RESYNC_TRIES 16 /* each costs a checksum */
 #define EARLIEST_UNIX_US (1000000000 * FP_SECOND_US)
 
 static const char reading[] = "cannot read the journal";
@@ -29,15 +31,30 @@ int64_t fp_filing_time(const struct fp_profile *head, int64_t arrived_unix_us)
 	return (int64_t)FP_MIN((double)head->start_unix_us + duration_us, (double)arrived_unix_us);
 }
 
+enum fp_status fp_batch_next_or_skip(struct fp_bytes *input, struct fp_batch *batch)
+{
+	enum fp_status status = fp_batch_next(input, batch);
+	enum fp_status found = status;
+
+	for (int tries = 0; found != FP_OK && input->size > 0; tries += found == FP_CORRUPT) {
+		size_t step = tries < RESYNC_TRIES ? 1 : input->size;
+		struct fp_batch next;
+		*input = (struct fp_bytes){input->data + step, input->size - step};
+		found = fp_batch_next(&(struct fp_bytes){input->data, input->size}, &next);
+	}
+	return status;
+}
+
 bool fp_journal_entry_visit(struct fp_unpacker *unpacker, const struct fp_journal_entry *entry,
                             fp_head_fn *visit, void *context, struct fp_error *error)
 {
 	for (struct fp_bytes input = entry->batches; input.size > 0;) {
 		struct fp_batch batch;
-		struct fp_bytes records;
-		if (!fp_check(error, fp_batch_next(&input, &batch), reading) ||
-		    !fp_check(error, fp_batch_inflate(&unpacker->codec, &batch, &records),
-		              reading)) {
+		struct fp_bytes records = {0};
+		enum fp_status status = fp_batch_next_or_skip(&input, &batch);
+		status = status == FP_OK ? fp_batch_inflate(&unpacker->codec, &batch, &records)
+		                         : status;
+		if (!fp_damage_check(status, &fp_journal_entry_table, entry, error)) {
 			return false;
 		}
 		while (records.size > 0) {

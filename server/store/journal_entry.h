@@ -30,6 +30,10 @@ int64_t fp_filing_time(const struct fp_profile *head, int64_t arrived_unix_us);
 /* `head` starts at its filing time. Returning false ends the visit. */
 typedef bool fp_head_fn(void *context, const struct fp_profile *head, struct fp_bytes record);
 
+/* As fp_batch_next(), but on failure `input` moves on to the next sound batch, or to its end. */
+enum fp_status fp_batch_next_or_skip(struct fp_bytes *input, struct fp_batch *batch);
+
+/* Damaged batches are reported and skipped. */
 bool fp_journal_entry_visit(struct fp_unpacker *unpacker, const struct fp_journal_entry *entry,
                             fp_head_fn *visit, void *context, struct fp_error *error);
 

@@ -8,8 +8,6 @@
 #define SHARED_SHAPE_BYTES 8192
 #define PACK_LEVEL 1
 
-static const char reading[] = "cannot read a kept request";
-
 void fp_packer_finish(struct fp_packer *packer)
 {
 	struct fp_buffer *buffers[] = {&packer->packed, &packer->body, &packer->shape,
@@ -32,8 +30,9 @@ bool fp_kept_pack(struct fp_packer *packer, struct fp_bytes plain, struct fp_byt
 	void *room = fp_buffer_reserve(&packer->packed, size);
 	packer->compressor = packer->compressor != NULL ? packer->compressor : ZSTD_createCCtx();
 	if (room != NULL && packer->compressor != NULL) {
-		size = ZSTD_compressCCtx(packer->compressor, room, size, plain.data, plain.size,
-		                         PACK_LEVEL);
+		ZSTD_CCtx_setParameter(packer->compressor, ZSTD_c_compressionLevel, PACK_LEVEL);
+		ZSTD_CCtx_setParameter(packer->compressor, ZSTD_c_checksumFlag, 1);
+		size = ZSTD_compress2(packer->compressor, room, size, plain.data, plain.size);
 		if (!ZSTD_isError(size)) {
 			*packed = (struct fp_bytes){room, size};
 			return true;
@@ -81,6 +80,11 @@ uint64_t fp_kept_key(const uint8_t id[FP_ID_BYTES], uint64_t part)
 	return XXH3_64bits_withSeed(id, FP_ID_BYTES, part);
 }
 
+static uint64_t shape_id_of(struct fp_bytes shape)
+{
+	return shape.size > 0 ? XXH3_64bits(shape.data, shape.size) | 1 : 0;
+}
+
 /* A body is the size of what comes before the shape, then the record without its shape. */
 bool fp_kept_make(struct fp_packer *packer, const struct fp_profile *profile,
                   struct fp_bytes record, struct fp_kept_request *request, struct fp_error *error)
@@ -120,7 +124,7 @@ bool fp_kept_make(struct fp_packer *packer, const struct fp_profile *profile,
 		.route = fp_label_find(profile->labels, profile->label_count, "route"),
 		.host = fp_label_find(profile->labels, profile->label_count, "host"),
 		.labels = fp_buffer_bytes(&packer->labels),
-		.shape_id = parts[1].size > 0 ? XXH3_64bits(parts[1].data, parts[1].size) | 1 : 0,
+		.shape_id = shape_id_of(parts[1]),
 		.shape = parts[1],
 	};
 	memcpy(request->id, profile->id, FP_ID_BYTES);
@@ -164,32 +168,30 @@ void fp_kept_head(const struct fp_kept_request *request, struct fp_profile *head
 	}
 }
 
-bool fp_kept_open_shape(struct fp_packer *packer, const struct fp_kept_request *request,
-                        struct fp_error *error)
+enum fp_status fp_kept_open_shape(struct fp_packer *packer, const struct fp_kept_request *request)
 {
 	if (packer->shape_id == request->shape_id) {
-		return true;
+		return FP_OK;
 	}
-	packer->shape_id = 0;
 	fp_buffer_clear(&packer->shape);
-	if (request->shape_id != 0 &&
-	    !fp_check(error, unpack(packer, request->shape, &packer->shape), reading)) {
-		return false;
-	}
-	packer->shape_id = request->shape_id;
-	return true;
+	enum fp_status status =
+		request->shape_id != 0 ? unpack(packer, request->shape, &packer->shape) : FP_OK;
+	packer->shape_id = shape_id_of(fp_buffer_bytes(&packer->shape));
+	return status == FP_OK && packer->shape_id != request->shape_id ? FP_CORRUPT : status;
 }
 
-const struct fp_profile *fp_kept_open(struct fp_packer *packer,
-                                      const struct fp_kept_request *request, struct fp_error *error)
+enum fp_status fp_kept_open(struct fp_packer *packer, const struct fp_kept_request *request)
 {
-	if (!fp_kept_open_shape(packer, request, error) ||
-	    !fp_check(error, unpack(packer, request->body, &packer->body), reading)) {
-		return NULL;
+	enum fp_status status = fp_kept_open_shape(packer, request);
+
+	status = status == FP_OK ? unpack(packer, request->body, &packer->body) : status;
+	if (status != FP_OK) {
+		return status;
 	}
 	struct fp_reader body = {.at = packer->body.data, .left = packer->body.size};
 	size_t before = fp_read_varint(&body);
-	enum fp_status status = FP_CORRUPT;
+
+	status = FP_CORRUPT;
 
 	if (!body.failed && before <= body.left) {
 		fp_buffer_clear(&packer->record);
@@ -203,5 +205,5 @@ const struct fp_profile *fp_kept_open(struct fp_packer *packer,
 	/* The head has the id and the time that the request is filed under. */
 	memcpy(packer->decoder.profile.id, request->id, FP_ID_BYTES);
 	packer->decoder.profile.start_unix_us = request->unix_us;
-	return fp_check(error, status, reading) ? &packer->decoder.profile : NULL;
+	return status;
 }

@@ -33,12 +33,9 @@ uint64_t fp_kept_key(const uint8_t id[FP_ID_BYTES], uint64_t part);
 void fp_kept_head(const struct fp_kept_request *request, struct fp_profile *head);
 
 /* Sets `packer->shape` to the request's shape, as it was written. */
-bool fp_kept_open_shape(struct fp_packer *packer, const struct fp_kept_request *request,
-                        struct fp_error *error);
+enum fp_status fp_kept_open_shape(struct fp_packer *packer, const struct fp_kept_request *request);
 
-/* The whole profile of a request that has its body. NULL on failure. */
-const struct fp_profile *fp_kept_open(struct fp_packer *packer,
-                                      const struct fp_kept_request *request,
-                                      struct fp_error *error);
+/* Sets `packer->decoder.profile` to the whole profile of a request that has its body. */
+enum fp_status fp_kept_open(struct fp_packer *packer, const struct fp_kept_request *request);
 
 #endif

@@ -1,5 +1,6 @@
 server_sources += files(
   'copy.c',
+  'damage.c',
   'journal_entry.c',
   'kept.c',
   'migration.c',

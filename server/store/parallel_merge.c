@@ -6,6 +6,7 @@
 #include <uv.h>
 
 #include "server/base/thread.h"
+#include "server/store/damage.h"
 #include "server/store/journal_entry.h"
 #include "server/store/prune.h"
 
@@ -54,6 +55,7 @@ struct worker {
 	struct group *group;
 	const struct fp_piece *piece;
 	uint32_t last_node_count; /* of its last group, which is a good guess at the next's */
+	bool decoded;             /* the tree of `piece` was sound */
 	bool failed;
 	struct fp_error *error, own_error;
 	struct fp_rows trees;
@@ -171,6 +173,7 @@ static enum fp_status merge_tree(void *context, const struct fp_profile *profile
 	struct worker *worker = context;
 
 	(void)record;
+	worker->decoded = true;
 	return await_turn(worker) ? fp_prune_and_merge(&worker->group->builder, profile) : FP_OK;
 }
 
@@ -178,17 +181,26 @@ static bool merge_piece(struct worker *worker, const struct group *end)
 {
 	uint64_t id = worker->piece->rollup->id;
 
+	if (worker->piece->rollup->tree.size == 0) { /* it was made from damaged trees */
+		return true;
+	}
+
 	if (fp_index_find(&worker->tree_index, id) == FP_NONE && !load(worker, end)) {
 		return false;
 	}
 	const struct fp_rollup *trees = fp_rows_rollups(&worker->trees);
 	uint32_t at = fp_index_find(&worker->tree_index, id);
+	worker->decoded = false;
 	enum fp_status status =
 		at >= worker->trees.count || trees[at].tree.size == 0
 			? FP_CORRUPT
 			: fp_batch_visit(&worker->unpacker.codec, &worker->unpacker.decoder,
 	                                 trees[at].tree, merge_tree, worker);
-	return fp_check(worker->error, status, merging);
+	/* In a shared store, a tree that is missing may only be late in reaching this replica. */
+	if (worker->decoded || (at == FP_NONE && worker->merge->store->shared)) {
+		return fp_check(worker->error, status, merging);
+	}
+	return fp_damage_check(status, &fp_rollup_table, worker->piece->rollup, worker->error);
 }
 
 static void finish_group(struct worker *worker, struct group *group)
@@ -327,7 +339,7 @@ bool fp_parallel_merge(struct fp_store *store, struct fp_pieces *pieces, bool hu
 	                         ? FP_MIN(FP_MIN(uv_available_parallelism(), MAX_THREADS), jobs)
 	                         : 1;
 
-	merge.run_bytes = FP_MIN(merge.load_bytes, bytes / threads);
+	merge.run_bytes = FP_MIN(merge.load_bytes, bytes / FP_MAX(threads, 1));
 	bool ok =
 		fp_check(error, pieces->failed || groups.failed ? FP_NO_MEMORY : FP_OK, merging) &&
 		(merge.count == 0 || run_workers(&merge, threads, error));

@@ -1,4 +1,5 @@
-/* Merges the trees of many rollups in groups, with a bounded number of them in memory. */
+/* Merges the trees of many rollups in groups, with a bounded number of them in memory.
+ * Damaged trees are reported and left out, so a group may come out with no nodes. */
 #ifndef FP_SERVER_STORE_PARALLEL_MERGE_H
 #define FP_SERVER_STORE_PARALLEL_MERGE_H
 

@@ -1,4 +1,5 @@
 #include "server/store/rows.h"
+#include "server/store/summary.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -152,7 +153,8 @@ bool fp_row_is_sound(const struct fp_table *table, const void *row)
 	}
 	if (table == &fp_rollup_table) {
 		const struct fp_rollup *rollup = row;
-		return rollup->kind < FP_KIND_COUNT && rollup->scope < FP_SCOPE_COUNT;
+		return rollup->kind < FP_KIND_COUNT && rollup->scope < FP_SCOPE_COUNT &&
+		       fp_summary_merge_encoded(&(struct fp_summary){0}, rollup->summary);
 	}
 	return table != &fp_kept_request_table ||
 	       ((const struct fp_kept_request *)row)->kind < FP_KIND_COUNT;

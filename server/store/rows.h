@@ -42,7 +42,7 @@ static inline bool fp_column_is_number(const struct fp_column *column)
 struct fp_field fp_field_get(const struct fp_column *column, const void *row);
 void fp_field_set(const struct fp_column *column, void *row, struct fp_field field);
 
-/* Whether a row that was read can be trusted as an index into our own arrays. */
+/* Whether a row that was read decodes, and its fields are within their ranges. */
 bool fp_row_is_sound(const struct fp_table *table, const void *row);
 
 static inline struct fp_bytes fp_buffer_bytes(const struct fp_buffer *buffer)

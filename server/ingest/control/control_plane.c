@@ -8,6 +8,7 @@
 
 #include "server/base/log.h"
 #include "server/ingest/control/quota.h"
+#include "server/store/damage.h"
 #include "server/store/rows.h"
 
 #define CONTROL_PREFIX "fleet/"
@@ -158,8 +159,9 @@ static bool read_state(void *context, const struct fp_state *state)
 		}
 	} else if (fp_directives_read(&snapshot->directives, state->value) != FP_OK) {
 		snapshot->directives.count = size;
-		fp_log(FP_LOG_WARNING, "ignoring the stored rule %s, which can't be read",
-		       state->key);
+		if (!snapshot->directives.failed) {
+			fp_damage_report_row(&fp_state_table, state);
+		}
 	}
 	return true;
 }

@@ -13,7 +13,6 @@
 #define SWEEP_MS 1000
 #define HURRY_BYTES (FP_MAX_WAITING_BYTES / 4)
 #define AWAIT_NS (FP_SECOND_NS / 2)
-#define STATS_LIFETIME_S (INT64_C(7) * 24 * 3600)
 #define LABELS_BYTES (1 + FP_MAX_LABELS * (FP_MAX_LABEL_KEY_BYTES + FP_MAX_LABEL_VALUE_BYTES + 2))
 
 void fp_commit_buffer_init(struct fp_commit_buffer *commit_buffer)
@@ -33,15 +32,23 @@ void fp_commit_buffer_finish(struct fp_commit_buffer *commit_buffer)
 	uv_mutex_destroy(&commit_buffer->lock);
 }
 
-struct fp_state fp_delivery_stats_state(const struct fp_delivery_stats *stats, bool expires,
+struct fp_state fp_delivery_stats_state(const struct fp_delivery_stats *stats,
                                         struct fp_bytes encoded, char key[FP_STATE_KEY_BYTES])
 {
 	snprintf(key, FP_STATE_KEY_BYTES, FP_DELIVERY_STATS_PREFIX "%016" PRIx64, stats->listener);
-	return (struct fp_state){
-		.key = key,
-		.value = encoded,
-		.expires_unix_s = expires ? fp_now_unix_us() / FP_SECOND_US + STATS_LIFETIME_S : 0,
-	};
+	/* They never expire, or the fleet's totals would fall. */
+	return (struct fp_state){.key = key, .value = encoded};
+}
+
+/* `held` is the requests that the stats count, but that will still be only in memory. Hold the
+ * lock. */
+static bool encode_stats(struct fp_commit_buffer *commit_buffer, uint64_t held)
+{
+	commit_buffer->stats.written_unix_us = fp_now_unix_us();
+	commit_buffer->stats.spooled = held;
+	fp_buffer_clear(&commit_buffer->encoded_stats);
+	return fp_delivery_stats_encode(&commit_buffer->stats, &commit_buffer->codec,
+	                                &commit_buffer->encoded_stats) == FP_OK;
 }
 
 /* Makes the next delivery out of what has gathered, if anything has. Hold the lock. */
@@ -58,13 +65,8 @@ static bool prepare(struct fp_commit_buffer *commit_buffer)
 	    now_unix_us - commit_buffer->stats.written_unix_us >= FP_DELIVERY_STATS_REFRESH_US) {
 		commit_buffer->changes++;
 	}
-	if (commit_buffer->changes == commit_buffer->committed_changes) {
-		return false;
-	}
-	commit_buffer->stats.written_unix_us = now_unix_us;
-	fp_buffer_clear(&commit_buffer->encoded_stats);
-	if (fp_delivery_stats_encode(&commit_buffer->stats, &commit_buffer->codec,
-	                             &commit_buffer->encoded_stats) != FP_OK) {
+	if (commit_buffer->changes == commit_buffer->committed_changes ||
+	    !encode_stats(commit_buffer, 0)) {
 		return false;
 	}
 	if (fp_commit_buffer_is_full(commit_buffer) && commit_buffer->has_room != NULL) {
@@ -74,32 +76,63 @@ static bool prepare(struct fp_commit_buffer *commit_buffer)
 	commit_buffer->batches = commit_buffer->waiting;
 	commit_buffer->waiting = spare;
 	fp_buffer_clear(&commit_buffer->waiting);
+	commit_buffer->delivery_requests = commit_buffer->waiting_requests;
+	commit_buffer->waiting_requests = 0;
 	commit_buffer->delivery.sequence++;
 	commit_buffer->delivery_changes = commit_buffer->changes;
 	return true;
 }
 
-static bool deliver(struct fp_commit_buffer *commit_buffer, struct fp_error *error)
+static bool deliver(struct fp_commit_buffer *commit_buffer, bool with_batches,
+                    struct fp_error *error)
 {
 	char key[FP_STATE_KEY_BYTES];
 	struct fp_bytes encoded = {commit_buffer->encoded_stats.data,
 	                           commit_buffer->encoded_stats.size};
-	struct fp_state state =
-		fp_delivery_stats_state(&commit_buffer->stats, commit_buffer->shared, encoded, key);
+	struct fp_state state = fp_delivery_stats_state(&commit_buffer->stats, encoded, key);
 	struct fp_delivery delivery = {
 		.origin = commit_buffer->delivery.origin,
 		.sequence = commit_buffer->delivery.sequence,
-		.batches = {commit_buffer->batches.data, commit_buffer->batches.size},
+		.batches = {commit_buffer->batches.data,
+	                    with_batches ? commit_buffer->batches.size : 0},
 		.states = &state,
 		.state_count = 1,
 	};
 	bool delivered = commit_buffer->sink(commit_buffer->sink_context, &delivery, error);
 
 	commit_buffer->delivery.rejected = delivery.rejected;
-	if (delivered && commit_buffer->batches.capacity > 2 * (size_t)FP_MAX_WAITING_BYTES) {
+	if (delivered && with_batches &&
+	    commit_buffer->batches.capacity > 2 * (size_t)FP_MAX_WAITING_BYTES) {
 		fp_buffer_finish(&commit_buffer->batches);
 	}
 	return delivered;
+}
+
+/*
+ * A full spool still takes the delivery stats. They then say how many requests are held in memory,
+ * so that the next start can count those as lost if this relay is killed.
+ */
+static bool deliver_to_spool(struct fp_commit_buffer *commit_buffer, struct fp_error *error)
+{
+	if (commit_buffer->stats.spooled > 0) {
+		uv_mutex_lock(&commit_buffer->lock);
+		bool encoded = encode_stats(commit_buffer, commit_buffer->waiting_requests);
+		uv_mutex_unlock(&commit_buffer->lock);
+		if (!encoded) {
+			return fp_check(error, FP_NO_MEMORY, "cannot write the delivery stats");
+		}
+	}
+	if (deliver(commit_buffer, true, error)) {
+		return true;
+	}
+	uv_mutex_lock(&commit_buffer->lock);
+	bool encoded = encode_stats(commit_buffer, commit_buffer->delivery_requests +
+	                                                   commit_buffer->waiting_requests);
+	uv_mutex_unlock(&commit_buffer->lock);
+	if (encoded) {
+		deliver(commit_buffer, false, &(struct fp_error){0});
+	}
+	return false;
 }
 
 static uint64_t commit(void *context)
@@ -114,7 +147,8 @@ static uint64_t commit(void *context)
 	if (!commit_buffer->delivering) {
 		return SWEEP_MS;
 	}
-	bool delivered = deliver(commit_buffer, &error);
+	bool delivered = commit_buffer->stats.relay ? deliver_to_spool(commit_buffer, &error)
+	                                            : deliver(commit_buffer, true, &error);
 	if (!delivered) {
 		fp_log(FP_LOG_ERROR, "cannot store what agents send: %s", error.message);
 	}
@@ -136,6 +170,8 @@ bool fp_commit_buffer_start(struct fp_commit_buffer *commit_buffer, struct fp_er
 {
 	randombytes_buf(&commit_buffer->delivery.origin, sizeof(commit_buffer->delivery.origin));
 	fp_delivery_stats_hang_up(&commit_buffer->stats);
+	fp_delivery_stats_lose(&commit_buffer->stats, commit_buffer->stats.spooled);
+	commit_buffer->stats.spooled = 0;
 	commit_buffer->changes++;
 	return fp_periodic_task_start(&commit_buffer->committer, commit, commit_buffer, error);
 }
@@ -148,6 +184,10 @@ void fp_commit_buffer_stop(struct fp_commit_buffer *commit_buffer)
 	fp_periodic_task_stop(&commit_buffer->committer);
 	/* One that had failed, then what has gathered, then any rejections that those bring. */
 	for (int round = 0; round < 3 && commit(commit_buffer) == COMMIT_MS; round++) {
+	}
+	if (commit_buffer->delivering) {
+		fp_log(FP_LOG_ERROR, "stopping with %" PRIu64 " requests that could not be stored",
+		       commit_buffer->delivery_requests + commit_buffer->waiting_requests);
 	}
 	commit_buffer->idle = false;
 }
@@ -272,7 +312,11 @@ void fp_commit_buffer_add(struct fp_commit_buffer *commit_buffer,
 	enum fp_status status =
 		agent_stats != NULL ? FP_OK : fp_batches_count(batch->bytes, &contents);
 
-	if (status == FP_OK && fp_buffer_reserve(waiting, batch->bytes.size) == NULL) {
+	/* Only a stop reads this far, to empty every socket. */
+	bool fits = waiting->size < FP_MAX_PARTIAL_BYTES;
+	uint64_t requests = agent_stats != NULL ? batch->sender.requests : contents.requests;
+
+	if (status == FP_OK && fits && fp_buffer_reserve(waiting, batch->bytes.size) == NULL) {
 		waiting->failed = false;
 		status = FP_NO_MEMORY;
 	}
@@ -286,7 +330,11 @@ void fp_commit_buffer_add(struct fp_commit_buffer *commit_buffer,
 		fp_commit_buffer_reject(commit_buffer, FP_REJECTED_REPLAYED, "an agent");
 		return;
 	}
-	if (batch->inflated_size > 0 && (agent_stats == NULL || !agent_stats->discarding)) {
+	bool wanted = batch->inflated_size > 0 && (agent_stats == NULL || !agent_stats->discarding);
+	if (wanted && !fits) {
+		fp_delivery_stats_lose(&commit_buffer->stats, requests);
+	} else if (wanted) {
+		commit_buffer->waiting_requests += requests;
 		if (waiting->size < HURRY_BYTES &&
 		    waiting->size + batch->bytes.size >= HURRY_BYTES) {
 			fp_periodic_task_wake(&commit_buffer->committer);

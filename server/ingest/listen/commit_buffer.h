@@ -19,6 +19,8 @@
  * second. */
 #define FP_DELIVERY_STATS_REFRESH_US (15 * FP_SECOND_US)
 #define FP_LISTENER_SILENCE_US (60 * FP_SECOND_US)
+/* After this much silence it is no longer listed, and only its totals are kept. */
+#define FP_LISTENER_RETIRED_US (7 * FP_DAY_US)
 
 /* As fp_journal_append(): a collector's journal, or a relay's spool. */
 typedef bool fp_sink_fn(void *context, struct fp_delivery *delivery, struct fp_error *error);
@@ -35,6 +37,7 @@ struct fp_commit_buffer {
 	uv_async_t *has_room; /* sent, if not NULL, when it stops being full */
 
 	struct fp_buffer waiting;
+	uint64_t waiting_requests;
 	uint64_t changes, committed_changes;
 	bool idle;
 	uv_cond_t committed;
@@ -44,7 +47,7 @@ struct fp_commit_buffer {
 	struct fp_delivery delivery;
 	struct fp_buffer batches, encoded_stats;
 	struct fp_codec codec;
-	uint64_t delivery_changes, swept_ns;
+	uint64_t delivery_requests, delivery_changes, swept_ns;
 	bool delivering;
 };
 
@@ -60,7 +63,7 @@ void fp_commit_buffer_finish(struct fp_commit_buffer *commit_buffer);
 void fp_commit_buffer_await(struct fp_commit_buffer *commit_buffer);
 
 /* The state that holds encoded delivery stats. `key` is filled, and borrowed. */
-struct fp_state fp_delivery_stats_state(const struct fp_delivery_stats *stats, bool expires,
+struct fp_state fp_delivery_stats_state(const struct fp_delivery_stats *stats,
                                         struct fp_bytes encoded, char key[FP_STATE_KEY_BYTES]);
 
 struct fp_contents {
@@ -75,7 +78,7 @@ enum fp_status fp_batches_count(struct fp_bytes batches, struct fp_contents *con
 /* Whether listeners should stop reading, so that agents hold on to what they have. */
 bool fp_commit_buffer_is_full(const struct fp_commit_buffer *commit_buffer);
 
-/* The sender's account, which is opened if it is new. NULL, counted, if the delivery stats are
+/* The sender's stats, which are created if it is new. NULL, counted, if the delivery stats are
  * full. */
 struct fp_agent_stats *fp_commit_buffer_agent(struct fp_commit_buffer *commit_buffer,
                                               const struct fp_sender *sender);

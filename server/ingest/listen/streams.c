@@ -334,8 +334,7 @@ void fp_streams_close(struct fp_streams *streams)
 		struct pollfd peer = {.fd = stream->fd};
 		stream->shut_by_us = poll(&peer, 1, 0) == 0; /* or else the worker has gone first */
 		shutdown(stream->fd, SHUT_RD);
-		while (streams->commit_buffer->waiting.size < FP_MAX_PARTIAL_BYTES &&
-		       read_once(stream)) {
+		while (read_once(stream)) {
 		}
 		if (stream == TAILQ_FIRST(&streams->all)) {
 			hang_up(stream);

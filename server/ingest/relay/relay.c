@@ -85,6 +85,9 @@ static bool forward(struct fp_relay *relay, struct fp_error *error)
 	struct fp_bytes batches = {load->batches.data, load->batches.size};
 	char target[96];
 
+	if (batches.size == 0) {
+		return fp_spool_settle(relay->spool, FP_LOAD_GIVEN_UP, error);
+	}
 	snprintf(target, sizeof(target), "/api/ingest?delivery=%016" PRIx64 "-%" PRIu64,
 	         load->origin, load->sequence);
 	if (post(relay, target, batches, error)) {
@@ -130,7 +133,7 @@ static bool obey_answer(struct fp_relay *relay, struct fp_error *error)
 	}
 	struct fp_bytes bytes = {answer->data + magic_size, answer->size - magic_size};
 	bool read = fp_check(error, fp_directives_read(&directives, bytes),
-	                     "cannot read the collector's rules");
+	                     "cannot read the collector's directives");
 	if (read) {
 		fp_listener_apply(relay->listener, &directives);
 	}

@@ -9,10 +9,15 @@
 #include "server/ingest/stats/delivery_stats.h"
 #include "server/store/write/journal.h"
 
+#define FP_SPOOL_APPLICATION_ID 0x46505350 /* "FPSP" */
+
 struct fp_spool;
 
 struct fp_spool *fp_spool_create(const char *path, uint64_t max_bytes, struct fp_error *error);
 void fp_spool_destroy(struct fp_spool *spool);
+
+/* For a relay that is stopping: what it has taken from workers may go past the limit. */
+void fp_spool_lift_limit(struct fp_spool *spool);
 
 /* An fp_sink_fn. The delivery's one state, if it has any, is the delivery stats. */
 bool fp_spool_append(void *context, struct fp_delivery *delivery, struct fp_error *error);
@@ -30,11 +35,14 @@ bool fp_spool_is_empty(struct fp_spool *spool, uint64_t *version);
 /* The oldest batches, under a name that stays theirs, across restarts too, until it is settled. */
 struct fp_load {
 	uint64_t origin, sequence;
-	struct fp_buffer batches; /* empty if the spool is */
+	struct fp_buffer batches; /* empty if the spool is, or if all of them were damaged */
 	bool divisible;
 };
 
-/* A new load is at most `max_bytes`, unless its first piece alone is more. */
+/*
+ * A new load is at most `max_bytes`, unless its first piece alone is more. Damaged batches are
+ * left out, and their requests are counted as given up.
+ */
 bool fp_spool_load(struct fp_spool *spool, size_t max_bytes, struct fp_load *load,
                    struct fp_error *error);
 

@@ -145,7 +145,24 @@ static void settle(struct fp_delivery_stats *stats, struct fp_agent_stats *agent
 	free(agent_stats);
 }
 
-/* One that may come back, or be replayed, keeps its account for as long as there is room. */
+void fp_delivery_stats_lose(struct fp_delivery_stats *stats, uint64_t requests)
+{
+	/* This may wrap around. It is only ever shown in a sum with the agents' own counts. */
+	stats->settled.received -= requests;
+	stats->settled.lost[FP_LOSS_IN_TRANSIT] += requests;
+}
+
+void fp_delivery_stats_retire(struct fp_delivery_stats *stats)
+{
+	for (size_t i = 0; i < stats->agent_list.count; i++) {
+		settle(stats, stats->agent_list.items[i]);
+	}
+	stats->agent_list.count = 0;
+	stats->settled_lost_agents = 0;
+	fp_index_finish(&stats->index);
+}
+
+/* An agent that may come back, or be replayed, stays listed for as long as there is room. */
 static bool is_over(const struct fp_agent_stats *agent_stats, int64_t now_unix_us, size_t *finished,
                     bool crowded)
 {
@@ -162,7 +179,7 @@ static bool is_over(const struct fp_agent_stats *agent_stats, int64_t now_unix_u
 	       (!agent_stats->udp && ++*finished > KEEP_FINISHED);
 }
 
-/* The order in which accounts are worth keeping. */
+/* The order in which agents are worth keeping. */
 static int compare_worth(const void *left, const void *right)
 {
 	const struct fp_agent_stats *a = *(struct fp_agent_stats *const *)left;

@@ -10,7 +10,7 @@
 #include "proto/array.h"
 #include "proto/batch.h"
 
-/* The numbers of these enums are stored: add at the end only, with a new BOOKS_VERSION. */
+/* The numbers of these enums are stored: add at the end only, with a new STATS_VERSION. */
 
 /* Why a request that an agent finished is not in the store. It starts as fp_drop_cause does. */
 enum fp_loss {
@@ -73,8 +73,8 @@ struct fp_delivery_stats {
 	bool relay;
 	int64_t written_unix_us;
 
-	struct fp_delivery_counts
-		settled; /* of uploads, and of the agents that no longer have an account */
+	/* Of uploads, and of the agents that are no longer listed. */
+	struct fp_delivery_counts settled;
 	uint64_t settled_lost_agents;
 	uint64_t uploaded;
 	uint64_t rejected[FP_REJECTION_COUNT];
@@ -94,7 +94,7 @@ struct fp_agent_stats *fp_delivery_stats_find(const struct fp_delivery_stats *st
 
 bool fp_delivery_stats_have_room(const struct fp_delivery_stats *stats, struct fp_bytes labels);
 
-/* A new account for this agent. NULL if there is no room or no memory. */
+/* New stats for this agent. NULL if there is no room or no memory. */
 struct fp_agent_stats *fp_delivery_stats_open(struct fp_delivery_stats *stats, uint64_t id,
                                               struct fp_bytes labels);
 
@@ -106,6 +106,12 @@ uint32_t fp_agent_stats_labels(const struct fp_agent_stats *agent_stats,
                                struct fp_label labels[FP_MAX_LABELS]);
 
 void fp_delivery_counts_add(struct fp_delivery_counts *sum, const struct fp_delivery_counts *part);
+
+/* Moves requests that were counted as received to those lost in transit. */
+void fp_delivery_stats_lose(struct fp_delivery_stats *stats, uint64_t requests);
+
+/* Leaves only the totals, with no stats for single agents. */
+void fp_delivery_stats_retire(struct fp_delivery_stats *stats);
 
 /* Finds UDP agents that fell silent, and settles those long gone. True if anything changed. */
 bool fp_delivery_stats_sweep(struct fp_delivery_stats *stats, int64_t now_unix_us);

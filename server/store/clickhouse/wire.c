@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "server/store/clickhouse/clickhouse.h"
+#include "server/store/damage.h"
 
 #define QUERY_TIMEOUT_S 60L
 #define INSERT_BYTES (16 << 20)
@@ -163,17 +164,17 @@ static struct fp_reader start_row(const struct fp_answer *answer)
 	                          .left = answer->bytes.size - answer->at};
 }
 
-static bool end_row(struct fp_answer *answer, const struct fp_reader *reader, bool sound)
+static bool end_row(struct fp_answer *answer, const struct fp_reader *reader)
 {
 	answer->at = answer->bytes.size - reader->left;
-	answer->failed = (reader->failed || !sound) &&
+	answer->failed = reader->failed &&
 	                 !fp_fail(answer->error,
 	                          "cannot read ClickHouse's answer: it is cut off or corrupt");
 	return !answer->failed;
 }
 
-bool fp_answer_read(struct fp_answer *answer, const struct fp_table *table, uint32_t count,
-                    void *row)
+static bool read_row(struct fp_answer *answer, const struct fp_table *table, uint32_t count,
+                     void *row)
 {
 	if (answer->failed || answer->at == answer->bytes.size) {
 		return false;
@@ -198,7 +199,19 @@ bool fp_answer_read(struct fp_answer *answer, const struct fp_table *table, uint
 		}
 		fp_field_set(column, row, reader.failed ? (struct fp_field){0} : field);
 	}
-	return end_row(answer, &reader, fp_row_is_sound(table, row));
+	return end_row(answer, &reader);
+}
+
+bool fp_answer_read(struct fp_answer *answer, const struct fp_table *table, uint32_t count,
+                    void *row)
+{
+	while (read_row(answer, table, count, row)) {
+		if (fp_row_is_sound(table, row)) {
+			return true;
+		}
+		fp_damage_report_row(table, row);
+	}
+	return false;
 }
 
 bool fp_answer_numbers(struct fp_answer *answer, int64_t *numbers, size_t count)
@@ -210,7 +223,7 @@ bool fp_answer_numbers(struct fp_answer *answer, int64_t *numbers, size_t count)
 	for (size_t i = 0; i < count; i++) {
 		numbers[i] = (int64_t)fp_read_u64(&reader);
 	}
-	return end_row(answer, &reader, true);
+	return end_row(answer, &reader);
 }
 
 static void send_rows(struct fp_insert *insert)

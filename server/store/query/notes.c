@@ -22,6 +22,10 @@ void fp_notes_write(const struct fp_notes *notes, struct fp_buffer *out)
 		                "There are too many to use, so it covers only those since %s.\n",
 		                fp_format_time(notes->from_unix_us).text);
 	}
+	if (notes->damaged) {
+		fp_write_text(out, "Damaged data from this period was set aside, so some requests "
+		                   "may be missing.\n");
+	}
 	if (notes->has_other) {
 		fp_write_text(
 			out,

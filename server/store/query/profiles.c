@@ -2,6 +2,7 @@
 #include <string.h>
 #include <xxhash.h>
 
+#include "server/store/damage.h"
 #include "server/store/parallel_merge.h"
 #include "server/store/prune.h"
 #include "server/store/query/kept_scan.h"
@@ -22,7 +23,7 @@ struct part {
 struct query {
 	struct fp_query_source source;
 	struct fp_selection selection; /* of one kind */
-	bool by_route;
+	bool by_route, visited;
 	fp_part_fn *visit;
 	void *context;
 
@@ -90,7 +91,10 @@ static bool add_kept(void *context, const struct fp_kept_request *request)
 	if (first != count) {
 		return first != FP_NONE || fp_check(query->source.error, FP_NO_MEMORY, merging);
 	}
-	return add_profile(query, fp_kept_open(&query->packer, request, query->source.error));
+	enum fp_status status = fp_kept_open(&query->packer, request);
+	return status == FP_OK ? add_profile(query, &query->packer.decoder.profile)
+	                       : fp_damage_check(status, &fp_kept_request_table, request,
+	                                         query->source.error);
 }
 
 /* How many of the newest are within `max_bytes`; at least one. */
@@ -190,6 +194,8 @@ static bool collect(struct query *query)
 
 static bool hand_over(struct query *query, const char *route, struct fp_builder *builder)
 {
+	query->visited = true;
+	fp_query_source_note_damage(&query->source);
 	if (query->by_route && *route != '\0') {
 		fp_builder_label(builder, "route", route);
 	}
@@ -221,8 +227,8 @@ static bool add_merged(void *context, const struct fp_piece *pieces, size_t coun
 	if (!fp_check(query->source.error, sum->status, merging)) {
 		return false;
 	}
-	return !query->by_route || strcmp(part->route, FP_NAME_OTHER) == 0 ||
-	       hand_over(query, part->route, sum);
+	return !query->by_route || sum->profile.node_count == 0 ||
+	       strcmp(part->route, FP_NAME_OTHER) == 0 || hand_over(query, part->route, sum);
 }
 
 static bool merge_rollups(struct query *query)
@@ -271,7 +277,11 @@ bool fp_query_profiles(struct fp_store *store, const struct fp_selection *select
 	notes->kind_chosen &= !selection->has_id;
 	ok = ok && merge_rollups(&query);
 	if (ok && notes->empty && selection->has_id) {
-		ok = fp_kept_exists(store, selection->id, error);
+		fp_query_source_note_damage(&query.source);
+		ok = notes->damaged
+		             ? fp_fail_as(error, FP_FAULT_NOT_FOUND,
+		                          "that request is damaged in the store, and was set aside")
+		             : fp_kept_exists(store, selection->id, error);
 	}
 	fp_query_source_finish(&query.source);
 
@@ -281,6 +291,7 @@ bool fp_query_profiles(struct fp_store *store, const struct fp_selection *select
 		            hand_over(&query, parts[i].route, &parts[i].builder));
 		fp_builder_finish(&parts[i].builder);
 	}
+	notes->empty |= notes->damaged && !query.visited;
 	fp_rows_finish(&query.rollups);
 	fp_array_finish(&query.parts);
 	fp_index_finish(&query.part_index);

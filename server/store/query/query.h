@@ -19,6 +19,7 @@ struct fp_notes {
 	bool from_kept;    /* only kept requests were used: on a busy site, a biased few */
 	bool cut;          /* and only the newest of those */
 	bool has_other;    /* some labels were past their cap, and may belong here */
+	bool damaged;      /* damaged rows were set aside, so requests may be missing */
 	int64_t from_unix_us, to_unix_us; /* the range really covered: rollups have whole minutes */
 };
 

@@ -1,4 +1,5 @@
 #include "server/store/query/source.h"
+#include "server/store/damage.h"
 
 #include <math.h>
 #include <string.h>
@@ -126,6 +127,7 @@ bool fp_query_source_init(struct fp_query_source *source, const char *key)
 	bool rollups_can = rollups_can_answer(source, key);
 
 	*source->notes = (struct fp_notes){.empty = true};
+	source->damage_encounters = fp_damage_encounters();
 	source->read_from = rollups_can ? FP_READ_FROM_ROLLUPS : FP_READ_FROM_KEPT;
 	fp_selection_range(source->selection, &source->from_unix_us, &source->to_unix_us);
 	source->begun = source->store->ops->begin(source->store, source->error);
@@ -144,8 +146,16 @@ bool fp_query_source_init(struct fp_query_source *source, const char *key)
 	return fp_query_source_plan(source, FP_TIER_DAY);
 }
 
+void fp_query_source_note_damage(struct fp_query_source *source)
+{
+	source->notes->damaged = fp_damage_encounters() != source->damage_encounters ||
+	                         (source->read_from != FP_READ_FROM_KEPT &&
+	                          fp_damage_overlaps(source->from_unix_us, source->to_unix_us));
+}
+
 void fp_query_source_finish(struct fp_query_source *source)
 {
+	fp_query_source_note_damage(source);
 	if (source->begun) {
 		source->store->ops->end(source->store);
 	}
@@ -194,7 +204,7 @@ bool fp_query_source_rollups(struct fp_query_source *source, fp_rollup_fn *visit
 	size_t count = source->plan.count;
 
 	return count == 0 ||
-	       source->store->ops->rollups(
+	       fp_damage_scan_rollups(
 		       source->store, source->plan.items, count, source->scope,
 		       fp_selection_exact(source->selection, scope_keys[source->scope]),
 		       filter_rollup, &filter, source->error);

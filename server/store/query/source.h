@@ -24,6 +24,7 @@ struct fp_query_source {
 	struct fp_catalog catalog;
 	struct fp_windows plan;
 	struct fp_unpacker unpacker;
+	uint64_t damage_encounters; /* of this thread, before the query */
 	bool begun;
 };
 
@@ -37,6 +38,9 @@ bool fp_query_source_plan(struct fp_query_source *source, enum fp_tier top);
 /* What matches the selection; nothing if that is not this source's way. */
 bool fp_query_source_rollups(struct fp_query_source *source, fp_rollup_fn *visit, void *context);
 bool fp_query_source_journal(struct fp_query_source *source, fp_head_fn *visit, void *context);
+
+/* Notes whether damage may have left requests out so far. Finishing does so too. */
+void fp_query_source_note_damage(struct fp_query_source *source);
 
 /* Notes that only the newest kept requests, back to this one, were used. */
 void fp_query_source_cut(struct fp_query_source *source, const struct fp_kept_request *oldest);

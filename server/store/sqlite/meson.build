@@ -4,5 +4,6 @@ server_sources += files(
   'read.c',
   'sqlite.c',
   'statement.c',
+  'verify.c',
   'write.c',
 )

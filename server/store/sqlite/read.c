@@ -8,6 +8,15 @@
 
 static const struct fp_dialect dialect = {"x'", "'", "CAST(x'", "' AS TEXT)", "instr"};
 
+/* The whole of time also takes in rows whose times are damaged, so that they are reported. */
+static void bind_range(struct fp_sqlite_statement *select, int64_t from_unix_us, int64_t to_unix_us)
+{
+	bool whole = from_unix_us == 0 && to_unix_us >= FP_END_OF_TIME_US;
+
+	fp_sqlite_statement_bind(select, 1, whole ? INT64_MIN : from_unix_us);
+	fp_sqlite_statement_bind(select, 2, whole ? INT64_MAX : to_unix_us);
+}
+
 static struct fp_bytes bytes_of(const char *text)
 {
 	return (struct fp_bytes){(const uint8_t *)text, strlen(text)};
@@ -29,15 +38,14 @@ bool fp_sqlite_entries(struct fp_store *store, int64_t from_unix_us, int64_t to_
 	}
 	struct fp_sqlite_statement select = fp_sqlite_statement_prepare(
 		store, error,
-		"SELECT %s, batches FROM journal_batches CROSS JOIN journal USING (slot) "
-		"WHERE journal_batches.slot IN "
-		"(SELECT slot FROM journal %s last_us >= ?1 AND first_us < ?2) "
-		"ORDER BY journal_batches.slot",
+		"SELECT %s, batches, checksum FROM journal LEFT JOIN journal_batches USING (slot) "
+		"WHERE journal.slot IN (SELECT slot FROM journal %s last_us >= ?1 AND first_us < "
+		"?2) "
+		"ORDER BY journal.slot",
 		HEADS(fp_journal_entry_table),
 		complete != NULL ? "WHERE"
 				 : "INDEXED BY journal_to_aggregate WHERE aggregated = 0 AND");
-	fp_sqlite_statement_bind(&select, 1, from_unix_us);
-	fp_sqlite_statement_bind(&select, 2, to_unix_us);
+	bind_range(&select, from_unix_us, to_unix_us);
 	for (struct fp_journal_entry entry;
 	     fp_sqlite_statement_read(&select, &fp_journal_entry_table, &entry);) {
 		select.failed = !visit(context, &entry);
@@ -51,7 +59,7 @@ bool fp_sqlite_watermarks(struct fp_store *store, struct fp_watermarks *watermar
 	struct fp_watermark *wanted = watermarks->items;
 	size_t count = watermarks->count;
 	struct fp_sqlite_statement select = fp_sqlite_statement_prepare(
-		store, error, "SELECT origin, sequence FROM watermarks %s",
+		store, error, "SELECT origin, sequence, checksum FROM watermarks %s",
 		count > 0 ? "WHERE origin = ?1" : "");
 	struct fp_watermark watermark;
 
@@ -72,10 +80,10 @@ bool fp_sqlite_windows(struct fp_store *store, int64_t from_unix_us, int64_t to_
                        struct fp_windows *windows, struct fp_error *error)
 {
 	struct fp_sqlite_statement select = fp_sqlite_statement_prepare(
-		store, error, "SELECT %s FROM windows WHERE start_us >= ?1 AND start_us < ?2",
+		store, error,
+		"SELECT %s, checksum FROM windows WHERE start_us >= ?1 AND start_us < ?2",
 		HEADS(fp_window_table));
-	fp_sqlite_statement_bind(&select, 1, from_unix_us);
-	fp_sqlite_statement_bind(&select, 2, to_unix_us);
+	bind_range(&select, from_unix_us, to_unix_us);
 	for (struct fp_window window;
 	     fp_sqlite_statement_read(&select, &fp_window_table, &window);) {
 		fp_array_add(windows, window);
@@ -88,7 +96,8 @@ bool fp_sqlite_rollups(struct fp_store *store, const struct fp_window *windows, 
                        struct fp_error *error)
 {
 	struct fp_sqlite_statement select = fp_sqlite_statement_prepare(
-		store, error, "SELECT %s FROM rollups WHERE window_id = ?1 AND scope = %d %s",
+		store, error,
+		"SELECT %s, checksum FROM rollups WHERE window_id = ?1 AND scope = %d %s",
 		HEADS(fp_rollup_table), (int)scope,
 		name != NULL ? "AND name IN (CAST(?2 AS TEXT), '" FP_NAME_OTHER "')" : "");
 	if (name != NULL) {
@@ -108,7 +117,7 @@ bool fp_sqlite_trees(struct fp_store *store, const struct fp_rollup *rollups, si
                      fp_rollup_fn *visit, void *context, struct fp_error *error)
 {
 	struct fp_sqlite_statement select = fp_sqlite_statement_prepare(
-		store, error, "SELECT id, tree FROM trees WHERE id = ?1");
+		store, error, "SELECT id, tree, NULL FROM trees WHERE id = ?1");
 	for (size_t i = 0; i < count; i++) {
 		fp_sqlite_statement_bind(&select, 1, (int64_t)rollups[i].id);
 		for (struct fp_rollup rollup;
@@ -162,7 +171,7 @@ static bool scan_by_hour(struct fp_store *store, struct fp_kept_request_scan *sc
 	const char *column = fp_sort_columns[scan->sort];
 	struct fp_sqlite_statement select = fp_sqlite_statement_prepare(
 		store, error,
-		"SELECT %s FROM requests INDEXED BY by_%s "
+		"SELECT %s, checksum FROM requests INDEXED BY by_%s "
 		"WHERE unix_us / 3600000000 = ?1 AND %s >= ?2 AND %s ORDER BY %s DESC",
 		HEADS(fp_kept_request_table), column, column, where, column);
 	int64_t from = 0;
@@ -200,7 +209,8 @@ bool fp_sqlite_requests(struct fp_store *store, struct fp_kept_request_scan *sca
 	} else if (ok) {
 		struct fp_sqlite_statement select = fp_sqlite_statement_prepare(
 			store, error,
-			"SELECT %s FROM requests INDEXED BY %s WHERE %s ORDER BY unix_us DESC",
+			"SELECT %s, checksum FROM requests INDEXED BY %s WHERE %s ORDER BY unix_us "
+			"DESC",
 			HEADS(fp_kept_request_table), index != NULL ? index : "by_time", where);
 		visit_requests(&select, scan, scan->sort == FP_SORT_TIME, visit, context);
 		ok = fp_sqlite_statement_finish(&select);
@@ -214,8 +224,8 @@ bool fp_sqlite_bodies(struct fp_store *store, const struct fp_kept_request *requ
 {
 	struct fp_sqlite_statement select = fp_sqlite_statement_prepare(
 		store, error,
-		"SELECT %s, body, (SELECT shape FROM shapes WHERE shapes.id = shape_id) "
-		"FROM requests JOIN bodies USING (slot) WHERE id = ?1 AND part = ?2",
+		"SELECT %s, body, (SELECT shape FROM shapes WHERE shapes.id = shape_id), checksum "
+		"FROM requests LEFT JOIN bodies USING (slot) WHERE id = ?1 AND part = ?2",
 		HEADS(fp_kept_request_table));
 	for (size_t i = 0; i < count; i++) {
 		fp_sqlite_statement_bind_bytes(&select, 1,
@@ -234,7 +244,7 @@ bool fp_sqlite_states(struct fp_store *store, const char *prefix, fp_state_fn *v
 {
 	struct fp_sqlite_statement select = fp_sqlite_statement_prepare(
 		store, error,
-		"SELECT name, value, expires_s FROM states "
+		"SELECT name, value, expires_s, checksum FROM states "
 		"WHERE name >= CAST(?1 AS TEXT) AND name < CAST(?1 AS TEXT) || CAST(x'ff' AS TEXT) "
 		"AND (expires_s = 0 OR expires_s > ?2) ORDER BY name");
 	fp_sqlite_statement_bind_bytes(&select, 1, bytes_of(prefix));
@@ -255,7 +265,7 @@ bool fp_sqlite_usage(struct fp_store *store, struct fp_usage *usage, struct fp_e
 		"request_bytes, (SELECT total(bytes) FROM journal) "
 		"FROM pragma_page_size, pragma_page_count, pragma_freelist_count, totals");
 
-	*usage = (struct fp_usage){.free_disk_bytes = fp_file_free_bytes(select.store->path)};
+	*usage = (struct fp_usage){.free_disk_bytes = fp_file_free_bytes(select.database.path)};
 	while (fp_sqlite_statement_step(&select)) {
 		for (size_t i = 0; i < FP_COUNT_OF(fields); i++) {
 			*fields[i] = (uint64_t)sqlite3_column_int64(select.handle, (int)i);

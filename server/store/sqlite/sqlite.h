@@ -2,8 +2,7 @@
 #ifndef FP_SERVER_STORE_SQLITE_SQLITE_H
 #define FP_SERVER_STORE_SQLITE_SQLITE_H
 
-#include <sqlite3.h>
-
+#include "server/base/database.h"
 #include "server/store/kept.h"
 #include "server/store/sql.h"
 
@@ -20,42 +19,32 @@ struct fp_sqlite {
 struct fp_store *fp_sqlite_create(const char *path, enum fp_store_mode mode,
                                   struct fp_error *error);
 
-/* Failure is sticky: do the work, then ask fp_sqlite_statement_finish(). */
-struct fp_sqlite_statement {
-	struct fp_sqlite *store;
-	struct fp_error *error;
-	sqlite3_stmt *handle;
-	bool failed;
-};
+static inline struct fp_database fp_sqlite_database(const struct fp_store *base)
+{
+	const struct fp_sqlite *store = (const struct fp_sqlite *)base;
+	return (struct fp_database){store->db, "store", store->path};
+}
 
-__attribute__((format(printf, 3, 4))) struct fp_sqlite_statement
-fp_sqlite_statement_prepare(struct fp_store *store, struct fp_error *error, const char *format,
-                            ...);
-bool fp_sqlite_statement_finish(struct fp_sqlite_statement *statement);
+/* Those of server/base/database.h, on a store. */
+#define fp_sqlite_run(store, ...) fp_database_run(fp_sqlite_database(store), __VA_ARGS__)
+#define fp_sqlite_conclude(store, ...) fp_database_conclude(fp_sqlite_database(store), __VA_ARGS__)
+#define fp_sqlite_statement_prepare(store, ...)                                                    \
+	fp_database_prepare(fp_sqlite_database(store), __VA_ARGS__)
 
-/* Parameters count from 1. Bytes are borrowed until the statement has run. */
-void fp_sqlite_statement_bind(struct fp_sqlite_statement *statement, int parameter, int64_t number);
-void fp_sqlite_statement_bind_bytes(struct fp_sqlite_statement *statement, int parameter,
-                                    struct fp_bytes bytes);
+/* Of the row's head columns. It is stored, so it must stay the same for those columns. */
+int64_t fp_sqlite_checksum(const struct fp_table *table, const void *row);
 
-/* True if there is a row. Otherwise the statement is ready to be run again. */
-bool fp_sqlite_statement_step(struct fp_sqlite_statement *statement);
+/* `values` are the table's first columns, and then the checksum. FP_CORRUPT if it is damaged. */
+enum fp_status fp_sqlite_decode_row(const struct fp_table *table, sqlite3_value **values, int count,
+                                    void *row);
 
-/* Steps, and reads as many of the table's columns as the statement gives. */
+/* Steps to the next such row that is sound. Damaged ones are reported and skipped. */
 bool fp_sqlite_statement_read(struct fp_sqlite_statement *statement, const struct fp_table *table,
                               void *row);
 
-/* Runs it with as many of the table's columns as it takes. */
+/* Runs it with as many of the table's columns as it takes, and then `:checksum` if it has that. */
 bool fp_sqlite_statement_write(struct fp_sqlite_statement *statement, const struct fp_table *table,
                                const void *row);
-
-/* Runs one statement. If `number` is not NULL, it gets the first value of the result. */
-__attribute__((format(printf, 4, 5))) bool fp_sqlite_run(struct fp_store *store, int64_t *number,
-                                                         struct fp_error *error, const char *format,
-                                                         ...);
-
-/* Commits if `ok`; otherwise, or if that fails, rolls back. */
-bool fp_sqlite_conclude(struct fp_store *store, bool ok, struct fp_error *error);
 
 bool fp_sqlite_entries(struct fp_store *store, int64_t from_unix_us, int64_t to_unix_us,
                        bool *complete, fp_journal_entry_fn *visit, void *context,

@@ -2,6 +2,7 @@
 #include <sys/stat.h>
 
 #include "server/base/file.h"
+#include "server/store/damage.h"
 #include "server/store/sqlite/sqlite.h"
 
 /* Ingest waits while requests expire, so they go a few at a time. */
@@ -10,7 +11,7 @@
 
 /* What a write leaves of the disk. Arrivals stop first, so that there is room to roll them up. */
 #define ARRIVAL_SPARES_BYTES (FP_DISK_HEADROOM_BYTES / 4 * 3)
-#define TIDYING_SPARES_BYTES (FP_DISK_HEADROOM_BYTES / 8)
+#define MAINTENANCE_SPARES_BYTES (FP_DISK_HEADROOM_BYTES / 8)
 
 /*
  * If the log held pages that the file has no room for, it could never be emptied, and then not even
@@ -45,12 +46,12 @@ static struct fp_sqlite_statement prepare_insert(struct fp_store *store,
                                                  const struct fp_table *table, const char *verb,
                                                  struct fp_error *error)
 {
-	static const char watermarks[] =
+	static const char parameters[] =
 		"?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?";
-	return fp_sqlite_statement_prepare(store, error, "%s INTO %s (%s) VALUES (%.*s)", verb,
-	                                   table->name,
-	                                   fp_sql_columns(table, table->head_count).text,
-	                                   (int)(2 * table->head_count - 1), watermarks);
+	return fp_sqlite_statement_prepare(
+		store, error, "%s INTO %s (%s, checksum) VALUES (%.*s, :checksum)", verb,
+		table->name, fp_sql_columns(table, table->head_count).text,
+		(int)(2 * table->head_count - 1), parameters);
 }
 
 static bool write_rows(struct fp_sqlite_statement statement, const struct fp_table *table,
@@ -73,10 +74,30 @@ static bool insert_rows(struct fp_store *store, const struct fp_table *table, co
 /* Runs `insert` for the large value of the row that has just been added. */
 static bool add_value(struct fp_sqlite_statement *insert, struct fp_bytes value)
 {
-	fp_sqlite_statement_bind(insert, 1, sqlite3_last_insert_rowid(insert->store->db));
+	fp_sqlite_statement_bind(insert, 1, sqlite3_last_insert_rowid(insert->database.db));
 	fp_sqlite_statement_bind_bytes(insert, 2, value);
 	fp_sqlite_statement_step(insert);
 	return !insert->failed;
+}
+
+static bool raise_watermarks(struct fp_store *store, const struct fp_journal_entry *entries,
+                             size_t count, struct fp_error *error)
+{
+	struct fp_sqlite_statement replace =
+		fp_sqlite_statement_prepare(store, error,
+	                                    "REPLACE INTO watermarks (origin, sequence, "
+	                                    "written_us, checksum) VALUES (?, ?, ?, ?)");
+
+	for (size_t i = 0; i < count; i++) {
+		struct fp_watermark watermark = {entries[i].origin, entries[i].sequence};
+		fp_sqlite_statement_bind(&replace, 1, (int64_t)watermark.origin);
+		fp_sqlite_statement_bind(&replace, 2, (int64_t)watermark.sequence);
+		fp_sqlite_statement_bind(&replace, 3, entries[i].arrived_unix_us);
+		fp_sqlite_statement_bind(&replace, 4,
+		                         fp_sqlite_checksum(&fp_watermark_table, &watermark));
+		fp_sqlite_statement_step(&replace);
+	}
+	return fp_sqlite_statement_finish(&replace);
 }
 
 static bool add_entries(struct fp_store *store, const struct fp_journal_entry *entries,
@@ -94,11 +115,7 @@ static bool add_entries(struct fp_store *store, const struct fp_journal_entry *e
 	}
 	fp_sqlite_statement_finish(&head);
 	fp_sqlite_statement_finish(&value);
-	return ok &&
-	       write_rows(fp_sqlite_statement_prepare(store, error,
-	                                              "REPLACE INTO watermarks (origin, sequence, "
-	                                              "written_us) VALUES (?, ?, ?)"),
-	                  &fp_journal_entry_table, entries, count);
+	return ok && raise_watermarks(store, entries, count, error);
 }
 
 static bool add_shape(struct fp_store *store, const struct fp_kept_request *request,
@@ -108,7 +125,8 @@ static bool add_shape(struct fp_store *store, const struct fp_kept_request *requ
 	int64_t known = request->shape.size == 0;
 	struct fp_bytes packed = {0};
 
-	if (!known &&
+	/* Where there is damage it is written again, or a damaged shape would spoil new traces. */
+	if (!known && fp_damage_count() == 0 &&
 	    !fp_sqlite_run(store, &known, error, "SELECT 1 FROM shapes WHERE id = %" PRId64, id)) {
 		return false;
 	}
@@ -118,8 +136,11 @@ static bool add_shape(struct fp_store *store, const struct fp_kept_request *requ
 	if (!fp_kept_pack(&((struct fp_sqlite *)store)->packer, request->shape, &packed, error)) {
 		return false;
 	}
-	struct fp_sqlite_statement insert = fp_sqlite_statement_prepare(
-		store, error, "INSERT INTO shapes VALUES (%" PRId64 ", ?)", id);
+	struct fp_sqlite_statement insert =
+		fp_sqlite_statement_prepare(store, error,
+	                                    "INSERT INTO shapes VALUES (%" PRId64
+	                                    ", ?1) ON CONFLICT (id) DO UPDATE SET shape = ?1",
+	                                    id);
 	fp_sqlite_statement_bind_bytes(&insert, 1, packed);
 	fp_sqlite_statement_step(&insert);
 	return fp_sqlite_statement_finish(&insert);
@@ -137,7 +158,8 @@ static bool add_requests(struct fp_store *store, const struct fp_kept_request *r
 	for (size_t i = 0; ok && i < count; i++) {
 		ok = add_shape(store, &requests[i], error) &&
 		     fp_sqlite_statement_write(&head, &fp_kept_request_table, &requests[i]) &&
-		     (sqlite3_changes(head.store->db) == 0 || add_value(&value, requests[i].body));
+		     (sqlite3_changes(head.database.db) == 0 ||
+		      add_value(&value, requests[i].body));
 	}
 	fp_sqlite_statement_finish(&head);
 	fp_sqlite_statement_finish(&value);
@@ -161,18 +183,19 @@ bool fp_sqlite_change(struct fp_store *store, const struct fp_change *change,
                       struct fp_error *error)
 {
 	static const char drop[] = "DELETE FROM windows WHERE id = ?1 AND start_us = ?3";
-	static const char aggregator[] = "UPDATE journal SET aggregated = 1 WHERE origin = ?1 AND "
-					 "sequence <= ?2 AND aggregated = 0";
-	bool ok = begin_write(store, TIDYING_SPARES_BYTES, error) &&
+	static const char aggregate[] = "UPDATE journal SET aggregated = 1 WHERE origin = ?1 AND "
+					"sequence <= ?2 AND aggregated = 0";
+	bool ok = begin_write(store, MAINTENANCE_SPARES_BYTES, error) &&
 	          write_rows(fp_sqlite_statement_prepare(store, error, drop), &fp_window_table,
 	                     change->dropped, change->dropped_count) &&
 	          insert_rows(store, &fp_window_table, "INSERT", change->added, change->added_count,
 	                      error) &&
 	          insert_rows(store, &fp_rollup_table, "INSERT", change->rollups,
 	                      change->rollup_count, error) &&
-	          insert_rows(store, &fp_tree_table, "INSERT", change->rollups,
-	                      change->rollup_count, error) &&
-	          write_rows(fp_sqlite_statement_prepare(store, error, aggregator),
+	          write_rows(fp_sqlite_statement_prepare(store, error,
+	                                                 "INSERT INTO trees VALUES (?, ?)"),
+	                     &fp_tree_table, change->rollups, change->rollup_count) &&
+	          write_rows(fp_sqlite_statement_prepare(store, error, aggregate),
 	                     &fp_watermark_table, change->aggregated, change->aggregated_count);
 	return end_write(store, ok, error);
 }
@@ -221,7 +244,7 @@ static bool shrink_file(struct fp_store *store, uint64_t file_bytes, struct fp_e
 bool fp_sqlite_expire(struct fp_store *store, const struct fp_expiry *expiry,
                       struct fp_error *error)
 {
-	bool ok = begin_write(store, TIDYING_SPARES_BYTES, error) &&
+	bool ok = begin_write(store, MAINTENANCE_SPARES_BYTES, error) &&
 	          expire_requests(store, expiry, error) &&
 	          fp_sqlite_run(
 			  store, NULL, error,

@@ -3,6 +3,7 @@
 #include <string.h>
 #include <xxhash.h>
 
+#include "server/store/damage.h"
 #include "server/store/parallel_merge.h"
 #include "server/store/write/cardinality_limiter.h"
 
@@ -56,11 +57,11 @@ static bool apply_cap(struct fp_rollup *rollups, size_t count, uint32_t cap, str
 			fp_array_add(&names, name);
 		}
 		names.failed |= at == FP_NONE;
-		if (!names.failed) {
+		if (at < names.count) {
 			names.items[at].parts += fp_summary_peek(rollups[i].summary).parts;
 		}
 	}
-	if (!names.failed && index.count > cap) {
+	if (!names.failed && names.count > cap) {
 		fp_array_sort(&names, busiest_first);
 		fp_index_finish(&index);
 		for (uint32_t i = 0; i < cap; i++) {
@@ -98,8 +99,8 @@ static bool compact_scope(struct combination *combination, struct fp_store *stor
 {
 	struct fp_error *error = combination->error;
 	struct fp_pieces pieces = {0};
-	bool ok = store->ops->rollups(store, sources->items, sources->count, scope, NULL,
-	                              hold_rollup, combination, error);
+	bool ok = fp_damage_scan_rollups(store, sources->items, sources->count, scope, NULL,
+	                                 hold_rollup, combination, error);
 	struct fp_rollup *rollups = fp_rows_rollups(&combination->rollups);
 
 	ok = ok && (scope != FP_SCOPE_ALL ||

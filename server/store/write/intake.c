@@ -8,6 +8,7 @@
 #include "server/base/units.h"
 #include "server/store/query/kept_scan.h"
 
+#define MOST_DAMAGED_BATCHES 16 /* in one delivery; the rest of it is then not read */
 #define SAFE_US (7 * FP_DAY_US)
 /* Records of this size fit in a batch even if they don't compress. */
 #define FITTING_BYTES (FP_MAX_BATCH_BYTES / 2)
@@ -286,12 +287,18 @@ bool fp_intake_add(struct fp_intake *intake, struct fp_delivery *delivery, int64
 	delivery->requests = delivery->rejected = 0;
 	fp_write(&intake->states, delivery->states,
 	         delivery->state_count * sizeof(struct fp_state));
-	for (struct fp_bytes input = delivery->batches; ok && input.size > 0;) {
-		struct fp_batch batch;
-		enum fp_status status = fp_batch_next(&input, &batch);
+	int damaged = 0;
+	for (struct fp_bytes input = delivery->batches;
+	     ok && input.size > 0 && damaged < MOST_DAMAGED_BATCHES;) {
+		struct fp_batch batch = {0};
+		enum fp_status status = fp_batch_next_or_skip(&input, &batch);
 		if (status != FP_OK) {
-			ok = reject(&job, status, 1);
-			break;
+			/* Its header is the best count there is, unless that is plainly wrong. */
+			uint64_t stated = batch.sender.requests;
+			ok = reject(&job, status,
+			            stated > 0 && stated <= batch.sender.finished ? stated : 1);
+			damaged++;
+			continue;
 		}
 		job.importing = batch.sender.id == 0;
 		/* An import is read again for its ids, and in case it has expired since. */

@@ -69,6 +69,10 @@ static enum fp_status encode_pruned(struct fp_pending_change *pending,
 static enum fp_status encode_tree(struct fp_pending_change *pending, const struct fp_profile *tree,
                                   double share)
 {
+	if (tree->node_count == 0) { /* its sources were damaged, and only its summary is left */
+		fp_buffer_clear(&pending->tree);
+		return FP_OK;
+	}
 	uint32_t nodes =
 		(uint32_t)FP_MAX(LEAST_NODES, FP_MIN(share * WINDOW_NODES, FP_MAX_ROLLUP_NODES));
 	enum fp_status status = encode_pruned(

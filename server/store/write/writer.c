@@ -2,10 +2,13 @@
 
 #include <stdlib.h>
 
+#include "server/store/damage.h"
 #include "server/store/write/rollup.h"
 
 /* How often the leader of a shared store aggregates its journal. */
 #define CATCH_UP_US (5 * FP_SECOND_US)
+/* How often a collector learns of the damage that others have found. */
+#define DAMAGE_LOAD_US (10 * FP_SECOND_US)
 #define GROUP_MEMORY_BYTES (32 << 20)
 
 bool fp_writer_init(struct fp_writer *writer, const struct fp_journal_config *config,
@@ -25,11 +28,14 @@ bool fp_writer_init(struct fp_writer *writer, const struct fp_journal_config *co
 	}
 	writer->behind = !writer->store->shared;
 	writer->intake.aggregator = writer->store->shared ? NULL : &writer->aggregator;
-	return true;
+	return fp_damage_load(writer->reader, error);
 }
 
 void fp_writer_finish(struct fp_writer *writer)
 {
+	if (writer->store != NULL) {
+		fp_damage_save(writer->store, &(struct fp_error){0});
+	}
 	fp_intake_finish(&writer->intake);
 	fp_aggregator_finish(&writer->aggregator);
 	fp_store_destroy(writer->intake.store);
@@ -267,8 +273,15 @@ bool fp_writer_maintain(struct fp_writer *writer, int64_t now_unix_us, bool *bus
 
 	*busy = false;
 	pthread_mutex_lock(&writer->store_lock);
+	/* On a full disk the list waits, since expiring is what makes room. */
+	fp_damage_save(writer->store, error);
 	bool ok = writer->store->ops->lead(writer->store, &leading, error);
 	pthread_mutex_unlock(&writer->store_lock);
+	if (ok && writer->store->shared &&
+	    llabs(now_unix_us - writer->damage_loaded_unix_us) >= DAMAGE_LOAD_US) {
+		writer->damage_loaded_unix_us = now_unix_us;
+		ok = fp_damage_load(writer->reader, error);
+	}
 	if (!ok || !leading) {
 		return ok;
 	}

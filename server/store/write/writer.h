@@ -15,18 +15,15 @@ struct fp_writer {
 	struct fp_store *store;
 	pthread_mutex_t store_lock;
 
-	/* For committing. With a store of its own, a collector aggregates each request as it checks
-	 * it.
-	 */
+	/* For committing. With a store of its own, a collector aggregates requests on arrival. */
 	struct fp_intake intake;
 	struct fp_aggregator aggregator;
-	bool behind; /* the journal may have journal entries that neither a window nor `aggregator`
-	                counts */
+	bool behind; /* some journal entries may be in neither a window nor `aggregator` */
 
 	/* For maintenance. */
 	struct fp_store *reader;
 	struct fp_retention retention;
-	int64_t caught_up_unix_us;
+	int64_t caught_up_unix_us, damage_loaded_unix_us;
 };
 
 /* The writer must not move. */
