@@ -11,28 +11,38 @@
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <sys/types.h>
 #include <time.h>
-
-/*
- * With a short period, two alarms take turns. The one being set is then never the kernel's next
- * timer, so the hardware is left alone: on a virtual machine that saves a third of a firing's cost.
- */
-#define FP_TICKER_ALARMS 2
 
 struct fp_ticker {
 	atomic_bool due; /* it has fired since the last take */
+	atomic_bool fired_late;
 	atomic_bool running;
 	atomic_bool asleep; /* the helper has stopped firing */
 	_Atomic uint64_t period_ns;
-	_Atomic uint64_t noted_ns,
-		noted_cpu_ns;       /* just after a firing that went unanswered, or 0 */
-	_Atomic uint64_t booked_ns; /* the last tick that an alarm was set for */
+	/* Noted just after a firing that went unanswered. */
+	_Atomic uint64_t noted_ns; /* 0 if nothing is */
+	_Atomic uint64_t noted_cpu_ns;
+	_Atomic char noted_state; /* the thread's letter in /proc, or 0 if it was not read */
+	atomic_bool is_contended; /* the thread has lately had to wait for a core */
+	pid_t thread;
 	uint64_t seed;
 	clockid_t cpu_clock;
-	uint64_t counted;      /* the sampled thread's */
-	uint64_t stopped_ns;   /* the same */
-	uint32_t haste;        /* the same: it rises with each start that comes soon after a stop */
-	uint32_t idle_firings; /* the helper's */
+
+	/* The sampled thread's. */
+	uint64_t counted;
+	uint64_t stopped_ns;
+	uint32_t haste;      /* it rises with each start that comes soon after a stop */
+	uint32_t calm_takes; /* since it was last seen waiting for a core */
+	uint64_t cpu_ns;     /* under contention: its CPU clock at the last start or take */
+	double recent_cpu_ns, recent_runnable_ns; /* the same: decaying sums */
+	double owed_cpu_ns;    /* the same: used, and not yet given to a sample */
+	uint64_t held;         /* the same: ticks that wait for the next runnable sample */
+	uint8_t blocking[256]; /* the same: a score for each hash of a built-in */
+
+	/* The helper's. */
+	uint32_t idle_firings;
+	uint32_t notes;
 };
 
 /* On the thread to be sampled, as are all but the last two. */
@@ -42,24 +52,27 @@ void fp_ticker_start(struct fp_ticker *ticker, uint64_t period_ns, uint64_t now_
 void fp_ticker_stop(struct fp_ticker *ticker);
 
 /*
- * After a start or a take, since the helper falls asleep when its fires go unanswered. Returns how
- * many alarms must be set, and for when; 0 if it still is firing.
+ * After a start or a take, since the helper falls asleep when its firings go unanswered. Returns
+ * the time to set the alarm for, or 0 if it is still firing.
  */
-size_t fp_ticker_wake(struct fp_ticker *ticker, uint64_t now_ns,
-                      uint64_t fire_ns[FP_TICKER_ALARMS]);
+uint64_t fp_ticker_wake(struct fp_ticker *ticker, uint64_t now_ns);
 
 /*
- * After a stop: whether the helper should be told not to fire. Waking it again costs two fires'
- * worth, since the first timer interrupts the core that set it. So while starts have been following
- * stops within a period, it is left to fire once or twice and fall asleep.
+ * After a stop: whether the helper should be told not to fire. Waking it again costs as much as two
+ * firings, since the first timer interrupts the core that set it. So while starts have been
+ * following stops within a period, it is left to fire once or twice and fall asleep.
  */
 bool fp_ticker_put_to_sleep(struct fp_ticker *ticker, uint64_t now_ns);
 
-/* The ticks since the last take, and the share of their time, 0 to 1, that was on the CPU. */
-uint64_t fp_ticker_take(struct fp_ticker *ticker, uint64_t now_ns, double *cpu_share);
+/*
+ * The ticks since the last take, and the share of their time, 0 to 1, that was on the CPU.
+ * `builtin` stands for the C function that the thread is in, or is 0 in PHP code.
+ */
+uint64_t fp_ticker_take(struct fp_ticker *ticker, uint64_t now_ns, uintptr_t builtin,
+                        double *cpu_share);
 
-/* On the helper. Returns when this alarm fires next, or 0 to sleep. */
-uint64_t fp_ticker_fire(struct fp_ticker *ticker, uint64_t now_ns);
+/* On the helper. Returns when to fire next, or 0 to sleep. */
+uint64_t fp_ticker_fire(struct fp_ticker *ticker, uint64_t due_ns, uint64_t now_ns);
 
 /* On the helper, a moment after a firing. By then most are answered, and need no CPU clock. */
 void fp_ticker_note_delay(struct fp_ticker *ticker);

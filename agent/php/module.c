@@ -105,6 +105,9 @@ static PHP_MINIT_FUNCTION(profiler)
 	if (pthread_atfork(NULL, NULL, notice_fork) != 0) {
 		return FAILURE;
 	}
+	if (strcmp(sapi_module.name, "fpm-fcgi") == 0) {
+		fp_shipper_prepare_for_chroot();
+	}
 	fp_engine_register();
 	fp_spans_register();
 	fp_allocations_register();

@@ -64,6 +64,17 @@ static bool start_shipper(const struct fp_worker *worker)
 	});
 }
 
+static void warn_if_cut_off(const char *collector)
+{
+	static atomic_flag has_checked = ATOMIC_FLAG_INIT;
+
+	if (!atomic_flag_test_and_set(&has_checked) && fp_shipper_is_cut_off_by_chroot(collector)) {
+		php_log_err("profiler: nothing is sent, as this pool is chrooted and the socket in "
+		            "profiler.collector is not inside its root; mount the socket's folder "
+		            "there, or use a udp:// address");
+	}
+}
+
 /* The virtual hosts of one server may name different collectors. None may get another's data. */
 static bool reaches_collector(const struct fp_worker *worker)
 {
@@ -72,6 +83,7 @@ static bool reaches_collector(const struct fp_worker *worker)
 	if (*worker->settings.collector == '\0' || !start_shipper(worker)) {
 		return false;
 	}
+	warn_if_cut_off(worker->settings.collector);
 	bool is_same = fp_shipper_sends_to(worker->settings.collector);
 	if (!is_same && !atomic_flag_test_and_set(&has_warned)) {
 		php_log_err(
@@ -170,7 +182,6 @@ static void forget_parent(struct fp_worker *worker)
 {
 	worker->forked = false;
 	worker->random = 0;
-	memset(worker->alarms, 0, sizeof(worker->alarms));
 	worker->sampling = false;
 	fp_ticker_stop(&worker->ticker);
 }

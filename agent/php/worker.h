@@ -84,7 +84,7 @@ struct fp_worker {
 	uint64_t traced_ns;    /* when a trace last ended; 0 once its pages are given back */
 	size_t hidden_peak_bytes;
 	size_t reset_peak_bytes;
-	struct fp_alarm alarms[FP_TICKER_ALARMS];
+	struct fp_alarm alarm;
 	zend_atomic_bool *vm_interrupt; /* for the helper thread, which can't use EG() */
 
 	struct fp_counts counts;

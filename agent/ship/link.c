@@ -1,7 +1,6 @@
 #include "agent/ship/link.h"
 
 #include <errno.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/un.h>
 #include <time.h>
@@ -27,10 +26,9 @@ struct entry {
 	size_t size;
 };
 
-bool fp_link_init(struct fp_link *link, uv_loop_t *loop, const char *collector, const char *secret,
-                  void (*on_event)(void))
+bool fp_link_init(struct fp_link *link, const char *collector, const char *secret)
 {
-	*link = (struct fp_link){.loop = loop, .on_event = on_event, .fd = -1};
+	*link = (struct fp_link){.fd = -1};
 	if (fp_address_init(&link->address, collector) != NULL) {
 		return false;
 	}
@@ -38,16 +36,9 @@ bool fp_link_init(struct fp_link *link, uv_loop_t *loop, const char *collector, 
 	return !link->sealed || fp_key_derive(&link->key, secret, FP_DATAGRAM_KEY_USE);
 }
 
-static void free_handle(uv_handle_t *handle)
-{
-	free(handle);
-}
-
 static void disconnect(struct fp_link *link)
 {
-	if (link->poll != NULL) {
-		uv_close((uv_handle_t *)link->poll, free_handle);
-		link->poll = NULL;
+	if (link->fd >= 0) {
 		fp_directives_cancel();
 	}
 	fp_descriptor_close(link->fd);
@@ -59,7 +50,7 @@ static void disconnect(struct fp_link *link)
 static void fail(struct fp_link *link)
 {
 	disconnect(link);
-	link->failed_ms = uv_now(link->loop);
+	link->failed_ms = fp_monotonic_ms();
 	link->backoff_ms = FP_MIN(FP_MAX(2 * link->backoff_ms, FIRST_BACKOFF_MS), IDLE_BACKOFF_MS);
 }
 
@@ -91,31 +82,29 @@ enum fp_status fp_link_queue(struct fp_link *link, struct fp_codec *codec,
 	}
 	memcpy(queue->data + start, &entry, sizeof(entry));
 	if (start == 0 && link->address.lookup == NULL) {
-		link->progress_ms = uv_now(link->loop);
+		link->progress_ms = fp_monotonic_ms();
 	}
 	return FP_OK;
 }
 
-static void on_poll(uv_poll_t *poll, int status, int events)
+struct pollfd fp_link_watched(const struct fp_link *link)
 {
-	struct fp_link *link = poll->data;
+	return (struct pollfd){.fd = link->address.udp ? -1 : link->fd,
+	                       .events = link->queue.size > 0 ? POLLIN | POLLOUT : POLLIN};
+}
 
-	if (status < 0 || ((events & UV_READABLE) && !fp_directives_receive(link->fd))) {
+void fp_link_receive(struct fp_link *link, short events)
+{
+	if ((events & ~POLLOUT) == 0) {
+		return;
+	}
+	if (!(events & POLLIN) || !fp_directives_receive(link->fd)) {
 		fail(link);
-	} else if ((events & UV_READABLE) && !link->answered) {
+	} else if (!link->answered) {
 		/* Only now is a collector known to be there. A frozen one would pin our memory. */
 		link->backoff_ms = 0;
 		link->answered = link->must_share = true;
 		link->must_greet = link->queue.size == 0;
-	}
-	link->on_event();
-}
-
-static void watch(struct fp_link *link, int events)
-{
-	if (link->poll != NULL && events != link->poll_events) {
-		link->poll_events = events;
-		uv_poll_start(link->poll, events, on_poll);
 	}
 }
 
@@ -133,18 +122,7 @@ static bool connect_now(struct fp_link *link)
 	if (link->fd < 0 || connect(link->fd, to, sizeof(struct sockaddr_un)) != 0) {
 		return false;
 	}
-	if (link->address.udp) {
-		return true;
-	}
-	uv_poll_t *poll = malloc(sizeof(*poll));
-	if (poll == NULL || uv_poll_init(link->loop, poll, link->fd) != 0) {
-		free(poll);
-		return false;
-	}
-	poll->data = link;
-	link->poll = poll;
-	link->poll_events = 0;
-	link->must_greet = link->queue.size == 0;
+	link->must_greet = !link->address.udp && link->queue.size == 0;
 	return true;
 }
 
@@ -155,8 +133,8 @@ static ssize_t send_on_stream(struct fp_link *link, struct fp_bytes rest)
 		fp_fd_passing_send(link->fd, rest, link->must_share ? fp_outbox_descriptor() : -1);
 
 	if (sent < 0 && errno != EAGAIN && link->must_share) {
-		sent = fp_fd_passing_send(link->fd, rest,
-		                          -1); /* a policy or a limit may forbid it */
+		/* A policy or a limit may forbid passing a descriptor. */
+		sent = fp_fd_passing_send(link->fd, rest, -1);
 	}
 	link->must_share = link->must_share && sent < 0;
 	return sent;
@@ -205,7 +183,7 @@ static void send_queue(struct fp_link *link)
 			}
 			break;
 		}
-		link->progress_ms = uv_now(link->loop);
+		link->progress_ms = fp_monotonic_ms();
 		link->head_sent += (size_t)sent;
 		if (link->head_sent == entry.size) {
 			link->head += sizeof(entry) + entry.size;
@@ -229,7 +207,7 @@ static uint64_t retry_ms(const struct fp_link *link)
 
 uint64_t fp_link_send(struct fp_link *link)
 {
-	uint64_t now_ms = uv_now(link->loop);
+	uint64_t now_ms = fp_monotonic_ms();
 
 	if (link->progress_ms == 0) {
 		link->progress_ms = now_ms;
@@ -250,7 +228,6 @@ uint64_t fp_link_send(struct fp_link *link)
 	if (link->fd < 0) {
 		return retry_ms(link);
 	}
-	watch(link, link->queue.size > 0 ? UV_READABLE | UV_WRITABLE : UV_READABLE);
 	return link->address.udp && link->queue.size > 0 ? link->next_burst_ms : FP_NEVER;
 }
 

@@ -5,7 +5,6 @@
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <unistd.h>
-#include <uv.h>
 
 #include "agent/ship/process.h"
 #include "proto/shared_outbox.h"
@@ -65,15 +64,18 @@ static void publish(uint64_t *field, uint64_t value)
 	__atomic_store_n(field, value, __ATOMIC_RELEASE);
 }
 
-/* Under strict accounting, touching shared memory that can't be had is a SIGBUS. */
-static bool overcommit_is_strict(void)
+bool fp_outbox_check_overcommit(void)
 {
-	int fd = fp_descriptor_adopt(open("/proc/sys/vm/overcommit_memory", O_RDONLY | O_CLOEXEC));
-	char mode = '0';
-	bool strict = read(fd, &mode, 1) == 1 && mode == '2';
+	static char mode;
 
-	fp_descriptor_close(fd);
-	return strict;
+	if (mode == '\0') {
+		int fd = open("/proc/sys/vm/overcommit_memory", O_RDONLY | O_CLOEXEC);
+		if (fd >= 0) {
+			mode = read(fd, &mode, 1) == 1 ? mode : '\0';
+			close(fd);
+		}
+	}
+	return mode != '2';
 }
 
 /* Sealed, so that no other holder can shrink it from under us. -1 if it can't safely be had. */
@@ -82,7 +84,7 @@ static int make_shared_memory(size_t size)
 	struct rlimit file_size; /* going past it is a SIGXFSZ */
 
 	if (getrlimit(RLIMIT_FSIZE, &file_size) != 0 || file_size.rlim_cur < size ||
-	    overcommit_is_strict()) {
+	    !fp_outbox_check_overcommit()) {
 		return -1;
 	}
 	int fd = fp_descriptor_adopt(
@@ -181,7 +183,7 @@ void fp_outbox_put(const struct fp_profile *profile)
 		if (urgency > outbox.filling.urgency) {
 			outbox.filling.urgency = urgency;
 			uint64_t wait_ns = outbox.fd >= 0 ? SHARED_LINGER_NS : LINGER_NS;
-			fp_alarm_set(outbox.due, uv_hrtime() + (urgent ? 0 : wait_ns));
+			fp_alarm_set(outbox.due, fp_monotonic_ns() + (urgent ? 0 : wait_ns));
 		}
 	}
 	pthread_mutex_unlock(&lock);

@@ -12,6 +12,12 @@
 /* More than this gathers only for a trace, a burst or an outage. */
 #define FP_OUTBOX_USUAL_BYTES (256U << 10)
 
+/*
+ * False under strict overcommit, where touching shared memory that can't be had is a SIGBUS. The
+ * first answer is kept.
+ */
+bool fp_outbox_check_overcommit(void);
+
 /* `due` is set for whenever the outbox should next be taken. */
 bool fp_outbox_open(size_t largest_record_bytes, bool shareable, struct fp_alarm *due);
 

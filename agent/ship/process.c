@@ -1,19 +1,20 @@
 #include "agent/ship/process.h"
-#include "proto/array.h"
 
 #include <fcntl.h>
 #include <signal.h>
-#include <sys/eventfd.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <time.h>
 #include <unistd.h>
 
-#include "proto/bytes.h"
+#include "proto/array.h"
 
 /* Too small for a huge page, which would be most of a worker's memory budget. */
 #define STACK_BYTES (1U << 20)
+#define SHORTEST_SLICE_NS 100000
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static FP_ARRAY(int) owned;
-static unsigned fork_plugs;
 
 int fp_descriptor_adopt(int fd)
 {
@@ -36,7 +37,7 @@ int fp_descriptor_adopt(int fd)
 	return fd;
 }
 
-static void disown(int fd, bool closing)
+void fp_descriptor_close(int fd)
 {
 	pthread_mutex_lock(&lock);
 	int *fds = owned.items;
@@ -45,9 +46,7 @@ static void disown(int fd, bool closing)
 		if (fds[i] == fd) {
 			fds[i] = fds[count - 1];
 			owned.count--;
-			if (closing) {
-				close(fd);
-			}
+			close(fd);
 			break;
 		}
 	}
@@ -57,45 +56,9 @@ static void disown(int fd, bool closing)
 	pthread_mutex_unlock(&lock);
 }
 
-void fp_descriptor_close(int fd)
-{
-	disown(fd, true);
-}
-
-void fp_descriptor_forget(int fd)
-{
-	disown(fd, false);
-}
-
-unsigned fp_descriptors_plug(void)
-{
-	unsigned plugs = 0;
-	int fd;
-
-	while ((fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) >= 0) {
-		if (fd > STDERR_FILENO) {
-			close(fd);
-			break;
-		}
-		plugs |= 1U << fd;
-	}
-	return plugs;
-}
-
-void fp_descriptors_unplug(unsigned plugs)
-{
-	for (int fd = 0; fd <= STDERR_FILENO; fd++) {
-		if (plugs & (1U << fd)) {
-			close(fd);
-		}
-	}
-}
-
-/* libuv's own fork handler opens a pipe in the child, before ours runs. */
 void fp_descriptors_before_fork(void)
 {
 	pthread_mutex_lock(&lock);
-	fork_plugs = fp_descriptors_plug();
 }
 
 void fp_descriptors_after_fork(bool in_child)
@@ -106,7 +69,6 @@ void fp_descriptors_after_fork(bool in_child)
 		}
 		owned.count = 0;
 	}
-	fp_descriptors_unplug(fork_plugs);
 	pthread_mutex_unlock(&lock);
 }
 
@@ -126,4 +88,32 @@ bool fp_thread_start(pthread_t *thread, void *(*run)(void *), void *argument)
 	pthread_sigmask(SIG_SETMASK, &before, NULL);
 	pthread_attr_destroy(&attributes);
 	return status == 0;
+}
+
+void fp_thread_ask_for_short_slices(void)
+{
+	/* The kernel's struct sched_attr, which only recent C libraries declare. */
+	struct {
+		uint32_t size, policy;
+		uint64_t flags;
+		int32_t nice;
+		uint32_t priority;
+		uint64_t runtime_ns, deadline_ns, period_ns;
+	} attributes = {0};
+
+	/* A seccomp filter may answer these calls by killing the process. */
+	if (prctl(PR_GET_SECCOMP) == 0 &&
+	    syscall(SYS_sched_getattr, 0, &attributes, sizeof(attributes), 0) == 0 &&
+	    attributes.policy == SCHED_OTHER) {
+		attributes.runtime_ns = SHORTEST_SLICE_NS;
+		syscall(SYS_sched_setattr, 0, &attributes, 0);
+	}
+}
+
+uint64_t fp_monotonic_ns(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return (uint64_t)now.tv_sec * 1000000000U + (uint64_t)now.tv_nsec;
 }

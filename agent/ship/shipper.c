@@ -1,8 +1,10 @@
 #include "agent/ship/shipper.h"
 
-#include <fcntl.h>
+#include <poll.h>
 #include <stdatomic.h>
 #include <string.h>
+#include <sys/stat.h>
+#include <sys/un.h>
 #include <unistd.h>
 #include <xxhash.h>
 
@@ -12,9 +14,8 @@
 #include "agent/ship/flusher.h"
 #include "agent/ship/outbox.h"
 #include "agent/ship/process.h"
-#include "proto/bytes.h"
 
-#define LOOP_DESCRIPTORS 8
+#define BLIND_WAIT_US 10000
 #define START_AGAIN_NS UINT64_C(5000000000)
 
 /* Held while starting, stopping and forking. The helper thread never takes it. */
@@ -22,10 +23,12 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static atomic_bool running;
 static bool watching_forks;
 static uint64_t next_start_ns;
+static struct stat first_root; /* its inode is 0 unless a chroot is expected */
 
 static struct helper {
-	uv_loop_t loop;
-	uv_async_t stop;
+	int timer;
+	struct fp_alarm stop;
+	bool must_stop;
 	pthread_t thread;
 	pid_t pid;
 	uint64_t collector_hash;
@@ -39,26 +42,21 @@ const char *fp_shipper_check_address(const char *collector)
 	return collector[0] == '\0' ? NULL : fp_address_init(&address, collector);
 }
 
-/*
- * A child can't close the loop, since its epoll set is shared with the parent, and libuv has no
- * call that just lets go of a loop's descriptors.
- */
-static void track_loop_descriptors(bool tracking)
+void fp_shipper_prepare_for_chroot(void)
 {
-	const int fds[] = {
-		uv_backend_fd(&helper.loop),
-		helper.loop.async_io_watcher.fd,
-		helper.loop.signal_pipefd[0],
-		helper.loop.signal_pipefd[1],
-	};
+	stat("/", &first_root);
+	fp_outbox_check_overcommit();
+}
 
-	for (size_t i = 0; i < FP_COUNT_OF(fds); i++) {
-		if (tracking) {
-			fp_descriptor_adopt(fds[i]);
-		} else {
-			fp_descriptor_forget(fds[i]);
-		}
-	}
+bool fp_shipper_is_cut_off_by_chroot(const char *collector)
+{
+	struct fp_address address;
+	struct stat root;
+
+	return first_root.st_ino != 0 && stat("/", &root) == 0 &&
+	       (root.st_ino != first_root.st_ino || root.st_dev != first_root.st_dev) &&
+	       fp_address_init(&address, collector) == NULL && !address.udp &&
+	       access(((const struct sockaddr_un *)&address.socket)->sun_path, F_OK) != 0;
 }
 
 static void before_fork(void)
@@ -86,65 +84,49 @@ static void after_fork_in_child(void)
 	pthread_mutex_unlock(&lock);
 }
 
-static void close_handle(uv_handle_t *handle, void *unused)
+static void close_all(void)
 {
-	(void)unused;
-	if (!uv_is_closing(handle)) {
-		uv_close(handle, NULL);
-	}
-}
-
-static void close_loop(void)
-{
+	fp_alarms_close();
 	if (helper.has_flusher) {
 		fp_flusher_close();
 	}
-	fp_alarms_close();
-	uv_walk(&helper.loop, close_handle, NULL);
-	uv_run(&helper.loop, UV_RUN_DEFAULT);
-	track_loop_descriptors(false);
-	uv_loop_close(&helper.loop);
 }
 
+/*
+ * The loop is one poll() on the timer and the socket. An event library would take seven more of
+ * the host's descriptors, and some of those can't be closed in the child of a fork.
+ */
 static void *run(void *unused)
 {
+	short socket_events = 0;
+
 	pthread_setname_np(pthread_self(), "fleetprof");
-	uv_run(&helper.loop, UV_RUN_DEFAULT);
+	fp_thread_ask_for_short_slices();
+	while (helper.has_flusher ? fp_flusher_serve(socket_events, helper.must_stop)
+	                          : !helper.must_stop) {
+		struct pollfd watched[] = {{.fd = helper.timer, .events = POLLIN}, {.fd = -1}};
+		if (helper.has_flusher) {
+			watched[1] = fp_flusher_watched();
+		}
+		/* The script may lower its limit on descriptors so far that poll() is refused. */
+		bool is_blind = poll(watched, 2, -1) < 0 || (watched[0].revents & POLLNVAL);
+		if (is_blind) {
+			usleep(BLIND_WAIT_US);
+		}
+		if (is_blind || watched[0].revents != 0) {
+			fp_alarms_fire();
+		}
+		socket_events = watched[1].revents;
+	}
 	return unused;
 }
 
-static void on_stop(uv_async_t *stop)
+static uint64_t on_stop(struct fp_alarm *alarm, uint64_t now_ns)
 {
-	if (helper.has_flusher) {
-		fp_flusher_leave();
-	} else {
-		uv_stop(stop->loop);
-	}
-}
-
-/* libuv aborts if it runs out of descriptors while it makes its first loop. */
-static bool has_spare_descriptors(void)
-{
-	int spares[LOOP_DESCRIPTORS];
-	size_t count = 0;
-
-	while (count < LOOP_DESCRIPTORS &&
-	       (spares[count] = fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)) >= 0) {
-		count++;
-	}
-	for (size_t i = 0; i < count; i++) {
-		close(spares[i]);
-	}
-	return count == LOOP_DESCRIPTORS;
-}
-
-static bool open_loop(void)
-{
-	unsigned plugs = fp_descriptors_plug();
-	bool opened = has_spare_descriptors() && uv_loop_init(&helper.loop) == 0;
-
-	fp_descriptors_unplug(plugs);
-	return opened;
+	(void)alarm;
+	(void)now_ns;
+	helper.must_stop = true;
+	return 0;
 }
 
 static uint64_t hash_of(const char *collector)
@@ -154,22 +136,21 @@ static uint64_t hash_of(const char *collector)
 
 static bool start(const struct fp_shipper_settings *settings)
 {
-	helper = (struct helper){.pid = getpid(), .collector_hash = hash_of(settings->collector)};
-	if (!open_loop()) {
-		return false;
-	}
-	track_loop_descriptors(true);
-	/* After libuv's own, so that ours runs last in the child. */
+	helper = (struct helper){
+		.timer = fp_alarms_open(),
+		.stop.fire = on_stop,
+		.pid = getpid(),
+		.collector_hash = hash_of(settings->collector),
+	};
 	watching_forks = watching_forks || pthread_atfork(before_fork, after_fork_in_parent,
 	                                                  after_fork_in_child) == 0;
-	bool ready = watching_forks && uv_async_init(&helper.loop, &helper.stop, on_stop) == 0 &&
-	             fp_alarms_open(&helper.loop);
+	bool ready = watching_forks && fp_alarm_add(&helper.stop);
 	if (ready && settings->collector[0] != '\0') {
 		helper.has_flusher = true;
-		ready = fp_flusher_open(&helper.loop, settings);
+		ready = fp_flusher_open(settings);
 	}
 	if (!ready || !fp_thread_start(&helper.thread, run, NULL)) {
-		close_loop();
+		close_all();
 		return false;
 	}
 	return true;
@@ -181,9 +162,9 @@ bool fp_shipper_start(const struct fp_shipper_settings *settings)
 		return true;
 	}
 	pthread_mutex_lock(&lock);
-	if (!running && uv_hrtime() >= next_start_ns) {
+	if (!running && fp_monotonic_ns() >= next_start_ns) {
 		running = start(settings);
-		next_start_ns = running ? 0 : uv_hrtime() + START_AGAIN_NS;
+		next_start_ns = running ? 0 : fp_monotonic_ns() + START_AGAIN_NS;
 	}
 	pthread_mutex_unlock(&lock);
 	return running;
@@ -202,9 +183,9 @@ void fp_shipper_stop(void)
 	}
 	pthread_mutex_lock(&lock);
 	if (running) {
-		uv_async_send(&helper.stop);
+		fp_alarm_set(&helper.stop, fp_monotonic_ns());
 		pthread_join(helper.thread, NULL);
-		close_loop();
+		close_all();
 		fp_directives_reset();
 		running = false;
 	}

@@ -22,6 +22,12 @@ struct fp_shipper_settings {
 /* NULL if `collector` is well formed, or else what is wrong with it. */
 const char *fp_shipper_check_address(const char *collector);
 
+/* Learns what a worker can no longer see once it is chrooted. Call it before that. */
+void fp_shipper_prepare_for_chroot(void);
+
+/* Whether we have been chrooted since, and the collector's socket does not exist in there. */
+bool fp_shipper_is_cut_off_by_chroot(const char *collector);
+
 /* Starts the thread unless it is running, which is quick to tell. Copies the settings. */
 bool fp_shipper_start(const struct fp_shipper_settings *settings);
 
@@ -37,27 +43,30 @@ void fp_shipper_submit(const struct fp_profile *profile);
 /* Whether the collector has told this agent to record nothing. */
 bool fp_shipper_is_paused(void);
 
-/* The trace request that wants this request traced, or 0. With no trace requests it only hashes the
- * path. */
+/* The trace request that wants this request traced, or 0. If none is open, it costs one hash. */
 uint64_t fp_shipper_claim_trace_request(const char *path);
 
-/* A wake-up call for one PHP thread. The caller keeps it alive until it is removed. */
+/* A function that the helper thread calls at a set time. Keep it alive until it is removed. */
 struct fp_alarm {
 	/*
-	 * Runs on the helper thread, never early. Returns the time to fire next, on
-	 * CLOCK_MONOTONIC, or 0 to stay silent until fp_alarm_set().
+	 * Runs never early, under a lock that the functions below take. Returns the time to fire
+	 * next, on CLOCK_MONOTONIC, or 0 to stay silent until fp_alarm_set().
 	 */
-	uint64_t (*fire)(struct fp_alarm *alarm);
+	uint64_t (*fire)(struct fp_alarm *alarm, uint64_t now_ns);
 	void (*after_firing)(struct fp_alarm *alarm); /* once the next firing is set; may be NULL */
 	void *owner;
-	struct fp_alarm_timer *timer; /* the shipper's; NULL until added */
+
+	/* Only the shipper writes these. */
+	bool is_added, has_fired;
+	uint64_t due_ns;
+	struct fp_alarm *next;
 };
 
-/* Adding may allocate, and needs a started shipper. After a fork, add it again. */
+/* Adding needs a started shipper, and may be repeated. After a fork, add it again. */
 bool fp_alarm_add(struct fp_alarm *alarm);
 void fp_alarm_remove(struct fp_alarm *alarm);
 
-/* One system call. It wins over a 0 from a firing that is running at that moment. */
+/* At most one system call. 0 silences it. */
 void fp_alarm_set(struct fp_alarm *alarm, uint64_t at_ns);
 
 #endif

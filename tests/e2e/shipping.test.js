@@ -3,7 +3,15 @@
 import assert from "node:assert/strict";
 import { createSocket } from "node:dgram";
 import { once } from "node:events";
-import { readdirSync, readFileSync, readlinkSync, writeFileSync } from "node:fs";
+import {
+  closeSync,
+  openSync,
+  readdirSync,
+  readFileSync,
+  readlinkSync,
+  readSync,
+  writeFileSync,
+} from "node:fs";
 import { connect } from "node:net";
 import { join } from "node:path";
 import { test } from "node:test";
@@ -43,6 +51,23 @@ const sendingTo = (address, more = {}) => ({ ini: { "profiler.collector": addres
 async function sendBytes(collector, bytes) {
   const stream = connect(collector.socket).on("error", () => {});
   await new Promise((resolve) => stream.end(bytes).resume().on("close", resolve));
+}
+
+/** Whether the helper has taken that many requests from the outbox, and is idle again. */
+function hasSentEverything(pid, requests) {
+  const folder = `/proc/${pid}`;
+  const outbox = readdirSync(`${folder}/fd`)
+    .map((fd) => `${folder}/fd/${fd}`)
+    .find((path) => readlinkSync(path).includes("fleetprof-outbox"));
+  // The start of struct fp_shared_outbox. Each half counts the requests that were taken before it.
+  const words = new BigUint64Array(32);
+  const file = openSync(outbox);
+  readSync(file, words, { position: 0 });
+  closeSync(file);
+  const isAsleep = (thread) => /\) S /.test(readFileSync(`${folder}/task/${thread}/stat`, "utf8"));
+  return (
+    words.subarray(4).includes(BigInt(requests)) && readdirSync(`${folder}/task`).every(isAsleep)
+  );
 }
 
 test("a short script delivers its profile as it exits, and says goodbye", async (t) => {
@@ -111,12 +136,15 @@ test("what a killed collector had not stored is counted as lost in transit", asy
   await books(collector, ({ received }) => received === 5);
   collector.child.kill("SIGSTOP");
   await visit(worker, page, 7);
-  await sleep(500);
+  await until(() => hasSentEverything(worker.pid, 12));
   await collector.stop("SIGKILL");
   await collector.start();
   const status = await books(collector, ({ sent }) => sent === 12);
-  assert.equal(status.dropped, status.dropped_by_cause.in_transit);
-  assert.equal(await counted(collector), status.received);
+  assert.deepEqual(
+    [status.received, status.dropped, status.dropped_by_cause.in_transit],
+    [5, 7, 7],
+  );
+  assert.equal(await counted(collector), 5);
 });
 
 test("a frozen collector holds up no request and no exit, and drops are counted", async (t) => {

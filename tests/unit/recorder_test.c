@@ -164,7 +164,8 @@ static void ticks_are_fair_to_short_requests(void **state)
 	fp_ticker_init(&ticker, 1);
 	for (uint64_t request = 1; request <= 100000; request++) {
 		fp_ticker_start(&ticker, period_ns, request * period_ns);
-		ticks += fp_ticker_take(&ticker, request * period_ns + period_ns / 10, &cpu_share);
+		ticks += fp_ticker_take(&ticker, request * period_ns + period_ns / 10, 0,
+		                        &cpu_share);
 		fp_ticker_stop(&ticker);
 	}
 	assert_in_range(ticks, 9700, 10300);
@@ -178,7 +179,7 @@ static uint64_t fire_until_asleep(struct fp_ticker *ticker, uint64_t fire_ns)
 
 	for (int firings = 0; firings < 10 && fire_ns != 0; firings++) {
 		last_ns = fire_ns;
-		fire_ns = fp_ticker_fire(ticker, fire_ns);
+		fire_ns = fp_ticker_fire(ticker, fire_ns, fire_ns);
 	}
 	assert_int_equal(fire_ns, 0);
 	return last_ns;
@@ -187,32 +188,30 @@ static uint64_t fire_until_asleep(struct fp_ticker *ticker, uint64_t fire_ns)
 static void an_idle_ticker_sleeps_until_it_is_started(void **state)
 {
 	struct fp_ticker ticker;
-	uint64_t fire_ns[FP_TICKER_ALARMS];
 
 	(void)state;
 	fp_ticker_init(&ticker, 1);
 	fp_ticker_start(&ticker, LONG_PERIOD_NS, 1000);
-	assert_int_equal(fp_ticker_wake(&ticker, 1000, fire_ns), 1);
-	assert_true(fire_ns[0] > 1000);
-	assert_int_equal(fp_ticker_wake(&ticker, 1000, fire_ns), 0);
+	uint64_t fire_ns = fp_ticker_wake(&ticker, 1000);
+	assert_true(fire_ns > 1000);
+	assert_int_equal(fp_ticker_wake(&ticker, 1000), 0);
 	fp_ticker_stop(&ticker);
-	uint64_t now_ns = fire_until_asleep(&ticker, fire_ns[0]);
+	uint64_t now_ns = fire_until_asleep(&ticker, fire_ns);
 	assert_false(fp_ticker_is_due(&ticker));
 
 	fp_ticker_start(&ticker, LONG_PERIOD_NS, now_ns);
-	assert_int_equal(fp_ticker_wake(&ticker, now_ns, fire_ns), 1);
+	assert_true(fp_ticker_wake(&ticker, now_ns) > now_ns);
 }
 
 /* Returns how many of the requests had to wake the helper. */
 static int serve(struct fp_ticker *ticker, uint64_t *now_ns, int requests, uint64_t gap_ns)
 {
-	uint64_t fire_ns[FP_TICKER_ALARMS];
 	int wakes = 0;
 
 	for (int i = 0; i < requests; i++) {
 		*now_ns += gap_ns;
 		fp_ticker_start(ticker, LONG_PERIOD_NS, *now_ns);
-		wakes += fp_ticker_wake(ticker, *now_ns, fire_ns) > 0;
+		wakes += fp_ticker_wake(ticker, *now_ns) > 0;
 		*now_ns += LONG_PERIOD_NS / 10;
 		fp_ticker_stop(ticker);
 		fp_ticker_put_to_sleep(ticker, *now_ns);
@@ -236,35 +235,15 @@ static void a_long_wait_takes_few_firings_and_loses_no_ticks(void **state)
 {
 	const uint64_t end_ns = 1000ULL * LONG_PERIOD_NS;
 	struct fp_ticker ticker;
-	uint64_t fire_ns[FP_TICKER_ALARMS];
 	double cpu_share;
 
 	(void)state;
 	fp_ticker_init(&ticker, 1);
 	fp_ticker_start(&ticker, LONG_PERIOD_NS, 0);
-	fp_ticker_wake(&ticker, 0, fire_ns);
-	fire_until_asleep(&ticker, fire_ns[0]);
+	fire_until_asleep(&ticker, fp_ticker_wake(&ticker, 0));
 	assert_true(fp_ticker_is_due(&ticker));
-	assert_int_equal(fp_ticker_take(&ticker, end_ns, &cpu_share), 1000);
-	assert_int_equal(fp_ticker_wake(&ticker, end_ns, fire_ns), 1);
-	assert_in_range(fire_ns[0], end_ns, end_ns + LONG_PERIOD_NS);
-}
-
-static void two_alarms_fire_once_for_each_tick(void **state)
-{
-	struct fp_ticker ticker;
-	uint64_t fire_ns[FP_TICKER_ALARMS];
-	double cpu_share;
-
-	(void)state;
-	fp_ticker_init(&ticker, 1);
-	fp_ticker_start(&ticker, 1000000, 0);
-	assert_int_equal(fp_ticker_wake(&ticker, 0, fire_ns), 2);
-	for (int fire = 0; fire < 1000; fire++) {
-		uint64_t now_ns = fire_ns[fire % 2];
-		fire_ns[fire % 2] = fp_ticker_fire(&ticker, now_ns);
-		assert_int_equal(fp_ticker_take(&ticker, now_ns, &cpu_share), 1);
-	}
+	assert_int_equal(fp_ticker_take(&ticker, end_ns, 0, &cpu_share), 1000);
+	assert_in_range(fp_ticker_wake(&ticker, end_ns), end_ns, end_ns + LONG_PERIOD_NS);
 }
 
 int main(void)
@@ -277,7 +256,6 @@ int main(void)
 		cmocka_unit_test(an_idle_ticker_sleeps_until_it_is_started),
 		cmocka_unit_test(a_ticker_keeps_firing_only_between_close_requests),
 		cmocka_unit_test(a_long_wait_takes_few_firings_and_loses_no_ticks),
-		cmocka_unit_test(two_alarms_fire_once_for_each_tick),
 	};
 	fp_clock_init();
 	return cmocka_run_group_tests_name("recorder", tests, NULL, NULL);

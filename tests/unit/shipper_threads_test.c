@@ -283,11 +283,11 @@ struct ticker {
 
 static atomic_uint alarm_faults;
 
-/* Every other fire falls silent, just as its thread is setting it again. */
-static uint64_t tick(struct fp_alarm *alarm)
+/* Every other firing falls silent, just as its thread is setting it again. */
+static uint64_t tick(struct fp_alarm *alarm, uint64_t now_ns)
 {
 	struct ticker *ticker = (struct ticker *)alarm;
-	uint64_t next_ns = uv_hrtime() + 50000;
+	uint64_t next_ns = now_ns + 50000;
 
 	alarm_faults += uv_hrtime() < ticker->not_before_ns;
 	if (ticker->firings % 2 == 0) {

@@ -4,13 +4,11 @@
 #include "agent/php/hooks/swapped.h"
 #include "agent/php/request.h"
 
-#define NEVER_NS (1ULL << 62)
-
 /* On the helper thread. */
-static uint64_t fire(struct fp_alarm *alarm)
+static uint64_t fire(struct fp_alarm *alarm, uint64_t now_ns)
 {
 	struct fp_worker *worker = alarm->owner;
-	uint64_t next_ns = fp_ticker_fire(&worker->ticker, fp_clock_ns(CLOCK_MONOTONIC));
+	uint64_t next_ns = fp_ticker_fire(&worker->ticker, alarm->due_ns, now_ns);
 
 	if (fp_ticker_is_due(&worker->ticker)) {
 		zend_atomic_bool_store_ex(worker->vm_interrupt, true);
@@ -23,25 +21,22 @@ static void after_firing(struct fp_alarm *alarm)
 	fp_ticker_note_delay(&((struct fp_worker *)alarm->owner)->ticker);
 }
 
-static bool add_alarm(struct fp_worker *worker, struct fp_alarm *alarm)
-{
-	if (alarm->timer == NULL) {
-		*alarm = (struct fp_alarm){
-			.fire = fire, .after_firing = after_firing, .owner = worker};
-		return fp_alarm_add(alarm);
-	}
-	return true;
-}
-
 static void keep_firing(struct fp_worker *worker, uint64_t now_ns)
 {
-	uint64_t fire_ns[FP_TICKER_ALARMS];
-	size_t count = fp_ticker_wake(&worker->ticker, now_ns, fire_ns);
+	uint64_t fire_ns = fp_ticker_wake(&worker->ticker, now_ns);
 
-	/* Without a second alarm, samples are late just this once. */
-	for (size_t i = 0; i < count && add_alarm(worker, &worker->alarms[i]); i++) {
-		fp_alarm_set(&worker->alarms[i], fire_ns[i]);
+	if (fire_ns != 0) {
+		fp_alarm_set(&worker->alarm, fire_ns);
 	}
+}
+
+static bool add_alarm(struct fp_worker *worker)
+{
+	fp_ticker_init(&worker->ticker, fp_request_random(worker));
+	worker->vm_interrupt = &EG(vm_interrupt);
+	worker->alarm =
+		(struct fp_alarm){.fire = fire, .after_firing = after_firing, .owner = worker};
+	return fp_alarm_add(&worker->alarm);
 }
 
 void fp_sampler_start(struct fp_worker *worker, uint64_t now_ns)
@@ -49,11 +44,7 @@ void fp_sampler_start(struct fp_worker *worker, uint64_t now_ns)
 	if (worker->sampling || worker->recorder.sample_ns == 0) {
 		return;
 	}
-	if (worker->alarms[0].timer == NULL) {
-		fp_ticker_init(&worker->ticker, fp_request_random(worker));
-		worker->vm_interrupt = &EG(vm_interrupt);
-	}
-	if (add_alarm(worker, &worker->alarms[0])) {
+	if (worker->alarm.is_added || add_alarm(worker)) {
 		fp_ticker_start(&worker->ticker, worker->recorder.sample_ns, now_ns);
 		keep_firing(worker, now_ns);
 		worker->sampling = true;
@@ -63,10 +54,7 @@ void fp_sampler_start(struct fp_worker *worker, uint64_t now_ns)
 
 void fp_sampler_finish(struct fp_worker *worker)
 {
-	/* In the child of a fork the shipper has forgotten them. */
-	for (size_t i = 0; i < FP_TICKER_ALARMS && !worker->forked; i++) {
-		fp_alarm_remove(&worker->alarms[i]);
-	}
+	fp_alarm_remove(&worker->alarm);
 }
 
 static void take(struct fp_worker *worker, const zend_execute_data *call, uint64_t engine_key,
@@ -74,7 +62,9 @@ static void take(struct fp_worker *worker, const zend_execute_data *call, uint64
 {
 	struct fp_recorder *recorder = &worker->recorder;
 	double cpu_share;
-	uint64_t count = fp_ticker_take(&worker->ticker, now_ns, &cpu_share);
+	bool is_builtin = call != NULL && call->func != NULL && !ZEND_USER_CODE(call->func->type);
+	uintptr_t builtin = is_builtin ? (uintptr_t)call->func->common.function_name : 0;
+	uint64_t count = fp_ticker_take(&worker->ticker, now_ns, builtin, &cpu_share);
 
 	if (count == 0) {
 		return;
@@ -90,15 +80,13 @@ static void take(struct fp_worker *worker, const zend_execute_data *call, uint64
 void fp_sampler_stop(struct fp_worker *worker, uint64_t now_ns)
 {
 	if (worker->sampling) {
-		/* Ticks whose fire has not come still count, so that totals are right. */
+		/* Ticks whose firing has not come still count, so that totals are right. */
 		bool has_fired = fp_ticker_is_due(&worker->ticker);
 		take(worker, has_fired ? EG(current_execute_data) : NULL,
 		     has_fired ? 0 : FP_KEY_MISSED, now_ns);
 		fp_ticker_stop(&worker->ticker);
 		if (fp_ticker_put_to_sleep(&worker->ticker, now_ns)) {
-			for (size_t i = FP_TICKER_ALARMS; i-- > 0;) {
-				fp_alarm_set(&worker->alarms[i], NEVER_NS);
-			}
+			fp_alarm_set(&worker->alarm, 0);
 		}
 		worker->sampling = false;
 		fp_swapped_update(worker);
