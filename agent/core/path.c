@@ -5,25 +5,39 @@
 #define PLACEHOLDER "{id}"
 #define LONGEST_SEGMENT 48
 #define LONGEST_WORD 19
-#define LONGEST_WORD_WITH_DIGIT 8
+#define LONGEST_WORD_WITH_DIGITS 8
+#define MOST_DIGITS 3
 #define SHORTEST_HASH 8
-#define LONGEST_EXTENSION 4
 #define LONGEST_HOST 260
 
-/* Not those of ctype.h, which follow the script's locale. */
-static bool is_digit(uint8_t c)
+static const char methods[] =
+	" GET POST PUT PATCH DELETE HEAD OPTIONS CONNECT TRACE QUERY PURGE BAN "
+	"COPY LOCK MKCALENDAR MKCOL MOVE PROPFIND PROPPATCH REPORT SEARCH UNLOCK ";
+static const char extensions[] =
+	" php html htm json xml txt csv pdf zip gz js css map rss atom ics "
+	"png jpg jpeg gif webp avif svg ico mp3 mp4 woff2 ";
+static const char loopback_hosts[] = " localhost 127.0.0.1 [::1] ";
+
+static struct fp_bytes between(const void *start, const void *end)
 {
-	return c >= '0' && c <= '9';
+	return (struct fp_bytes){start, (size_t)((const char *)end - (const char *)start)};
 }
 
-static bool is_upper(uint8_t c)
+/* `list` has a space on each side of each item. */
+static bool is_listed(const char *list, struct fp_bytes word)
 {
-	return c >= 'A' && c <= 'Z';
+	for (const char *end; (end = strchr(list + 1, ' ')) != NULL; list = end) {
+		if ((size_t)(end - list - 1) == word.size &&
+		    memcmp(list + 1, word.data, word.size) == 0) {
+			return true;
+		}
+	}
+	return false;
 }
 
-static bool is_letter(uint8_t c)
+static bool is_ascii_alphanumeric(uint8_t c)
 {
-	return is_upper(c) || (c >= 'a' && c <= 'z');
+	return c < 0x80 && fp_is_alphanumeric(c);
 }
 
 static bool is_separator(uint8_t c)
@@ -33,9 +47,7 @@ static bool is_separator(uint8_t c)
 
 const char *fp_path_plain_method(const char *method)
 {
-	size_t size = strspn(method, "ABCDEFGHIJKLMNOPQRSTUVWXYZ-");
-
-	return method[size] == '\0' && size <= FP_METHOD_BYTES ? method : "OTHER";
+	return is_listed(methods, between(method, method + strlen(method))) ? method : "OTHER";
 }
 
 static const char *after_scheme(const char *url)
@@ -54,57 +66,60 @@ struct fp_bytes fp_path_of(const char *target)
 }
 
 /* Such as v2 or v1.10. */
-static bool is_version(const uint8_t *text, size_t size)
+static bool is_version(struct fp_bytes text)
 {
 	size_t run = 0;
 
-	for (size_t i = 1; i < size; i++) {
-		run = is_digit(text[i]) ? run + 1 : 0;
-		if (run > 2 || (run == 0 && (text[i] != '.' || i == 1))) {
+	for (size_t i = 1; i < text.size; i++) {
+		run = fp_is_digit(text.data[i]) ? run + 1 : 0;
+		if (run > 2 || (run == 0 && (text.data[i] != '.' || i == 1))) {
 			return false;
 		}
 	}
-	return run > 0 && size <= 6 && text[0] == 'v';
+	return run > 0 && text.size <= 6 && *text.data == 'v';
 }
 
-/* Such as cart, getUserProfile or oauth2; not aZkQpLx, deadbeef or u42. */
+/* Such as cart, getUserProfile, 2fa or i18n; not aZkQpLx, deadbeef or 42. */
 static bool is_word(const uint8_t *text, size_t size)
 {
 	size_t digits = 0;
+	size_t numbers = 0;
 	size_t humps = 0;
 	size_t hex = 0;
 	size_t vowels = 0;
 
 	for (size_t i = 0; i < size; i++) {
-		if (!is_letter(text[i]) && !is_digit(text[i])) {
+		if (!is_ascii_alphanumeric(text[i])) {
 			return false;
 		}
-		digits += is_digit(text[i]);
-		humps += i > 0 && is_upper(text[i]);
-		hex += is_digit(text[i]) || (text[i] | 0x20) <= 'f';
+		digits += fp_is_digit(text[i]);
+		numbers += fp_is_digit(text[i]) && (i == 0 || !fp_is_digit(text[i - 1]));
+		humps += i > 0 && fp_is_upper(text[i]);
+		hex += fp_is_digit(text[i]) || (text[i] | 0x20) <= 'f';
 		vowels += strchr("aeiouy", text[i] | 0x20) != NULL;
 	}
 	if (digits > 0) {
-		return digits == 1 && size > 1 && size <= LONGEST_WORD_WITH_DIGIT && humps == 0 &&
-		       is_digit(text[size - 1]);
+		return numbers == 1 && digits <= MOST_DIGITS && digits < size &&
+		       size <= LONGEST_WORD_WITH_DIGITS && humps == 0;
 	}
-	if (size >= SHORTEST_HASH && (hex == size || vowels * 6 < size)) {
+	if (size >= SHORTEST_HASH && (hex == size || vowels * 9 < size)) {
 		return false;
 	}
 	return (size <= 4 || humps * 4 < size) && size <= LONGEST_WORD + 3 * humps;
 }
 
-static bool is_plain(const uint8_t *text, size_t size)
+/* Code also spells secrets, such as the key in a webhook's URL, and those don't look like words. */
+static bool looks_like_words(struct fp_bytes text)
 {
-	if (size > LONGEST_SEGMENT) {
+	if (text.size > LONGEST_SEGMENT) {
 		return false;
 	}
-	if (is_version(text, size)) {
+	if (is_version(text)) {
 		return true;
 	}
-	for (size_t start = 0, end = 0; end <= size; end++) {
-		if (end == size || is_separator(text[end])) {
-			if (!is_word(text + start, end - start)) {
+	for (size_t start = 0, end = 0; end <= text.size; end++) {
+		if (end == text.size || is_separator(text.data[end])) {
+			if (!is_word(text.data + start, end - start)) {
 				return false;
 			}
 			start = end + 1;
@@ -113,59 +128,128 @@ static bool is_plain(const uint8_t *text, size_t size)
 	return true;
 }
 
-/* The size of an ending such as ".png" after a simple id, or 0. */
-static size_t extension_size(const uint8_t *text, size_t size)
+/* The size of a usual ending such as ".png", or 0. */
+static size_t extension_size(struct fp_bytes segment)
 {
-	size_t letters = 0;
+	const uint8_t *dot = memrchr(segment.data, '.', segment.size);
+	const uint8_t *end = segment.data + segment.size;
 
-	for (size_t i = 0; i < size; i++) {
-		if (!is_letter(text[i]) && !is_digit(text[i]) && !is_separator(text[i])) {
-			return 0;
-		}
-		letters = is_letter(text[i]) && !is_upper(text[i]) ? letters + 1 : 0;
-	}
-	bool is_extension = letters > 0 && letters <= LONGEST_EXTENSION && letters < size &&
-	                    text[size - letters - 1] == '.';
-	return is_extension ? letters + 1 : 0;
+	return dot != NULL && is_listed(extensions, between(dot + 1, end)) ? (size_t)(end - dot)
+	                                                                   : 0;
 }
 
-void fp_path_write_template(struct fp_buffer *out, struct fp_bytes path, size_t max_bytes)
+static bool is_own(struct fp_bytes segment, struct fp_vocabulary *vocabulary)
 {
-	size_t limit = out->size + max_bytes;
+	const struct fp_bytes stem = {segment.data, segment.size - extension_size(segment)};
+	const uint32_t words[] = {fp_word_hash(FP_WORD_WHOLE, segment),
+	                          fp_word_hash(FP_WORD_WHOLE, stem)};
 
-	for (size_t start = 0; start < path.size;) {
-		const uint8_t *segment = path.data + start;
-		const uint8_t *slash = memchr(segment, '/', path.size - start);
-		size_t size = slash != NULL ? (size_t)(slash - segment) : path.size - start;
-		size_t with_slash = size + (slash != NULL);
-		bool plain = is_plain(segment, size);
-		const char *placeholder = plain ? "" : PLACEHOLDER;
-		size_t hidden = plain ? 0 : size - extension_size(segment, size);
-		if (out->size + strlen(placeholder) + with_slash - hidden > limit) {
+	return fp_vocabulary_has_any(vocabulary, words, stem.size < segment.size ? 2 : 1);
+}
+
+static void write_segments(struct fp_buffer *out, struct fp_bytes path, bool is_pattern,
+                           struct fp_vocabulary *vocabulary)
+{
+	const uint8_t *end = path.data + path.size;
+
+	for (const uint8_t *at = path.data; at < end;) {
+		const uint8_t *slash = memchr(at, '/', (size_t)(end - at));
+		const struct fp_bytes segment = between(at, slash != NULL ? slash : end);
+		const size_t with_slash = segment.size + (slash != NULL);
+		bool is_kept =
+			segment.size == 0 || (is_pattern && memchr(at, '{', segment.size)) ||
+			((is_pattern || looks_like_words(segment)) && is_own(segment, vocabulary));
+		const char *placeholder = is_kept ? "" : PLACEHOLDER;
+		size_t hidden = is_kept ? 0 : segment.size - extension_size(segment);
+		if (out->size + strlen(placeholder) + with_slash - hidden > out->capacity) {
 			return;
 		}
 		fp_write_text(out, placeholder);
-		fp_write(out, segment + hidden, with_slash - hidden);
-		start += with_slash;
+		fp_write(out, at + hidden, with_slash - hidden);
+		at += with_slash;
 	}
 }
 
-static bool is_host(const char *text, size_t size)
+void fp_path_write_template(struct fp_buffer *out, struct fp_bytes path,
+                            struct fp_vocabulary *vocabulary)
 {
-	const char *colon = text[size - 1] == ']' ? NULL : memrchr(text, ':', size);
+	write_segments(out, path, false, vocabulary);
+}
 
+void fp_path_write_pattern(struct fp_buffer *out, const char *pattern,
+                           struct fp_vocabulary *vocabulary)
+{
+	write_segments(out, between(pattern, pattern + strlen(pattern)), true, vocabulary);
+}
+
+static bool is_host(const char *text, size_t size, const char *colon)
+{
 	for (size_t i = 0; i < size; i++) {
 		bool in_port = colon != NULL && text + i > colon;
-		bool in_name = is_letter(text[i]) || is_separator(text[i]) ||
+		bool in_name = is_ascii_alphanumeric(text[i]) || is_separator(text[i]) ||
 		               strchr(*text == '[' ? "[]:" : "", text[i]) != NULL;
-		if (!is_digit(text[i]) && text + i != colon && (in_port || !in_name)) {
+		if (!fp_is_digit(text[i]) && text + i != colon && (in_port || !in_name)) {
 			return false;
 		}
 	}
 	return size <= LONGEST_HOST;
 }
 
-void fp_path_write_request(struct fp_buffer *out, const char *method, const char *url)
+static bool is_own_address(struct fp_bytes text, struct fp_vocabulary *vocabulary)
+{
+	const uint32_t words[] = {fp_word_hash(FP_WORD_WHOLE, text),
+	                          fp_word_hash(FP_WORD_ADDRESS, text)};
+
+	return fp_vocabulary_has_any(vocabulary, words, FP_COUNT_OF(words));
+}
+
+/* Writes the longest end of the name that is the application's, if it has two labels or more. */
+static bool write_host_name(struct fp_buffer *out, struct fp_bytes name,
+                            struct fp_vocabulary *vocabulary)
+{
+	const uint8_t *end = name.data + name.size;
+	const uint8_t *last_dot = memrchr(name.data, '.', name.size);
+
+	if (is_listed(loopback_hosts, name) || is_own_address(name, vocabulary)) {
+		fp_write(out, name.data, name.size);
+		return true;
+	}
+	fp_write_text(out, "{host}");
+	/* The end of an IP address names nothing. */
+	for (const uint8_t *at = name.data; last_dot && at < last_dot && !fp_is_digit(end[-1]);
+	     at++) {
+		if (*at == '.' && is_own_address(between(at, end), vocabulary)) {
+			fp_write(out, at, (size_t)(end - at));
+			return true;
+		}
+	}
+	return false;
+}
+
+bool fp_path_write_host(struct fp_buffer *out, struct fp_bytes host,
+                        struct fp_vocabulary *vocabulary)
+{
+	const char *text = (const char *)host.data;
+	const char *end = text + host.size;
+	const char *colon = end[-1] == ']' ? NULL : memrchr(text, ':', host.size);
+
+	if (!is_host(text, host.size, colon)) {
+		fp_write_text(out, "{invalid}");
+		return false;
+	}
+	if (write_host_name(out, between(text, colon != NULL ? colon : end), vocabulary) &&
+	    colon != NULL) {
+		if (is_own_address(between(colon + 1, end), vocabulary)) {
+			fp_write(out, colon, (size_t)(end - colon));
+		} else {
+			fp_write_text(out, ":{port}");
+		}
+	}
+	return true;
+}
+
+void fp_path_write_request(struct fp_buffer *out, const char *method, const char *url,
+                           struct fp_vocabulary *vocabulary)
 {
 	const char *host = after_scheme(url);
 	const char *path = host + strcspn(host, "/?#");
@@ -177,14 +261,12 @@ void fp_path_write_request(struct fp_buffer *out, const char *method, const char
 	}
 	host = at != NULL ? at + 1 : host;
 	/* A slash in a password makes its start look like the host, and its end like a path. */
-	if (host < path && !is_host(host, (size_t)(path - host))) {
-		fp_write_text(out, "{invalid}");
+	if (host < path && !fp_path_write_host(out, between(host, path), vocabulary)) {
 		return;
 	}
-	fp_write(out, host, (size_t)(path - host));
 	if (*path != '/') {
 		fp_write_u8(out, '/');
 		return;
 	}
-	fp_path_write_template(out, fp_path_of(path), out->capacity - out->size);
+	fp_path_write_template(out, fp_path_of(path), vocabulary);
 }

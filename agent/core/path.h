@@ -1,27 +1,39 @@
-/* URL paths with nothing private left in them. */
+/*
+ * URLs with no text left in them that a visitor chose. Each function appends as much as fits into
+ * `out`, which must be fixed.
+ */
 #ifndef FP_AGENT_CORE_PATH_H
 #define FP_AGENT_CORE_PATH_H
 
-#include "proto/bytes.h"
+#include "agent/core/vocabulary.h"
 
-#define FP_METHOD_BYTES 15
-
-/* Anyone can make an HTTP method up, so all but the usual kind of word becomes "OTHER". */
+/* Anyone can make an HTTP method up, so all but the well-known ones become "OTHER". */
 const char *fp_path_plain_method(const char *method);
 
 /* The path of a request target or URL, without its scheme, host, query or fragment. */
 struct fp_bytes fp_path_of(const char *target);
 
 /*
- * Appends `path` with `{id}` for each segment that is not plainly a word: numbers, hashes, tokens,
- * e-mail addresses and anything encoded. The result is ASCII, of at most `max_bytes`.
+ * `path`, with `{id}` for each segment that the application does not spell, and for each that looks
+ * like a number or a key even if it does. The result is ASCII.
  */
-void fp_path_write_template(struct fp_buffer *out, struct fp_bytes path, size_t max_bytes);
+void fp_path_write_template(struct fp_buffer *out, struct fp_bytes path,
+                            struct fp_vocabulary *vocabulary);
+
+/* A router's pattern, which may have been made from data. A segment with a `{` is kept. */
+void fp_path_write_pattern(struct fp_buffer *out, const char *pattern,
+                           struct fp_vocabulary *vocabulary);
 
 /*
- * Appends an outgoing request as `METHOD host/template`, with no user, password or query, as far
- * as it fits into `out`, which must be fixed. `method` may be NULL.
+ * `host` or `host:port`, which is not empty, with `{host}` and `{port}` for what the application
+ * does not spell. Returns false, having written `{invalid}`, if it is neither.
  */
-void fp_path_write_request(struct fp_buffer *out, const char *method, const char *url);
+bool fp_path_write_host(struct fp_buffer *out, struct fp_bytes host,
+                        struct fp_vocabulary *vocabulary);
+
+/* An outgoing request as `METHOD host/template`, with no user, password or query. `method` may be
+ * NULL. */
+void fp_path_write_request(struct fp_buffer *out, const char *method, const char *url,
+                           struct fp_vocabulary *vocabulary);
 
 #endif

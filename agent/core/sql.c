@@ -15,9 +15,11 @@ struct writer {
 	struct fp_sql_lexer lexer;
 	struct fp_sql_token last, before_last;
 	size_t depth;
-	size_t row_depth; /* inside the first row after VALUES; or 0 */
-	bool in_columns;  /* of INSERT INTO table (...) */
-	bool has_trim;    /* TRIM(x FROM y) has a FROM that no table follows */
+	size_t row_depth;  /* inside the first row after VALUES; or 0 */
+	bool in_columns;   /* of INSERT INTO table (...) */
+	bool has_odd_from; /* one that no table follows, as in TRIM(x FROM y) */
+	bool has_password; /* IDENTIFIED WITH plugin AS x */
+	bool quotes_names; /* it has had a name in double quotes */
 };
 
 /* `word` is in lower case. */
@@ -110,19 +112,39 @@ static bool is_compared_with_parameter(struct fp_sql_lexer ahead)
 	return false;
 }
 
-/* Whether a string would make no sense in place of the token that was just read. */
+/* Whether a string would be a syntax error in place of the token that was just read. */
 static bool must_be_name(const struct writer *writer)
 {
 	const struct fp_sql_token *last = &writer->last;
-	const struct fp_sql_token *before = &writer->before_last;
 	struct fp_sql_token next = peek(writer->lexer);
 
 	return writer->in_columns || is_mark(last, ".") || is_mark(&next, ".") ||
 	       is_word(last, "join") || is_word(last, "into") || is_word(last, "update") ||
 	       is_word(last, "table") || (is_word(last, "set") && is_mark(&next, "=")) ||
-	       (is_word(last, "from") && !writer->has_trim && !is_word(before, "distinct")) ||
-	       (is_word(last, "by") && (is_word(before, "order") || is_word(before, "group"))) ||
-	       is_compared_with_parameter(writer->lexer);
+	       (is_word(last, "from") && !writer->has_odd_from &&
+	        !is_word(&writer->before_last, "distinct"));
+}
+
+/* Whether a string would be allowed there but useless: an alias, or in a statement that quotes its
+ * names. */
+static bool is_likely_name(const struct writer *writer)
+{
+	const struct fp_sql_token *before = &writer->before_last;
+	bool is_sort_key = is_word(&writer->last, "by") &&
+	                   (is_word(before, "order") || is_word(before, "group"));
+
+	if (is_word(&writer->last, "as")) {
+		return !writer->has_password;
+	}
+	return (writer->quotes_names || writer->lexer.dialect == FP_SQL_POSTGRESQL) &&
+	       (is_sort_key || is_compared_with_parameter(writer->lexer));
+}
+
+static bool takes_odd_from(const struct fp_sql_token *token)
+{
+	return is_word(token, "trim") || is_word(token, "extract") || is_word(token, "substring") ||
+	       is_word(token, "substr") || is_word(token, "mid") || is_word(token, "overlay") ||
+	       is_word(token, "revoke");
 }
 
 static bool is_hidden(const struct writer *writer, const struct fp_sql_token *token)
@@ -132,7 +154,7 @@ static bool is_hidden(const struct writer *writer, const struct fp_sql_token *to
 	case FP_SQL_PARAMETER:
 		return true;
 	case FP_SQL_NAME_OR_VALUE:
-		return !must_be_name(writer);
+		return !must_be_name(writer) && !is_likely_name(writer);
 	default:
 		return is_truth(token) && !is_word(&writer->last, "is") &&
 		       !is_word(&writer->last, "not");
@@ -220,8 +242,10 @@ static void write_all(struct writer *writer)
 			return;
 		}
 		writer->in_columns &= token.kind != FP_SQL_WORD;
-		writer->has_trim |= is_word(&token, "trim");
+		writer->has_odd_from |= takes_odd_from(&token);
+		writer->has_password |= is_word(&token, "identified");
 		write_token(writer, &token);
+		writer->quotes_names |= token.kind == FP_SQL_NAME_OR_VALUE && must_be_name(writer);
 		follow_brackets(writer, &token);
 		writer->before_last = writer->last;
 		writer->last = token;

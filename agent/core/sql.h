@@ -1,4 +1,5 @@
-/* SQL with nothing private left in it, and the same for every run of one statement. */
+/* SQL without its values, and the same for every run of one statement. identifiers.h does the
+ * names. */
 #ifndef FP_AGENT_CORE_SQL_H
 #define FP_AGENT_CORE_SQL_H
 

@@ -2,22 +2,19 @@
 
 #include <string.h>
 
-#define LONGEST_DOLLAR_TAG 64
+#include "agent/core/words.h"
 
-/* Not those of ctype.h, which follow the script's locale. */
-static bool is_digit(uint8_t c)
-{
-	return c >= '0' && c <= '9';
-}
+#define LONGEST_DOLLAR_TAG 64
+#define LONGEST_NAME 64
 
 static bool starts_word(uint8_t c)
 {
-	return ((c | 0x20) >= 'a' && (c | 0x20) <= 'z') || c == '_' || c >= 0x80;
+	return fp_is_letter(c) || c == '_';
 }
 
 static bool is_in_word(uint8_t c)
 {
-	return starts_word(c) || is_digit(c) || c == '$';
+	return starts_word(c) || fp_is_digit(c) || c == '$';
 }
 
 /* 0 past the end. */
@@ -60,9 +57,18 @@ static void skip_line(struct fp_sql_lexer *lexer)
 
 static void skip_comment(struct fp_sql_lexer *lexer)
 {
+	const uint8_t *start = lexer->at;
+	/* MySQL runs what is in these, so a quote there may open a string with the comment's end in
+	 * it. */
+	const bool is_code =
+		may_be(lexer, FP_SQL_MYSQL) && (peek(lexer, 2) == '!' || peek(lexer, 2) == '+' ||
+	                                        (peek(lexer, 2) == 'M' && peek(lexer, 3) == '!'));
 	size_t depth = 0;
 
 	do {
+		if (is_code && (*lexer->at == '\'' || *lexer->at == '"' || *lexer->at == '`')) {
+			doubt_from(lexer, start, true);
+		}
 		bool opens = *lexer->at == '/' && peek(lexer, 1) == '*' &&
 		             (depth == 0 || may_be(lexer, FP_SQL_POSTGRESQL));
 		bool closes = *lexer->at == '*' && peek(lexer, 1) == '/';
@@ -124,20 +130,33 @@ static enum fp_sql_token_kind read_string(struct fp_sql_lexer *lexer, const uint
 	return FP_SQL_VALUE;
 }
 
+/* How many words, joined by single spaces or hyphens, fill the quotes at `lexer`; or 0. */
+static size_t count_quoted_words(struct fp_sql_lexer lexer, const uint8_t *closing)
+{
+	size_t count = 0;
+
+	if (closing - lexer.at > LONGEST_NAME || !starts_word(peek(&lexer, 1))) {
+		return 0;
+	}
+	do {
+		lexer.at++;
+		skip_word(&lexer);
+		count++;
+	} while ((peek(&lexer, 0) == ' ' || peek(&lexer, 0) == '-') && is_in_word(peek(&lexer, 1)));
+	return lexer.at == closing ? count : 0;
+}
+
 static enum fp_sql_token_kind read_double_quoted(struct fp_sql_lexer *lexer)
 {
-	const uint8_t *start = lexer->at;
+	const struct fp_sql_lexer opening = *lexer;
 	bool only_names = lexer->dialect == FP_SQL_POSTGRESQL;
-	struct fp_sql_lexer word = *lexer;
-
-	word.at++;
-	bool is_word = starts_word(peek(&word, 0));
-	skip_word(&word);
 	bool is_sound = skip_quoted(lexer, lexer->backslash_escapes && !only_names);
-	if (is_sound && is_word && word.at + 1 == lexer->at) {
-		return only_names ? FP_SQL_NAME : FP_SQL_NAME_OR_VALUE;
+	size_t words = is_sound ? count_quoted_words(opening, lexer->at - 1) : 0;
+
+	if (words > 0) {
+		return only_names && words == 1 ? FP_SQL_NAME : FP_SQL_NAME_OR_VALUE;
 	}
-	doubt_from(lexer, start, !is_sound);
+	doubt_from(lexer, opening.at, !is_sound);
 	return FP_SQL_VALUE;
 }
 
@@ -147,7 +166,7 @@ static bool skip_dollar_quoted(struct fp_sql_lexer *lexer)
 	const uint8_t *start = lexer->at;
 	size_t size = 1;
 
-	while (starts_word(peek(lexer, size)) || (size > 1 && is_digit(peek(lexer, size)))) {
+	while (starts_word(peek(lexer, size)) || (size > 1 && fp_is_digit(peek(lexer, size)))) {
 		size++;
 	}
 	if (peek(lexer, size++) != '$') {
@@ -162,12 +181,46 @@ static bool skip_dollar_quoted(struct fp_sql_lexer *lexer)
 	return true;
 }
 
+/* Whether a string may follow the word with no space, as in DATE'2027-01-01'. */
+static bool introduces_string(const uint8_t *word, size_t size)
+{
+	static const char *const keywords[] = {"and",    "as",   "between",  "binary",    "by",
+	                                       "date",   "else", "escape",   "interval",  "like",
+	                                       "regexp", "or",   "select",   "timestamp", "then",
+	                                       "time",   "when", "separator"};
+
+	for (size_t i = 0; i < FP_COUNT_OF(keywords); i++) {
+		size_t same = 0;
+		while (same < size && (word[same] | 0x20) == keywords[i][same]) {
+			same++;
+		}
+		if (same == size && keywords[i][same] == '\0') {
+			return true;
+		}
+	}
+	return false;
+}
+
+/* An e-mail address with no quotes, or MySQL's user@host. */
+static void skip_address(struct fp_sql_lexer *lexer)
+{
+	while (peek(lexer, 0) == '@' || peek(lexer, 0) == '.' ||
+	       (peek(lexer, 0) == '-' && is_in_word(peek(lexer, 1)))) {
+		lexer->at++;
+		skip_word(lexer);
+	}
+}
+
 /* A word, or the prefix of a string: x'', b'', N'', E'' or MySQL's _utf8''. */
 static enum fp_sql_token_kind read_word(struct fp_sql_lexer *lexer)
 {
 	const uint8_t *start = lexer->at;
 
 	skip_word(lexer);
+	if (peek(lexer, 0) == '@' && is_in_word(peek(lexer, 1))) {
+		skip_address(lexer);
+		return FP_SQL_VALUE;
+	}
 	if (peek(lexer, 0) != '\'') {
 		return FP_SQL_WORD;
 	}
@@ -177,6 +230,10 @@ static enum fp_sql_token_kind read_word(struct fp_sql_lexer *lexer)
 		doubt_from(lexer, start, true);
 	}
 	if (lexer->at - start > 1 && *start != '_') {
+		/* Otherwise the quote is most likely an apostrophe in text that was not escaped. */
+		if (!introduces_string(start, (size_t)(lexer->at - start))) {
+			doubt_from(lexer, start, true);
+		}
 		return FP_SQL_WORD;
 	}
 	return read_string(lexer, start,
@@ -193,7 +250,7 @@ static void skip_number(struct fp_sql_lexer *lexer)
 		skip_word(lexer);
 		uint8_t c = peek(lexer, 0);
 		goes_on = c == '.' || ((c == '-' || c == '+') && (lexer->at[-1] | 0x20) == 'e' &&
-		                       is_digit(peek(lexer, 1)));
+		                       fp_is_digit(peek(lexer, 1)));
 	}
 }
 
@@ -206,7 +263,7 @@ static enum fp_sql_token_kind read_token(struct fp_sql_lexer *lexer)
 	if (starts_word(c)) {
 		return read_word(lexer);
 	}
-	if (is_digit(c) || (c == '.' && is_digit(next))) {
+	if (fp_is_digit(c) || (c == '.' && fp_is_digit(next))) {
 		skip_number(lexer);
 		return FP_SQL_VALUE;
 	}
@@ -230,7 +287,7 @@ static enum fp_sql_token_kind read_token(struct fp_sql_lexer *lexer)
 	}
 	bool has_name = c == ':' || c == '$' || (c == '@' && lexer->dialect == FP_SQL_SQLITE);
 	lexer->at += c == ':' && next == ':' ? 2 : 1;
-	if ((has_name && is_in_word(next)) || (c == '?' && is_digit(next))) {
+	if ((has_name && is_in_word(next)) || (c == '?' && fp_is_digit(next))) {
 		skip_word(lexer);
 		return FP_SQL_PARAMETER;
 	}

@@ -8,7 +8,7 @@ enum fp_sql_token_kind {
 	FP_SQL_END,
 	FP_SQL_WORD,
 	FP_SQL_NAME,          /* in quotes that only a name can have */
-	FP_SQL_NAME_OR_VALUE, /* one word in double quotes, where those can also make a string */
+	FP_SQL_NAME_OR_VALUE, /* words in double quotes, which may also be a string */
 	FP_SQL_VALUE,
 	FP_SQL_PARAMETER,
 	FP_SQL_MARK, /* one byte of punctuation, or "::" */

@@ -3,11 +3,12 @@
 #include <string.h>
 #include <xxhash.h>
 
+#include "agent/core/identifiers.h"
 #include "agent/core/random.h"
-#include "proto/limits.h"
 
 struct fp_bytes fp_sql_memo_normalise(struct fp_sql_memo *memo, const char *prefix,
-                                      struct fp_bytes sql, enum fp_sql_dialect dialect)
+                                      struct fp_bytes sql, enum fp_sql_dialect dialect,
+                                      struct fp_vocabulary *vocabulary)
 {
 	uint64_t setting = fp_random_mix((uintptr_t)prefix * FP_SQL_DIALECT_COUNT + dialect);
 	uint64_t key = XXH3_64bits(sql.data, sql.size) ^ setting;
@@ -24,8 +25,19 @@ struct fp_bytes fp_sql_memo_normalise(struct fp_sql_memo *memo, const char *pref
 		if (sql.size > 0) {
 			fp_sql_normalise(&text, sql, dialect);
 		}
-		*slot = (struct fp_sql_memo_slot){key, memo->used_bytes, (uint32_t)text.size};
+		*slot = (struct fp_sql_memo_slot){
+			.key = key, .start = memo->used_bytes, .size = (uint32_t)text.size};
 		memo->used_bytes += slot->size;
 	}
-	return (struct fp_bytes){memo->text + slot->start, slot->size};
+	const struct fp_bytes text = {memo->text + slot->start, slot->size};
+	/* A request's vocabulary only grows. */
+	if (slot->known_in == vocabulary->request) {
+		return text;
+	}
+	const struct fp_bytes masked = {memo->masked,
+	                                fp_identifiers_mask(memo->masked, text, vocabulary)};
+	if (masked.size == text.size && memcmp(masked.data, text.data, text.size) == 0) {
+		slot->known_in = vocabulary->request;
+	}
+	return masked;
 }

@@ -6,6 +6,8 @@
 #define FP_AGENT_CORE_SQL_MEMO_H
 
 #include "agent/core/sql.h"
+#include "agent/core/vocabulary.h"
+#include "proto/limits.h"
 
 #define FP_SQL_MEMO_SLOTS 1024
 
@@ -15,12 +17,18 @@ struct fp_sql_memo {
 	struct fp_sql_memo_slot {
 		uint64_t key;
 		uint32_t start, size;
+		uint64_t known_in; /* the last request whose vocabulary had all its names */
 	} slots[FP_SQL_MEMO_SLOTS];
+	uint8_t masked[FP_MAX_SPAN_TEXT_BYTES];
 	uint8_t text[64 << 10];
 };
 
-/* `prefix`, a constant, and then the normal form of `sql`. It lasts until the next call. */
+/*
+ * `prefix`, a constant, and then the normal form of `sql` with its names masked. It lasts until the
+ * next call. Always pass the same vocabulary.
+ */
 struct fp_bytes fp_sql_memo_normalise(struct fp_sql_memo *memo, const char *prefix,
-                                      struct fp_bytes sql, enum fp_sql_dialect dialect);
+                                      struct fp_bytes sql, enum fp_sql_dialect dialect,
+                                      struct fp_vocabulary *vocabulary);
 
 #endif

@@ -73,7 +73,7 @@ static PHP_GINIT_FUNCTION(profiler)
 static PHP_GSHUTDOWN_FUNCTION(profiler)
 {
 	fp_sampler_finish(profiler_globals);
-	fp_prepared_finish(&profiler_globals->drivers.prepared);
+	fp_spans_finish_worker(profiler_globals);
 	fp_recorder_finish(&profiler_globals->recorder);
 }
 

@@ -134,6 +134,7 @@ PHP_INI_BEGIN()
 	TEXT(labels, "", PHP_INI_SYSTEM, on_labels)
 	TEXT(root, "", PHP_INI_SYSTEM, OnUpdateString)
 	TEXT(jobs, "", PHP_INI_SYSTEM, OnUpdateString)
+	PHP_INI_ENTRY("profiler.words", "", PHP_INI_SYSTEM, NULL)
 	PHP_INI_ENTRY("profiler.max_frames", ZEND_TOSTR(FP_DEFAULT_MAX_FRAMES), PHP_INI_SYSTEM,
 	              on_max_frames)
 	PHP_INI_ENTRY("profiler.sample_ms", "10", PHP_INI_SYSTEM, on_sample_ms)

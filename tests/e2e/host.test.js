@@ -76,6 +76,7 @@ test("a pool's settings and secret hold; a request carries its facts and nothing
     "index.php",
     `<?php function login($password) { $GLOBALS['n'] = md5($password); }
      login($_GET['password']);
+     $page = '/users/{user}/orders';
      http_response_code(503);
      echo ini_get('profiler.secret');
      fastcgi_finish_request();

@@ -30,7 +30,10 @@ async function startSite(t, { udp = false } = {}) {
       "profiler.app": "shop",
     },
   });
-  const script = tempFile("index.php", "<?php echo profiler_id() ?? 'not recorded';");
+  const script = tempFile(
+    "index.php",
+    "<?php $page = '/cart'; echo profiler_id() ?? 'not recorded';",
+  );
   const visit = (uri, headers) => fpm.request(script, { uri, headers });
   await visit("/");
   await collector.profiles(1);

@@ -113,7 +113,7 @@ test("a site's requests never go to the collector of another site in the process
   const [first, second] = await Promise.all([startCollector(t), startCollector(t)]);
   const log = tempFile("errors.log", "");
   const fpm = await startFpm(t, { ini: { error_log: log } });
-  const script = tempFile("index.php", "<?php");
+  const script = tempFile("index.php", "<?php $pages = ['/first', '/second', '/last'];");
   for (const [uri, { address }] of [
     ["/first", first],
     ["/second", second],

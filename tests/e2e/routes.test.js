@@ -51,6 +51,7 @@ test("Laravel requests are named by their route's pattern", (t) =>
     ["{shop}.example.org/cart", 200, "/cart", { headers: { host: "alice.example.org" } }],
     ["/exits/{word}", 200, "/exits/alice"],
     ["/dies/{word}", 200, "/dies/alice"],
+    ["/users/pages/{id}", 200, "/users/pages/alice?register=alice"],
     ["chosen", 200, "/named/alice"],
     ["{404}", 404, "/alice"],
     ["{404}", 404, "/docs/alice"],
@@ -63,6 +64,7 @@ test("Symfony requests are named by their route's name", (t) =>
     ["user_show", 200, "/show/alice"],
     ["user_show", 200, "/show/alice?cached"],
     ["user_show", 404, "/show/nobody"],
+    ["/show/{id}", 200, "/document/alice"],
     ["user_outer", 200, "/outer/alice"],
     ["user_exits", 200, "/exits/alice"],
     ["user_dies", 200, "/dies/alice"],
@@ -79,6 +81,7 @@ test("WordPress requests are named by their template, REST route or action", asy
     "mu-plugins/actions.php": `<?php
       add_action('wp_ajax_nopriv_vote', fn () => wp_die('voted'));
       add_action('admin_post_nopriv_subscribe', fn () => print('subscribed'));
+      add_action('wp_ajax_nopriv_vote_' . ($_GET['for'] ?? ''), fn () => wp_die('voted'));
       add_action('admin_menu', fn () => add_menu_page('Shop', 'Shop', 'read', 'shop', 'time'));
       add_filter('determine_current_user', fn () => (int) isset($_GET['admin']), 99);
       function auth_redirect() {}`,
@@ -103,6 +106,7 @@ test("WordPress requests are named by their template, REST route or action", asy
     ["rest:/wp/v2/themes/{stylesheet}", 401, "/?rest_route=/wp/v2/themes/alice"],
     ["{404}", 404, "/?rest_route=/alice"],
     ["ajax:vote", 200, ...file("/wp-admin/admin-ajax.php?action=vote")],
+    ["ajax:vote_?", 200, ...file("/wp-admin/admin-ajax.php?action=vote_maria&for=maria")],
     ["/wp-admin/admin-ajax.php", 400, ...file("/wp-admin/admin-ajax.php?action=alice")],
     ["admin-post:subscribe", 200, ...file("/wp-admin/admin-post.php?action=subscribe")],
     ["admin:toplevel_page_shop", 200, ...file("/wp-admin/admin.php?page=shop&admin")],
@@ -115,7 +119,8 @@ test("WordPress requests are named by their template, REST route or action", asy
 });
 
 test("other requests are named by their path, and a script keeps its name in a 404", (t) => {
-  const source = "<?php http_response_code(isset($_GET['missing']) ? 404 : 200);";
+  const source =
+    "<?php http_response_code(isset($_GET['missing']) ? 404 : 200); $page = '/users/posts';";
   const folder = tempDir({ "index.php": source, "item2b.php": source });
   return checkRoutes(t, join(folder, "index.php"), [
     ["/", 200, "/"],
@@ -139,7 +144,7 @@ test("a file that a framework's class includes is not taken for one of its metho
       }
       namespace {
         class WP_REST_Server { function __construct() { require 'rest.php'; } }
-        new WP_REST_Server();
+        new WP_REST_Server('/page');
       }`,
   });
   return checkRoutes(t, join(folder, "index.php"), [["/page", 200, "/page"]]);

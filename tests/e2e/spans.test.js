@@ -354,7 +354,7 @@ test("a statement prepared outside any job is known in each job", async () => {
 test("more statements than fit still add up", async () => {
   const app = "many";
   await php(
-    `<?php $db = new SQLite3(':memory:'); for ($i = 0; $i < 5000; $i++) $db->exec("SELECT 1 AS c$i");`,
+    `<?php $db = new SQLite3(':memory:'); for ($i = 0; $i < 5000; $i++) $db->exec("SELECT 1 AS c_" . intdiv($i, 99) . "_" . $i % 99);`,
     { ini: { "profiler.collector": collector.address, "profiler.app": app } },
   );
   const [{ id }] = await collector.profiles(1, { app });

@@ -19,7 +19,7 @@ import {
 
 const SLOW = { timeoutMs: 1_800_000 };
 const PATH = "PATH=/usr/sbin:/usr/bin:/sbin:/bin";
-const PAGE = "<?php function render() { usleep(50000); } render(); echo profiler_id();";
+const PAGE = "<?php function render() { usleep(50000); } render('/cart'); echo profiler_id();";
 
 const machine = tempDir();
 const inside = (path) => join(machine, path);

@@ -6,6 +6,7 @@
 #include <cmocka.h>
 
 #include "agent/core/path.h"
+#include "tests/unit/spelling.h"
 
 static struct url_case {
 	const char *method;
@@ -21,6 +22,12 @@ static struct url_case {
 	{"GET", "http://user:pass/word@example.org/", "GET {invalid}"},
 	{"GET", "not a URL", "GET {invalid}"},
 	{"GET /private", "http://example.org/", "OTHER example.org/"},
+	{"MARIA", "http://example.org/", "OTHER example.org/"},
+	{"GET", "http://maria.example.org:8080/a", "GET {host}.example.org:8080/a"},
+	{"GET", "http://maria.org:8080/a", "GET {host}/a"},
+	{"GET", "http://example.org:1234/", "GET example.org:{port}/"},
+	{"GET", "http://192.0.0.7/", "GET {host}/"},
+	{"GET", "http://[2001:db8::7]/", "GET {host}/"},
 	{NULL, "", "/"},
 };
 
@@ -30,7 +37,8 @@ static void describes_request(void **state)
 	char memory[512];
 	struct fp_buffer text = fp_buffer_fixed(memory, sizeof(memory));
 
-	fp_path_write_request(&text, row->method, row->url);
+	fp_path_write_request(&text, row->method, row->url,
+	                      spelling("example.org 8080 80 a org 0.7"));
 	assert_string_equal(fp_buffer_string(&text), row->text);
 }
 

@@ -9,6 +9,7 @@
 
 #include "agent/core/random.h"
 #include "agent/core/sql_memo.h"
+#include "tests/unit/spelling.h"
 
 #define MYSQL FP_SQL_MYSQL
 #define PGSQL FP_SQL_POSTGRESQL
@@ -64,8 +65,21 @@ static struct sql_case {
 	{MYSQL, "DO TRIM(a FROM \"x\")", "DO TRIM(a FROM ?)"},
 	{SQLITE, "a IS DISTINCT FROM \"x\"", "a IS DISTINCT FROM ?"},
 	{MYSQL, "CREATE USER u IDENTIFIED BY \"x\"", "CREATE USER u IDENTIFIED BY ?"},
+	{MYSQL, "FROM u ORDER BY \"x\" = n", "FROM u ORDER BY ? = n"},
+	{MYSQL, "DO EXTRACT(YEAR FROM \"x\")", "DO EXTRACT(YEAR FROM ?)"},
+	{SQLITE, "SELECT a AS \"b\"", "SELECT a AS \"b\""},
+	{MYSQL, "IDENTIFIED WITH p AS \"x\"", "IDENTIFIED WITH p AS ?"},
+	{MYSQL, "REVOKE ALL FROM \"x\"", "REVOKE ALL FROM ?"},
+	{SQLITE, "FROM t WHERE \"x\" IN (?, ?)", "FROM t WHERE ? IN (?)"},
+	{SQLITE, "FROM \"a b\" JOIN \"c-d\"", "FROM \"a b\" JOIN \"c-d\""},
+	{PGSQL, "FROM \"a b\" WHERE c = \"x y\"", "FROM \"a b\" WHERE c = ?"},
 
 	/* In doubt. */
+	{MYSQL, "a = 'the dogs' x cats' bowl'", "a = ?…"},
+	{MYSQL, "a = x@y-z.org AND b", "a = ? AND b"},
+	{MYSQL, "a /*!50000 , '*/ x /*' */ b", "a ?…"},
+	{MYSQL, "a /*M!100100 , \"*/ x -- \" */", "a ?…"},
+	{MYSQL, "a /*!40001 SQL_NO_CACHE */ b", "a b"},
 	{MYSQL, "a = 1 AND b = 'open", "a = ? AND b = ?…"},
 	{MYSQL, "a = 'O'Brien' AND b = 'O'Neil'", "a = ?…"},
 	{MYSQL, "a = 'the boys' secret' AND b", "a = ?…"},
@@ -148,6 +162,7 @@ static void the_memo_agrees_with_the_normaliser(void **state)
 	static const char *const prefixes[] = {"", "COPY "};
 	char sql[128];
 	char expected[128];
+	struct fp_vocabulary *vocabulary = spelling("");
 
 	(void)state;
 	for (uint64_t round = 0; round < 50000; round++) {
@@ -155,26 +170,66 @@ static void the_memo_agrees_with_the_normaliser(void **state)
 		int table = (int)(random >> 32) & (round % 2 == 0 ? 0xf : 0xfff);
 		enum fp_sql_dialect dialect = random % FP_SQL_DIALECT_COUNT;
 		const char *prefix = prefixes[random >> 16 & 1];
-		size_t size = (size_t)sprintf(sql, "SELECT \"a\" FROM t%d WHERE b = 1 # c", table);
+		size_t size = (size_t)sprintf(sql, "SELECT \"a\" FROM t%d_%d WHERE b = 1 # c",
+		                              table / 64, table % 64);
 
 		struct fp_bytes text = fp_sql_memo_normalise(
-			&memo, prefix, (struct fp_bytes){(const uint8_t *)sql, size}, dialect);
+			&memo, prefix, (struct fp_bytes){(const uint8_t *)sql, size}, dialect,
+			vocabulary);
 		assert_int_equal(text.size,
 		                 sprintf(expected, "%s%s", prefix, normalise(sql, dialect, 1000)));
 		assert_memory_equal(text.data, expected, text.size);
 	}
 }
 
+static void the_memo_answers_by_the_running_request(void **state)
+{
+	static struct fp_sql_memo memo;
+	static const char *const rounds[][2] = {
+		{"", "SELECT ?"}, {"maria", "SELECT maria"}, {"", "SELECT ?"}};
+
+	(void)state;
+	for (size_t i = 0; i < FP_COUNT_OF(rounds); i++) {
+		struct fp_bytes text = fp_sql_memo_normalise(&memo, "", text_bytes("SELECT maria"),
+		                                             MYSQL, spelling(rounds[i][0]));
+		assert_int_equal(text.size, strlen(rounds[i][1]));
+		assert_memory_equal(text.data, rounds[i][1], text.size);
+	}
+}
+
+static void masks_the_parts_of_names_that_are_not_spelled(void **state)
+{
+	static const char *const rows[][2] = {
+		{"FROM shop_maria_orders o1", "FROM shop_?_orders o1"},
+		{"shop_2_categories, shop_31337_boxes", "shop_2_categories, shop_?_boxes"},
+		{"t0.created_at AS createdAt12, sha256", "t0.created_at AS createdAt12, sha256"},
+		{"a3f9b2, order31337, größe", "?, ?, ?"},
+		{"\"order box\", `order maria`, `order_maria`", "\"order box\", ?, `order_?`"},
+		{"SELECT maria…", "SELECT ?…"},
+	};
+
+	(void)state;
+	for (size_t i = 0; i < FP_COUNT_OF(rows); i++) {
+		uint8_t text[128];
+		text[fp_identifiers_mask(
+			text, text_bytes(rows[i][0]),
+			spelling("shop Category box created_at createdAt sha256"))] = '\0';
+		assert_string_equal(text, rows[i][1]);
+	}
+}
+
 int main(void)
 {
-	struct CMUnitTest tests[FP_COUNT_OF(cases) + 3] = {
+	struct CMUnitTest tests[FP_COUNT_OF(cases) + 5] = {
+		cmocka_unit_test(the_memo_answers_by_the_running_request),
+		cmocka_unit_test(masks_the_parts_of_names_that_are_not_spelled),
 		cmocka_unit_test(cuts_at_a_token_and_still_reads_the_rest),
 		cmocka_unit_test(never_leaks_whichever_way_the_server_escapes),
 		cmocka_unit_test(the_memo_agrees_with_the_normaliser),
 	};
 
 	for (size_t i = 0; i < FP_COUNT_OF(cases); i++) {
-		tests[i + 3] = (struct CMUnitTest){
+		tests[i + 5] = (struct CMUnitTest){
 			.name = cases[i].sql, .test_func = normalises, .initial_state = &cases[i]};
 	}
 	return cmocka_run_group_tests_name("sql", tests, NULL, NULL);

@@ -12,9 +12,9 @@
  * Each returns whether its framework handles the request, and writes the route if one matched.
  * They are called as the request ends, when PHP has freed the objects that only a global held.
  */
-bool fp_laravel_write_route(const struct fp_worker *worker, struct fp_buffer *out);
-bool fp_symfony_write_route(const struct fp_worker *worker, struct fp_buffer *out);
-bool fp_wordpress_write_route(const struct fp_worker *worker, struct fp_buffer *out);
+bool fp_laravel_write_route(struct fp_worker *worker, struct fp_buffer *out);
+bool fp_symfony_write_route(struct fp_worker *worker, struct fp_buffer *out);
+bool fp_wordpress_write_route(struct fp_worker *worker, struct fp_buffer *out);
 
 /* These watch for a route that will be gone by then, and hand it to fp_route_notice(). */
 void fp_symfony_install(void);

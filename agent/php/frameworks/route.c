@@ -3,6 +3,7 @@
 #include "agent/core/path.h"
 #include "agent/php/frameworks/frameworks.h"
 #include "agent/php/hooks/names.h"
+#include "agent/php/vocabulary.h"
 
 #define NOT_FOUND_ROUTE "{404}"
 #define UNROUTED_ROUTE "{unrouted}"
@@ -40,7 +41,7 @@ static bool names_script(const struct fp_worker *worker)
 	       strcmp(worker->script + script_size - size, worker->request.path) == 0;
 }
 
-static void write_path(const struct fp_worker *worker, struct fp_buffer *out)
+static void write_path(struct fp_worker *worker, struct fp_buffer *out)
 {
 	const char *path = worker->request.path;
 
@@ -48,12 +49,12 @@ static void write_path(const struct fp_worker *worker, struct fp_buffer *out)
 		fp_route_write(out, path);
 	} else if (!fp_route_is_not_found()) {
 		fp_path_write_template(out, (struct fp_bytes){(const uint8_t *)path, strlen(path)},
-		                       out->capacity);
+		                       fp_vocabulary_of(worker));
 		fp_route_write(out, out->size == 0 ? "/" : "");
 	}
 }
 
-static void write_web_route(const struct fp_worker *worker, struct fp_buffer *out)
+static void write_web_route(struct fp_worker *worker, struct fp_buffer *out)
 {
 	/* WordPress first: some of its themes and plugins bring parts of the others along. */
 	if (!fp_wordpress_write_route(worker, out) && !fp_laravel_write_route(worker, out) &&

@@ -2,10 +2,12 @@
  * Symfony keeps the route's name in its Request, which is freed before the request ends. So it is
  * read when a Response is made: each one calls gmdate(), for its Date header.
  */
+#include "agent/core/path.h"
 #include "agent/php/frameworks/frameworks.h"
 #include "agent/php/frameworks/route.h"
 #include "agent/php/hooks/hooks.h"
 #include "agent/php/peek.h"
+#include "agent/php/vocabulary.h"
 
 static zif_handler next_gmdate;
 
@@ -14,6 +16,16 @@ static const zend_string *route_of(const zval *request)
 	const zval *attributes = fp_peek_property(request, "attributes");
 
 	return fp_peek_string(fp_peek_item(fp_peek_property(attributes, "parameters"), "_route"));
+}
+
+/* A content router names a route by its document's path, which is data. */
+static void write_name(struct fp_worker *worker, const zend_string *route, struct fp_buffer *out)
+{
+	if (strchr(ZSTR_VAL(route), '/') != NULL) {
+		fp_path_write_pattern(out, ZSTR_VAL(route), fp_vocabulary_of(worker));
+	} else {
+		fp_route_write(out, ZSTR_VAL(route));
+	}
 }
 
 static void notice_response(struct fp_worker *worker, const zend_execute_data *call)
@@ -30,7 +42,10 @@ static void notice_response(struct fp_worker *worker, const zend_execute_data *c
 	worker->request.met_symfony |= request != NULL;
 	const zend_string *route = route_of(request);
 	if (route != NULL) {
-		fp_route_notice(worker, ZSTR_VAL(route), ZSTR_LEN(route));
+		char text[FP_MAX_LABEL_VALUE_BYTES];
+		struct fp_buffer name = fp_buffer_fixed(text, sizeof(text));
+		write_name(worker, route, &name);
+		fp_route_notice(worker, text, name.size);
 	}
 }
 
@@ -75,13 +90,13 @@ static const zval *unfinished_request(void)
 	return NULL;
 }
 
-bool fp_symfony_write_route(const struct fp_worker *worker, struct fp_buffer *out)
+bool fp_symfony_write_route(struct fp_worker *worker, struct fp_buffer *out)
 {
 	const zval *request = unfinished_request();
 	const zend_string *route = route_of(request);
 
 	if (route != NULL) {
-		fp_route_write(out, ZSTR_VAL(route));
+		write_name(worker, route, out);
 	}
 	return route != NULL || worker->request.met_symfony;
 }

@@ -1,8 +1,10 @@
 /* WordPress has no one router: a request is a REST call, an action, a template or a script. */
+#include "agent/core/identifiers.h"
 #include "agent/php/frameworks/frameworks.h"
 #include "agent/php/frameworks/route.h"
 #include "agent/php/hooks/hooks.h"
 #include "agent/php/peek.h"
+#include "agent/php/vocabulary.h"
 
 #define REST_SERVER "WP_REST_Server"
 #define LOGGED_OUT "nopriv_"
@@ -113,7 +115,16 @@ static bool has_listener(const zend_string *hook)
 	       fp_peek_item(fp_peek_global("wp_filter"), ZSTR_VAL(hook)) != NULL;
 }
 
-static bool write_action(struct fp_buffer *out)
+/* Plugins also make a hook's name from the request, and editors name templates after people. */
+static void write_name(struct fp_worker *worker, const char *name, struct fp_buffer *out)
+{
+	const struct fp_bytes text = {(const uint8_t *)name,
+	                              strnlen(name, out->capacity - out->size)};
+
+	out->size += fp_identifiers_mask(out->data + out->size, text, fp_vocabulary_of(worker));
+}
+
+static bool write_action(struct fp_worker *worker, struct fp_buffer *out)
 {
 	const zval *fired = fp_peek_global("wp_actions");
 	const zend_string *hook;
@@ -128,7 +139,7 @@ static bool write_action(struct fp_buffer *out)
 			if (action != NULL && has_listener(hook)) {
 				const char *rest = after(action, LOGGED_OUT);
 				fp_route_write(out, actions[i].route);
-				fp_route_write(out, rest != NULL ? rest : action);
+				write_name(worker, rest != NULL ? rest : action, out);
 				return true;
 			}
 		}
@@ -137,7 +148,7 @@ static bool write_action(struct fp_buffer *out)
 	return false;
 }
 
-static bool write_plugin_page(struct fp_buffer *out)
+static bool write_plugin_page(struct fp_worker *worker, struct fp_buffer *out)
 {
 	const zend_string *hook = fp_peek_string(fp_peek_global("page_hook"));
 
@@ -145,7 +156,7 @@ static bool write_plugin_page(struct fp_buffer *out)
 		return false;
 	}
 	fp_route_write(out, "admin:");
-	fp_route_write(out, ZSTR_VAL(hook));
+	write_name(worker, ZSTR_VAL(hook), out);
 	return true;
 }
 
@@ -181,7 +192,8 @@ static const char *first_flag(const zval *query, const struct naming *flags, siz
 	return NULL;
 }
 
-static void write_template(const zval *query, const zend_string *path, struct fp_buffer *out)
+static void write_template(struct fp_worker *worker, const zval *query, const zend_string *path,
+                           struct fp_buffer *out)
 {
 	const char *file = base_name(ZSTR_VAL(path));
 
@@ -195,12 +207,15 @@ static void write_template(const zval *query, const zend_string *path, struct fp
 	}
 	/* One file shows every template of a block theme. WordPress says which since 6.4. */
 	const zend_string *id = fp_peek_string(fp_peek_global("_wp_current_template_id"));
-	const char *name = id != NULL ? base_name(ZSTR_VAL(id))
-	                              : first_flag(query, page_kinds, FP_COUNT_OF(page_kinds));
-	fp_route_write(out, name != NULL ? name : "index");
+	const char *kind = first_flag(query, page_kinds, FP_COUNT_OF(page_kinds));
+	if (id != NULL) {
+		write_name(worker, base_name(ZSTR_VAL(id)), out);
+	} else {
+		fp_route_write(out, kind != NULL ? kind : "index");
+	}
 }
 
-static void write_page(struct fp_buffer *out)
+static void write_page(struct fp_worker *worker, struct fp_buffer *out)
 {
 	const zval *query = fp_peek_global("wp_the_query");
 	const char *special = first_flag(query, without_template, FP_COUNT_OF(without_template));
@@ -213,24 +228,25 @@ static void write_page(struct fp_buffer *out)
 	if (special != NULL) {
 		fp_route_write(out, special);
 	} else if (file != NULL) {
-		write_template(query, file, out);
+		write_template(worker, query, file, out);
 	} else if (fp_peek_string(fp_peek_item(fp_peek_property(query, "query_vars"), "sitemap")) &&
 	           !fp_route_is_not_found()) {
 		fp_route_write(out, "sitemap");
 	}
 }
 
-bool fp_wordpress_write_route(const struct fp_worker *worker, struct fp_buffer *out)
+bool fp_wordpress_write_route(struct fp_worker *worker, struct fp_buffer *out)
 {
 	if (fp_peek_constant("WPINC") == NULL) {
 		return false;
 	}
-	if (fp_peek_constant("WP_ADMIN") != NULL && (write_action(out) || write_plugin_page(out))) {
+	if (fp_peek_constant("WP_ADMIN") != NULL &&
+	    (write_action(worker, out) || write_plugin_page(worker, out))) {
 		return true;
 	}
 	if (!fp_peek_is(fp_peek_constant("WP_USE_THEMES"), IS_TRUE)) {
 		return write_script(worker->script, out);
 	}
-	write_page(out);
+	write_page(worker, out);
 	return true;
 }

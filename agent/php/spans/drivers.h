@@ -1,10 +1,12 @@
-/* What spans must remember between the calls of a driver. It lasts for one PHP request. */
+/* What spans must remember between the calls of a driver. Only caches outlast a PHP request. */
 #ifndef FP_AGENT_PHP_SPANS_DRIVERS_H
 #define FP_AGENT_PHP_SPANS_DRIVERS_H
 
 #include "agent/core/clock.h"
 #include "agent/core/prepared.h"
 #include "agent/core/sql_memo.h"
+#include "agent/core/vocabulary.h"
+#include "proto/array.h"
 #include "proto/limits.h"
 
 /* A curl handle that is in a multi handle, and has no span yet. Handles are those of objects. */
@@ -15,13 +17,29 @@ struct fp_transfer {
 	struct fp_stamp start;    /* zero until the multi handle is run */
 };
 
+struct fp_preloaded_file {
+	uint64_t key;
+	const char *path;
+};
+
+/* The vocabulary, and how much of the request it has been told of. */
+struct fp_sources {
+	struct fp_vocabulary vocabulary;
+	bool has_begun;
+	bool knows_preloaded;
+	uint32_t included_count;
+	FP_ARRAY(struct fp_preloaded_file) preloaded;
+	char environment_files[2][512];
+};
+
 struct fp_drivers {
 	bool are_watched;
 	uint32_t default_postgresql; /* the handle of the connection that was made last */
 	struct fp_prepared prepared;
+	struct fp_sources sources;
 	uint32_t transfer_count;
 	struct fp_transfer transfers[FP_MAX_TRANSFERS];
-	struct fp_sql_memo statements; /* this alone outlasts the request */
+	struct fp_sql_memo statements;
 };
 
 #endif

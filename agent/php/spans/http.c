@@ -6,6 +6,7 @@
 #include "agent/core/path.h"
 #include "agent/php/hooks/stack.h"
 #include "agent/php/peek.h"
+#include "agent/php/vocabulary.h"
 
 /* From libcurl's ABI, so that building the extension needs no header of it. */
 #define INFO_URL 0x100001
@@ -28,7 +29,8 @@ static void ask(const zend_object *easy, int what, void *answer)
 	}
 }
 
-static struct fp_bytes describe(const zend_object *easy, uint8_t memory[LONGEST_TEXT])
+static struct fp_bytes describe(struct fp_worker *worker, const zend_object *easy,
+                                uint8_t memory[LONGEST_TEXT])
 {
 	struct fp_buffer text = fp_buffer_fixed(memory, LONGEST_TEXT);
 	const char *method = NULL;
@@ -36,7 +38,7 @@ static struct fp_bytes describe(const zend_object *easy, uint8_t memory[LONGEST_
 
 	ask(easy, INFO_METHOD, (void *)&method);
 	ask(easy, INFO_URL, (void *)&url);
-	fp_path_write_request(&text, method, url != NULL ? url : "");
+	fp_path_write_request(&text, method, url != NULL ? url : "", fp_vocabulary_of(worker));
 	return (struct fp_bytes){memory, text.size};
 }
 
@@ -45,7 +47,7 @@ static void exec(const struct fp_probed_call *call)
 	uint8_t memory[LONGEST_TEXT];
 
 	if (fp_spans_are_recorded(call->worker)) {
-		struct fp_bytes text = describe(fp_spans_subject(call), memory);
+		struct fp_bytes text = describe(call->worker, fp_spans_subject(call), memory);
 		fp_spans_record_call(call,
 		                     (struct fp_span_run){.kind = FP_SPAN_HTTP, .text = text});
 	}
@@ -76,7 +78,7 @@ static void record_transfer(const struct fp_probed_call *call, const struct fp_t
 	ask(easy, INFO_TOTAL_US, &total_us);
 	const struct fp_span_run run = {
 		.kind = FP_SPAN_HTTP,
-		.text = describe(easy, memory),
+		.text = describe(worker, easy, memory),
 		.node = transfer->recording_ticks == worker->recorder.origin.ticks
 	                        ? transfer->node
 	                        : fp_stack_locate(worker, call->frame),

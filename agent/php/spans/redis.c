@@ -1,6 +1,8 @@
 /* Spans for phpredis. Each of its methods is named after its command, but for a few. */
 #include "agent/php/spans/spans.h"
 
+#include "agent/php/vocabulary.h"
+
 #define LONGEST_COMMAND 32
 
 /* Besides those that begin with an underscore. */
@@ -58,13 +60,14 @@ static void method(const struct fp_probed_call *call)
 	record(call, ZSTR_VAL(name), ZSTR_LEN(name));
 }
 
-/* Anything but one plain word, such as JSON.GET, may hold a key or a value. */
+/* Anything but one word of the application's, such as JSON.GET, may hold a key or a value. */
 static void raw_command(const struct fp_probed_call *call)
 {
 	struct fp_bytes name = fp_spans_string(call, 1);
 	const char *letters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ._";
 
-	if (name.size > 0 && strspn((const char *)name.data, letters) == name.size) {
+	if (name.size > 0 && strspn((const char *)name.data, letters) == name.size &&
+	    fp_vocabulary_has_whole(fp_vocabulary_of(call->worker), name)) {
 		record(call, (const char *)name.data, name.size);
 	} else {
 		method(call);

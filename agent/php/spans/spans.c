@@ -6,6 +6,7 @@
 #include "agent/php/hooks/hooks.h"
 #include "agent/php/hooks/stack.h"
 #include "agent/php/peek.h"
+#include "agent/php/vocabulary.h"
 
 /*
  * A wrapped function keeps its probe in this resource slot, and so does each copy that PHP makes of
@@ -21,6 +22,7 @@ void fp_spans_register(void)
 
 void fp_spans_install(void)
 {
+	fp_vocabulary_install();
 	fp_spans_install_sql();
 	fp_spans_install_http();
 	fp_spans_install_redis();
@@ -39,6 +41,15 @@ void fp_spans_activate(struct fp_worker *worker)
 	drivers->are_watched = *worker->settings.collector != '\0';
 	drivers->prepared.count = 0;
 	drivers->transfer_count = 0;
+	drivers->sources.has_begun = false;
+}
+
+void fp_spans_finish_worker(struct fp_worker *worker)
+{
+	fp_prepared_finish(&worker->drivers.prepared);
+	fp_vocabulary_finish(&worker->drivers.sources.vocabulary);
+	fp_array_finish(&worker->drivers.sources.preloaded);
+	worker->drivers.sources.knows_preloaded = false;
 }
 
 static __attribute__((noinline)) void run_watched(zif_handler original, zend_execute_data *frame,

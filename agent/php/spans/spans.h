@@ -28,6 +28,9 @@ void fp_spans_register(void);
 void fp_spans_install(void);
 void fp_spans_activate(struct fp_worker *worker);
 
+/* As a thread ends. */
+void fp_spans_finish_worker(struct fp_worker *worker);
+
 /* False if we were loaded late, or other extensions have taken PHP's resource slots. */
 bool fp_spans_are_available(void);
 

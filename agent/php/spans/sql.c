@@ -3,6 +3,8 @@
 
 #include <xxhash.h>
 
+#include "agent/php/vocabulary.h"
+
 /* A PHP that was built without PDO lacks its header. */
 #if __has_include(<ext/pdo/php_pdo_driver.h>)
 #include <ext/pdo/php_pdo_driver.h>
@@ -16,14 +18,20 @@ static void record_text(const struct fp_probed_call *call, struct fp_bytes text)
 	fp_spans_record_call(call, (struct fp_span_run){.kind = FP_SPAN_SQL, .text = text});
 }
 
-static void record_sql(const struct fp_probed_call *call, struct fp_bytes sql,
-                       enum fp_sql_dialect dialect)
+static struct fp_bytes normalise(const struct fp_probed_call *call, struct fp_bytes sql,
+                                 enum fp_sql_dialect dialect)
 {
 	const char *prefix = call->probe->text != NULL ? call->probe->text : "";
 
+	return fp_sql_memo_normalise(&call->worker->drivers.statements, prefix, sql, dialect,
+	                             fp_vocabulary_of(call->worker));
+}
+
+static void record_sql(const struct fp_probed_call *call, struct fp_bytes sql,
+                       enum fp_sql_dialect dialect)
+{
 	if (fp_spans_are_recorded(call->worker)) {
-		record_text(call, fp_sql_memo_normalise(&call->worker->drivers.statements, prefix,
-		                                        sql, dialect));
+		record_text(call, normalise(call, sql, dialect));
 	}
 }
 
@@ -44,9 +52,8 @@ static void remember(const struct fp_probed_call *call, uint64_t key, struct fp_
 	struct fp_drivers *drivers = &call->worker->drivers;
 
 	if (sql.data != NULL && Z_TYPE_P(call->result) != IS_FALSE && EG(exception) == NULL) {
-		fp_prepared_put(
-			&drivers->prepared, key,
-			fp_sql_memo_normalise(&drivers->statements, "", sql, call->probe->dialect));
+		fp_prepared_put(&drivers->prepared, key,
+		                normalise(call, sql, call->probe->dialect));
 	}
 }
 

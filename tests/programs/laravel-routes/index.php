@@ -30,6 +30,9 @@ $router->get('exits/{word}', function () {
 });
 $router->get('dies/{word}', fn () => str_repeat('x', 1 << 30));
 $router->get('named/{word}', fn () => profiler_route('chosen'));
+if (isset($_GET['register'])) {
+    $router->get('users/pages/' . $_GET['register'], fn () => 'page');
+}
 $router->prefix('docs')->group(fn () => $router->fallback(fn () => abort(404)));
 if (isset($_GET['cached'])) {
     $router->setCompiledRoutes($router->getRoutes()->compile());

@@ -35,7 +35,7 @@ final class Kernel extends Symfony\Component\HttpKernel\Kernel
 
     protected function configureRoutes(RoutingConfigurator $routes): void
     {
-        foreach (['show', 'outer', 'exits', 'dies'] as $name) {
+        foreach (['show', 'outer', 'exits', 'dies', 'document'] as $name) {
             $routes->add("user_$name", "/$name/{user}")->controller("kernel::$name")->methods(['GET']);
         }
     }
@@ -48,6 +48,13 @@ final class Kernel extends Symfony\Component\HttpKernel\Kernel
     public function outer(): Response
     {
         return $this->handle(Request::create('/show/inner'), self::SUB_REQUEST);
+    }
+
+    /** As a content router does. */
+    public function document(Request $request, string $user): Response
+    {
+        $request->attributes->set('_route', "/show/$user");
+        return new Response($user);
     }
 
     public function exits(): never
