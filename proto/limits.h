@@ -85,6 +85,7 @@
 #define FP_MAX_RELEASES_AT_ONCE 1000   /* of one app, in the seconds that are folded together */
 #define FP_MAX_ROLLUP_NODES 32768      /* in one tree of samples; four times that for traces */
 #define FP_MAX_ROLLUP_SPANS 2048
+#define FP_MAX_DAMAGED_ROWS 4096         /* that are counted */
 #define FP_MAX_QUEUED_BYTES (32U << 20)  /* waiting for the journal */
 #define FP_MAX_INTAKE_BYTES (256U << 20) /* held for one delivery, until it is committed */
 #define FP_MAX_GROUPS 5000               /* routes or label values in one answer */

@@ -11,14 +11,13 @@
 #include "server/store/summary.h"
 
 #define PREFIX "damaged/"
-#define MAX_LISTED 4096
 #define SAVED_AT_ONCE 64
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct listed {
 	struct fp_damage damage;
 	bool saved;
-} list[MAX_LISTED];
+} list[FP_MAX_DAMAGED_ROWS];
 static size_t listed_count;
 static _Thread_local uint64_t encounters;
 
@@ -31,11 +30,11 @@ static bool add(struct fp_damage damage, bool saved)
 	while (at < listed_count && list[at].damage.key != damage.key) {
 		at++;
 	}
-	bool added = at == listed_count && at < MAX_LISTED;
+	bool added = at == listed_count && at < FP_MAX_DAMAGED_ROWS;
 	if (added) {
 		list[listed_count++] = (struct listed){damage, saved};
 	}
-	if (added && listed_count == MAX_LISTED) {
+	if (added && listed_count == FP_MAX_DAMAGED_ROWS) {
 		list[at].damage = (struct fp_damage){damage.key, 0, FP_END_OF_TIME_US};
 	}
 	pthread_mutex_unlock(&lock);

@@ -6,12 +6,14 @@ import { join } from "node:path";
 import { test } from "node:test";
 import {
   checkIntegrity,
+  clockAhead,
   counted,
   deliver,
   fleetprof,
   flipBit,
   recordBatches,
   sql,
+  startClickhouse,
   startCollector,
   tempDir,
   until,
@@ -68,14 +70,20 @@ test("a damaged journal entry costs only its own requests, and is remembered", a
   assert.match(metrics, /^fleetprof_store_damaged_rows 1$/m);
 });
 
-const routeOne = "name = '/1' OR name = '/2'";
+const twoRoutes = "name = '/1' OR name = '/2'";
 const update = (statement) => (db) => sql(db, `UPDATE ${statement}`);
 const damages = {
-  "a count that still decodes": (db) => flipBit(db, "rollups", "summary", routeOne, 18),
-  "a route's name": update(`rollups SET name = '/9' WHERE ${routeOne}`),
-  "a rollup's key": update(`rollups SET window_id = window_id + 64 WHERE ${routeOne}`),
+  "a count that still decodes": (db) => flipBit(db, "rollups", "summary", twoRoutes, 18),
+  "a route's name": update(`rollups SET name = '/9' WHERE ${twoRoutes}`),
+  "a rollup's key": update(`rollups SET window_id = window_id + 64 WHERE ${twoRoutes}`),
   "a window's time": update("windows SET start_us = -start_us"),
   "a window's tier": update("windows SET tier = tier + 2"),
+  "a page's count of rows": async (db) => {
+    const [[offset]] = await sql(db, "SELECT pgoffset FROM dbstat WHERE name = 'windows'");
+    const file = readFileSync(db);
+    file[offset + 4]--;
+    writeFileSync(db, file);
+  },
   "every tree": (db) => flipBit(db, "trees", "tree", "true", -20),
   "a tree's key": update("trees SET id = -id"),
 };
@@ -93,6 +101,38 @@ for (const [name, damage] of Object.entries(damages)) {
     await assertGoesOn(collector);
   });
 }
+
+test("rolling up goes on past damaged trees, and keeps their counts", async (t) => {
+  const db = copyOf(stores.rolledUp);
+  await flipBit(db, "trees", "tree", "true", -20);
+  const collector = await startCollector(t, { db, env: clockAhead("3h") });
+  await until(async () => (await collector.api("/api/status")).store.rollup_bytes.hour > 0);
+  assert.equal(await counted(collector, all), 50);
+  assert.match(String((await collector.api("/api/flame", all)).notes), /Damaged data/);
+  await assertGoesOn(collector);
+});
+
+test("damaged rows that reach ClickHouse are set aside there too", async (t) => {
+  const server = await startClickhouse(t);
+  const db = copyOf(stores.rolledUp);
+  const sqlite = await startCollector(t, { db });
+  for (let i = 6; i <= 7; i++) assert.ok(await deliver(sqlite, 1, i, body));
+  await sqlite.stop("SIGKILL");
+  const sixth = "slot = (SELECT slot FROM journal WHERE origin = 1 AND sequence = 6)";
+  await flipBit(db, "journal_batches", "batches", sixth, -20);
+  await flipBit(db, "trees", "tree", "true", -20);
+  await flipBit(db, "bodies", "body", "slot = 1", -12);
+  const [[id]] = await sql(db, "SELECT lower(hex(id)) FROM requests WHERE slot = 1");
+  await fleetprof(["copy", db, "--clickhouse", server.url]);
+
+  const args = ["--clickhouse", server.url];
+  const collector = await startCollector(t, { args });
+  const left = await counted(collector, all);
+  assert.ok(left >= 60 && left < 70, `${left}`);
+  assert.match(String((await collector.api("/api/flame", all)).notes), /Damaged data/);
+  await assert.rejects(collector.api("/api/flame", { id }), /damaged/);
+  await assertGoesOn(collector);
+});
 
 test("a damaged kept request is left out of lists, or refused by name", async (t) => {
   const db = copyOf(stores.rolledUp);

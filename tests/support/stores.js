@@ -105,3 +105,14 @@ export async function checkIntegrity(path) {
   const { stdout } = await php(script, { profiler: false, extensions: ["sqlite3"], args: [path] });
   assert.equal(stdout, "ok");
 }
+
+/** The environment of a process whose clock is ahead by `offset`, such as "2h" or "8d". */
+export function clockAhead(offset) {
+  return {
+    LD_PRELOAD: "/usr/$LIB/faketime/libfaketimeMT.so.1",
+    FAKETIME: `+${offset}`,
+    FAKETIME_DONT_FAKE_MONOTONIC: "1",
+    FAKETIME_FORCE_MONOTONIC_FIX: "0",
+    ASAN_OPTIONS: "verify_asan_link_order=0",
+  };
+}

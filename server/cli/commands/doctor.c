@@ -78,6 +78,11 @@ static void judge_status(struct fp_doctor *doctor, const cJSON *status)
 	}
 	tell_causes(doctor, status, "dropped");
 	tell_causes(doctor, status, "rejected");
+	if (fp_field_number(store, "damaged_rows") > 0) {
+		fp_doctor_say(doctor, FP_VERDICT_NOTE,
+		              "Rows of the store that were found damaged, and set aside: %.0f.",
+		              fp_field_number(store, "damaged_rows"));
+	}
 	if (fp_field_number(store, "wrong_clock") > 0) {
 		fp_doctor_say(doctor, FP_VERDICT_NOTE,
 		              "Some agent's clock is wrong, or the collector's.");

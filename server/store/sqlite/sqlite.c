@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "server/store/sqlite/migrate.h"
+#include "server/store/sqlite/verify.h"
 
 #define APPLICATION_ID 0x66707266
 #define CHECKPOINT_PAGES 1000
@@ -179,7 +180,8 @@ static bool prepare_to_write(struct fp_sqlite *store, bool empty, struct fp_erro
 	}
 	sqlite3_wal_hook(store->db, checkpoint, NULL);
 	if (!empty) {
-		return fp_sqlite_migrate(store->db, store->path, &fp_sqlite_store_schema, error);
+		return fp_sqlite_migrate(store->db, store->path, &fp_sqlite_store_schema, error) &&
+		       fp_sqlite_check_catalog(&store->base, error);
 	}
 	return run_script(store, "BEGIN IMMEDIATE", error) &&
 	       fp_sqlite_conclude(&store->base, run_script(store, fp_schema_sql, error), error);

@@ -126,6 +126,29 @@ static bool check_tables(struct fp_store *store, bool repairing, uint64_t *damag
 	return ok;
 }
 
+static void report_page(uint64_t key)
+{
+	fp_damage_report("a page", (struct fp_damage){key, 0, fp_now_unix_us()});
+}
+
+bool fp_sqlite_check_catalog(struct fp_store *store, struct fp_error *error)
+{
+	const char *const names[] = {fp_journal_entry_table.name, fp_window_table.name};
+	bool ok = true;
+
+	for (size_t i = 0; ok && i < FP_COUNT_OF(names); i++) {
+		int64_t whole = 0;
+		ok = fp_sqlite_run(
+			store, &whole, error,
+			"SELECT integrity_check = 'ok' FROM pragma_integrity_check('%s')",
+			names[i]);
+		if (ok && !whole) {
+			report_page(i);
+		}
+	}
+	return ok;
+}
+
 static bool verify(struct fp_store *store, struct fp_error *error)
 {
 	static const char advice[] =
@@ -180,11 +203,16 @@ bool fp_sqlite_verify(const char *path, struct fp_error *error)
 
 static bool repair(struct fp_store *store, bool has_gaps, uint64_t *removed, struct fp_error *error)
 {
-	if (!fp_damage_load(store, error)) {
+	int64_t has_lost_windows = 0;
+
+	if (!fp_damage_load(store, error) ||
+	    !fp_sqlite_run(store, &has_lost_windows, error,
+	                   "SELECT 1 FROM rollups WHERE window_id NOT IN (SELECT id FROM windows) "
+	                   "LIMIT 1")) {
 		return false;
 	}
-	if (has_gaps) {
-		fp_damage_report("a page", (struct fp_damage){fp_random_id(), 0, fp_now_unix_us()});
+	if (has_gaps || has_lost_windows) {
+		report_page(fp_random_id());
 	}
 	bool ok = fp_sqlite_run(store, NULL, error, "BEGIN IMMEDIATE") &&
 	          check_tables(store, true, removed, error) &&

@@ -4,6 +4,12 @@
 
 #include "server/store/store.h"
 
+/*
+ * Reports damage to the pages and indexes of the two small tables from which every answer starts.
+ * It can hide whole rows, which no row's checksum would show.
+ */
+bool fp_sqlite_check_catalog(struct fp_store *store, struct fp_error *error);
+
 /* Fails if any page, index or row is damaged. The file is left as it is. */
 bool fp_sqlite_verify(const char *path, struct fp_error *error);
 
