@@ -25,7 +25,7 @@ if test "$PHP_PROFILER" != "no"; then
     AC_MSG_ERROR([--with-profiler-max-frames takes a number from 16 to 2000000])
   fi
 
-  PKG_CHECK_MODULES([PROFILER], [libsodium libxxhash libzstd])
+  PKG_CHECK_MODULES([PROFILER], [libuv libsodium libxxhash libzstd])
   PHP_EVAL_LIBLINE([$PROFILER_LIBS], [PROFILER_SHARED_LIBADD])
   PHP_ADD_LIBRARY([m], [1], [PROFILER_SHARED_LIBADD])
   PHP_ADD_LIBRARY([pthread], [1], [PROFILER_SHARED_LIBADD])

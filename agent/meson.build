@@ -9,8 +9,8 @@ foreach source : fs.read('sources.txt').split()
   endif
 endforeach
 
-agent_library = static_library('agent', plain_sources, dependencies: [proto, threads], pic: true)
-agent = declare_dependency(link_with: agent_library, dependencies: [proto, threads])
+agent_library = static_library('agent', plain_sources, dependencies: [proto, uv, threads], pic: true)
+agent = declare_dependency(link_with: agent_library, dependencies: [proto, uv, threads])
 
 php_config = find_program(get_option('php_config'))
 php_flags = ['-DFP_DEFAULT_MAX_FRAMES=@0@'.format(get_option('max_frames'))]

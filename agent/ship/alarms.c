@@ -11,6 +11,7 @@
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct fp_alarm *alarms;
 static int timer = -1;
+static uv_poll_t timer_poll;
 static uint64_t armed_ns; /* 0 while the timer is off */
 
 /* Hold the lock. */
@@ -38,10 +39,13 @@ static void arm(uint64_t at_ns)
 	timerfd_settime(timer, TFD_TIMER_ABSTIME, &when, NULL);
 }
 
-void fp_alarms_fire(void)
+static void on_expiry(uv_poll_t *poll, int status, int events)
 {
+	(void)poll;
+	(void)status;
+	(void)events;
 	pthread_mutex_lock(&lock);
-	uint64_t now_ns = fp_monotonic_ns();
+	uint64_t now_ns = uv_hrtime();
 	for (struct fp_alarm *alarm = alarms; alarm != NULL; alarm = alarm->next) {
 		alarm->has_fired = alarm->due_ns != 0 && alarm->due_ns <= now_ns;
 		if (alarm->has_fired) {
@@ -67,19 +71,27 @@ static void remove_all(void)
 	armed_ns = 0;
 }
 
-int fp_alarms_open(void)
+bool fp_alarms_open(uv_loop_t *loop)
 {
 	int fd = fp_descriptor_adopt(timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK));
 
+	if (fd < 0 || uv_poll_init(loop, &timer_poll, fd) != 0) {
+		fp_descriptor_close(fd);
+		return false;
+	}
+	uv_poll_start(&timer_poll, UV_READABLE, on_expiry);
 	pthread_mutex_lock(&lock);
 	timer = fd;
 	pthread_mutex_unlock(&lock);
-	return fd;
+	return true;
 }
 
 void fp_alarms_close(void)
 {
 	pthread_mutex_lock(&lock);
+	if (timer >= 0) {
+		uv_close((uv_handle_t *)&timer_poll, NULL);
+	}
 	fp_descriptor_close(timer);
 	remove_all();
 	pthread_mutex_unlock(&lock);

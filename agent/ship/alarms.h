@@ -3,15 +3,13 @@
 #define FP_AGENT_SHIP_ALARMS_H
 
 #include <stdbool.h>
+#include <uv.h>
 
-/* Returns a descriptor that is readable when fp_alarms_fire() should be called, or -1. */
-int fp_alarms_open(void);
+/* Before the loop runs. */
+bool fp_alarms_open(uv_loop_t *loop);
 
-/* Every alarm is then as if never added. */
+/* When the loop has stopped. Every alarm is then as if never added. */
 void fp_alarms_close(void);
-
-/* On the helper thread: fires those that are due. */
-void fp_alarms_fire(void);
 
 void fp_alarms_before_fork(void);
 void fp_alarms_after_fork(bool in_child);

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdatomic.h>
 #include <sys/socket.h>
+#include <uv.h>
 
 #include "agent/ship/process.h"
 #include "agent/ship/shipper.h"
@@ -50,7 +51,7 @@ static void obey(const uint8_t message[FP_CONTROL_BYTES], int credits)
 		close_slot(control.slot);
 		trace_requests[control.slot] = (struct trace_request){
 			.control = control,
-			.expires_ns = fp_monotonic_ns() + control.lifetime_s * UINT64_C(1000000000),
+			.expires_ns = uv_hrtime() + control.lifetime_s * UINT64_C(1000000000),
 			.credits = credits,
 		};
 		open_slots |= FP_BIT(control.slot);
@@ -122,7 +123,7 @@ static bool claim(unsigned slot, const char *path)
 	struct trace_request *trace_request = &trace_requests[slot];
 	uint64_t route = trace_request->control.route;
 
-	if (fp_monotonic_ns() >= trace_request->expires_ns) {
+	if (uv_hrtime() >= trace_request->expires_ns) {
 		close_slot(slot);
 		return false;
 	}

@@ -6,7 +6,6 @@
 
 #include "agent/ship/link.h"
 #include "agent/ship/outbox.h"
-#include "agent/ship/process.h"
 #include "proto/arena.h"
 
 #define QUEUE_BYTES (256U << 10) /* past this, records wait in the outbox */
@@ -20,16 +19,16 @@
 #define LAST_HEARTBEAT_MS 15000
 
 static struct flusher {
-	struct fp_alarm outbox_alarm, timer;
-	bool is_due;   /* the outbox should be taken */
-	bool is_woken; /* one of the alarms has fired */
+	uv_timer_t timer;
+	struct fp_alarm due;
+	bool is_due;
 	struct fp_link link;
 	struct fp_codec codec;
 	struct fp_sender sender;
 	struct fp_arena strings;
 	unsigned goodbyes_left;
 	uint64_t heartbeat_gap_ms;
-	uint64_t heartbeat_ms, trim_ms, leave_ms; /* fp_monotonic_ms(), or FP_NEVER */
+	uint64_t heartbeat_ms, trim_ms, leave_ms; /* the loop's time, or FP_NEVER */
 } flusher;
 
 static void pack(uint64_t now_ms)
@@ -84,15 +83,17 @@ static void trim(uint64_t now_ms)
 	}
 }
 
-/* False when it is leaving, and is done or has given up. */
-static bool work(void)
+static void on_timer(uv_timer_t *timer);
+
+static void work(void)
 {
 	struct fp_link *link = &flusher.link;
-	uint64_t now_ms = fp_monotonic_ms();
+	uint64_t now_ms = uv_now(flusher.timer.loop);
 	uint64_t next_ms = fp_link_send(link);
 
 	while (should_pack(now_ms)) {
 		pack(now_ms);
+		uv_update_time(flusher.timer.loop); /* compressing is not the collector stalling */
 		next_ms = fp_link_send(link);
 	}
 	if (now_ms >= flusher.trim_ms) {
@@ -106,46 +107,33 @@ static bool work(void)
 		uint64_t patience_ms = link->fd >= 0 ? LEAVE_STALL_MS : LEAVE_LOOKUP_MS;
 		uint64_t give_up_ms = FP_MIN(link->progress_ms + patience_ms, flusher.leave_ms);
 		if (link->queue.size == 0 || fp_link_is_down(link) || now_ms >= give_up_ms) {
-			return false;
+			uv_stop(flusher.timer.loop);
 		}
 		next_ms = FP_MIN(next_ms, give_up_ms);
 	}
-	next_ms = FP_MAX(next_ms, now_ms + 1);
-	fp_alarm_set(&flusher.timer, next_ms == FP_NEVER ? 0 : next_ms * 1000000);
-	return true;
+	now_ms = uv_now(flusher.timer.loop);
+	if (next_ms == FP_NEVER) {
+		uv_timer_stop(&flusher.timer);
+	} else {
+		uv_timer_start(&flusher.timer, on_timer, next_ms > now_ms ? next_ms - now_ms : 1,
+		               0);
+	}
+}
+
+static void on_timer(uv_timer_t *timer)
+{
+	(void)timer;
+	work();
 }
 
 /* Alarms fire under a lock that PHP's threads need, so the work itself comes just afterwards. */
-static uint64_t wake(struct fp_alarm *alarm, uint64_t now_ns)
+static uint64_t on_due(struct fp_alarm *alarm, uint64_t now_ns)
 {
 	(void)now_ns;
-	flusher.is_due |= alarm == &flusher.outbox_alarm;
-	flusher.is_woken = true;
+	(void)alarm;
+	flusher.is_due = true;
+	uv_timer_start(&flusher.timer, on_timer, 0, 0);
 	return 0;
-}
-
-static void start_leaving(void)
-{
-	flusher.sender.goodbye = flusher.is_woken = true;
-	flusher.goodbyes_left = flusher.link.address.udp ? 3 : 1; /* UDP may lose some */
-	flusher.leave_ms = fp_monotonic_ms() + LEAVE_TOTAL_MS;
-	fp_link_hurry(&flusher.link);
-}
-
-struct pollfd fp_flusher_watched(void)
-{
-	return fp_link_watched(&flusher.link);
-}
-
-bool fp_flusher_serve(short socket_events, bool must_leave)
-{
-	fp_link_receive(&flusher.link, socket_events);
-	if (must_leave && !flusher.sender.goodbye) {
-		start_leaving();
-	}
-	bool has_work = flusher.is_woken || socket_events != 0;
-	flusher.is_woken = false;
-	return !has_work || work();
 }
 
 static bool introduce(struct fp_sender *sender, const struct fp_shipper_settings *settings)
@@ -163,21 +151,26 @@ static bool introduce(struct fp_sender *sender, const struct fp_shipper_settings
 	return getrandom(&sender->id, sizeof(sender->id), GRND_NONBLOCK) == sizeof(sender->id);
 }
 
-bool fp_flusher_open(const struct fp_shipper_settings *settings)
+bool fp_flusher_open(uv_loop_t *loop, const struct fp_shipper_settings *settings)
 {
-	flusher = (struct flusher){
-		.outbox_alarm.fire = wake,
-		.timer.fire = wake,
-		.is_woken = true,
-		.heartbeat_ms = FP_NEVER,
-		.trim_ms = FP_NEVER,
-	};
-	return fp_link_init(&flusher.link, settings->collector,
-	                    settings->secret != NULL ? settings->secret : "") &&
-	       introduce(&flusher.sender, settings) && fp_alarm_add(&flusher.outbox_alarm) &&
-	       fp_alarm_add(&flusher.timer) &&
+	flusher =
+		(struct flusher){.due.fire = on_due, .heartbeat_ms = FP_NEVER, .trim_ms = FP_NEVER};
+	uv_timer_init(loop, &flusher.timer);
+	uv_timer_start(&flusher.timer, on_timer, 0, 0);
+	return fp_link_init(&flusher.link, loop, settings->collector,
+	                    settings->secret != NULL ? settings->secret : "", work) &&
+	       introduce(&flusher.sender, settings) && fp_alarm_add(&flusher.due) &&
 	       fp_outbox_open(settings->largest_record_bytes, !flusher.link.address.udp,
-	                      &flusher.outbox_alarm);
+	                      &flusher.due);
+}
+
+void fp_flusher_leave(void)
+{
+	flusher.sender.goodbye = true;
+	flusher.goodbyes_left = flusher.link.address.udp ? 3 : 1; /* UDP may lose some */
+	flusher.leave_ms = uv_now(flusher.timer.loop) + LEAVE_TOTAL_MS;
+	fp_link_hurry(&flusher.link);
+	work();
 }
 
 void fp_flusher_close(void)

@@ -5,23 +5,17 @@
 #ifndef FP_AGENT_SHIP_FLUSHER_H
 #define FP_AGENT_SHIP_FLUSHER_H
 
-#include <poll.h>
+#include <uv.h>
 
 #include "agent/ship/shipper.h"
 
-/* Before the thread starts, with the alarms open. Opens the outbox too. */
-bool fp_flusher_open(const struct fp_shipper_settings *settings);
+/* Before the loop runs. Opens the outbox too. */
+bool fp_flusher_open(uv_loop_t *loop, const struct fp_shipper_settings *settings);
 
-/* After an open, even a failed one. */
+/* Sends what is left and a goodbye, for a bounded time, and then stops the loop. */
+void fp_flusher_leave(void);
+
+/* After an open, even a failed one. Its timer is closed with the loop's other handles. */
 void fp_flusher_close(void);
-
-/* What the thread must poll for, besides the alarms. */
-struct pollfd fp_flusher_watched(void);
-
-/*
- * After each poll: does whatever is due. Once it `must_leave` it sends what is left and a goodbye,
- * for a bounded time, and then returns false.
- */
-bool fp_flusher_serve(short socket_events, bool must_leave);
 
 #endif

@@ -1,6 +1,7 @@
 #include "agent/ship/link.h"
 
 #include <errno.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/un.h>
 #include <time.h>
@@ -26,9 +27,10 @@ struct entry {
 	size_t size;
 };
 
-bool fp_link_init(struct fp_link *link, const char *collector, const char *secret)
+bool fp_link_init(struct fp_link *link, uv_loop_t *loop, const char *collector, const char *secret,
+                  void (*on_event)(void))
 {
-	*link = (struct fp_link){.fd = -1};
+	*link = (struct fp_link){.loop = loop, .on_event = on_event, .fd = -1};
 	if (fp_address_init(&link->address, collector) != NULL) {
 		return false;
 	}
@@ -36,9 +38,16 @@ bool fp_link_init(struct fp_link *link, const char *collector, const char *secre
 	return !link->sealed || fp_key_derive(&link->key, secret, FP_DATAGRAM_KEY_USE);
 }
 
+static void free_handle(uv_handle_t *handle)
+{
+	free(handle);
+}
+
 static void disconnect(struct fp_link *link)
 {
-	if (link->fd >= 0) {
+	if (link->poll != NULL) {
+		uv_close((uv_handle_t *)link->poll, free_handle);
+		link->poll = NULL;
 		fp_directives_cancel();
 	}
 	fp_descriptor_close(link->fd);
@@ -50,7 +59,7 @@ static void disconnect(struct fp_link *link)
 static void fail(struct fp_link *link)
 {
 	disconnect(link);
-	link->failed_ms = fp_monotonic_ms();
+	link->failed_ms = uv_now(link->loop);
 	link->backoff_ms = FP_MIN(FP_MAX(2 * link->backoff_ms, FIRST_BACKOFF_MS), IDLE_BACKOFF_MS);
 }
 
@@ -82,29 +91,31 @@ enum fp_status fp_link_queue(struct fp_link *link, struct fp_codec *codec,
 	}
 	memcpy(queue->data + start, &entry, sizeof(entry));
 	if (start == 0 && link->address.lookup == NULL) {
-		link->progress_ms = fp_monotonic_ms();
+		link->progress_ms = uv_now(link->loop);
 	}
 	return FP_OK;
 }
 
-struct pollfd fp_link_watched(const struct fp_link *link)
+static void on_poll(uv_poll_t *poll, int status, int events)
 {
-	return (struct pollfd){.fd = link->address.udp ? -1 : link->fd,
-	                       .events = link->queue.size > 0 ? POLLIN | POLLOUT : POLLIN};
-}
+	struct fp_link *link = poll->data;
 
-void fp_link_receive(struct fp_link *link, short events)
-{
-	if ((events & ~POLLOUT) == 0) {
-		return;
-	}
-	if (!(events & POLLIN) || !fp_directives_receive(link->fd)) {
+	if (status < 0 || ((events & UV_READABLE) && !fp_directives_receive(link->fd))) {
 		fail(link);
-	} else if (!link->answered) {
+	} else if ((events & UV_READABLE) && !link->answered) {
 		/* Only now is a collector known to be there. A frozen one would pin our memory. */
 		link->backoff_ms = 0;
 		link->answered = link->must_share = true;
 		link->must_greet = link->queue.size == 0;
+	}
+	link->on_event();
+}
+
+static void watch(struct fp_link *link, int events)
+{
+	if (link->poll != NULL && events != link->poll_events) {
+		link->poll_events = events;
+		uv_poll_start(link->poll, events, on_poll);
 	}
 }
 
@@ -122,7 +133,18 @@ static bool connect_now(struct fp_link *link)
 	if (link->fd < 0 || connect(link->fd, to, sizeof(struct sockaddr_un)) != 0) {
 		return false;
 	}
-	link->must_greet = !link->address.udp && link->queue.size == 0;
+	if (link->address.udp) {
+		return true;
+	}
+	uv_poll_t *poll = malloc(sizeof(*poll));
+	if (poll == NULL || uv_poll_init(link->loop, poll, link->fd) != 0) {
+		free(poll);
+		return false;
+	}
+	poll->data = link;
+	link->poll = poll;
+	link->poll_events = 0;
+	link->must_greet = link->queue.size == 0;
 	return true;
 }
 
@@ -183,7 +205,7 @@ static void send_queue(struct fp_link *link)
 			}
 			break;
 		}
-		link->progress_ms = fp_monotonic_ms();
+		link->progress_ms = uv_now(link->loop);
 		link->head_sent += (size_t)sent;
 		if (link->head_sent == entry.size) {
 			link->head += sizeof(entry) + entry.size;
@@ -207,7 +229,7 @@ static uint64_t retry_ms(const struct fp_link *link)
 
 uint64_t fp_link_send(struct fp_link *link)
 {
-	uint64_t now_ms = fp_monotonic_ms();
+	uint64_t now_ms = uv_now(link->loop);
 
 	if (link->progress_ms == 0) {
 		link->progress_ms = now_ms;
@@ -228,6 +250,7 @@ uint64_t fp_link_send(struct fp_link *link)
 	if (link->fd < 0) {
 		return retry_ms(link);
 	}
+	watch(link, link->queue.size > 0 ? UV_READABLE | UV_WRITABLE : UV_READABLE);
 	return link->address.udp && link->queue.size > 0 ? link->next_burst_ms : FP_NEVER;
 }
 

@@ -6,7 +6,7 @@
 #ifndef FP_AGENT_SHIP_LINK_H
 #define FP_AGENT_SHIP_LINK_H
 
-#include <poll.h>
+#include <uv.h>
 
 #include "agent/ship/address.h"
 #include "proto/batch.h"
@@ -20,27 +20,29 @@ struct fp_link {
 	bool must_greet;      /* a batch is needed, even an empty one, to introduce this agent */
 	uint64_t progress_ms; /* when bytes last left, or began to wait */
 
+	uv_loop_t *loop;
+	void (*on_event)(void);
 	struct fp_key key;
 	bool sealed;
 	int fd;
+	uv_poll_t *poll; /* of a stream */
+	int poll_events;
 	bool answered, must_share;
 	size_t head;      /* where the first unsent batch is in the queue */
 	size_t head_sent; /* how much of it has gone */
 	uint64_t failed_ms, backoff_ms, next_burst_ms;
 };
 
-bool fp_link_init(struct fp_link *link, const char *collector, const char *secret);
+/* `on_event` is called when fp_link_send() should be. */
+bool fp_link_init(struct fp_link *link, uv_loop_t *loop, const char *collector, const char *secret,
+                  void (*on_event)(void));
 void fp_link_close(struct fp_link *link);
 
 enum fp_status fp_link_queue(struct fp_link *link, struct fp_codec *codec,
                              const struct fp_sender *sender, struct fp_bytes records);
 
-/* Connects if need be, and sends what it can. Returns the fp_monotonic_ms() to call again at. */
+/* Connects if need be, and sends what it can. Returns the loop's time to call again at. */
 uint64_t fp_link_send(struct fp_link *link);
-
-/* What to poll for. Give any events to fp_link_receive(), and then send. */
-struct pollfd fp_link_watched(const struct fp_link *link);
-void fp_link_receive(struct fp_link *link, short events);
 
 /* Makes the next send try to connect, however recently that failed. */
 void fp_link_hurry(struct fp_link *link);

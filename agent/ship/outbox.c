@@ -5,6 +5,7 @@
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <unistd.h>
+#include <uv.h>
 
 #include "agent/ship/process.h"
 #include "proto/shared_outbox.h"
@@ -183,7 +184,7 @@ void fp_outbox_put(const struct fp_profile *profile)
 		if (urgency > outbox.filling.urgency) {
 			outbox.filling.urgency = urgency;
 			uint64_t wait_ns = outbox.fd >= 0 ? SHARED_LINGER_NS : LINGER_NS;
-			fp_alarm_set(outbox.due, fp_monotonic_ns() + (urgent ? 0 : wait_ns));
+			fp_alarm_set(outbox.due, uv_hrtime() + (urgent ? 0 : wait_ns));
 		}
 	}
 	pthread_mutex_unlock(&lock);

@@ -2,9 +2,9 @@
 
 #include <fcntl.h>
 #include <signal.h>
+#include <sys/eventfd.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "proto/array.h"
@@ -15,6 +15,7 @@
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static FP_ARRAY(int) owned;
+static unsigned fork_plugs;
 
 int fp_descriptor_adopt(int fd)
 {
@@ -37,7 +38,7 @@ int fp_descriptor_adopt(int fd)
 	return fd;
 }
 
-void fp_descriptor_close(int fd)
+static void disown(int fd, bool closing)
 {
 	pthread_mutex_lock(&lock);
 	int *fds = owned.items;
@@ -46,7 +47,9 @@ void fp_descriptor_close(int fd)
 		if (fds[i] == fd) {
 			fds[i] = fds[count - 1];
 			owned.count--;
-			close(fd);
+			if (closing) {
+				close(fd);
+			}
 			break;
 		}
 	}
@@ -56,9 +59,45 @@ void fp_descriptor_close(int fd)
 	pthread_mutex_unlock(&lock);
 }
 
+void fp_descriptor_close(int fd)
+{
+	disown(fd, true);
+}
+
+void fp_descriptor_forget(int fd)
+{
+	disown(fd, false);
+}
+
+unsigned fp_descriptors_plug(void)
+{
+	unsigned plugs = 0;
+	int fd;
+
+	while ((fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) >= 0) {
+		if (fd > STDERR_FILENO) {
+			close(fd);
+			break;
+		}
+		plugs |= 1U << fd;
+	}
+	return plugs;
+}
+
+void fp_descriptors_unplug(unsigned plugs)
+{
+	for (int fd = 0; fd <= STDERR_FILENO; fd++) {
+		if (plugs & (1U << fd)) {
+			close(fd);
+		}
+	}
+}
+
+/* libuv's own fork handler opens a pipe in the child, before ours runs. */
 void fp_descriptors_before_fork(void)
 {
 	pthread_mutex_lock(&lock);
+	fork_plugs = fp_descriptors_plug();
 }
 
 void fp_descriptors_after_fork(bool in_child)
@@ -69,6 +108,7 @@ void fp_descriptors_after_fork(bool in_child)
 		}
 		owned.count = 0;
 	}
+	fp_descriptors_unplug(fork_plugs);
 	pthread_mutex_unlock(&lock);
 }
 
@@ -108,12 +148,4 @@ void fp_thread_ask_for_short_slices(void)
 		attributes.runtime_ns = SHORTEST_SLICE_NS;
 		syscall(SYS_sched_setattr, 0, &attributes, 0);
 	}
-}
-
-uint64_t fp_monotonic_ns(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return (uint64_t)now.tv_sec * 1000000000U + (uint64_t)now.tv_nsec;
 }

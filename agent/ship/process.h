@@ -7,13 +7,20 @@
 
 #include <pthread.h>
 #include <stdbool.h>
-#include <stdint.h>
 
 /* Takes over a new descriptor, or -1, and returns the one to use, or -1. */
 int fp_descriptor_adopt(int fd);
 
-/* It takes -1 too. */
+/* Both take -1. Forgetting leaves it open, for libuv to close. */
 void fp_descriptor_close(int fd);
+void fp_descriptor_forget(int fd);
+
+/*
+ * Fills any of 0 to 2 that the host has closed, around a call in which libuv opens descriptors:
+ * it aborts on closing one so low. Give the result to fp_descriptors_unplug().
+ */
+unsigned fp_descriptors_plug(void);
+void fp_descriptors_unplug(unsigned plugs);
 
 void fp_descriptors_before_fork(void);
 void fp_descriptors_after_fork(bool in_child);
@@ -22,12 +29,5 @@ bool fp_thread_start(pthread_t *thread, void *(*run)(void *), void *argument);
 
 /* From Linux 6.12 the calling thread can then preempt others as it wakes, with the same share. */
 void fp_thread_ask_for_short_slices(void);
-
-uint64_t fp_monotonic_ns(void);
-
-static inline uint64_t fp_monotonic_ms(void)
-{
-	return fp_monotonic_ns() / 1000000;
-}
 
 #endif

@@ -1,6 +1,5 @@
 #include "agent/ship/shipper.h"
 
-#include <poll.h>
 #include <stdatomic.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -12,10 +11,10 @@
 #include "agent/ship/alarms.h"
 #include "agent/ship/directives.h"
 #include "agent/ship/flusher.h"
+#include "agent/ship/loop.h"
 #include "agent/ship/outbox.h"
 #include "agent/ship/process.h"
 
-#define BLIND_WAIT_US 10000
 #define START_AGAIN_NS UINT64_C(5000000000)
 
 /* Held while starting, stopping and forking. The helper thread never takes it. */
@@ -26,9 +25,8 @@ static uint64_t next_start_ns;
 static struct stat first_root; /* its inode is 0 unless a chroot is expected */
 
 static struct helper {
-	int timer;
-	struct fp_alarm stop;
-	bool must_stop;
+	struct fp_loop loop;
+	uv_async_t stop;
 	pthread_t thread;
 	pid_t pid;
 	uint64_t collector_hash;
@@ -84,49 +82,30 @@ static void after_fork_in_child(void)
 	pthread_mutex_unlock(&lock);
 }
 
-static void close_all(void)
+static void close_loop(void)
 {
-	fp_alarms_close();
 	if (helper.has_flusher) {
 		fp_flusher_close();
 	}
+	fp_alarms_close();
+	fp_loop_close(&helper.loop);
 }
 
-/*
- * The loop is one poll() on the timer and the socket. An event library would take seven more of
- * the host's descriptors, and some of those can't be closed in the child of a fork.
- */
 static void *run(void *unused)
 {
-	short socket_events = 0;
-
 	pthread_setname_np(pthread_self(), "fleetprof");
 	fp_thread_ask_for_short_slices();
-	while (helper.has_flusher ? fp_flusher_serve(socket_events, helper.must_stop)
-	                          : !helper.must_stop) {
-		struct pollfd watched[] = {{.fd = helper.timer, .events = POLLIN}, {.fd = -1}};
-		if (helper.has_flusher) {
-			watched[1] = fp_flusher_watched();
-		}
-		/* The script may lower its limit on descriptors so far that poll() is refused. */
-		bool is_blind = poll(watched, 2, -1) < 0 || (watched[0].revents & POLLNVAL);
-		if (is_blind) {
-			usleep(BLIND_WAIT_US);
-		}
-		if (is_blind || watched[0].revents != 0) {
-			fp_alarms_fire();
-		}
-		socket_events = watched[1].revents;
-	}
+	uv_run(&helper.loop.uv, UV_RUN_DEFAULT);
 	return unused;
 }
 
-static uint64_t on_stop(struct fp_alarm *alarm, uint64_t now_ns)
+static void on_stop(uv_async_t *stop)
 {
-	(void)alarm;
-	(void)now_ns;
-	helper.must_stop = true;
-	return 0;
+	if (helper.has_flusher) {
+		fp_flusher_leave();
+	} else {
+		uv_stop(stop->loop);
+	}
 }
 
 static uint64_t hash_of(const char *collector)
@@ -136,21 +115,21 @@ static uint64_t hash_of(const char *collector)
 
 static bool start(const struct fp_shipper_settings *settings)
 {
-	helper = (struct helper){
-		.timer = fp_alarms_open(),
-		.stop.fire = on_stop,
-		.pid = getpid(),
-		.collector_hash = hash_of(settings->collector),
-	};
+	helper = (struct helper){.pid = getpid(), .collector_hash = hash_of(settings->collector)};
+	if (!fp_loop_open(&helper.loop)) {
+		return false;
+	}
+	/* After libuv's own, so that ours runs last in the child. */
 	watching_forks = watching_forks || pthread_atfork(before_fork, after_fork_in_parent,
 	                                                  after_fork_in_child) == 0;
-	bool ready = watching_forks && fp_alarm_add(&helper.stop);
+	bool ready = watching_forks && uv_async_init(&helper.loop.uv, &helper.stop, on_stop) == 0 &&
+	             fp_alarms_open(&helper.loop.uv);
 	if (ready && settings->collector[0] != '\0') {
 		helper.has_flusher = true;
-		ready = fp_flusher_open(settings);
+		ready = fp_flusher_open(&helper.loop.uv, settings);
 	}
 	if (!ready || !fp_thread_start(&helper.thread, run, NULL)) {
-		close_all();
+		close_loop();
 		return false;
 	}
 	return true;
@@ -162,9 +141,9 @@ bool fp_shipper_start(const struct fp_shipper_settings *settings)
 		return true;
 	}
 	pthread_mutex_lock(&lock);
-	if (!running && fp_monotonic_ns() >= next_start_ns) {
+	if (!running && uv_hrtime() >= next_start_ns) {
 		running = start(settings);
-		next_start_ns = running ? 0 : fp_monotonic_ns() + START_AGAIN_NS;
+		next_start_ns = running ? 0 : uv_hrtime() + START_AGAIN_NS;
 	}
 	pthread_mutex_unlock(&lock);
 	return running;
@@ -183,9 +162,9 @@ void fp_shipper_stop(void)
 	}
 	pthread_mutex_lock(&lock);
 	if (running) {
-		fp_alarm_set(&helper.stop, fp_monotonic_ns());
+		uv_async_send(&helper.stop);
 		pthread_join(helper.thread, NULL);
-		close_all();
+		close_loop();
 		fp_directives_reset();
 		running = false;
 	}

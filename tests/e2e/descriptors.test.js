@@ -8,10 +8,12 @@ const LIST = `<?php
   function descriptors() {
     $links = array_filter(array_map(fn ($path) => @readlink($path), glob('/proc/self/fd/*')));
     // The helper thread reads the state of PHP's thread from there, for a moment.
-    return count(preg_grep('~^/proc/~', $links, PREG_GREP_INVERT));
+    $rings = count(preg_grep('~io_uring~', $links));
+    // A current libuv has one ring for each loop.
+    return count(preg_grep('~^/proc/~', $links, PREG_GREP_INVERT)) - min($rings, 1);
   }`;
 
-test("a worker takes three descriptors, two over UDP, and a child inherits none", async (t) => {
+test("a worker takes nine descriptors, eight over UDP, in each generation of forks", async (t) => {
   const collector = await startCollector(t, { udp: true });
   const bare = Number((await php(`${LIST} echo descriptors();`, { profiler: false })).stdout);
   // Each generation records, so it opens its own. Any more would have come from its parent.
@@ -23,8 +25,8 @@ test("a worker takes three descriptors, two over UDP, and a child inherits none"
       if (pcntl_fork() !== 0) exit(pcntl_wait($status) < 0 ? 1 : 0);
     }`;
   for (const [address, ours] of [
-    [collector.address, 3],
-    [collector.udpAddress, 2],
+    [collector.address, 9],
+    [collector.udpAddress, 8],
   ]) {
     const { stdout } = await php(script, {
       ini: { "profiler.collector": address },
