@@ -15,7 +15,7 @@ struct fp_fleet_totals {
 	const struct fp_directive *directive; /* if not NULL, count the agents that it chooses */
 
 	uint64_t reachable, unreachable;
-	struct fp_delivery_stats sum; /* with no accounts */
+	struct fp_delivery_stats sum; /* with no agents listed */
 	uint64_t agents[FP_PRESENCE_COUNT], paused_agents;
 	FP_ARRAY(struct fp_agent_stats *) latest; /* owned */
 	cJSON *relays;

@@ -187,8 +187,8 @@ static int most_time_first(const void *left, const void *right)
 {
 	const struct fp_group *a = left;
 	const struct fp_group *b = right;
-	int trace_request = FP_COMPARE(b->summary.sums.wall_ns, a->summary.sums.wall_ns);
-	return trace_request != 0 ? trace_request : strcmp(a->name, b->name);
+	int order = FP_COMPARE(b->summary.sums.wall_ns, a->summary.sums.wall_ns);
+	return order != 0 ? order : strcmp(a->name, b->name);
 }
 
 bool fp_query_groups(struct fp_store *store, const struct fp_selection *selection, const char *key,

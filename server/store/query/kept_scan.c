@@ -16,8 +16,8 @@ struct search {
 static int largest_first(const void *left, const void *right, void *sort)
 {
 	enum fp_sort by = *(const enum fp_sort *)sort;
-	int trace_request = FP_COMPARE(fp_sort_value(right, by), fp_sort_value(left, by));
-	return trace_request != 0 ? trace_request : memcmp(left, right, FP_ID_BYTES);
+	int order = FP_COMPARE(fp_sort_value(right, by), fp_sort_value(left, by));
+	return order != 0 ? order : memcmp(left, right, FP_ID_BYTES);
 }
 
 /* Sorts the rows and leaves at most the limit. */

@@ -6,9 +6,9 @@
 
 #include "server/store/prune.h"
 
-/* In a flood of large traces, only outlines are rolled up. The traces themselves are all kept. */
+/* In a flood of large traces, only their top nodes are rolled up. The traces are all kept. */
 #define EXACT_NODES (1 << 19)
-#define OUTLINE_NODES 1024
+#define TOP_NODES 1024
 
 #define FULL_PARTS 200000
 #define FULL_ENTRY_BYTES (128 << 20)
@@ -171,16 +171,15 @@ static bool add(struct fp_aggregator *aggregator, const struct fp_profile *profi
 bool fp_aggregator_add(struct fp_aggregator *aggregator, const struct fp_profile *profile,
                        struct fp_error *error)
 {
-	struct fp_builder outline = {0};
+	struct fp_builder pruned = {0};
 
-	aggregator->large_nodes +=
-		profile->node_count > 2 * OUTLINE_NODES ? profile->node_count : 0;
-	if (profile->node_count <= 2 * OUTLINE_NODES || aggregator->large_nodes <= EXACT_NODES) {
+	aggregator->large_nodes += profile->node_count > 2 * TOP_NODES ? profile->node_count : 0;
+	if (profile->node_count <= 2 * TOP_NODES || aggregator->large_nodes <= EXACT_NODES) {
 		return add(aggregator, profile, error);
 	}
-	bool ok = fp_check(error, fp_prune(profile, OUTLINE_NODES, &outline), aggregating) &&
-	          add(aggregator, &outline.profile, error);
-	fp_builder_finish(&outline);
+	bool ok = fp_check(error, fp_prune(profile, TOP_NODES, &pruned), aggregating) &&
+	          add(aggregator, &pruned.profile, error);
+	fp_builder_finish(&pruned);
 	return ok;
 }
 

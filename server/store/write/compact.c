@@ -12,7 +12,7 @@ struct name {
 	uint64_t parts;
 };
 
-struct combination {
+struct compaction {
 	struct fp_pending_change *pending;
 	struct fp_error *error;
 	struct fp_rows rollups;
@@ -27,11 +27,11 @@ static uint64_t name_key(const struct fp_rollup *rollup)
 
 static bool hold_rollup(void *context, const struct fp_rollup *rollup)
 {
-	struct combination *combination = context;
+	struct compaction *compaction = context;
 	if (rollup->scope == FP_SCOPE_ALL) {
-		combination->wall_ns[rollup->kind] += fp_summary_peek(rollup->summary).wall_ns;
+		compaction->wall_ns[rollup->kind] += fp_summary_peek(rollup->summary).wall_ns;
 	}
-	return fp_rows_add(&combination->rollups, rollup, combination->error);
+	return fp_rows_add(&compaction->rollups, rollup, compaction->error);
 }
 
 static int busiest_first(const void *left, const void *right)
@@ -81,54 +81,54 @@ static bool apply_cap(struct fp_rollup *rollups, size_t count, uint32_t cap, str
 static bool add_rollup(void *context, const struct fp_piece *pieces, size_t count,
                        struct fp_builder *merged)
 {
-	struct combination *combination = context;
+	struct compaction *compaction = context;
 	struct fp_summary summary = {0};
 
 	for (size_t i = 0; i < count; i++) {
 		if (!fp_summary_merge_encoded(&summary, pieces[i].rollup->summary)) {
-			return fp_check(combination->error, FP_CORRUPT, "cannot read a rollup");
+			return fp_check(compaction->error, FP_CORRUPT, "cannot read a rollup");
 		}
 	}
-	return fp_pending_change_add(combination->pending, pieces->rollup, &merged->profile,
-	                             &summary, combination->wall_ns[pieces->rollup->kind],
-	                             combination->error);
+	return fp_pending_change_add(compaction->pending, pieces->rollup, &merged->profile,
+	                             &summary, compaction->wall_ns[pieces->rollup->kind],
+	                             compaction->error);
 }
 
-static bool compact_scope(struct combination *combination, struct fp_store *store,
+static bool compact_scope(struct compaction *compaction, struct fp_store *store,
                           const struct fp_windows *sources, enum fp_scope scope)
 {
-	struct fp_error *error = combination->error;
+	struct fp_error *error = compaction->error;
 	struct fp_pieces pieces = {0};
 	bool ok = fp_damage_scan_rollups(store, sources->items, sources->count, scope, NULL,
-	                                 hold_rollup, combination, error);
-	struct fp_rollup *rollups = fp_rows_rollups(&combination->rollups);
+	                                 hold_rollup, compaction, error);
+	struct fp_rollup *rollups = fp_rows_rollups(&compaction->rollups);
 
 	ok = ok && (scope != FP_SCOPE_ALL ||
-	            fp_cardinality_limiter_choose(&combination->limiter, rollups,
-	                                          combination->rollups.count, error));
-	ok = ok && apply_cap(rollups, combination->rollups.count, fp_scope_caps[scope], error);
-	for (size_t i = 0; ok && i < combination->rollups.count; i++) {
-		fp_cardinality_limiter_apply(&combination->limiter, &rollups[i]);
+	            fp_cardinality_limiter_choose(&compaction->limiter, rollups,
+	                                          compaction->rollups.count, error));
+	ok = ok && apply_cap(rollups, compaction->rollups.count, fp_scope_caps[scope], error);
+	for (size_t i = 0; ok && i < compaction->rollups.count; i++) {
+		fp_cardinality_limiter_apply(&compaction->limiter, &rollups[i]);
 		struct fp_piece piece = {&rollups[i], fp_rollup_key(&rollups[i])};
 		fp_array_add(&pieces, piece);
 	}
-	ok = ok && fp_parallel_merge(store, &pieces, false, add_rollup, combination, error);
+	ok = ok && fp_parallel_merge(store, &pieces, false, add_rollup, compaction, error);
 	fp_array_finish(&pieces);
-	fp_rows_finish(&combination->rollups);
+	fp_rows_finish(&compaction->rollups);
 	return ok;
 }
 
 bool fp_compact(struct fp_store *store, const struct fp_windows *sources, struct fp_window target,
                 struct fp_pending_change *pending, struct fp_error *error)
 {
-	struct combination combination = {
+	struct compaction compaction = {
 		.pending = pending, .error = error, .rollups.table = &fp_rollup_table};
 	bool ok = fp_check_buffer(error, sources);
 
 	fp_pending_change_open(pending, target);
 	for (enum fp_scope scope = 0; ok && scope < FP_SCOPE_COUNT; scope++) {
-		ok = compact_scope(&combination, store, sources, scope);
+		ok = compact_scope(&compaction, store, sources, scope);
 	}
-	fp_cardinality_limiter_finish(&combination.limiter);
+	fp_cardinality_limiter_finish(&compaction.limiter);
 	return ok;
 }

@@ -16,10 +16,10 @@
 #define GROUP_BYTES (8 << 20)
 
 /* A caller that waits for its commit. */
-struct ticket {
+struct waiter {
 	struct fp_delivery *delivery;
 	struct fp_error *error;
-	struct ticket *next;
+	struct waiter *next;
 	bool done, stored;
 };
 
@@ -32,14 +32,14 @@ struct worker {
 
 struct fp_journal {
 	struct fp_writer writer;
-	struct worker committer, tidier;
+	struct worker committer, maintainer;
 
 	struct fp_store *reader; /* for the callers */
 	pthread_mutex_t reader_lock;
 
 	pthread_mutex_t lock; /* for the rest, and the workers' problems */
 	pthread_cond_t committed;
-	struct ticket *first, **end;
+	struct waiter *first, **end;
 	size_t queued_bytes;
 	bool stopping;
 	struct fp_journal_stats stats;
@@ -71,11 +71,11 @@ static void commit_group(struct fp_journal *journal)
 	size_t count = 0;
 	size_t bytes = 0;
 
-	for (const struct ticket *ticket = journal->first;
-	     ticket != NULL && count < GROUP_DELIVERIES && bytes < GROUP_BYTES;
-	     ticket = ticket->next) {
-		group[count++] = ticket->delivery;
-		bytes += ticket->delivery->batches.size;
+	for (const struct waiter *waiter = journal->first;
+	     waiter != NULL && count < GROUP_DELIVERIES && bytes < GROUP_BYTES;
+	     waiter = waiter->next) {
+		group[count++] = waiter->delivery;
+		bytes += waiter->delivery->batches.size;
 	}
 	pthread_mutex_unlock(&journal->lock);
 	size_t stored = fp_writer_commit(&journal->writer, group, count, fp_now_unix_us(), &error);
@@ -89,12 +89,12 @@ static void commit_group(struct fp_journal *journal)
 	}
 	count = ok ? stored : refused ? 1 : count;
 	for (size_t i = 0; i < count; i++) {
-		struct ticket *ticket = journal->first;
-		journal->first = ticket->next;
+		struct waiter *waiter = journal->first;
+		journal->first = waiter->next;
 		journal->queued_bytes -= group[i]->batches.size;
-		ticket->done = true;
-		ticket->stored =
-			ok || fp_fail_as(ticket->error, refused ? error.fault : FP_FAULT_TRY_LATER,
+		waiter->done = true;
+		waiter->stored =
+			ok || fp_fail_as(waiter->error, refused ? error.fault : FP_FAULT_TRY_LATER,
 		                         "%s", error.message);
 		journal->stats.stored += ok && !group[i]->repeated ? group[i]->requests : 0;
 		journal->stats.rejected += ok && !group[i]->repeated ? group[i]->rejected : 0;
@@ -142,7 +142,7 @@ static void *run_committer(void *context)
 	return NULL;
 }
 
-static void *run_tidier(void *context)
+static void *run_maintainer(void *context)
 {
 	struct fp_journal *journal = context;
 
@@ -153,9 +153,9 @@ static void *run_tidier(void *context)
 		pthread_mutex_unlock(&journal->lock);
 		bool ok = fp_writer_maintain(&journal->writer, fp_now_unix_us(), &busy, &error);
 		pthread_mutex_lock(&journal->lock);
-		report(&journal->tidier, ok, &error);
+		report(&journal->maintainer, ok, &error);
 		if (!journal->stopping && !(ok && busy)) {
-			wait_for(journal, &journal->tidier, uv_hrtime() + MAINTENANCE_NS);
+			wait_for(journal, &journal->maintainer, uv_hrtime() + MAINTENANCE_NS);
 		}
 	}
 	pthread_mutex_unlock(&journal->lock);
@@ -190,7 +190,7 @@ struct fp_journal *fp_journal_create(const struct fp_journal_config *config, str
 	if (!fp_writer_init(&journal->writer, config, error) ||
 	    (journal->reader = fp_store_create(&config->store, FP_STORE_READ, error)) == NULL ||
 	    !start_worker(journal, &journal->committer, run_committer, error) ||
-	    !start_worker(journal, &journal->tidier, run_tidier, error)) {
+	    !start_worker(journal, &journal->maintainer, run_maintainer, error)) {
 		fp_journal_destroy(journal);
 		return NULL;
 	}
@@ -213,7 +213,7 @@ void fp_journal_destroy(struct fp_journal *journal)
 	if (journal == NULL) {
 		return;
 	}
-	stop_worker(journal, &journal->tidier);
+	stop_worker(journal, &journal->maintainer);
 	stop_worker(journal, &journal->committer);
 	fp_store_destroy(journal->reader);
 	fp_writer_finish(&journal->writer);
@@ -223,7 +223,7 @@ void fp_journal_destroy(struct fp_journal *journal)
 bool fp_journal_append(struct fp_journal *journal, struct fp_delivery *delivery,
                        struct fp_error *error)
 {
-	struct ticket ticket = {.delivery = delivery, .error = error};
+	struct waiter waiter = {.delivery = delivery, .error = error};
 	size_t bytes = delivery->batches.size;
 
 	if (bytes > 0 && (delivery->sequence == 0 || delivery->sequence > INT64_MAX)) {
@@ -234,16 +234,16 @@ bool fp_journal_append(struct fp_journal *journal, struct fp_delivery *delivery,
 	if (bytes > 0 && journal->queued_bytes > FP_MAX_QUEUED_BYTES) {
 		fp_fail_as(error, FP_FAULT_TRY_LATER, "the collector is overloaded: try again");
 	} else {
-		*journal->end = &ticket;
-		journal->end = &ticket.next;
+		*journal->end = &waiter;
+		journal->end = &waiter.next;
 		journal->queued_bytes += bytes;
 		pthread_cond_signal(&journal->committer.wake);
-		while (!ticket.done) {
+		while (!waiter.done) {
 			pthread_cond_wait(&journal->committed, &journal->lock);
 		}
 	}
 	pthread_mutex_unlock(&journal->lock);
-	return ticket
+	return waiter
 	        .stored; // NOLINT(clang-analyzer-core.StackAddressEscape): it has left the queue
 }
 
@@ -280,7 +280,7 @@ void fp_journal_stats(struct fp_journal *journal, struct fp_journal_stats *stats
 {
 	pthread_mutex_lock(&journal->lock);
 	const struct worker *worker =
-		journal->committer.problem[0] != '\0' ? &journal->committer : &journal->tidier;
+		journal->committer.problem[0] != '\0' ? &journal->committer : &journal->maintainer;
 	*stats = journal->stats;
 	memcpy(stats->problem, worker->problem, sizeof(stats->problem));
 	pthread_mutex_unlock(&journal->lock);
