@@ -93,9 +93,8 @@ export const STAGES = {
   threads,
   corpus: replayCorpus,
   phpt: () => build(buildDir).then(async () => [await phpt("phpt", [])]),
-  ...(SYSTEM_PHP.startsWith("8.4.")
-    ? { "php-8.2": otherPhp("php-8.2", { tests: [FPM_LOAD] }) }
-    : { "php-8.4": otherPhp("php-8.4", { tests: [FPM_LOAD, KNOWN_CRASHES] }) }),
+  "php-8.4": otherPhp("php-8.4", { tests: [FPM_LOAD, KNOWN_CRASHES] }),
+  ...(!SYSTEM_PHP.startsWith("8.2.") && { "php-8.2": otherPhp("php-8.2", { tests: [FPM_LOAD] }) }),
   phpize,
   web,
   e2e: testsIn("e2e"),
