@@ -1,6 +1,7 @@
 #include "agent/core/identifiers.h"
 
 #include <string.h>
+#include <xxhash.h>
 
 #define ELLIPSIS "\xe2\x80\xa6"
 #define LONGEST_COUNTER 2 /* digits, as in the aliases t0 and id_12 */
@@ -60,7 +61,7 @@ static bool is_known(struct fp_bytes part, struct fp_vocabulary *vocabulary)
 	return fp_vocabulary_has_any(vocabulary, words, 2 * count);
 }
 
-size_t fp_identifiers_mask(uint8_t *out, struct fp_bytes text, struct fp_vocabulary *vocabulary)
+static size_t mask(uint8_t *out, struct fp_bytes text, struct fp_vocabulary *vocabulary)
 {
 	const size_t cut_size = strlen(ELLIPSIS);
 	const bool is_cut = text.size >= cut_size &&
@@ -98,4 +99,20 @@ size_t fp_identifiers_mask(uint8_t *out, struct fp_bytes text, struct fp_vocabul
 	}
 	next = mempcpy(next, end, is_cut ? cut_size : 0);
 	return (size_t)(next - out);
+}
+
+size_t fp_identifiers_mask(uint8_t *out, struct fp_bytes text, struct fp_vocabulary *vocabulary)
+{
+	const uint64_t question = XXH3_64bits_withSeed(text.data, text.size, 1);
+	bool is_all_known = false;
+
+	if (fp_vocabulary_recall(vocabulary, question, &is_all_known) && is_all_known) {
+		memcpy(out, text.data, text.size);
+		return text.size;
+	}
+	const size_t size = mask(out, text, vocabulary);
+	if (size == text.size && memcmp(out, text.data, size) == 0) {
+		fp_vocabulary_remember(vocabulary, question, true);
+	}
+	return size;
 }

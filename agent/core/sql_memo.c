@@ -30,14 +30,5 @@ struct fp_bytes fp_sql_memo_normalise(struct fp_sql_memo *memo, const char *pref
 		memo->used_bytes += slot->size;
 	}
 	const struct fp_bytes text = {memo->text + slot->start, slot->size};
-	/* A request's vocabulary only grows. */
-	if (slot->known_in == vocabulary->request) {
-		return text;
-	}
-	const struct fp_bytes masked = {memo->masked,
-	                                fp_identifiers_mask(memo->masked, text, vocabulary)};
-	if (masked.size == text.size && memcmp(masked.data, text.data, text.size) == 0) {
-		slot->known_in = vocabulary->request;
-	}
-	return masked;
+	return (struct fp_bytes){memo->masked, fp_identifiers_mask(memo->masked, text, vocabulary)};
 }

@@ -17,7 +17,6 @@ struct fp_sql_memo {
 	struct fp_sql_memo_slot {
 		uint64_t key;
 		uint32_t start, size;
-		uint64_t known_in; /* the last request whose vocabulary had all its names */
 	} slots[FP_SQL_MEMO_SLOTS];
 	uint8_t masked[FP_MAX_SPAN_TEXT_BYTES];
 	uint8_t text[64 << 10];
@@ -25,7 +24,7 @@ struct fp_sql_memo {
 
 /*
  * `prefix`, a constant, and then the normal form of `sql` with its names masked. It lasts until the
- * next call. Always pass the same vocabulary.
+ * next call.
  */
 struct fp_bytes fp_sql_memo_normalise(struct fp_sql_memo *memo, const char *prefix,
                                       struct fp_bytes sql, enum fp_sql_dialect dialect,

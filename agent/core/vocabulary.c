@@ -13,9 +13,12 @@
 
 #include "agent/core/random.h"
 #include "proto/limits.h"
+#include "proto/profile.h"
 
 #define BUCKETS 2048
-#define ANSWERS 1024
+#define WITNESSES 4096
+#define ANSWER_SETS 256
+#define ANSWERS_IN_SET 8
 #define FILTER_BITS (1U << 19)
 
 _Static_assert(sizeof(wchar_t) == sizeof(uint32_t), "wmemchr() searches the words");
@@ -25,25 +28,34 @@ struct source {
 	uint64_t request; /* the last one that loaded it */
 	const char *text; /* valid during that request */
 	uint32_t stamp;   /* a hash of the file's size, times and inode; 0 if it was never read */
-	uint32_t checked_s;
+	uint32_t checked_period;
 	uint32_t first_word, word_count;
 	uint32_t chain; /* an index plus one, or 0 */
 	uint8_t kind;
-	bool is_current; /* its words need no check in this request */
 };
 
-/* The last result of a search. */
-struct answer {
+/* A source that the request has loaded. */
+struct load {
+	uint64_t key;
+	const char *text;
+	uint32_t kind;
+	uint32_t source; /* its index, once it is resolved; or FP_NONE */
+};
+
+/* The source in which a search last ended. */
+struct witness {
 	uint32_t key;    /* a hash of the words that were sought */
-	uint32_t source; /* the index plus one of a source that has one, or 0 */
-	uint64_t epoch;  /* when that was so */
+	uint32_t source; /* an index plus one, or 0 */
 };
 
 struct fp_vocabulary_tables {
+	/* Hashes of a question and an identity, the latest first, with the answer in the low bit.
+	 */
+	uint64_t answers[ANSWER_SETS][ANSWERS_IN_SET];
 	uint32_t buckets[BUCKETS];
-	struct answer answers[ANSWERS];
+	struct witness witnesses[WITNESSES];
 	uint8_t filter[FILTER_BITS / 8]; /* a Bloom filter of all the words */
-	uint32_t loaded[FP_MAX_SOURCE_FILES];
+	struct load loads[FP_MAX_SOURCE_FILES];
 	struct source sources[FP_MAX_SOURCE_FILES];
 	uint32_t words[FP_MAX_SOURCE_WORDS];
 };
@@ -97,12 +109,12 @@ void fp_vocabulary_begin(struct fp_vocabulary *vocabulary, const char *script, u
 		vocabulary->word_count = 0;
 	}
 	vocabulary->request++;
-	vocabulary->epoch++;
-	vocabulary->now_s = now_s;
+	vocabulary->period = now_s / FP_VOCABULARY_RECHECK_S + 1;
 	vocabulary->base = (struct fp_bytes){(const uint8_t *)script,
 	                                     base_end != NULL ? (size_t)(base_end - script) : 0};
 	vocabulary->base_hash = XXH3_64bits(script, vocabulary->base.size);
-	vocabulary->loaded_count = 0;
+	vocabulary->identity = vocabulary->base_hash + vocabulary->period;
+	vocabulary->load_count = vocabulary->resolved_count = 0;
 }
 
 static bool is_generated(const char *path)
@@ -194,7 +206,7 @@ static void set_words(struct fp_vocabulary *vocabulary, struct source *source,
 		tables->filter[bit / 8] |= 1U << bit % 8;
 	}
 	if (source->word_count > 0) {
-		memset(tables->answers, 0, sizeof(tables->answers));
+		memset(tables->witnesses, 0, sizeof(tables->witnesses));
 	}
 	source->first_word = (uint32_t)vocabulary->word_count;
 	source->word_count = (uint32_t)list.count;
@@ -230,55 +242,52 @@ static void read_file(struct fp_vocabulary *vocabulary, struct source *source)
 	free(content);
 }
 
+static bool is_current(const struct fp_vocabulary *vocabulary, const struct source *source)
+{
+	return source->checked_period == vocabulary->period;
+}
+
 static void refresh(struct fp_vocabulary *vocabulary, struct source *source)
 {
 	const int script_errno = errno;
 
-	read_file(vocabulary, source);
-	source->is_current = true;
-	source->checked_s = vocabulary->now_s;
+	if (source->kind == FP_SOURCE_PHP || source->kind == FP_SOURCE_ENVIRONMENT_FILE) {
+		read_file(vocabulary, source);
+	} else if (source->checked_period == 0) {
+		set_words(vocabulary, source, bytes_of(source->text));
+	}
+	source->checked_period = vocabulary->period;
 	errno = script_errno;
 }
 
-bool fp_vocabulary_load(struct fp_vocabulary *vocabulary, enum fp_source_kind kind, uint64_t key,
+void fp_vocabulary_load(struct fp_vocabulary *vocabulary, enum fp_source_kind kind, uint64_t key,
                         const char *text)
 {
-	struct fp_vocabulary_tables *tables = vocabulary->tables;
-	const bool is_file = kind == FP_SOURCE_PHP || kind == FP_SOURCE_ENVIRONMENT_FILE;
-
-	if (tables == NULL) {
-		return false;
+	if (vocabulary->tables != NULL && vocabulary->load_count < FP_MAX_SOURCE_FILES) {
+		vocabulary->tables->loads[vocabulary->load_count++] =
+			(struct load){key ^ vocabulary->base_hash, text, kind, FP_NONE};
+		vocabulary->identity += fp_random_mix(key);
 	}
-	key ^= vocabulary->base_hash;
-	uint32_t *link = &tables->buckets[key % BUCKETS];
-	while (*link != 0 && tables->sources[*link - 1].key != key) {
+}
+
+static void resolve(struct fp_vocabulary *vocabulary, struct load *load)
+{
+	struct fp_vocabulary_tables *tables = vocabulary->tables;
+	uint32_t *link = &tables->buckets[load->key % BUCKETS];
+
+	while (*link != 0 && tables->sources[*link - 1].key != load->key) {
 		link = &tables->sources[*link - 1].chain;
 	}
-	if (*link == 0) {
-		if (vocabulary->source_count == FP_MAX_SOURCE_FILES) {
-			return false;
-		}
+	if (*link == 0 && vocabulary->source_count < FP_MAX_SOURCE_FILES) {
+		tables->sources[vocabulary->source_count] =
+			(struct source){.key = load->key, .kind = (uint8_t)load->kind};
 		*link = ++vocabulary->source_count;
 	}
-	struct source *source = &tables->sources[*link - 1];
-	if (source->request == vocabulary->request) {
-		return false;
+	if (*link != 0) {
+		load->source = *link - 1;
+		tables->sources[load->source].request = vocabulary->request;
+		tables->sources[load->source].text = load->text;
 	}
-	source->text = text;
-	if (source->request == 0) {
-		source->key = key;
-		source->kind = (uint8_t)kind;
-		source->is_current = !is_file;
-		if (!is_file) {
-			set_words(vocabulary, source, bytes_of(text));
-		}
-	}
-	source->is_current &=
-		!is_file || vocabulary->now_s - source->checked_s < FP_VOCABULARY_RECHECK_S;
-	source->request = vocabulary->request;
-	tables->loaded[vocabulary->loaded_count++] = *link - 1;
-	vocabulary->epoch++;
-	return true;
 }
 
 static bool may_have(const struct fp_vocabulary_tables *tables, uint32_t word)
@@ -308,50 +317,94 @@ static bool source_has_any(const struct fp_vocabulary_tables *tables, const stru
 static uint32_t search(struct fp_vocabulary *vocabulary, const uint32_t *words, size_t count)
 {
 	struct fp_vocabulary_tables *tables = vocabulary->tables;
+	bool is_in_filter = false;
 
-	for (int reads = 0; reads <= 1; reads++) {
-		for (uint32_t i = vocabulary->loaded_count; i-- > 0;) {
-			struct source *source = &tables->sources[tables->loaded[i]];
-			if (source->is_current == reads) {
+	for (size_t i = 0; i < count; i++) {
+		is_in_filter |= may_have(tables, words[i]);
+	}
+	for (int reads = !is_in_filter; reads <= 1; reads++) {
+		for (uint32_t i = vocabulary->load_count; i-- > 0;) {
+			const uint32_t index = tables->loads[i].source;
+			if (index == FP_NONE ||
+			    is_current(vocabulary, &tables->sources[index]) == reads) {
 				continue;
 			}
 			if (reads) {
-				refresh(vocabulary, source);
+				refresh(vocabulary, &tables->sources[index]);
 			}
-			if (source_has_any(tables, source, words, count)) {
-				return tables->loaded[i] + 1;
+			if (source_has_any(tables, &tables->sources[index], words, count)) {
+				return index + 1;
 			}
 		}
 	}
 	return 0;
 }
 
-bool fp_vocabulary_has_any(struct fp_vocabulary *vocabulary, const uint32_t *words, size_t count)
+static bool find(struct fp_vocabulary *vocabulary, uint32_t key, const uint32_t *words,
+                 size_t count)
 {
 	struct fp_vocabulary_tables *tables = vocabulary->tables;
-	uint32_t key = 0;
+	struct witness *witness = &tables->witnesses[key % WITNESSES];
 
-	if (tables == NULL) {
-		return false;
+	while (vocabulary->resolved_count < vocabulary->load_count) {
+		resolve(vocabulary, &tables->loads[vocabulary->resolved_count++]);
 	}
-	for (size_t i = 0; i < count; i++) {
-		key = key * 31 + words[i];
-	}
-	struct answer *answer = &tables->answers[key % ANSWERS];
-	if (answer->key == key && answer->epoch == vocabulary->epoch) {
-		return answer->source != 0;
-	}
-	if (answer->key == key && answer->source != 0) {
-		struct source *source = &tables->sources[answer->source - 1];
-		if (source->request == vocabulary->request && !source->is_current) {
+	if (witness->key == key && witness->source != 0 &&
+	    tables->sources[witness->source - 1].request == vocabulary->request) {
+		struct source *source = &tables->sources[witness->source - 1];
+		if (!is_current(vocabulary, source)) {
 			refresh(vocabulary,
-			        source); /* clears the answers if the file has changed */
+			        source); /* clears the witnesses if the file has changed */
 		}
-		if (source->request == vocabulary->request && answer->source != 0) {
+		if (witness->source != 0) {
 			return true;
 		}
 	}
-	uint32_t found = search(vocabulary, words, count);
-	*answer = (struct answer){key, found, vocabulary->epoch};
+	const uint32_t found = search(vocabulary, words, count);
+	if (found != 0) {
+		*witness = (struct witness){key, found};
+	}
 	return found != 0;
+}
+
+static uint64_t answer_key(const struct fp_vocabulary *vocabulary, uint64_t question)
+{
+	return fp_random_mix(question ^ vocabulary->identity) & ~(uint64_t)1;
+}
+
+bool fp_vocabulary_recall(const struct fp_vocabulary *vocabulary, uint64_t question, bool *answer)
+{
+	const uint64_t key = answer_key(vocabulary, question);
+
+	for (size_t i = 0; vocabulary->tables != NULL && i < ANSWERS_IN_SET; i++) {
+		const uint64_t kept = vocabulary->tables->answers[key / 2 % ANSWER_SETS][i];
+		if ((kept ^ key) <= 1) {
+			*answer = kept & 1;
+			return true;
+		}
+	}
+	return false;
+}
+
+void fp_vocabulary_remember(struct fp_vocabulary *vocabulary, uint64_t question, bool answer)
+{
+	const uint64_t key = answer_key(vocabulary, question);
+
+	if (vocabulary->tables != NULL) {
+		uint64_t *set = vocabulary->tables->answers[key / 2 % ANSWER_SETS];
+		memmove(set + 1, set, (ANSWERS_IN_SET - 1) * sizeof(*set));
+		*set = key | answer;
+	}
+}
+
+bool fp_vocabulary_has_any(struct fp_vocabulary *vocabulary, const uint32_t *words, size_t count)
+{
+	const uint64_t question = XXH3_64bits(words, count * sizeof(*words));
+	bool answer = false;
+
+	if (vocabulary->tables != NULL && !fp_vocabulary_recall(vocabulary, question, &answer)) {
+		answer = find(vocabulary, (uint32_t)question, words, count);
+		fp_vocabulary_remember(vocabulary, question, answer);
+	}
+	return answer;
 }

@@ -12,7 +12,7 @@
 #include "agent/core/region.h"
 #include "agent/core/words.h"
 
-/* A file is checked for changes at most this often, and once in a request. */
+/* A file is checked for changes at most once in each such period. */
 #define FP_VOCABULARY_RECHECK_S 10
 
 enum fp_source_kind {
@@ -25,13 +25,14 @@ enum fp_source_kind {
 
 /* Zeroed, it is ready. It maps its memory at the first use. */
 struct fp_vocabulary {
-	uint64_t request; /* counts requests */
-	uint64_t epoch;   /* changes whenever an answer may */
-	uint32_t now_s;
+	uint64_t request;  /* counts requests */
+	uint64_t identity; /* a hash of all that an answer depends on */
+	uint32_t period;   /* of FP_VOCABULARY_RECHECK_S, counted from 1 */
 	/* If the application is installed under a folder such as /tmp, that folder. */
 	struct fp_bytes base;
 	uint64_t base_hash;
-	uint32_t source_count, loaded_count;
+	uint32_t source_count, load_count;
+	uint32_t resolved_count; /* loads are matched to sources only when a search needs them */
 	size_t word_count;
 	struct fp_vocabulary_tables *tables;
 	struct fp_region region;
@@ -42,12 +43,19 @@ void fp_vocabulary_finish(struct fp_vocabulary *vocabulary);
 /* Starts a request, with no source loaded. `script` is its main script's path, and must last. */
 void fp_vocabulary_begin(struct fp_vocabulary *vocabulary, const char *script, uint32_t now_s);
 
-/* `key` is a hash of `text`, which must last for the request. Returns whether it was added. */
-bool fp_vocabulary_load(struct fp_vocabulary *vocabulary, enum fp_source_kind kind, uint64_t key,
+/* `key` is a hash of `text`, which must last for the request. */
+void fp_vocabulary_load(struct fp_vocabulary *vocabulary, enum fp_source_kind kind, uint64_t key,
                         const char *text);
 
 /* Whether a loaded source has any of the words, which are from fp_word_hash(). Keeps errno. */
 bool fp_vocabulary_has_any(struct fp_vocabulary *vocabulary, const uint32_t *words, size_t count);
+
+/*
+ * A cache of answers, shared by requests that have loaded the same sources. `question` is a hash.
+ * The first returns whether it has set `answer`.
+ */
+bool fp_vocabulary_recall(const struct fp_vocabulary *vocabulary, uint64_t question, bool *answer);
+void fp_vocabulary_remember(struct fp_vocabulary *vocabulary, uint64_t question, bool answer);
 
 static inline bool fp_vocabulary_has_whole(struct fp_vocabulary *vocabulary, struct fp_bytes word)
 {

@@ -62,7 +62,7 @@ uint32_t fp_word_hash(enum fp_word_kind kind, struct fp_bytes word)
 	return folded + (folded == 0);
 }
 
-static void add(struct fp_word_list *list, enum fp_word_kind kind, struct fp_bytes word)
+static inline void add(struct fp_word_list *list, enum fp_word_kind kind, struct fp_bytes word)
 {
 	uint32_t hash = fp_word_hash(kind, word);
 	uint32_t *recent = &list->recent[hash % FP_COUNT_OF(list->recent)];

@@ -33,8 +33,9 @@ void fp_vocabulary_install(void)
 static void note_preloaded(struct fp_sources *sources, const zend_string *path)
 {
 	const struct fp_preloaded_file file = {ZSTR_H(path), ZSTR_VAL(path)};
+	const size_t count = sources->preloaded.count;
 
-	if (fp_vocabulary_load(&sources->vocabulary, FP_SOURCE_PHP, file.key, file.path)) {
+	if (count == 0 || sources->preloaded.items[count - 1].key != file.key) {
 		fp_array_add(&sources->preloaded, file);
 	}
 }
