@@ -8,6 +8,7 @@ import {
   books,
   clockAhead,
   counted,
+  deliver,
   fleetprof,
   flipBit,
   freePort,
@@ -98,6 +99,25 @@ test("a spool whose pages are damaged can be rescued, and counts what it lost", 
   const { collector, status } = await forward(t, rescued);
   assert.ok(status.dropped > 0);
   assert.deepEqual([status.sent, await counted(collector, all)], [36, status.received]);
+});
+
+test("a batch that arrives damaged costs only its own requests, and no counter falls", async (t) => {
+  const [[spoiled], [sound]] = await sql(
+    restoreSqlite("spool-1"),
+    "SELECT hex(batches) FROM pieces WHERE id IN (2, 6)", // of 19 and 8 requests
+  );
+  const collector = await startCollector(t);
+  const received = async () =>
+    (await (await collector.fetch("/metrics")).text()).match(/^\w+_received_total .*/m)[0];
+  await php(page, { ini: { "profiler.collector": collector.address } });
+  await books(collector, (status) => status.received === 1);
+  const before = await received();
+
+  const body = Buffer.from(spoiled + sound, "hex");
+  body[spoiled.length / 2 - 20] ^= 4;
+  assert.equal((await deliver(collector, 1, 1, body)).requests, 8);
+  await books(collector, ({ dropped }) => dropped === 19);
+  assert.equal(await received(), before);
 });
 
 test("no counter falls when a relay has been gone for over a week", async (t) => {
