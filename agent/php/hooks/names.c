@@ -223,6 +223,13 @@ static void describe(struct fp_worker *worker, const zend_function *function,
 		add(name, ZEND_STRL("{closure"));
 		add_place(name, name->file, name->line, digits);
 		add(name, ZEND_STRL("}"));
+	} else if (name->kind == FP_FRAME_INTERNAL && function->common.scope != NULL &&
+	           (function->common.fn_flags & ZEND_ACC_CLOSURE) &&
+	           function->internal_function.module == NULL) {
+		/* A closure of __call() has the name that was asked for, which may be a visitor's.
+		 */
+		add_class(worker, name, function->common.scope, digits);
+		add(name, ZEND_STRL("::{closure}"));
 	} else {
 		add_own_name(worker, name, function->common.scope, own_name, digits);
 	}

@@ -40,5 +40,5 @@ plain 2
 Base::run 3
 Base::items 2
 ArrayObject::getFlags 2
-Magic::__call Magic::aaa Magic::bbb
+Magic::__call Magic::{closure}
 3000 right
