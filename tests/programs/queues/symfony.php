@@ -8,6 +8,7 @@ set_include_path('/usr/share/php');
 error_reporting(E_ALL & ~E_DEPRECATED);
 require 'Symfony/Component/Messenger/autoload.php';
 require 'Symfony/Component/EventDispatcher/autoload.php';
+require 'Symfony/Contracts/Service/autoload.php';
 
 final class Resize
 {

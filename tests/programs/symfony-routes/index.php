@@ -12,6 +12,7 @@ use Symfony\Component\Routing\Loader\Configurator\RoutingConfigurator;
 
 set_include_path('/usr/share/php');
 error_reporting(E_ALL & ~E_DEPRECATED);
+require 'Composer/InstalledVersions.php';
 require 'Symfony/Bundle/FrameworkBundle/autoload.php';
 
 final class Kernel extends Symfony\Component\HttpKernel\Kernel
