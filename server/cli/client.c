@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "server/base/secret.h"
@@ -89,4 +90,37 @@ cJSON *fp_client_ask(struct fp_remote *remote, const char *method, struct fp_buf
 	}
 	fp_buffer_finish(&answer);
 	return json;
+}
+
+void fp_client_write_options(struct fp_buffer *target, const struct fp_arguments *arguments)
+{
+	for (const struct fp_option *option = arguments->command->options; option->name; option++) {
+		const char *value = fp_argument(arguments, option->name);
+		char key[sizeof(struct fp_variable)];
+		snprintf(key, sizeof(key), "%s", option->name);
+		for (char *dash = key; (dash = strchr(dash, '-')) != NULL;) {
+			*dash = '_';
+		}
+		if (option->value != NULL && value != NULL) {
+			fp_remote_write_parameter(target, key, value);
+		}
+	}
+}
+
+void fp_client_write_selection(struct fp_buffer *target, const struct fp_arguments *arguments)
+{
+	for (int i = 0; i < arguments->operand_count; i++) {
+		fp_remote_write_parameter(target, "q", arguments->operands[i]);
+	}
+}
+
+cJSON *fp_client_ask_once(const struct fp_arguments *arguments, const char *method,
+                          struct fp_buffer *target, struct fp_error *error)
+{
+	struct fp_remote *remote = fp_client_open(arguments, error);
+	cJSON *answer = remote != NULL ? fp_client_ask(remote, method, target, error) : NULL;
+
+	fp_remote_destroy(remote);
+	fp_buffer_finish(target);
+	return answer;
 }

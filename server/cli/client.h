@@ -31,4 +31,17 @@ struct fp_remote *fp_client_open(const struct fp_arguments *arguments, struct fp
 cJSON *fp_client_ask(struct fp_remote *remote, const char *method, struct fp_buffer *target,
                      struct fp_error *error);
 
+/*
+ * Appends to `target` each of the command's own options that has a value, as a parameter: the name
+ * of --user-header is user_header.
+ */
+void fp_client_write_options(struct fp_buffer *target, const struct fp_arguments *arguments);
+
+/* Appends the operands, as the parts of one selection. */
+void fp_client_write_selection(struct fp_buffer *target, const struct fp_arguments *arguments);
+
+/* As fp_client_ask(), on a connection of its own. It finishes `target`. */
+cJSON *fp_client_ask_once(const struct fp_arguments *arguments, const char *method,
+                          struct fp_buffer *target, struct fp_error *error);
+
 #endif

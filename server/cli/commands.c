@@ -1,9 +1,12 @@
 #include "server/cli/command.h"
 
 extern const struct fp_command fp_command_serve;
+extern const struct fp_command fp_command_access;
 extern const struct fp_command fp_command_backup;
 extern const struct fp_command fp_command_copy;
 extern const struct fp_command fp_command_run;
+extern const struct fp_command fp_command_routes;
+extern const struct fp_command fp_command_requests;
 extern const struct fp_command fp_command_top;
 extern const struct fp_command fp_command_diff;
 extern const struct fp_command fp_command_export;
@@ -23,6 +26,8 @@ extern const struct fp_command fp_command_help;
 const struct fp_command *const fp_commands[] = {
 	&fp_command_serve,
 	&fp_command_run,
+	&fp_command_routes,
+	&fp_command_requests,
 	&fp_command_top,
 	&fp_command_diff,
 	&fp_command_export,
@@ -33,6 +38,7 @@ const struct fp_command *const fp_commands[] = {
 	&fp_command_token,
 	&fp_command_pause,
 	&fp_command_resume,
+	&fp_command_access,
 	&fp_command_backup,
 	&fp_command_copy,
 	&fp_command_doctor,

@@ -4,6 +4,7 @@ server_sources += files(
   'client.c',
   'command.c',
   'commands.c',
+  'fleet.c',
   'help.c',
   'outcome.c',
   'table.c',

@@ -84,6 +84,19 @@ cJSON *fp_table_parse(struct fp_buffer *json, bool echo, struct fp_error *error)
 	return answer;
 }
 
+bool fp_table_print_json(const struct fp_arguments *arguments, const cJSON *answer)
+{
+	if (fp_argument(arguments, "json") == NULL) {
+		return false;
+	}
+	char *text = cJSON_PrintUnformatted(answer);
+	if (text != NULL) {
+		puts(text);
+	}
+	cJSON_free(text);
+	return true;
+}
+
 void fp_table_echo(const struct fp_buffer *json)
 {
 	(void)fwrite(json->data, 1, json->size, stdout);
@@ -141,4 +154,18 @@ bool fp_table_fail_with_notes(const cJSON *answer, struct fp_error *error)
 	           fp_buffer_string(&text) != NULL ? (const char *)text.data : "out of memory");
 	fp_buffer_finish(&text);
 	return false;
+}
+
+int fp_table_show_list(const struct fp_arguments *arguments, cJSON *answer,
+                       void (*print)(const cJSON *answer), struct fp_error *error)
+{
+	const bool empty = fp_field_is_true(answer, "empty");
+
+	if (answer != NULL && !fp_table_print_json(arguments, answer) && !empty) {
+		print(answer);
+		fp_table_print_notes(answer);
+	}
+	const bool ok = answer != NULL && (!empty || fp_table_fail_with_notes(answer, error));
+	cJSON_Delete(answer);
+	return ok ? 0 : FP_EXIT_FAILED;
 }

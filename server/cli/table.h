@@ -28,6 +28,9 @@ const char *fp_field_text(const cJSON *object, const char *name);
 bool fp_field_is_true(const cJSON *object, const char *name);
 struct fp_short_text fp_field_quantity(const cJSON *object, const char *name, const char *unit);
 
+/* Prints the answer on one line if --json was given, and says whether it was. */
+bool fp_table_print_json(const struct fp_arguments *arguments, const cJSON *answer);
+
 /* Prints an answer as it is. */
 void fp_table_echo(const struct fp_buffer *json);
 
@@ -47,6 +50,13 @@ void fp_table_print_notes(const cJSON *answer);
 
 /* For an answer with nothing in it, whose notes say why. Returns false. */
 bool fp_table_fail_with_notes(const cJSON *answer, struct fp_error *error);
+
+/*
+ * Ends a command that lists a selection: prints the answer as JSON, or else with `print` and then
+ * its notes. An empty one fails. Deletes `answer`, which may be NULL, and returns the exit status.
+ */
+int fp_table_show_list(const struct fp_arguments *arguments, cJSON *answer,
+                       void (*print)(const cJSON *answer), struct fp_error *error);
 
 /* Runs the report, and prints its table, or with `as_json` its answer. An empty one fails. */
 bool fp_table_report(struct fp_operand *operand, const struct fp_pipeline *pipeline,

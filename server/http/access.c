@@ -8,7 +8,28 @@
 #include "server/base/curl.h"
 #include "server/http/server.h"
 
-const char *const fp_role_names[FP_ROLE_COUNT] = {NULL, "ingest", "read", "full"};
+const char *const fp_role_names[FP_ROLE_COUNT] = {NULL, "ingest", "read", "trace", "full"};
+
+const char *const fp_role_variables[FP_ROLE_COUNT] = {
+	[FP_ROLE_INGEST] = "FLEETPROF_INGEST_TOKEN",
+	[FP_ROLE_READ] = "FLEETPROF_READ_TOKEN",
+	[FP_ROLE_FULL] = "FLEETPROF_TOKEN",
+};
+
+enum fp_role fp_role_find(const char *name)
+{
+	enum fp_role role = FP_ROLE_FULL;
+
+	while (role != FP_ROLE_NONE && strcmp(name, fp_role_names[role]) != 0) {
+		role--;
+	}
+	return role;
+}
+
+bool fp_role_allows(enum fp_role role, enum fp_role needed)
+{
+	return needed == FP_ROLE_INGEST ? role == needed || role == FP_ROLE_FULL : role >= needed;
+}
 
 struct fp_digest fp_digest_keyed(const struct fp_digest *key, const char *text)
 {
@@ -19,6 +40,16 @@ struct fp_digest fp_digest_keyed(const struct fp_digest *key, const char *text)
 	                   key != NULL ? (const uint8_t *)key->text : NULL,
 	                   key != NULL ? sizeof(key->text) - 1 : 0);
 	sodium_bin2hex(digest.text, sizeof(digest.text), hash, sizeof(hash));
+	return digest;
+}
+
+struct fp_digest fp_digest_random(void)
+{
+	uint8_t random[crypto_generichash_BYTES];
+	struct fp_digest digest;
+
+	randombytes_buf(random, sizeof(random));
+	sodium_bin2hex(digest.text, sizeof(digest.text), random, sizeof(random));
 	return digest;
 }
 

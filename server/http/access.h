@@ -7,17 +7,32 @@
 #include <sodium.h>
 
 #include "proto/bytes.h"
+#include "proto/limits.h"
 #include "server/base/error.h"
 
+#define FP_TOKEN_ID_DIGITS 16
+#define FP_MAX_NAMED_TOKENS 10000
+#define FP_MAX_TOKEN_NAME_BYTES 128 /* also of a user that a proxy names */
+#define FP_MAX_AUDIT_DAYS 90
+#define FP_MAX_AUDIT_TEXT_BYTES 2048 /* of the parameters of one change */
+
+/* From FP_ROLE_READ on, each may do what those before it may. Only the full one may also send. */
 enum fp_role {
 	FP_ROLE_NONE,
 	FP_ROLE_INGEST,
 	FP_ROLE_READ,
+	FP_ROLE_TRACE,
 	FP_ROLE_FULL,
 	FP_ROLE_COUNT,
 };
 
-extern const char *const fp_role_names[FP_ROLE_COUNT]; /* NULL for FP_ROLE_NONE */
+extern const char *const fp_role_names[FP_ROLE_COUNT];     /* NULL for FP_ROLE_NONE */
+extern const char *const fp_role_variables[FP_ROLE_COUNT]; /* NULL for a role with none */
+
+/* FP_ROLE_NONE for an unknown name. */
+enum fp_role fp_role_find(const char *name);
+
+bool fp_role_allows(enum fp_role role, enum fp_role needed);
 
 /* A digest in hex. Comparing digests hides a token's length as well as its content. */
 struct fp_digest {
@@ -27,8 +42,21 @@ struct fp_digest {
 /* With a key it is a MAC; `key` may be NULL. */
 struct fp_digest fp_digest_keyed(const struct fp_digest *key, const char *text);
 
+struct fp_digest fp_digest_random(void);
+
 /* In constant time. `text` may be NULL. */
 bool fp_digest_equals(const struct fp_digest *digest, const char *text);
+
+/* Who is asking. With FP_ROLE_NONE it is nobody. */
+struct fp_caller {
+	enum fp_role role;
+	char name[FP_MAX_TOKEN_NAME_BYTES + 1]; /* of the token, or of its variable */
+	char token_id[FP_TOKEN_ID_DIGITS + 1];  /* "" for a token from the environment */
+	char app[FP_MAX_LABEL_VALUE_BYTES + 1]; /* "" for all; routes use fp_http_call_app() */
+	bool is_proxy;                          /* the token is a single-sign-on proxy's */
+	char user[FP_MAX_TOKEN_NAME_BYTES + 1]; /* whom that proxy names, or "" */
+	struct fp_digest sign_in_secret;
+};
 
 struct fp_access {
 	struct fp_digest tokens[FP_ROLE_COUNT]; /* "" for a role that nobody has */
@@ -64,6 +92,7 @@ struct fp_authority fp_request_authority(struct MHD_Connection *connection);
 /* The request's Bearer token, or NULL. */
 const char *fp_access_bearer(struct MHD_Connection *connection);
 
+/* Among the tokens from the environment. */
 enum fp_role fp_access_role_of_token(const struct fp_access *access, const char *token);
 
 /* False for a Host that isn't ours, as when a hostile name is pointed at 127.0.0.1. */

@@ -6,6 +6,7 @@
 
 #include "proto/text.h"
 #include "server/analysis/view.h"
+#include "server/store/query/kept_scan.h"
 
 static enum MHD_Result add_parameter(void *context, enum MHD_ValueKind kind, const char *key,
                                      size_t key_size, const char *value, size_t value_size)
@@ -73,9 +74,34 @@ bool fp_http_call_take_pipeline(struct fp_http_call *call, struct fp_pipeline *p
 	return true;
 }
 
+bool fp_http_call_check_taken(struct fp_http_call *call, const char *expected)
+{
+	for (size_t i = 0; i < call->parameter_count; i++) {
+		if (!call->parameters[i].taken) {
+			return fp_fail_as(&call->error, FP_FAULT_INPUT, "%s, not \"%s\"", expected,
+			                  call->parameters[i].key);
+		}
+	}
+	return true;
+}
+
+const char *fp_http_call_app(struct fp_http_call *call)
+{
+	call->app_applied = true;
+	return call->caller.app;
+}
+
+bool fp_http_call_check_id(struct fp_http_call *call, const uint8_t id[FP_ID_BYTES])
+{
+	const char *app = fp_http_call_app(call);
+
+	return *app == '\0' || fp_kept_exists(call->store, id, app, &call->error);
+}
+
 bool fp_http_call_selection(struct fp_http_call *call, struct fp_selection *selection)
 {
 	fp_selection_init(selection, fp_now_unix_us());
+	fp_selection_confine(selection, fp_http_call_app(call));
 	for (size_t i = 0; i < call->parameter_count; i++) {
 		const char *key = call->parameters[i].key;
 		const char *value = call->parameters[i].value;

@@ -40,8 +40,9 @@ struct fp_http_call {
 	struct fp_http *http;
 	struct MHD_Connection *connection;
 	const struct fp_route *route;
-	const char *name; /* what the route's `*` matched */
-	enum fp_role role;
+	const char *name; /* the rest of the path, if the route's is a prefix */
+	struct fp_caller caller;
+	bool app_applied; /* the route has asked for the caller's app */
 	struct fp_sign_in sign_in;
 	struct fp_parameter parameters[FP_MAX_PARAMETERS];
 	size_t parameter_count;
@@ -74,7 +75,23 @@ bool fp_http_call_take_integer(struct fp_http_call *call, const char *key, int64
 /* Takes the transforms and the options of reports. The caller finishes the pipeline. */
 bool fp_http_call_take_pipeline(struct fp_http_call *call, struct fp_pipeline *pipeline);
 
-/* The selection that the parameters make, less those that are taken or are for reports. */
+/* Refuses any parameter that has not been taken, as "`expected`, not KEY". */
+bool fp_http_call_check_taken(struct fp_http_call *call, const char *expected);
+
+/*
+ * A route that is FP_ONE_APP must use one of the next three, or its answer is withheld.
+ *
+ * The one app that the caller may see, or "" for all.
+ */
+const char *fp_http_call_app(struct fp_http_call *call);
+
+/* Fails as if there were no such request unless the caller may see it. Needs `call->store`. */
+bool fp_http_call_check_id(struct fp_http_call *call, const uint8_t id[FP_ID_BYTES]);
+
+/*
+ * The selection that the parameters make, less those that are taken or are for reports. It is
+ * confined to the caller's app, whatever is added to it later.
+ */
 bool fp_http_call_selection(struct fp_http_call *call, struct fp_selection *selection);
 
 /* Says in `part` of the answer how a selection was answered, with notes after `lead`. */

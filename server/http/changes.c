@@ -58,7 +58,8 @@ static bool set_pin(struct fp_http_call *call, bool pinned)
 	call->json = cJSON_CreateObject();
 	cJSON_AddStringToObject(call->json, "id", text);
 	cJSON_AddBoolToObject(call->json, "pinned", pinned);
-	return fp_journal_pin(call->http->config.journal, id, pinned, &call->error);
+	return fp_http_call_check_id(call, id) &&
+	       fp_journal_pin(call->http->config.journal, id, pinned, &call->error);
 }
 
 bool fp_route_pin(struct fp_http_call *call)
@@ -123,6 +124,12 @@ static const char *write_selection(struct fp_http_call *call, struct fp_buffer *
 		           "agents are picked by their labels, such as app, release and host");
 		return NULL;
 	}
+	const char *app = selection.only_app;
+	if (*app != '\0' && !fp_selection_allows(&selection, "app", app)) {
+		fp_http_call_refuse(call, MHD_HTTP_FORBIDDEN, "this token is only for the app %s",
+		                    app);
+		return NULL;
+	}
 	fp_selection_write(&selection, text);
 	if (fp_buffer_string(text) == NULL) {
 		fp_check(&call->error, FP_NO_MEMORY, "cannot read the selection");
@@ -158,15 +165,9 @@ bool fp_route_token(struct fp_http_call *call)
 	char token[FP_TOKEN_TEXT_BYTES];
 	int64_t lifetime_s;
 
-	if (!take_lifetime(call, FP_MAX_TOKEN_LIFETIME_S, &lifetime_s) || !check_path(call, path)) {
+	if (!take_lifetime(call, FP_MAX_TOKEN_LIFETIME_S, &lifetime_s) || !check_path(call, path) ||
+	    !fp_http_call_check_taken(call, "a token takes ttl and path")) {
 		return false;
-	}
-	for (size_t i = 0; i < call->parameter_count; i++) {
-		if (!call->parameters[i].taken) {
-			return fp_fail_as(&call->error, FP_FAULT_INPUT,
-			                  "a token takes ttl and path, not \"%s\"",
-			                  call->parameters[i].key);
-		}
 	}
 	const int64_t expires_unix_s = fp_now_unix_us() / FP_SECOND_US + lifetime_s;
 	if (!fp_token_sign(call->http->config.secret, expires_unix_s, path, token)) {

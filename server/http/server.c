@@ -54,7 +54,7 @@ static enum MHD_Result on_headers(struct fp_http_call *call, const char *method,
 	call->failed =
 		!fp_route_admit(call, method, path) || !check_body_size(call, declared_bytes);
 	fp_connections_set_busy(&call->http->connections, call->connection,
-	                        !call->failed && call->role != FP_ROLE_NONE);
+	                        !call->failed && call->caller.role != FP_ROLE_NONE);
 	/* Answering now closes the connection, and a client that is still sending may miss why. */
 	return call->failed && declared_bytes > DRAINED_BYTES ? fp_http_call_reply(call) : MHD_YES;
 }
@@ -68,7 +68,7 @@ static enum MHD_Result on_body(struct fp_http_call *call, const char *data, size
 		drop_body(call);
 	}
 	const uint64_t most_bytes =
-		call->role == FP_ROLE_NONE ? DRAINED_BYTES : 2 * FP_MAX_UPLOAD_BYTES;
+		call->caller.role == FP_ROLE_NONE ? DRAINED_BYTES : 2 * FP_MAX_UPLOAD_BYTES;
 	return call->uploaded_bytes <= most_bytes ? MHD_YES : MHD_NO;
 }
 

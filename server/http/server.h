@@ -14,7 +14,7 @@ struct fp_http_config {
 	const char *address;                     /* HOST:PORT */
 	const char *public_url;                  /* or NULL */
 	const char *certificate_path, *key_path; /* both NULL for plain HTTP */
-	const char *tokens[FP_ROLE_COUNT];       /* NULL or "" for a role that nobody has */
+	const char *tokens[FP_ROLE_COUNT];       /* from the environment; NULL or "" for none */
 	const char *secret;                      /* signs triggers; "" if there is none */
 	int64_t sign_in_lifetime_s;
 

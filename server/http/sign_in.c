@@ -48,43 +48,47 @@ static bool note_ended(void *ended, const struct fp_state *state)
 	return true;
 }
 
-/* The role whose token gives the cookie this key. */
-static enum fp_role find_role(const struct fp_access *access, struct fp_sign_in *sign_in,
-                              const char *cookie, const char *key, const char *download_key)
+static const char *cookie_of(const struct fp_http_call *call)
 {
-	for (enum fp_role role = FP_ROLE_READ; role < FP_ROLE_COUNT; role++) {
-		make_keys(sign_in, &access->tokens[role], cookie);
-		if (*access->tokens[role].text != '\0' &&
-		    (fp_digest_equals(&sign_in->key, key) ||
-		     fp_digest_equals(&sign_in->download_key, download_key))) {
-			return role;
-		}
-	}
-	return FP_ROLE_NONE;
+	char name[COOKIE_NAME_BYTES];
+
+	name_cookie(call, name);
+	return MHD_lookup_connection_value(call->connection, MHD_COOKIE_KIND, name);
 }
 
-bool fp_sign_in_check(struct fp_http_call *call, bool is_download)
+bool fp_sign_in_is_for(const struct fp_caller *caller)
+{
+	return caller->role >= FP_ROLE_READ && !caller->is_proxy;
+}
+
+const char *fp_sign_in_token_id(const struct fp_http_call *call)
+{
+	const char *cookie = cookie_of(call);
+	const char *colon = cookie != NULL ? strchrnul(cookie, ':') : NULL;
+
+	return colon != NULL && call->http->config.journal != NULL ? colon + (*colon == ':') : NULL;
+}
+
+bool fp_sign_in_check(struct fp_http_call *call, const struct fp_caller *holder, bool is_download)
 {
 	struct MHD_Connection *connection = call->connection;
+	const char *cookie = cookie_of(call);
 	struct fp_sign_in sign_in = {0};
-	char name[COOKIE_NAME_BYTES];
+	const size_t id_digits = sizeof(sign_in.id) - 1;
 	char state[64];
 	bool ended = false;
 
-	name_cookie(call, name);
-	const char *cookie = MHD_lookup_connection_value(connection, MHD_COOKIE_KIND, name);
-	if (cookie == NULL || call->http->config.journal == NULL) {
+	make_keys(&sign_in, &holder->sign_in_secret, cookie);
+	const bool has_key =
+		fp_digest_equals(&sign_in.key, fp_request_header(connection, FP_KEY_HEADER)) ||
+		(is_download &&
+	         fp_digest_equals(&sign_in.download_key,
+	                          fp_request_parameter(connection, FP_DOWNLOAD_KEY_PARAMETER)));
+	if (!fp_sign_in_is_for(holder) || !has_key || strchr(cookie, '.') != cookie + id_digits) {
 		return true;
 	}
-	const enum fp_role role = find_role(
-		&call->http->access, &sign_in, cookie, fp_request_header(connection, FP_KEY_HEADER),
-		is_download ? fp_request_parameter(connection, FP_DOWNLOAD_KEY_PARAMETER) : NULL);
-	const char *dot = strchr(cookie, '.');
-	if (role == FP_ROLE_NONE || dot != cookie + sizeof(sign_in.id) - 1) {
-		return true;
-	}
-	memcpy(sign_in.id, cookie, sizeof(sign_in.id) - 1);
-	sign_in.expires_unix_s = strtoll(dot + 1, NULL, 10);
+	memcpy(sign_in.id, cookie, id_digits);
+	sign_in.expires_unix_s = strtoll(cookie + id_digits + 1, NULL, 10);
 	if (sign_in.expires_unix_s <= fp_now_unix_us() / FP_SECOND_US) {
 		return true;
 	}
@@ -93,7 +97,7 @@ bool fp_sign_in_check(struct fp_http_call *call, bool is_download)
 		return false;
 	}
 	if (!ended) {
-		call->role = role;
+		call->caller = *holder;
 		call->sign_in = sign_in;
 	}
 	return true;
@@ -103,14 +107,14 @@ void fp_sign_in_begin(struct fp_http_call *call)
 {
 	struct fp_sign_in *sign_in = &call->sign_in;
 	const int64_t lifetime_s = call->http->config.sign_in_lifetime_s;
-	uint8_t random[sizeof(sign_in->id) / 2];
 	char cookie[COOKIE_BYTES];
 
-	randombytes_buf(random, sizeof(random));
-	sodium_bin2hex(sign_in->id, sizeof(sign_in->id), random, sizeof(random));
+	snprintf(sign_in->id, sizeof(sign_in->id), "%.*s", (int)sizeof(sign_in->id) - 1,
+	         fp_digest_random().text);
 	sign_in->expires_unix_s = fp_now_unix_us() / FP_SECOND_US + lifetime_s;
-	snprintf(cookie, sizeof(cookie), "%s.%" PRId64, sign_in->id, sign_in->expires_unix_s);
-	make_keys(sign_in, &call->http->access.tokens[call->role], cookie);
+	snprintf(cookie, sizeof(cookie), "%s.%" PRId64 ":%s", sign_in->id, sign_in->expires_unix_s,
+	         call->caller.token_id);
+	make_keys(sign_in, &call->caller.sign_in_secret, cookie);
 	set_cookie(call, cookie, lifetime_s);
 }
 

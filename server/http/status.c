@@ -1,5 +1,6 @@
 /* The collector's own state. */
 #include <math.h>
+#include <string.h>
 
 #include "proto/version.h"
 #include "server/http/routes.h"
@@ -65,24 +66,53 @@ static void add_store(struct fp_http *http, cJSON *store)
 	fp_cjson_add_text(store, "problem", readable ? stats.problem : error.message);
 }
 
+/* For a token of one app. A field that is added later stays hidden until it is listed here. */
+static void keep_app_fields(cJSON *status)
+{
+	static const char *const fields[] = {
+		"sent",          "received",         "spooled",
+		"dropped",       "dropped_by_cause", "agents_connected",
+		"agents_paused", "agents_lost",      "fault",
+		"agents",        "relays",           "orders",
+		"pauses",
+	};
+
+	for (cJSON *field = status->child, *next; field != NULL; field = next) {
+		size_t i = 0;
+		while (i < FP_COUNT_OF(fields) && strcmp(field->string, fields[i]) != 0) {
+			i++;
+		}
+		next = field->next;
+		if (i == FP_COUNT_OF(fields)) {
+			cJSON_Delete(cJSON_DetachItemViaPointer(status, field));
+		}
+	}
+}
+
 bool fp_status_describe(struct fp_http_call *call, size_t max_agents)
 {
 	struct fp_http *http = call->http;
 	const struct fp_http_config *config = &http->config;
-	cJSON *status = call->json = fp_ingest_status(config->ingest, max_agents, &call->error);
+	const char *app = fp_http_call_app(call);
+	cJSON *status = call->json =
+		fp_ingest_status(config->ingest, max_agents, app, &call->error);
 
 	if (status == NULL) {
 		return false;
 	}
+	if (*app != '\0') {
+		keep_app_fields(status);
+	}
 	fp_cjson_add_text(status, "version", FP_VERSION);
 	fp_cjson_add_text(status, "mode", config->journal != NULL ? "collector" : "relay");
-	fp_cjson_add_text(status, "role", fp_role_names[call->role]);
+	fp_cjson_add_text(status, "role", fp_role_names[call->caller.role]);
+	fp_cjson_add_text(status, "app", app);
 	fp_cjson_add_time(status, "started", http->started_unix_us);
 	fp_cjson_add_time(status, "now", fp_now_unix_us());
 	fp_cjson_add_text(status, "socket", config->socket_url);
 	fp_cjson_add_text(status, "udp", config->udp_url);
 	cJSON_AddBoolToObject(status, "signs_tokens", *config->secret != '\0');
-	if (config->journal != NULL) {
+	if (config->journal != NULL && *app == '\0') {
 		add_store(http, cJSON_AddObjectToObject(status, "store"));
 	} else {
 		cJSON_AddNullToObject(status, "store");

@@ -3,6 +3,7 @@
 
 #include "server/base/remote.h"
 #include "server/http/assets.h"
+#include "server/http/caller.h"
 #include "server/http/routes.h"
 
 static const struct fp_asset *find_asset(const char *name)
@@ -15,9 +16,9 @@ static const struct fp_asset *find_asset(const char *name)
 	return NULL;
 }
 
-bool fp_viewer_has(const char *name)
+const char *fp_viewer_name(size_t index)
 {
-	return find_asset(name) != NULL;
+	return index == 0 ? "" : fp_assets[index - 1].name;
 }
 
 static bool redirect(struct fp_http_call *call, const char *location)
@@ -27,42 +28,37 @@ static bool redirect(struct fp_http_call *call, const char *location)
 	return true;
 }
 
-/* True if the link had a token that a browser can use. */
-static bool follow_link(struct fp_http_call *call)
+/* Makes the holder of a link's token the caller. */
+static bool take_link(struct fp_http_call *call, const char *token)
 {
-	const char *token = fp_request_parameter(call->connection, "token");
-	if (token == NULL) {
-		return false;
-	}
-	/* A base64 token pasted into a link has plus signs, which a query string reads as spaces.
-	 */
+	/* A query string reads the plus signs of a pasted base64 token as spaces. */
 	char pasted[FP_MAX_SECRET_BYTES + 2];
+
 	snprintf(pasted, sizeof(pasted), "%s", token);
 	for (char *space = pasted; (space = strchr(space, ' ')) != NULL;) {
 		*space = '+';
 	}
-	enum fp_role role = fp_access_role_of_token(&call->http->access, token);
-	if (role == FP_ROLE_NONE) {
-		role = fp_access_role_of_token(&call->http->access, pasted);
-	}
-	if (role < FP_ROLE_READ) {
-		call->status = MHD_HTTP_UNAUTHORIZED;
-		return false;
-	}
-	call->role = role;
-	fp_sign_in_begin(call);
-	return true;
+	const bool as_given = fp_access_role_of_token(&call->http->access, token) != FP_ROLE_NONE;
+	return fp_caller_by_token(call, as_given ? token : pasted);
 }
 
 bool fp_route_viewer(struct fp_http_call *call)
 {
 	const struct fp_asset *asset = find_asset(call->name);
+	const char *token = fp_request_parameter(call->connection, "token");
 
-	if (*call->name == '\0' && follow_link(call)) {
-		/* The key can't go in the fragment, which would replace the link's own. */
-		char location[16 + sizeof(call->sign_in.key)];
-		snprintf(location, sizeof(location), "./?key=%s", call->sign_in.key.text);
-		return redirect(call, location);
+	if (*call->name == '\0' && token != NULL) {
+		if (!take_link(call, token)) {
+			return false;
+		}
+		if (fp_sign_in_is_for(&call->caller)) {
+			/* The key can't go in the fragment, which would replace the link's own. */
+			char location[16 + sizeof(call->sign_in.key)];
+			fp_sign_in_begin(call);
+			snprintf(location, sizeof(location), "./?key=%s", call->sign_in.key.text);
+			return redirect(call, location);
+		}
+		call->status = MHD_HTTP_UNAUTHORIZED;
 	}
 	if (call->status == 0) {
 		const char *known =
@@ -98,7 +94,12 @@ bool fp_route_add_slash(struct fp_http_call *call)
 bool fp_route_session(struct fp_http_call *call)
 {
 	call->json = cJSON_CreateObject();
-	fp_cjson_add_text(call->json, "role", fp_role_names[call->role]);
+	fp_cjson_add_text(call->json, "role", fp_role_names[call->caller.role]);
+	if (call->caller.role != FP_ROLE_NONE) {
+		fp_cjson_add_text(call->json, "token", call->caller.name);
+		fp_cjson_add_text(call->json, "user", call->caller.user);
+		fp_cjson_add_text(call->json, "app", call->caller.app);
+	}
 	if (*call->sign_in.id != '\0') {
 		fp_cjson_add_text(call->json, "key", call->sign_in.key.text);
 		fp_cjson_add_text(call->json, "download_key", call->sign_in.download_key.text);
@@ -111,7 +112,7 @@ bool fp_route_session(struct fp_http_call *call)
 bool fp_route_sign_in(struct fp_http_call *call)
 {
 	/* Only a token begins one. A sign-in that could renew itself would never expire. */
-	if (call->role >= FP_ROLE_READ && *call->sign_in.id == '\0') {
+	if (fp_sign_in_is_for(&call->caller) && *call->sign_in.id == '\0') {
 		fp_sign_in_begin(call);
 	}
 	return fp_route_session(call);
@@ -122,7 +123,7 @@ bool fp_route_sign_out(struct fp_http_call *call)
 	if (!fp_sign_in_end(call)) {
 		return false;
 	}
-	call->role = FP_ROLE_NONE;
+	call->caller = (struct fp_caller){0};
 	call->sign_in = (struct fp_sign_in){0};
 	return fp_route_session(call);
 }

@@ -367,10 +367,12 @@ static bool take_totals(struct fp_ingest *ingest, struct fp_fleet_totals *totals
 	return read;
 }
 
-cJSON *fp_ingest_status(struct fp_ingest *ingest, size_t max_agents, struct fp_error *error)
+cJSON *fp_ingest_status(struct fp_ingest *ingest, size_t max_agents, const char *only_app,
+                        struct fp_error *error)
 {
 	struct fp_commit_buffer *commit_buffer = &ingest->listener.commit_buffer;
-	struct fp_fleet_totals totals = {.max_agents = max_agents};
+	struct fp_fleet_totals totals = {.max_agents = max_agents,
+	                                 .only_app = *only_app != '\0' ? only_app : NULL};
 	struct fp_directives directives = {0};
 	struct fp_error fault = {0};
 	cJSON *json = NULL;

@@ -63,8 +63,11 @@ bool fp_ingest_exchange(struct fp_ingest *ingest, struct fp_bytes bytes, struct 
  *   relays [{id, host, last_seen, state, spooled}],
  *   trace requests [{id, path, selection, wanted, taken, expires, state}],
  *   pauses [{selection, paused, since}]
+ *
+ * Unless `only_app` is "", it covers only that app's directives and the agents still listed.
  */
-cJSON *fp_ingest_status(struct fp_ingest *ingest, size_t max_agents, struct fp_error *error);
+cJSON *fp_ingest_status(struct fp_ingest *ingest, size_t max_agents, const char *only_app,
+                        struct fp_error *error);
 
 /*
  * Orders `count` traces of requests whose path matches, from the agents that `selection` picks by

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "server/base/cjson.h"
 #include "server/ingest/listen/commit_buffer.h"
@@ -105,8 +106,34 @@ static void add_relay(struct fp_fleet_totals *totals, const struct fp_delivery_s
 	add_count(relay, "spooled", stats->spooled);
 }
 
+/* Leaves only one app's agents. A listener's own counts, such as of old agents, have no app. */
+static void keep_app(struct fp_delivery_stats *stats, const char *app)
+{
+	struct fp_delivery_stats kept = {.listener = stats->listener,
+	                                 .written_unix_us = stats->written_unix_us,
+	                                 .agent_list = stats->agent_list};
+
+	kept.agent_list.count = 0;
+	for (size_t i = 0; i < stats->agent_list.count; i++) {
+		struct fp_agent_stats *agent = stats->agent_list.items[i];
+		struct fp_label labels[FP_MAX_LABELS];
+		const uint32_t count = fp_agent_stats_labels(agent, labels);
+		if (strcmp(fp_label_find(labels, count, "app"), app) == 0) {
+			kept.agent_list.items[kept.agent_list.count++] = agent;
+		} else {
+			free(agent);
+		}
+	}
+	memset(&stats->agent_list, 0, sizeof(stats->agent_list));
+	fp_delivery_stats_finish(stats);
+	*stats = kept;
+}
+
 void fp_fleet_totals_add(struct fp_fleet_totals *totals, struct fp_delivery_stats *stats)
 {
+	if (totals->only_app != NULL) {
+		keep_app(stats, totals->only_app);
+	}
 	struct fp_delivery_stats *sum = &totals->sum;
 	struct fp_agent_stats **agent_list = stats->agent_list.items;
 	size_t count = stats->agent_list.count;
@@ -176,7 +203,17 @@ cJSON *fp_trace_request_json(const struct fp_directive *trace_request)
 	return json;
 }
 
-static void add_directives(cJSON *json, const struct fp_directives *list)
+/* Any other selection may name another app's hosts or releases. */
+static bool is_for_app(const struct fp_directive *directive, const char *app)
+{
+	const char *named = fp_selection_exact(&directive->agents, "app");
+
+	return named != NULL
+	               ? strcmp(named, app) == 0
+	               : directive->kind != FP_DIRECTIVE_TRACE_REQUEST && *directive->text == '\0';
+}
+
+static void add_directives(cJSON *json, const struct fp_directives *list, const char *only_app)
 {
 	cJSON *trace_requests = cJSON_AddArrayToObject(json, "orders");
 	cJSON *pauses = cJSON_AddArrayToObject(json, "pauses");
@@ -185,6 +222,9 @@ static void add_directives(cJSON *json, const struct fp_directives *list)
 
 	for (size_t i = 0; i < count; i++) {
 		const struct fp_directive *directive = &directives[i];
+		if (only_app != NULL && !is_for_app(directive, only_app)) {
+			continue;
+		}
 		if (directive->kind == FP_DIRECTIVE_TRACE_REQUEST) {
 			bool expired = fp_now_unix_us() - directive->since_unix_us >=
 			               directive->lifetime_s * FP_SECOND_US;
@@ -236,6 +276,6 @@ cJSON *fp_fleet_totals_json(struct fp_fleet_totals *totals, const struct fp_dire
 	} else if (cJSON_AddItemToObject(json, "relays", totals->relays)) {
 		totals->relays = NULL;
 	}
-	add_directives(json, directives);
+	add_directives(json, directives, totals->only_app);
 	return json;
 }

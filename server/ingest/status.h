@@ -8,10 +8,12 @@
 #include "server/ingest/directives.h"
 #include "server/ingest/stats/delivery_stats.h"
 
-/* Set the first three, and leave the rest zeroed. */
+/* Set the first four, and leave the rest zeroed. */
 struct fp_fleet_totals {
 	uint64_t own_listener;
 	size_t max_agents;
+	const char *
+		only_app; /* if not NULL, leave out all but the agents and directives of this app */
 	const struct fp_directive *directive; /* if not NULL, count the agents that it chooses */
 
 	uint64_t reachable, unreachable;

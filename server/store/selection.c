@@ -23,6 +23,16 @@ void fp_selection_init(struct fp_selection *selection, int64_t now_unix_us)
 		.kinds = ALL_KINDS, .max_ns = INFINITY, .now_unix_us = now_unix_us};
 }
 
+void fp_selection_confine(struct fp_selection *selection, const char *app)
+{
+	(void)snprintf(selection->only_app, sizeof(selection->only_app), "%s", app);
+}
+
+static bool is_confined_by(const struct fp_selection *selection, const char *key)
+{
+	return *selection->only_app != '\0' && strcmp(key, "app") == 0;
+}
+
 /* Reads ".123456", if it is there, as microseconds. */
 static const char *read_fraction(const char *text, int64_t *unix_us)
 {
@@ -314,6 +324,19 @@ static void write_term(const struct fp_term *term, struct fp_buffer *out)
 	fp_write_text(out, "\" ");
 }
 
+/* In place of the terms on `app`, since a second value would widen the selection. */
+static void write_only_app(const struct fp_selection *selection, struct fp_buffer *out)
+{
+	struct fp_term term = {.key = "app"};
+
+	memcpy(term.pattern, selection->only_app, sizeof(term.pattern));
+	write_term(&term, out);
+	if (!fp_selection_allows(selection, "app", selection->only_app)) {
+		term.negated = true;
+		write_term(&term, out);
+	}
+}
+
 static void write_time(const char *key, int64_t unix_us, struct fp_buffer *out)
 {
 	fp_write_format(out, "%s=%" PRId64 ".%06" PRId64 " ", key, unix_us / FP_SECOND_US,
@@ -324,8 +347,13 @@ void fp_selection_write(const struct fp_selection *selection, struct fp_buffer *
 {
 	size_t start = out->size;
 
+	if (*selection->only_app != '\0') {
+		write_only_app(selection, out);
+	}
 	for (uint32_t i = 0; i < selection->term_count; i++) {
-		write_term(&selection->terms[i], out);
+		if (!is_confined_by(selection, selection->terms[i].key)) {
+			write_term(&selection->terms[i], out);
+		}
 	}
 	for (uint32_t kind = 0; kind < FP_KIND_COUNT; kind++) {
 		if (selection->kinds == FP_BIT(kind)) {
@@ -420,6 +448,10 @@ bool fp_selection_allows(const struct fp_selection *selection, const char *key, 
 {
 	bool required = false;
 	bool found = false;
+
+	if (is_confined_by(selection, key) && strcmp(value, selection->only_app) != 0) {
+		return false;
+	}
 	for (uint32_t i = 0; i < selection->term_count; i++) {
 		const struct fp_term *term = &selection->terms[i];
 		if (strcmp(term->key, key) != 0) {
@@ -454,6 +486,13 @@ const char *fp_value_of_key(const struct fp_profile *head, const char *key,
 	                                  : fp_label_find(head->labels, head->label_count, key);
 }
 
+static bool is_within_app(const struct fp_selection *selection, const struct fp_label *labels,
+                          uint32_t count)
+{
+	return *selection->only_app == '\0' ||
+	       strcmp(fp_label_find(labels, count, "app"), selection->only_app) == 0;
+}
+
 bool fp_selection_matches_labels(const struct fp_selection *selection,
                                  const struct fp_label *labels, uint32_t count)
 {
@@ -464,7 +503,7 @@ bool fp_selection_matches_labels(const struct fp_selection *selection,
 			return false;
 		}
 	}
-	return true;
+	return is_within_app(selection, labels, count);
 }
 
 static bool matches_terms(const struct fp_selection *selection, const struct fp_profile *head)
@@ -476,7 +515,7 @@ static bool matches_terms(const struct fp_selection *selection, const struct fp_
 			return false;
 		}
 	}
-	return true;
+	return is_within_app(selection, head->labels, head->label_count);
 }
 
 bool fp_selection_matches(const struct fp_selection *selection, const struct fp_profile *profile)

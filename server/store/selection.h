@@ -34,6 +34,7 @@ struct fp_selection {
 	bool pinned;            /* only pinned requests */
 	bool failed;            /* only failed ones */
 	double min_ns, max_ns;
+	char only_app[FP_MAX_LABEL_VALUE_BYTES + 1]; /* see fp_selection_confine() */
 
 	int64_t now_unix_us;
 	int64_t from_unix_us, to_unix_us; /* as given; fp_selection_range() applies the defaults */
@@ -44,6 +45,12 @@ struct fp_selection {
 /* Selects everything in the last hour. Relative times will count from `now_unix_us`. */
 void fp_selection_init(struct fp_selection *selection, int64_t now_unix_us);
 
+/*
+ * Makes it match nothing outside one app, whatever terms it has or gets; "" confines nothing. A
+ * query that makes a wider selection from a given one must confine that too.
+ */
+void fp_selection_confine(struct fp_selection *selection, const char *app);
+
 /* Adds one pair. A key that ends in `!` negates, which is how a query string splits `a!=b`. */
 bool fp_selection_add(struct fp_selection *selection, const char *key, const char *value,
                       struct fp_error *error);
@@ -51,7 +58,8 @@ bool fp_selection_add(struct fp_selection *selection, const char *key, const cha
 /* Adds the pairs of `text`, which are set apart by spaces. Values may be in double quotes. */
 bool fp_selection_parse(struct fp_selection *selection, const char *text, struct fp_error *error);
 
-/* Appends text that fp_selection_parse() reads as the same selection, with absolute times. */
+/* Appends text that fp_selection_parse() reads as the same selection, with absolute times.
+ * Being confined becomes a term. */
 void fp_selection_write(const struct fp_selection *selection, struct fp_buffer *out);
 
 /* From inclusive, to exclusive. With no `to`, or `to=now`, it is FP_END_OF_TIME_US. */

@@ -118,6 +118,7 @@ void fp_sql_requests(struct fp_buffer *sql, const struct fp_dialect *dialect,
 	if (selection->max_ns < 0x1p62) {
 		fp_write_format(sql, " AND latency_ns <= %.0f", selection->max_ns + 1);
 	}
+	write_label(sql, dialect, "app", selection->only_app);
 	for (uint32_t i = 0; i < selection->term_count; i++) {
 		const struct fp_term *term = &selection->terms[i];
 		if (fp_selection_exact(selection, term->key) == term->pattern) {

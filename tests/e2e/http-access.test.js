@@ -1,4 +1,4 @@
-// Who may do what over HTTP: tokens, the cookie, the Host header, other sites' pages and proxies.
+// What guards HTTP besides roles: the Host header, other sites' pages, proxies and token files.
 
 import assert from "node:assert/strict";
 import { once } from "node:events";
@@ -26,86 +26,8 @@ const env = {
   FLEETPROF_INGEST_TOKEN: "for-sending",
   FLEETPROF_SECRET: "for-signing",
 };
-const FOLDED = "main;work 3\n";
-const ANYONE = ["full", "read", "ingest", "none", "wrong"];
-const READERS = ["full", "read"];
-
-function everyRoute(id, fprof) {
-  const read = (path) => ["GET", path, READERS];
-  const reports = ["flame", "functions", "path", "spans", "timeline"];
-  const formats = ["callgrind", "pprof", "speedscope", "folded", "xhprof", "svg", "fprof"];
-  return [
-    ...["/", "/app.js", "/healthz", "/session"].map((path) => ["GET", path, ANYONE]),
-    ["POST", "/session", ANYONE],
-    ...["status", "profiles", "routes", "labels", "series", "histogram"].map((name) =>
-      read(`/api/${name}`),
-    ),
-    ...reports.map((name) => read(`/api/${name}?id=${id}`)),
-    ...formats.map((name) => read(`/api/export/${name}?id=${id}`)),
-    read(`/api/callers?id=${id}&function=work`),
-    read(`/api/diff?before=id%3D${id}&after=id%3D${id}`),
-    read("/metrics"),
-    ["POST", "/api/ingest", ["full", "ingest"], { body: fprof }],
-    // Only a relay can write a valid report, so passing the gate shows as "bad request".
-    ["POST", "/api/relay", ["full", "ingest"], { body: "x", status: 400 }],
-    ["POST", "/api/import?sample_ms=1", ["full"], { body: FOLDED }],
-    ...[`pin?id=${id}`, `unpin?id=${id}`, "trace", "token", "pause", "resume"].map((name) => [
-      "POST",
-      `/api/${name}`,
-      ["full"],
-    ]),
-    ["DELETE", "/session", ANYONE],
-  ];
-}
 
 const signIn = (url, token, headers) => followLink(`${url}/?token=${token}`, headers);
-
-test("every route, with each token, each cookie and none", async (t) => {
-  const collector = await startCollector(t, { env });
-  const { url, token } = collector;
-  const imported = await httpRequest(`${url}/api/import?sample_ms=1`, {
-    method: "POST",
-    token,
-    body: FOLDED,
-  });
-  const [id] = imported.json.ids;
-  const fprof = (await httpRequest(`${url}/api/export/fprof?id=${id}`, { token })).bytes;
-  const cookieOf = async (text) => ({ headers: (await signIn(url, text)).credentials });
-  const callers = [
-    ["full", { token }],
-    ["read", { token: env.FLEETPROF_READ_TOKEN }],
-    ["ingest", { token: env.FLEETPROF_INGEST_TOKEN }],
-    ["none", {}],
-    ["wrong", { token: `${token}x` }],
-    ["wrong", { token: env.FLEETPROF_SECRET }],
-    ["wrong", { headers: { authorization: "Bearer " } }],
-    ["wrong", { headers: { cookie: `fleetprof_session${collector.port}=` } }],
-    ["full", await cookieOf(token)],
-    ["read", await cookieOf(env.FLEETPROF_READ_TOKEN)],
-  ];
-  for (const [method, path, allowed, { body, status = 200 } = {}] of everyRoute(id, fprof)) {
-    for (const [role, credentials] of callers) {
-      const response = await httpRequest(url + path, { method, body, ...credentials });
-      const refusal = role === "none" || role === "wrong" ? 401 : 403;
-      const expected = allowed.includes(role) ? status : refusal;
-      assert.equal(response.status, expected, `${method} ${path} as ${role}: ${response.text}`);
-      if (expected === refusal) assert.deepEqual(Object.keys(response.json), ["error"]);
-    }
-  }
-});
-
-test("that list has every route of the server's table", () => {
-  const table = readFileSync(join(root, "server/http/routes.c"), "utf8");
-  const rows = [...table.matchAll(/\{"([A-Z]+)",\s+"(\/[^"]*)"/g)];
-  const tested = everyRoute("", "").map(([method, path]) => `${method} ${path}`);
-  assert.ok(rows.length > 20);
-  for (const [, method, path] of rows) {
-    assert.ok(
-      tested.some((line) => line.startsWith(`${method} ${path}`)),
-      `${method} ${path}`,
-    );
-  }
-});
 
 test("another site's page can change nothing, even with the right credentials", async (t) => {
   const { url, token, api } = await startCollector(t);
@@ -216,8 +138,11 @@ test("the manual's single-sign-on proxy lets in its users and relays, and nobody
   const port = await freePort();
   const site = `http://127.0.0.1:${port}/profiler`;
   const collector = await startCollector(t, { env, args: ["--public-url", site] });
+  const flags = ["--role", "trace", "--user-header", "X-Email"];
+  const proxyToken = (await collector.cli(["access", "add", "sso", ...flags])).stdout.trim();
   const signOn = createServer((request, response) => {
     const known = request.headers.cookie === "user=known";
+    response.setHeader("X-Auth-Request-Email", "known@example.com");
     response.writeHead(request.url === "/oauth2/start" ? 302 : known ? 202 : 401).end();
   }).listen(0, "127.0.0.1");
   t.after(() => signOn.close());
@@ -227,7 +152,7 @@ test("the manual's single-sign-on proxy lets in its users and relays, and nobody
     .match(/```nginx\n([^`]*)```/)[1]
     .replaceAll(":7410;", `:${collector.port};`)
     .replace(":4180;", `:${signOn.address().port};`)
-    .replace("THE-TOKEN", env.FLEETPROF_READ_TOKEN);
+    .replace("THE-TOKEN", proxyToken);
   const folders = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"];
   const folder = tempDir({
     "nginx.conf": `daemon off; master_process off; pid nginx.pid; events {}
@@ -239,8 +164,9 @@ test("the manual's single-sign-on proxy lets in its users and relays, and nobody
   const nginx = start(t, which("nginx"), ["-p", folder, "-c", "nginx.conf", "-e", "stderr"]);
   await nginx.ready(() => accepts(port));
 
-  const user = { headers: { cookie: "user=known" } };
-  assert.equal((await httpRequest(`${site}/api/status`, user)).json.role, "read");
+  const user = { headers: { cookie: "user=known", "x-email": "someone-else@example.com" } };
+  assert.equal((await httpRequest(`${site}/api/status`, user)).json.role, "trace");
+  await httpRequest(`${site}/api/trace`, { ...user, method: "POST" });
   assert.equal((await httpRequest(`${site}/app.js`, user)).status, 200);
   assert.equal((await httpRequest(`${site}/api/status`)).status, 302);
   assert.equal((await httpRequest(`${site}/api/ingest`, { method: "POST" })).status, 401);

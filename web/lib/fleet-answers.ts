@@ -2,7 +2,7 @@
 
 import type { Selected } from "./answers";
 
-export type Role = "full" | "read" | "ingest" | null;
+export type Role = "full" | "trace" | "read" | "ingest" | null;
 
 type Labels = Readonly<Record<string, string | undefined>>;
 type Counts = Readonly<Record<string, number>>;
@@ -107,7 +107,18 @@ export interface Store {
   readonly problem: string | null;
 }
 
+export interface Change {
+  readonly time: string;
+  readonly token: string;
+  readonly user: string | null;
+  readonly action: string;
+  readonly parameters: string | null;
+  readonly failed: boolean;
+}
+
 export interface StatusAnswer {
+  /** The one app that the token may see. */
+  readonly app: string | null;
   readonly version: string;
   readonly started: string;
   readonly now: string;
@@ -117,8 +128,8 @@ export interface StatusAnswer {
   readonly uploaded: number;
   readonly dropped: number;
   readonly dropped_by_cause: Counts;
-  readonly rejected: number;
-  readonly rejected_by_cause: Counts;
+  readonly rejected?: number;
+  readonly rejected_by_cause?: Counts;
   readonly agents_connected: number;
   readonly agents_lost: number;
   readonly fault: string | null;

@@ -88,13 +88,14 @@ static bool check_flags(struct service *service, struct fp_error *error)
 
 static bool read_secrets(struct service *service, struct fp_error *error)
 {
-	return fp_secret_from_environment("FLEETPROF_TOKEN", &service->tokens[FP_ROLE_FULL],
-	                                  error) &&
-	       fp_secret_from_environment("FLEETPROF_READ_TOKEN", &service->tokens[FP_ROLE_READ],
-	                                  error) &&
-	       fp_secret_from_environment("FLEETPROF_INGEST_TOKEN",
-	                                  &service->tokens[FP_ROLE_INGEST], error) &&
-	       fp_secret_from_environment("FLEETPROF_SECRET", &service->secret, error);
+	for (enum fp_role role = 0; role < FP_ROLE_COUNT; role++) {
+		const char *variable = fp_role_variables[role];
+		if (variable != NULL &&
+		    !fp_secret_from_environment(variable, &service->tokens[role], error)) {
+			return false;
+		}
+	}
+	return fp_secret_from_environment("FLEETPROF_SECRET", &service->secret, error);
 }
 
 static bool place_files(struct service *service, struct fp_error *error)

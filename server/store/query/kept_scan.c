@@ -123,13 +123,15 @@ bool fp_kept_scan(struct fp_store *store, const struct fp_selection *selection,
 	return ok && trim(&search);
 }
 
-bool fp_kept_exists(struct fp_store *store, const uint8_t id[FP_ID_BYTES], struct fp_error *error)
+bool fp_kept_exists(struct fp_store *store, const uint8_t id[FP_ID_BYTES], const char *only_app,
+                    struct fp_error *error)
 {
 	struct fp_selection selection;
 	struct fp_kept_scan scan = {.limit = 1};
 	char text[FP_ID_TEXT_BYTES];
 
 	fp_selection_init(&selection, 0);
+	fp_selection_confine(&selection, only_app);
 	selection.has_id = true;
 	memcpy(selection.id, id, FP_ID_BYTES);
 	bool ok = fp_kept_scan(store, &selection, &scan, error);

@@ -22,7 +22,8 @@ struct fp_kept_scan {
 bool fp_kept_scan(struct fp_store *store, const struct fp_selection *selection,
                   struct fp_kept_scan *scan, struct fp_error *error);
 
-/* Whether any part of a request was kept. */
-bool fp_kept_exists(struct fp_store *store, const uint8_t id[FP_ID_BYTES], struct fp_error *error);
+/* Whether any part of a request was kept. `only_app` is as in struct fp_selection. */
+bool fp_kept_exists(struct fp_store *store, const uint8_t id[FP_ID_BYTES], const char *only_app,
+                    struct fp_error *error);
 
 #endif

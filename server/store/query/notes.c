@@ -97,6 +97,7 @@ bool fp_query_nearby(struct fp_store *store, const struct fp_selection *selectio
 	}
 	if (ok && out->size == start) {
 		fp_selection_init(&near, selection->now_unix_us);
+		fp_selection_confine(&near, selection->only_app);
 		ok = write_other_times(store, near, "With no filters, there is", out, error);
 	}
 	if (ok && out->size == start) {

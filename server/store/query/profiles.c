@@ -281,7 +281,7 @@ bool fp_query_profiles(struct fp_store *store, const struct fp_selection *select
 		ok = notes->damaged
 		             ? fp_fail_as(error, FP_FAULT_NOT_FOUND,
 		                          "that request is damaged in the store, and was set aside")
-		             : fp_kept_exists(store, selection->id, error);
+		             : fp_kept_exists(store, selection->id, selection->only_app, error);
 	}
 	fp_query_source_finish(&query.source);
 

@@ -271,7 +271,7 @@ bool fp_journal_pin(struct fp_journal *journal, const uint8_t id[FP_ID_BYTES], b
 
 	fp_id_format(id, key + strlen(FP_PIN_PREFIX));
 	pthread_mutex_lock(&journal->reader_lock);
-	bool ok = !pinned || fp_kept_exists(journal->reader, id, error);
+	bool ok = !pinned || fp_kept_exists(journal->reader, id, "", error);
 	pthread_mutex_unlock(&journal->reader_lock);
 	return ok && fp_journal_put_states(journal, &pin, 1, error);
 }

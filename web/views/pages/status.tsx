@@ -7,6 +7,7 @@ import { displayName } from "../../lib/metrics";
 import { changeClass } from "../parts/cells";
 import { Card, type Fact, Facts, Loaded, Notes, PageHeading } from "../parts/layout";
 import { apiUrl, useApi } from "../state/api";
+import { Changes } from "../status/changes";
 import { Agents, Relays } from "../status/senders";
 import { Setup } from "../status/setup";
 
@@ -38,13 +39,14 @@ function causes(verb: string, counts: StatusAnswer["dropped_by_cause"]): Fact[] 
 
 function Status({ status }: { status: StatusAnswer }): VNode {
   const { store } = status;
+  const isNew = store ? !store.oldest : status.agents.length === 0;
   const pauses = status.pauses
     .filter(({ paused }) => paused)
     .map(({ selection }) => `Recording is paused for ${selection || "every agent"}.`);
   const problems = [status.fault ?? [], store?.problem ?? [], pauses].flat();
   const losses = [
     ...causes("Dropped", status.dropped_by_cause),
-    ...causes("Rejected", status.rejected_by_cause),
+    ...causes("Rejected", status.rejected_by_cause ?? {}),
   ];
   const alarming = (count: number) => (
     <span class={count > 0 ? changeClass(count) : undefined}>{formatCount(count)}</span>
@@ -57,13 +59,18 @@ function Status({ status }: { status: StatusAnswer }): VNode {
   return (
     <div class="stacked">
       <Notes of={{ notes: problems, truncated: true }} />
-      {!store?.oldest && setup}
+      {status.app !== null && (
+        <p class="hint">
+          Your token is for the app {status.app}, so these counts cover only its recent agents.
+        </p>
+      )}
+      {isNew && setup}
       <Facts
         look="tiles card"
         facts={[
           ["Requests received", formatCount(status.received)],
           ["Dropped", alarming(status.dropped)],
-          ["Rejected", alarming(status.rejected)],
+          ["Rejected", status.rejected === undefined ? null : alarming(status.rejected)],
           ["Agents connected", formatCount(status.agents_connected)],
           ["Agents lost", alarming(status.agents_lost)],
           ["Store size", store && size(store.bytes)],
@@ -93,9 +100,10 @@ function Status({ status }: { status: StatusAnswer }): VNode {
               <Facts look="rows" facts={[["Dropped or rejected", "None"]]} />
             )}
           </Card>
-          {store?.oldest && setup}
+          {!isNew && setup}
         </div>
       </div>
+      <Changes />
     </div>
   );
 }

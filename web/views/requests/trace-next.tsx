@@ -56,7 +56,7 @@ function Arrivals({ place }: { place: Place }): VNode {
 }
 
 export function TraceNext({ place }: { place: Place }): VNode {
-  const mayOrder = useCell(role) === "full";
+  const mayOrder = useCell(role) !== "read";
   const route = termValue(place.selection, "route") ?? "";
   const types = useApi<LabelsAnswer>(apiUrl("labels", place.selection, { key: "type" })).answer;
   const isJob = types?.labels.type?.some(({ value }) => value === "job") ?? false;

@@ -101,7 +101,7 @@ function CurrentPage({ place }: { place: Place }): VNode {
 export function App(): VNode {
   const place = useCell(currentPlace);
   const current = useCell(role);
-  const isSignedIn = current === "full" || current === "read";
+  const isSignedIn = current === "full" || current === "trace" || current === "read";
   return (
     <>
       {isSignedIn && <TopBar place={place} />}

@@ -6,13 +6,13 @@ import { formatCounted } from "../../lib/format";
 import { requestHref } from "../../lib/links";
 import { href } from "../../lib/place";
 import { Icon, IconButton } from "../parts/icon";
-import { apiUrl, ask, refresh, role } from "../state/api";
+import { apiUrl, ask, caller, refresh, role } from "../state/api";
 import { go } from "../state/navigation";
 import { tell, tellError } from "../state/toast";
 
 async function importFiles(files: readonly File[]): Promise<void> {
-  if (role.get() !== "full") {
-    throw new Error("Your token can only read, so it can’t import files.");
+  if (role.get() !== "full" || caller.get().app !== undefined) {
+    throw new Error("Your token can’t import files: that needs the full role, for all apps.");
   }
   let ids: string[] = [];
   for (const file of files) {

@@ -1,11 +1,13 @@
 import type { VNode } from "preact";
 import { Icon } from "../parts/icon";
 import { Popover } from "../parts/popover";
+import { caller, role } from "../state/api";
 import { useCell } from "../state/cell";
 import { palette, sourceTemplate, theme } from "../state/preferences";
 import { signOut } from "../state/session";
 
 function Panel(): VNode {
+  const { name, app } = useCell(caller);
   return (
     <>
       <div class="fields">
@@ -39,6 +41,10 @@ function Panel(): VNode {
         <p class="hint">
           An editor’s or a repository’s address, with <code>{"{file}"}</code>,{" "}
           <code>{"{line}"}</code> and <code>{"{release}"}</code>.
+        </p>
+        <p class="hint">
+          Signed in as {name}, with the role {useCell(role)}
+          {app && ` for the app ${app}`}.
         </p>
       </div>
       <div class="menu">

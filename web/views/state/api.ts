@@ -7,6 +7,8 @@ import { Cell, useCell } from "./cell";
 
 /** What this browser's token may do: `null` if it has none, `undefined` until that is known. */
 export const role = new Cell<Role | undefined>(undefined);
+/** Who is signed in, and the one app that they may see. */
+export const caller = new Cell<{ name?: string; app?: string }>({});
 /** Lets a plain link download an export. A proxy that adds a token needs none. */
 export const downloadKey = new Cell<string | undefined>(undefined);
 /** Where localStorage has the half of the sign-in that is not in the cookie. */

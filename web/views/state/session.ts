@@ -1,11 +1,14 @@
 // Signing in and out. A sign-in is a cookie and a key, which all tabs share through localStorage.
 
 import type { Role } from "../../lib/fleet-answers";
-import { ask, downloadKey, KEY_ITEM, role } from "./api";
+import { ask, caller, downloadKey, KEY_ITEM, role } from "./api";
 import { tellError } from "./toast";
 
 interface Session {
   readonly role: Role;
+  readonly token?: string;
+  readonly user?: string | null;
+  readonly app?: string | null;
   readonly key?: string;
   readonly download_key?: string;
 }
@@ -15,6 +18,7 @@ function adopt(session: Session): void {
     localStorage.setItem(KEY_ITEM, session.key);
   }
   downloadKey.set(session.download_key);
+  caller.set({ name: session.user ?? session.token, app: session.app ?? undefined });
   role.set(session.role);
 }
 

@@ -30,7 +30,7 @@ export function NoData({ answer, selection, isAsking }: NoDataProps): VNode {
   }, [loading.answer, loading.isLoading, isAsking]);
 
   const show = (status: StatusAnswer) => {
-    if (!oldest) {
+    if (!oldest && status.app === null) {
       return (
         <div class="welcome">
           <Card title="Waiting for the first request">

@@ -1,0 +1,77 @@
+#include <math.h>
+#include <stdio.h>
+
+#include "server/cli/table.h"
+
+static void print_request(const cJSON *row)
+{
+	const char *method = fp_field_text(row, "method");
+	const bool failed = fp_field_is_true(row, "failed");
+
+	printf("%s  %.19sZ  %-6s %8s %8s %8s ", fp_field_text(row, "id"),
+	       fp_field_text(row, "time"), fp_field_text(row, "kind"),
+	       fp_field_quantity(row, "wall_us", "us").text,
+	       fp_field_quantity(row, "cpu_us", "us").text,
+	       fp_field_quantity(row, "peak_bytes", "bytes").text);
+	fp_print(failed ? FP_STYLE_RED : FP_STYLE_PLAIN, "%6s",
+	         fp_field_quantity(row, "status", "count").text);
+	printf("  %s%s%s", method, *method != '\0' ? " " : "", fp_field_text(row, "route"));
+	if (failed) {
+		fp_print(FP_STYLE_RED, "  (failed)");
+	}
+	puts(fp_field_is_true(row, "pinned") ? "  (pinned)" : "");
+}
+
+static void print_requests(const cJSON *answer)
+{
+	const double next_offset = fp_field_number(answer, "next_offset");
+	const cJSON *row = NULL;
+
+	fp_print(FP_STYLE_BOLD, "%-32s  %-20s  %-6s %8s %8s %8s %6s  %s\n", "id", "time", "kind",
+	         "wall", "cpu", "peak", "status", "route");
+	cJSON_ArrayForEach(row, cJSON_GetObjectItem(answer, "profiles"))
+	{
+		print_request(row);
+	}
+	if (!isnan(next_offset)) {
+		fp_print(FP_STYLE_DIM, "and more; see --limit, or --offset %.0f\n", next_offset);
+	}
+}
+
+static int requests(const struct fp_arguments *arguments, struct fp_error *error)
+{
+	struct fp_buffer target = {0};
+
+	fp_write_text(&target, "/api/profiles");
+	if (fp_argument(arguments, "json") == NULL) {
+		fp_remote_write_parameter(&target, "limit", FP_DEFAULT_ROWS); /* a later one wins */
+	}
+	fp_client_write_options(&target, arguments);
+	fp_client_write_selection(&target, arguments);
+	return fp_table_show_list(arguments, fp_client_ask_once(arguments, NULL, &target, error),
+	                          print_requests, error);
+}
+
+const struct fp_command fp_command_requests = {
+	.name = "requests",
+	.operands = "[SELECTION]",
+	.summary = "list the kept requests, with their ids",
+	.details = "These are all traces, and of the other requests the slowest, the failed\n"
+		   "and a few more. With no selection, it is the last hour. Commands such as\n"
+		   "top, diff and export take an id.\n"
+		   "\n"
+		   "  fleetprof requests route=/cart --sort wall\n"
+		   "  fleetprof requests failed=1 from=-1d\n",
+	.options =
+		(const struct fp_option[]){
+			{"sort", "time|wall|cpu|peak|retained", "newest or largest first",
+                         .fallback = "time"},
+			{"limit", "N", .help = "how many to show; a table has " FP_DEFAULT_ROWS},
+			{"offset", "N", .help = "how many to skip"},
+			FP_OPTION_JSON,
+			{0},
+		},
+	.uses_server = true,
+	.max_operands = FP_ANY_NUMBER,
+	.run = requests,
+};
