@@ -15,10 +15,11 @@
 #define FP_MAX_LABEL_VALUE_BYTES 256
 
 /* One recording in the agent. */
-#define FP_MAX_PATHS 2000000                  /* profiler.max_frames */
-#define FP_MAX_DEPTH 8192                     /* calls below this are {overflow} */
-#define FP_MAX_DELEGATES 32                   /* generators shown in one chain of `yield from` */
-#define FP_MAX_RECORDED_SPANS 4096            /* distinct ones; the rest are {overflow} */
+#define FP_MAX_PATHS 2000000           /* profiler.max_frames */
+#define FP_MAX_DEPTH 8192              /* calls below this are {overflow} */
+#define FP_MAX_COPY_BYTES (256U << 20) /* private copies of code; then calls are {overflow} */
+#define FP_MAX_DELEGATES 32            /* generators shown in one chain of `yield from` */
+#define FP_MAX_RECORDED_SPANS 4096     /* distinct ones; the rest are {overflow} */
 #define FP_MAX_RECORDED_SPAN_BYTES (1U << 20) /* of their text together */
 #define FP_MAX_SPAN_TEXT_BYTES 2048           /* longer text is cut */
 #define FP_MAX_PREPARED 1024                  /* statements whose text is remembered */

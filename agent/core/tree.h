@@ -20,6 +20,7 @@ struct fp_node {
 	uint64_t ticks;
 	int64_t bytes;
 	uint64_t runs;        /* calls and resumes; in a sampled tree, samples */
+	void *code;           /* the hooks keep here what its calls run; NULL at first */
 	uint32_t first_guess; /* the callee that came first last time */
 	uint32_t next_guess;  /* the sibling that followed this one last time */
 	uint32_t children;    /* their count, and below it the newest; or FP_CHILDREN_HASHED */

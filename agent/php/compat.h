@@ -30,25 +30,42 @@ ZEND_TSRMLS_CACHE_EXTERN()
 /* Before this, an interrupt is served only once an internal function's frame is gone. */
 #define FP_PHP_INTERRUPTS_INTERNALS (PHP_VERSION_ID >= 80400)
 
-/* From PHP 8.4, some functions are called with no frame, and so unseen, unless this is done. */
-static inline void fp_php_insist_on_frame(zend_function *function)
+/* From PHP 8.4 a generator keeps its closure alive; before, its frame does. */
+#define FP_PHP_GENERATOR_HOLDS_CLOSURE (PHP_VERSION_ID >= 80400)
+
+#define FP_PHP_HAS_PROPERTY_HOOKS (PHP_VERSION_ID >= 80400)
+
+/* Where a property was read with no call hook set, PHP goes on calling its `get` hook directly. */
+static inline void fp_php_forget_quick_getters(const zend_op_array *code)
 {
-#if PHP_VERSION_ID >= 80400
-	if (function->internal_function.frameless_function_infos != NULL) { /* spares its page */
-		function->internal_function.frameless_function_infos = NULL;
+#if FP_PHP_HAS_PROPERTY_HOOKS
+	char *cache = (char *)RUN_TIME_CACHE(code);
+
+	for (uint32_t i = 0; cache != NULL && i < code->last; i++) {
+		const zend_op *op = &code->opcodes[i];
+		if ((op->opcode == ZEND_FETCH_OBJ_R || op->opcode == ZEND_FETCH_OBJ_FUNC_ARG) &&
+		    op->op2_type == IS_CONST) {
+			uintptr_t *offset = (uintptr_t *)(cache + (op->extended_value &
+			                                           ~ZEND_FETCH_OBJ_FLAGS)) +
+			                    1;
+			if (IS_HOOKED_PROPERTY_OFFSET(*offset)) {
+				*offset &= ~(uintptr_t)ZEND_PROPERTY_HOOK_SIMPLE_GET_BIT;
+			}
+		}
 	}
 #endif
 }
 
-/* The tracing JIT crashes on an interrupt in an observed call (php-src pull request 21910). */
-static inline bool fp_php_jit_breaks_observer(void)
+static inline bool fp_php_runs_user_code(const zend_execute_data *call)
 {
-#if PHP_VERSION_ID >= 80400
-	unsigned version = php_version_id(); /* of the running PHP, which may be newer */
-	return version < 80422 || (version >= 80500 && version < 80507);
-#else
-	return false;
-#endif
+	return call->func != NULL && ZEND_USER_CODE(call->func->type);
+}
+
+/* The frame that PHP puts under a fiber's first call. */
+static inline bool fp_php_is_fiber_bottom(const zend_execute_data *call)
+{
+	return call->func != NULL && call->func->type == ZEND_INTERNAL_FUNCTION &&
+	       call->func->common.function_name == NULL;
 }
 
 /* The tail-call VM crashes on an interrupt (php-src pull requests 21922 and 22265). */

@@ -1,6 +1,7 @@
 #include "agent/php/interrupt.h"
 
 #include "agent/php/hooks/sampler.h"
+#include "agent/php/hooks/takeover.h"
 #include "agent/php/pcntl.h"
 #include "agent/php/request.h"
 #include "agent/php/signals.h"
@@ -12,6 +13,9 @@ static void interrupt(zend_execute_data *call)
 {
 	struct fp_worker *worker = fp_worker();
 
+	if (fp_takeover_puts_off_interrupt(call)) {
+		return;
+	}
 	if (worker->forked) {
 		fp_request_restart_in_child(worker);
 	} else if (fp_ticker_is_due(&worker->ticker)) {
@@ -20,6 +24,9 @@ static void interrupt(zend_execute_data *call)
 	fp_signals_serve(worker);
 	if (next_interrupt != NULL) {
 		fp_pcntl_run_interrupt(next_interrupt, call);
+	}
+	if (worker->awaits_takeover) {
+		fp_takeover_interrupt(worker, call);
 	}
 }
 

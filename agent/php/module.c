@@ -9,10 +9,11 @@
 #include "agent/php/counters/heap.h"
 #include "agent/php/frameworks/route.h"
 #include "agent/php/hooks/builtins.h"
+#include "agent/php/hooks/calls.h"
+#include "agent/php/hooks/copies.h"
 #include "agent/php/hooks/engine.h"
-#include "agent/php/hooks/hooks.h"
+#include "agent/php/hooks/jit.h"
 #include "agent/php/hooks/sampler.h"
-#include "agent/php/hooks/swapped.h"
 #include "agent/php/interrupt.h"
 #include "agent/php/pcntl.h"
 #include "agent/php/request.h"
@@ -48,7 +49,8 @@ static void notice_fork(void)
 static void install(void)
 {
 	fp_engine_install();
-	fp_swapped_install();
+	fp_jit_install();
+	fp_calls_install();
 	fp_settings_install();
 	fp_heap_install();
 	fp_web_install();
@@ -74,6 +76,7 @@ static PHP_GSHUTDOWN_FUNCTION(profiler)
 {
 	fp_sampler_finish(profiler_globals);
 	fp_spans_finish_worker(profiler_globals);
+	fp_copies_finish(profiler_globals);
 	fp_recorder_finish(&profiler_globals->recorder);
 }
 
@@ -86,7 +89,7 @@ static bool is_loaded_too_late(int module_type)
 	bool is_unloaded_early =
 		module_type == MODULE_TEMPORARY && strcmp(sapi_module.name, "cli") != 0;
 
-	return !php_during_module_startup() && (is_unloaded_early || fp_hooks_jit_is_possible());
+	return !php_during_module_startup() && (is_unloaded_early || fp_jit_is_possible());
 }
 
 static PHP_MINIT_FUNCTION(profiler)
@@ -95,7 +98,7 @@ static PHP_MINIT_FUNCTION(profiler)
 	fp_settings_register(module_number, type);
 	fp_api_register_classes();
 	fp_clock_init();
-	fp_hooks_choose(fp_worker()->settings.tracing);
+	fp_hooks_choose(&fp_worker()->settings);
 	stays_off = is_loaded_too_late(type);
 	if (stays_off) {
 		php_log_err("profiler: nothing is recorded: in this set-up, load the extension "
@@ -108,6 +111,8 @@ static PHP_MINIT_FUNCTION(profiler)
 	if (strcmp(sapi_module.name, "fpm-fcgi") == 0) {
 		fp_shipper_prepare_for_chroot();
 	}
+	fp_calls_register();
+	fp_builtins_register();
 	fp_engine_register();
 	fp_spans_register();
 	fp_allocations_register();
@@ -121,6 +126,7 @@ static PHP_MSHUTDOWN_FUNCTION(profiler)
 	fp_builtins_uninstall();
 	fp_counters_uninstall();
 	fp_engine_uninstall();
+	fp_jit_uninstall();
 	fp_interrupt_uninstall();
 	UNREGISTER_INI_ENTRIES();
 	/* A server may start PHP again without unloading us, as it must with musl. */

@@ -1,16 +1,14 @@
 #include "agent/php/request.h"
 
-#include <sys/random.h>
-
-#include "agent/core/random.h"
 #include "agent/php/counters/allocations.h"
 #include "agent/php/counters/counters.h"
 #include "agent/php/counters/heap.h"
 #include "agent/php/frameworks/jobs.h"
 #include "agent/php/frameworks/route.h"
-#include "agent/php/hooks/hooks.h"
+#include "agent/php/hooks/calls.h"
+#include "agent/php/hooks/copies.h"
 #include "agent/php/hooks/sampler.h"
-#include "agent/php/hooks/swapped.h"
+#include "agent/php/hooks/takeover.h"
 #include "agent/php/hooks/tracer.h"
 #include "agent/php/output.h"
 #include "agent/php/report.h"
@@ -20,24 +18,12 @@
 #define KEEP_TRACE_PAGES_NS (2 * FP_NS_PER_S)
 #define RECORD_BYTES_PER_PATH 64
 
-uint64_t fp_request_random(struct fp_worker *worker)
-{
-	if (worker->random == 0) {
-		worker->random =
-			fp_random_mix(fp_clock_ns(CLOCK_REALTIME) ^ (uint64_t)gettid() << 40);
-		uint64_t entropy = 0;
-		worker->random ^=
-			getrandom(&entropy, sizeof(entropy), GRND_NONBLOCK) > 0 ? entropy : 0;
-	}
-	return fp_random_mix(worker->random++);
-}
-
 /* The settings' labels, which are the agent's own too, and the request's id and path. */
 static void describe(struct fp_worker *worker)
 {
 	const struct fp_settings *settings = &worker->settings;
 	struct fp_labels *labels = &worker->labels;
-	const uint64_t id[] = {fp_request_random(worker), fp_request_random(worker)};
+	const uint64_t id[] = {fp_worker_random(worker), fp_worker_random(worker)};
 
 	if (*worker->host == '\0') {
 		gethostname(worker->host, sizeof(worker->host) - 1);
@@ -132,13 +118,14 @@ static void stop_recording(struct fp_worker *worker, uint64_t now_ns)
 {
 	fp_sampler_stop(worker, now_ns);
 	fp_tracer_stop(worker);
+	fp_allocations_update(worker);
 }
 
 /* Starts, resumes or stops. A request that has been traced never goes back to samples. */
 static void record(struct fp_worker *worker, const zend_execute_data *call, uint64_t now_ns)
 {
 	struct fp_request *request = &worker->request;
-	bool trace = wants_trace(worker) && fp_hooks.kind != FP_HOOKS_NONE;
+	bool trace = wants_trace(worker) && fp_hooks.can_trace;
 	bool was_traced = request->recorded && worker->recorder.kind == FP_KIND_TRACE;
 	bool sample = !trace && !was_traced && (request->ships || wants_trace(worker));
 
@@ -158,6 +145,7 @@ static void record(struct fp_worker *worker, const zend_execute_data *call, uint
 		fp_sampler_start(worker, now_ns);
 	} else if (!worker->tracing) {
 		fp_tracer_start(worker, call);
+		fp_allocations_update(worker);
 	}
 }
 
@@ -175,7 +163,7 @@ static void pull_triggers(struct fp_worker *worker)
 		request->flags |= FP_FLAG_ASKED_FOR;
 	}
 	request->triggered = has_token || request->trace_request != 0 ||
-	                     (one_in > 0 && fp_request_random(worker) % (uint64_t)one_in == 0);
+	                     (one_in > 0 && fp_worker_random(worker) % (uint64_t)one_in == 0);
 }
 
 static void forget_parent(struct fp_worker *worker)
@@ -283,7 +271,8 @@ void fp_request_begin_job(struct fp_worker *worker, const zend_execute_data *cal
 	begin(worker, FP_REQUEST_JOB, caller, route, route_size);
 }
 
-void fp_request_report_progress(struct fp_worker *worker, uint64_t now_ns)
+/* After each sample: a request that has run for long sends what it has, and starts afresh. */
+static void report_progress(struct fp_worker *worker, uint64_t now_ns)
 {
 	struct fp_request *request = &worker->request;
 	struct fp_profile profile;
@@ -315,10 +304,39 @@ void fp_request_restart_in_child(struct fp_worker *worker)
 		         fp_label_find(worker->labels.all, worker->labels.count, "route"));
 	}
 	fp_tracer_stop(worker);
+	fp_allocations_update(worker);
 	begin(worker, request->type == FP_REQUEST_JOB ? FP_REQUEST_JOB : FP_REQUEST_CLI,
 	      EG(current_execute_data), route, strlen(route));
 	request->job_call = job_call;
 }
+
+static bool begin_job_call(struct fp_worker *worker, const zend_execute_data *call)
+{
+	char text[FP_MAX_LABEL_VALUE_BYTES];
+	struct fp_buffer route = fp_buffer_fixed(text, sizeof(text));
+
+	if (!fp_jobs_name(worker, call, &route)) {
+		return false;
+	}
+	fp_request_begin_job(worker, call->prev_execute_data, text, route.size);
+	worker->request.job_call = call;
+	return true;
+}
+
+static void end_job_call(struct fp_worker *worker, const zend_execute_data *call, bool threw)
+{
+	if (worker->request.type == FP_REQUEST_JOB && worker->request.job_call == call) {
+		worker->request.failed |= threw;
+		fp_request_end(worker);
+	}
+}
+
+static const struct fp_hook_listener listener = {
+	.sampled = report_progress,
+	.compiled = fp_jobs_notice_file,
+	.begin_job = begin_job_call,
+	.end_job = end_job_call,
+};
 
 void fp_request_activate(struct fp_worker *worker)
 {
@@ -326,12 +344,14 @@ void fp_request_activate(struct fp_worker *worker)
 	worker->has_own_output = worker->root_is_current = worker->queue_is_loaded = false;
 	worker->hidden_peak_bytes = worker->reset_peak_bytes = 0;
 	*worker->script = '\0';
-	fp_swapped_use_stack(worker, EG(main_fiber_context));
+	worker->listener = &listener;
+	fp_copies_reset(worker, worker->traced_ns != 0);
+	fp_calls_activate(worker);
 	/* Preloading is a request in FPM's master process, which must get no thread. */
 	worker->preloading = php_during_module_startup();
 	worker->takes_jobs = !worker->preloading;
 	if (worker->preloading) {
-		fp_swapped_update(worker);
+		fp_calls_update(worker);
 	} else {
 		begin(worker, fp_web_is_request() ? FP_REQUEST_WEB : FP_REQUEST_CLI, NULL, NULL, 0);
 	}
@@ -349,7 +369,7 @@ void fp_request_deactivate(struct fp_worker *worker)
 	if (worker->request.type != FP_REQUEST_NONE) {
 		discard(worker);
 	}
-	worker->enabled = worker->preloading = worker->compiling = false;
-	worker->too_deep = worker->watching_jobs = false;
-	fp_swapped_update(worker);
+	worker->enabled = worker->preloading = false;
+	fp_calls_deactivate(worker);
+	fp_takeover_deactivate();
 }

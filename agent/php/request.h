@@ -21,12 +21,7 @@ void fp_request_follow_switch(struct fp_worker *worker);
 /* Forgets what is recorded so far, and goes on. */
 void fp_request_forget(struct fp_worker *worker);
 
-/* After each sample: a request that has run for long sends what it has, and starts afresh. */
-void fp_request_report_progress(struct fp_worker *worker, uint64_t now_ns);
-
 /* In the child of a fork: goes on as a request of its own, with none of the parent's work. */
 void fp_request_restart_in_child(struct fp_worker *worker);
-
-uint64_t fp_request_random(struct fp_worker *worker);
 
 #endif

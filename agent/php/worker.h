@@ -59,18 +59,42 @@ struct fp_request {
 	char path[1024]; /* as it came, so it must never be sent */
 };
 
+struct fp_worker;
+
+/* How the hooks report upward. The request provides it. */
+struct fp_hook_listener {
+	void (*sampled)(struct fp_worker *worker, uint64_t now_ns);
+	void (*compiled)(struct fp_worker *worker, const zend_string *file);
+	/* For each call while `watching_jobs`. If it returns true, end_job() follows the call. */
+	bool (*begin_job)(struct fp_worker *worker, const zend_execute_data *call);
+	void (*end_job)(struct fp_worker *worker, const zend_execute_data *call, bool threw);
+};
+
+/* The memory of hooks/copies.h. */
+struct fp_copies {
+	struct fp_region region;
+	size_t used_bytes;
+	bool has_pages;
+	uintptr_t
+		stretch; /* counts the times that calls came to be watched after PHP code had run */
+	struct fp_copy **buckets;
+	struct fp_loan *spare_loans;
+	struct fp_fiber_state *spare_fiber_states;
+};
+
 struct fp_worker {
 	bool tracing;  /* calls are being recorded at this moment */
 	bool counting; /* calls are being counted, for profiler_delta() */
-	/* The swapped hooks use no more of the C stack than this. */
-	uintptr_t stack_base;
-	size_t stack_budget;
+	const zend_execute_data
+		*owned_call;     /* the innermost that the hook runs; see hooks/calls.h */
+	struct fp_c_stack stack; /* of the running fiber */
 	struct fp_recorder recorder;
 
 	struct fp_ticker ticker;
 	bool sampling;
-	bool enabled;       /* by the script or by profiler.enabled */
-	bool start_put_off; /* tracing starts as soon as that is safe */
+	bool enabled;         /* by the script or by profiler.enabled */
+	bool was_watched;     /* when the hooks were last set */
+	bool awaits_takeover; /* calls are watched, but the running one is not owned */
 	bool watching_jobs;
 	bool queue_is_loaded; /* a framework's worker class has been compiled */
 	bool compiling;
@@ -86,6 +110,12 @@ struct fp_worker {
 	size_t reset_peak_bytes;
 	struct fp_alarm alarm;
 	zend_atomic_bool *vm_interrupt; /* for the helper thread, which can't use EG() */
+
+	const zend_execute_data *busy_call;      /* its next interrupt comes inside an opcode */
+	const zend_execute_data *compiling_call; /* so do all of this one's, while `compiling` */
+	struct fp_c_stack main_stack;
+	struct fp_copies copies;
+	const struct fp_hook_listener *listener;
 
 	struct fp_counts counts;
 	struct fp_request request;
@@ -115,5 +145,7 @@ FP_INLINE struct fp_worker *fp_worker(void)
 {
 	return ZEND_MODULE_GLOBALS_BULK(profiler);
 }
+
+uint64_t fp_worker_random(struct fp_worker *worker);
 
 #endif

@@ -23,7 +23,7 @@ const SCRIPT = `<?php
   gc_collect_cycles();
   mark('END');`;
 
-const OBSERVER = { ...OPCACHE, "opcache.jit": "off", "opcache.jit_buffer_size": "4M" };
+const JIT_OFF = { ...OPCACHE, "opcache.jit": "off", "opcache.jit_buffer_size": "4M" };
 
 async function allocationsIn(script, ini) {
   const watch = ["--trace-malloc=yes", "--trace-syscalls=yes", "--undef-value-errors=no"];
@@ -39,8 +39,8 @@ async function allocationsIn(script, ini) {
   return whileRunning.match(/\b(malloc|calloc|realloc|memalign|sys_mmap|sys_brk) ?\(/g).length;
 }
 
-for (const [hooks, ini] of Object.entries({ swapped: {}, observer: OBSERVER })) {
-  test(`a script allocates no more when it is traced with ${hooks} hooks`, async (t) => {
+for (const [engine, ini] of Object.entries({ "no opcache": {}, opcache: JIT_OFF })) {
+  test(`a script allocates no more when it is traced with ${engine}`, async (t) => {
     const script = join(tempDir({ "app.php": SCRIPT }), "app.php");
     const output = `${script}.fprof`;
     const [idle, traced] = await Promise.all([

@@ -9,10 +9,10 @@ import { fleetprof, JIT, OPCACHE, peer, php, tempDir, workload } from "../suppor
 /** The optimiser removes calls of functions that return a constant, but not under Xdebug. */
 const NO_INLINING = { "opcache.optimization_level": "0x7FFE3FFF" };
 
-const HOOKS = {
-  "swapped hooks": {},
-  "swapped hooks and opcache": { ...OPCACHE, ...NO_INLINING },
-  "the observer and the JIT": { ...JIT, ...NO_INLINING },
+const ENGINES = {
+  "no opcache": {},
+  opcache: { ...OPCACHE, ...NO_INLINING },
+  "the JIT": { ...JIT, ...NO_INLINING },
 };
 
 /** A name that both profilers' spellings come to. A closure goes by its file and first line. */
@@ -63,8 +63,8 @@ for (const program of ["php-parser", "twig"]) {
     await php(script, { profiler: false });
     const expected = await countsByXdebug(script);
     assert.ok(Object.values(expected).reduce((sum, calls) => sum + calls) > 50_000);
-    for (const [hooks, ini] of Object.entries(HOOKS)) {
-      await t.test(`with ${hooks}`, async () => {
+    for (const [engine, ini] of Object.entries(ENGINES)) {
+      await t.test(`with ${engine}`, async () => {
         assert.deepEqual(await countsByUs(script, ini), expected);
       });
     }

@@ -49,8 +49,8 @@ for (const [name, fork] of Object.entries(FORKS)) {
   }
 }
 
-for (const [hooks, ini] of Object.entries({ swapped: {}, observer: JIT })) {
-  test(`the child of an idle script can start a trace, with ${hooks} hooks`, async () => {
+for (const [engine, ini] of Object.entries({ "no opcache": {}, "the JIT": JIT })) {
+  test(`the child of an idle script can start a trace, with ${engine}`, async () => {
     const output = join(tempDir(), "child.fprof");
     const script = `<?php ${WORK}
       for ($i = 0; $i < 3000000; $i++);

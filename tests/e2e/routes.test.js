@@ -164,8 +164,8 @@ const QUEUES = {
 };
 
 for (const [name, expected] of Object.entries(QUEUES)) {
-  for (const [hooks, ini] of Object.entries({ swapped: OPCACHE, observer: JIT })) {
-    test(`each job of ${name} is a request named by its class (${hooks})`, async (t) => {
+  for (const [engine, ini] of Object.entries({ opcache: OPCACHE, "the JIT": JIT })) {
+    test(`each job of ${name} is a request named by its class (${engine})`, async (t) => {
       const collector = await startCollector(t);
       await php(join(dirname(workload("queues")), name), {
         ini: { ...ini, "profiler.collector": collector.address },

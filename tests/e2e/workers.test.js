@@ -53,9 +53,9 @@ const WORKER = `<?php
   echo down(200000);
   tidy();`;
 
-for (const [hooks, settings] of Object.entries({ swapped: {}, observer: JIT })) {
+for (const [engine, settings] of Object.entries({ "no opcache": {}, "the JIT": JIT })) {
   for (const kind of ["sample", "trace"]) {
-    test(`profiler.jobs makes a ${kind} of each call, with ${hooks} hooks`, async (t) => {
+    test(`profiler.jobs makes a ${kind} of each call, with ${engine}`, async (t) => {
       const collector = await startCollector(t);
       const ini = {
         ...settings,

@@ -1,5 +1,4 @@
 // Runs the .phpt tests without opcache, with it, and with the JIT, and reports in TAP.
-// The first two use swapped hooks and the last the observer API.
 //
 // Usage: node tests/runner/phpt.js [--may-skip] [FILE...]
 //   --may-skip  this PHP lacks some extensions, so a test need not run in any mode

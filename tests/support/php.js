@@ -13,7 +13,7 @@ const USUAL_EXTENSIONS = `mysqlnd pdo xml ctype curl dom iconv mbstring mysqli p
 /** Settings that turn opcache on, even for files written a moment ago. */
 export const OPCACHE = { "opcache.enable_cli": 1, "opcache.file_update_protection": 0 };
 
-/** Settings that turn the JIT on, under which the extension uses the observer API. */
+/** Settings that turn the JIT on. */
 export const JIT = { ...OPCACHE, "opcache.jit": "tracing", "opcache.jit_buffer_size": "64M" };
 
 const found = new Map();

@@ -3,6 +3,7 @@
 #include "agent/php/api/blocks.h"
 #include "agent/php/api/profiler_arginfo.h"
 #include "agent/php/frameworks/route.h"
+#include "agent/php/hooks/takeover.h"
 #include "agent/php/output.h"
 #include "agent/php/request.h"
 
@@ -28,6 +29,7 @@ static void set_enabled(bool enabled, const char *already)
 	worker->request.wants_file = true;
 	worker->enabled = enabled;
 	fp_request_follow_switch(worker);
+	fp_takeover_request(worker);
 }
 
 ZEND_FUNCTION(profiler_enable)
@@ -65,6 +67,7 @@ ZEND_FUNCTION(profiler_begin)
 
 	if (zend_parse_parameters(ZEND_NUM_ARGS(), "S", &route) == SUCCESS && worker->takes_jobs) {
 		fp_request_begin_job(worker, execute_data, ZSTR_VAL(route), ZSTR_LEN(route));
+		fp_takeover_request(worker);
 	}
 }
 

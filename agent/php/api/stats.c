@@ -74,6 +74,7 @@ struct delta {
 	uint64_t missed_calls;
 	bool counts_calls;
 	size_t outer_peak_bytes;
+	const zend_execute_data *outer_owned_call;
 };
 
 static void open_delta(struct fp_worker *worker, struct delta *delta, zend_function *block)
@@ -85,6 +86,9 @@ static void open_delta(struct fp_worker *worker, struct delta *delta, zend_funct
 	    !(block->common.fn_flags & ZEND_ACC_CALL_VIA_TRAMPOLINE)) {
 		zend_init_func_run_time_cache(&block->op_array);
 	}
+	/* The block is called from C, so our caller need not be taken over. */
+	delta->outer_owned_call = worker->owned_call;
+	worker->owned_call = EG(current_execute_data);
 	fp_counters_set_open_deltas(worker, worker->counts.open_deltas + 1);
 	delta->counts_calls = worker->counting && !worker->too_deep;
 	delta->missed_calls = worker->counts.missed_calls;
@@ -111,6 +115,7 @@ static void close_delta(struct fp_worker *worker, const struct delta *delta, zva
 	reading.mask |= delta->counts_calls && delta->missed_calls == counts->missed_calls
 	                        ? FP_CALL_COUNTERS
 	                        : 0;
+	worker->owned_call = delta->outer_owned_call;
 	fp_counters_set_open_deltas(worker, counts->open_deltas - (counts->open_deltas > 0));
 	if (array != NULL) {
 		write_array(&reading, array);

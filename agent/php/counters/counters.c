@@ -3,8 +3,8 @@
 #include "agent/core/snapshot.h"
 #include "agent/php/counters/allocations.h"
 #include "agent/php/counters/heap.h"
+#include "agent/php/hooks/calls.h"
 #include "agent/php/hooks/hooks.h"
-#include "agent/php/hooks/swapped.h"
 #include "agent/php/hooks/tracer.h"
 
 #define FREE_COUNTERS                                                                              \
@@ -36,22 +36,6 @@ void fp_counters_uninstall(void)
 {
 	if (zend_throw_exception_hook == throw_hook) {
 		zend_throw_exception_hook = next_throw_hook;
-	}
-}
-
-void fp_counters_add_call(struct fp_worker *worker, const zend_execute_data *call)
-{
-	const zend_execute_data *caller = call->prev_execute_data;
-	/* The block's own call is ours. */
-	bool is_ours = caller != NULL && caller->func != NULL &&
-	               caller->func->type == ZEND_INTERNAL_FUNCTION &&
-	               caller->func->internal_function.module == fp_module;
-
-	if (!is_ours && fp_names_is_shown(call) && call->func->common.function_name != NULL &&
-	    !fp_tracer_is_resume(call)) {
-		worker->counts.running
-			.of[call->func->type == ZEND_INTERNAL_FUNCTION ? FP_COUNTER_INTERNAL_CALLS
-		                                                       : FP_COUNTER_USER_CALLS]++;
 	}
 }
 
@@ -174,10 +158,8 @@ void fp_counters_leave_own(struct fp_worker *worker, uint64_t entered_ns)
 void fp_counters_set_open_deltas(struct fp_worker *worker, uint32_t count)
 {
 	worker->counts.open_deltas = count;
-	worker->counting =
-		count > 0 && (worker->counting || (fp_hooks.kind != FP_HOOKS_NONE &&
-	                                           fp_swapped_can_start(EG(current_execute_data))));
-	fp_swapped_update(worker);
+	worker->counting = count > 0 && fp_hooks.can_trace && !worker->preloading;
+	fp_calls_update(worker);
 	fp_allocations_update(worker);
 }
 

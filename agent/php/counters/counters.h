@@ -14,9 +14,6 @@ void fp_counters_uninstall(void);
 void fp_counters_begin(struct fp_worker *worker);
 void fp_counters_deactivate(struct fp_worker *worker);
 
-/* For each call that a hook sees while `worker->counting`. */
-void fp_counters_add_call(struct fp_worker *worker, const zend_execute_data *call);
-
 /* Adds the counters that cost nothing to keep. They are zero in a progress report. */
 void fp_counters_report(const struct fp_worker *worker, struct fp_profile *profile);
 

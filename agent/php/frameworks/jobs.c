@@ -1,9 +1,8 @@
 #include "agent/php/frameworks/jobs.h"
 
+#include "agent/php/hooks/calls.h"
 #include "agent/php/hooks/names.h"
-#include "agent/php/hooks/swapped.h"
 #include "agent/php/peek.h"
-#include "agent/php/request.h"
 #include "agent/php/web.h"
 
 /* Writes the name of the message that `call` handles, or returns false if it is not a job. */
@@ -89,7 +88,7 @@ void fp_jobs_watch(struct fp_worker *worker)
 	worker->watching_jobs = (*settings->jobs != '\0' || worker->queue_is_loaded) &&
 	                        (*settings->collector != '\0' || worker->enabled) &&
 	                        (type == FP_REQUEST_CLI || type == FP_REQUEST_NONE);
-	fp_swapped_update(worker);
+	fp_calls_update(worker);
 }
 
 void fp_jobs_notice_file(struct fp_worker *worker, const zend_string *file)
@@ -103,7 +102,7 @@ void fp_jobs_notice_file(struct fp_worker *worker, const zend_string *file)
 	}
 }
 
-bool fp_jobs_may_delimit(const struct fp_worker *worker, const zend_function *function)
+static bool may_delimit(const struct fp_worker *worker, const zend_function *function)
 {
 	const uint32_t unfit = ZEND_ACC_GENERATOR | ZEND_ACC_CALL_VIA_TRAMPOLINE;
 
@@ -180,21 +179,7 @@ static bool write_route(struct fp_worker *worker, const zend_execute_data *call,
 	return queue != NULL && queue->write_name(worker, call, out);
 }
 
-void fp_jobs_begin(struct fp_worker *worker, const zend_execute_data *call)
+bool fp_jobs_name(struct fp_worker *worker, const zend_execute_data *call, struct fp_buffer *out)
 {
-	char text[FP_MAX_LABEL_VALUE_BYTES];
-	struct fp_buffer route = fp_buffer_fixed(text, sizeof(text));
-
-	if (worker->watching_jobs && write_route(worker, call, &route)) {
-		fp_request_begin_job(worker, call->prev_execute_data, text, route.size);
-		worker->request.job_call = call;
-	}
-}
-
-void fp_jobs_end(struct fp_worker *worker, const zend_execute_data *call, bool threw)
-{
-	if (worker->request.type == FP_REQUEST_JOB && worker->request.job_call == call) {
-		worker->request.failed |= threw;
-		fp_request_end(worker);
-	}
+	return may_delimit(worker, call->func) && write_route(worker, call, out);
 }

@@ -1,19 +1,17 @@
 #include "agent/php/hooks/builtins.h"
 
-#include "agent/php/counters/counters.h"
-#include "agent/php/hooks/hooks.h"
+#include <Zend/zend_closures.h>
+
+#include "agent/php/hooks/calls.h"
+#include "agent/php/hooks/copies.h"
+#include "agent/php/hooks/frameless.h"
 #include "agent/php/hooks/sampler.h"
 #include "agent/php/hooks/tracer.h"
 
-/* What a call needs from us. Looking for a sample is as cheap as asking whether to. */
-static enum need {
-	SAMPLES,
-	TRACE,
-	CARE, /* it must be counted, or a trace is waiting to start */
-} need;
+typedef void hook(zend_execute_data *call, zval *result);
 
-static void (*next_hook)(zend_execute_data *call, zval *result); /* another extension's */
-static bool are_wrapped;
+static hook *next_hook;        /* another extension's, or NULL */
+static hook *idle_hook;        /* what is set while nothing is wanted */
 static uint32_t known_modules; /* dl() adds functions */
 
 static __attribute__((noinline)) void take_sample(const zend_execute_data *call)
@@ -57,77 +55,14 @@ FP_INLINE void sample(zend_execute_data *call, zval *result, zif_handler handler
 	}
 }
 
-/* A wrapper is also reached through the hook: from a closure, or another extension's code. */
-static bool has_skipped_hook(const zend_execute_data *call)
-{
-	const zend_execute_data *caller = call->prev_execute_data;
-
-	return !(ZEND_CALL_INFO(call) & ZEND_CALL_TOP) && caller != NULL && caller->func != NULL &&
-	       ZEND_USER_CODE(caller->func->type) &&
-	       (caller->opline->opcode == ZEND_DO_ICALL ||
-	        caller->opline->opcode == ZEND_DO_FCALL_BY_NAME);
-}
-
-FP_INLINE void trace(zend_execute_data *call, zval *result, zif_handler handler, bool in_wrapper)
-{
-	struct fp_worker *worker = fp_worker();
-	uint64_t now = fp_clock_counter();
-
-	/* A call that the hook has entered is on top itself, and so is not predicted. */
-	if (FP_LIKELY(fp_tracer_enter_as_predicted(worker, call, now)) ||
-	    ((!in_wrapper || has_skipped_hook(call)) && fp_tracer_enter(worker, call, now))) {
-		handler(call, result);
-		fp_tracer_end(worker, call);
-	} else {
-		handler(call, result);
-	}
-}
-
-static void take_care(zend_execute_data *call, zval *result, zif_handler handler)
-{
-	struct fp_worker *worker = fp_worker();
-
-	if (worker->counting) {
-		fp_counters_add_call(worker, call);
-	} else {
-		fp_tracer_start(worker, call->prev_execute_data);
-	}
-	if (worker->tracing) {
-		trace(call, result, handler, false);
-	} else {
-		sample_around(call, result, handler);
-	}
-}
-
-static __attribute__((noinline)) void watch(zend_execute_data *call, zval *result,
-                                            zif_handler handler)
-{
-	if (FP_LIKELY(need == TRACE)) {
-		trace(call, result, handler, true);
-	} else if (has_skipped_hook(call)) {
-		take_care(call, result, handler);
-	} else {
-		handler(call, result);
-	}
-}
-
-FP_INLINE void run(zend_execute_data *call, zval *result, zif_handler handler)
-{
-	if (FP_LIKELY(need == SAMPLES)) {
-		sample(call, result, handler);
-	} else {
-		watch(call, result, handler);
-	}
-}
-
 void fp_builtins_run(zend_execute_data *call, zval *result, zif_handler handler)
 {
-	run(call, result, handler);
+	sample(call, result, handler);
 }
 
 static ZEND_NAMED_FUNCTION(wrapper)
 {
-	run(execute_data, return_value, fp_hooks_original(EX(func)));
+	sample(execute_data, return_value, fp_hooks_original(EX(func)));
 }
 
 /* The hook does the wrapper's work, and so can skip it. */
@@ -149,14 +84,77 @@ static void sample_hook(zend_execute_data *call, zval *result)
 	}
 }
 
-static void trace_hook(zend_execute_data *call, zval *result)
+/* These find a closure's object through a running frame. */
+static bool inspects_closures(const zend_function *function)
 {
-	trace(call, result, after_hook(call), false);
+	const zend_class_entry *scope = function->common.scope;
+
+	return scope != NULL && function->common.function_name != NULL &&
+	       ((scope == zend_ce_closure &&
+	         zend_string_equals_literal(function->common.function_name, "getCurrent")) ||
+	        zend_string_equals_literal(scope->name, "ReflectionGenerator"));
 }
 
+/* Any call, in any state: the JIT may have compiled this one's address into its code. */
 static void careful_hook(zend_execute_data *call, zval *result)
 {
-	take_care(call, result, after_hook(call));
+	struct fp_worker *worker = fp_worker();
+	const bool is_from_c = ZEND_CALL_INFO(call) & ZEND_CALL_TOP;
+
+	if (worker->counting && !worker->too_deep) {
+		fp_tracer_count(worker, call);
+	}
+	bool entered = worker->tracing && !worker->too_deep &&
+	               fp_tracer_enter(worker, call, fp_clock_counter());
+	struct fp_loan *loans = inspects_closures(call->func) ? fp_copies_suspend(call) : NULL;
+	sample_hook(call, result);
+	fp_copies_resume(loans);
+	if (entered) {
+		fp_tracer_end(worker, call);
+	}
+	if (is_from_c && worker->awaits_takeover) {
+		worker->busy_call = call->prev_execute_data;
+	}
+}
+
+static __attribute__((noinline)) struct fp_node *find_node(struct fp_worker *worker,
+                                                           const zend_execute_data *call)
+{
+	return fp_names_is_shown(call) && !inspects_closures(call->func)
+	               ? fp_tracer_find(worker, call->func, call->prev_execute_data)
+	               : NULL;
+}
+
+static void trace_hook(zend_execute_data *call, zval *result)
+{
+	struct fp_worker *worker = fp_worker();
+	uint64_t now = fp_clock_counter();
+	struct fp_node *node = fp_tracer_predict(worker, call->func, call->prev_execute_data);
+
+	if (FP_UNLIKELY(node == NULL || node->code == NULL)) {
+		node = find_node(worker, call);
+		if (node == NULL) {
+			careful_hook(call, result);
+			return;
+		}
+		node->code = call->func;
+	}
+	fp_recorder_enter(&worker->recorder, node, (uintptr_t)call, now);
+	after_hook(call)(call, result);
+	fp_tracer_end(worker, call);
+}
+
+static void permanent_hook(zend_execute_data *call, zval *result)
+{
+	const struct fp_worker *worker = fp_worker();
+
+	if (FP_LIKELY(!fp_calls_are_watched(worker))) {
+		sample_hook(call, result);
+	} else if (worker->tracing && !worker->counting) {
+		trace_hook(call, result);
+	} else {
+		careful_hook(call, result);
+	}
 }
 
 /* spl_autoload_register() knows this one by its handler, and must go on refusing it. */
@@ -165,20 +163,14 @@ static bool must_keep_handler(const zend_function *function)
 	return zend_string_equals_literal(function->common.function_name, "spl_autoload_call");
 }
 
-static void prepare_functions(void)
+static void wrap_functions(void)
 {
 	zend_function *function;
 
 	ZEND_HASH_FOREACH_PTR(CG(function_table), function)
 	{
-		if (function->type != ZEND_INTERNAL_FUNCTION) {
-			continue;
-		}
-		if (fp_hooks.kind == FP_HOOKS_SWAPPED) {
-			fp_php_insist_on_frame(function);
-		}
-		if (are_wrapped && fp_hooks_original(function) == NULL &&
-		    !must_keep_handler(function)) {
+		if (function->type == ZEND_INTERNAL_FUNCTION &&
+		    fp_hooks_original(function) == NULL && !must_keep_handler(function)) {
 			fp_hooks_wrap_function(function, wrapper);
 		}
 	}
@@ -186,37 +178,50 @@ static void prepare_functions(void)
 	known_modules = zend_hash_num_elements(&module_registry);
 }
 
-void fp_builtins_update(const struct fp_worker *worker)
+void fp_builtins_update(const struct fp_worker *worker, bool are_watched)
 {
-	bool has_stack = !worker->too_deep;
+	bool samples = worker->sampling && fp_hooks.wraps_builtins;
 
-	need = (worker->counting && has_stack) || worker->start_put_off ? CARE
-	       : worker->tracing && has_stack                           ? TRACE
-	                                                                : SAMPLES;
-	bool is_watched = need != SAMPLES || (worker->sampling && !FP_PHP_INTERRUPTS_INTERNALS);
-	if (FP_UNLIKELY((is_watched && !are_wrapped) ||
-	                known_modules != zend_hash_num_elements(&module_registry))) {
-		are_wrapped |= is_watched;
-		prepare_functions();
+	if (fp_hooks.are_permanent || !(fp_hooks.wraps_builtins || fp_hooks.can_trace)) {
+		return;
 	}
-	/* With the hook set, the compiler would give up the quick opcode. */
-	zend_execute_internal = !is_watched || worker->compiling || worker->preloading ? next_hook
-	                        : need == CARE  ? careful_hook
-	                        : need == TRACE ? trace_hook
-	                                        : sample_hook;
+	if (samples && FP_UNLIKELY(known_modules != zend_hash_num_elements(&module_registry))) {
+		wrap_functions();
+	}
+	fp_frameless_watch(are_watched && !worker->awaits_takeover);
+	/* With a hook set, the compiler would give up its quickest opcodes. */
+	if (worker->compiling || worker->preloading) {
+		zend_execute_internal = idle_hook;
+	} else if (!are_watched) {
+		zend_execute_internal = samples ? sample_hook : idle_hook;
+	} else if (worker->tracing && !worker->counting && !worker->awaits_takeover) {
+		zend_execute_internal = trace_hook;
+	} else {
+		zend_execute_internal = careful_hook;
+	}
+}
+
+void fp_builtins_register(void)
+{
+	if (fp_hooks.are_permanent) {
+		next_hook = zend_execute_internal;
+		zend_execute_internal = permanent_hook;
+	}
 }
 
 void fp_builtins_install(void)
 {
 	const struct fp_settings *settings = &fp_worker()->settings;
 
-	next_hook = zend_execute_internal;
-	are_wrapped = false;
 	known_modules = 0;
-	/* Where hooks can't be swapped, sampling needs this one for good. The JIT allows it. */
-	if (!fp_hooks.can_swap && !FP_PHP_INTERRUPTS_INTERNALS && *settings->collector != '\0' &&
-	    settings->sample_ns > 0) {
-		zend_execute_internal = sample_hook;
+	if (fp_hooks.are_permanent) {
+		return;
+	}
+	next_hook = idle_hook = zend_execute_internal;
+	/* Without wrappers, sampling needs this one for good. The JIT allows it. */
+	if (!fp_hooks.wraps_builtins && !FP_PHP_INTERRUPTS_INTERNALS &&
+	    *settings->collector != '\0' && settings->sample_ns > 0) {
+		zend_execute_internal = idle_hook = sample_hook;
 	}
 }
 

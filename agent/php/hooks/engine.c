@@ -1,15 +1,13 @@
 #include "agent/php/hooks/engine.h"
 
 #include "agent/core/random.h"
-#include "agent/php/frameworks/jobs.h"
+#include "agent/php/hooks/calls.h"
 #include "agent/php/hooks/hooks.h"
+#include "agent/php/hooks/jit.h"
 #include "agent/php/hooks/sampler.h"
 #include "agent/php/hooks/stack.h"
-#include "agent/php/hooks/swapped.h"
 #include "agent/php/hooks/tracer.h"
 #include "agent/php/peek.h"
-
-#define TOO_DEEP_BIT ((uintptr_t)1)
 
 static zend_op_array *(*next_compile_file)(zend_file_handle *file, int type);
 static zend_op_array *(*next_compile_string)(zend_string *source, const char *name,
@@ -20,7 +18,7 @@ static int (*next_collect_cycles)(void);
 static void enter(struct fp_worker *worker, uint64_t key, const zend_execute_data *caller)
 {
 	if (worker->tracing) {
-		fp_tracer_enter_engine(worker, key, caller);
+		fp_tracer_enter_frameless(worker, key, NULL, caller);
 	} else if (fp_ticker_is_due(&worker->ticker)) {
 		fp_sampler_take(worker, caller, 0);
 	}
@@ -29,7 +27,7 @@ static void enter(struct fp_worker *worker, uint64_t key, const zend_execute_dat
 static void leave(struct fp_worker *worker, uint64_t key, const zend_execute_data *caller)
 {
 	if (worker->tracing) {
-		fp_tracer_leave_engine(worker, caller);
+		fp_tracer_leave_frameless(worker, caller, FP_RETURNED);
 	} else if (fp_ticker_is_due(&worker->ticker)) {
 		fp_sampler_take(worker, caller, key);
 	}
@@ -61,11 +59,13 @@ static void compile(struct compilation *job)
 	struct fp_worker *worker = fp_worker();
 	const zend_execute_data *caller = EG(current_execute_data);
 	const bool was_compiling = worker->compiling;
+	const zend_execute_data *outer_caller = worker->compiling_call;
 	volatile bool bailed_out = false;
 
 	enter(worker, FP_KEY_COMPILE, caller);
 	worker->compiling = true;
-	fp_swapped_update(worker);
+	worker->compiling_call = caller;
+	fp_calls_update(worker);
 	zend_try
 	{
 		if (job->file != NULL) {
@@ -81,9 +81,11 @@ static void compile(struct compilation *job)
 		bailed_out = true;
 	}
 	zend_end_try();
+	fp_jit_after_compiling();
 	worker->compiling = was_compiling;
+	worker->compiling_call = outer_caller;
 	worker->compile_salt = fp_random_mix(worker->compile_salt);
-	fp_swapped_update(worker);
+	fp_calls_update(worker);
 	if (bailed_out) {
 		zend_bailout();
 	}
@@ -92,7 +94,7 @@ static void compile(struct compilation *job)
 			snprintf(worker->script, sizeof(worker->script), "%s",
 			         ZSTR_VAL(job->code->filename));
 		}
-		fp_jobs_notice_file(worker, job->code->filename);
+		worker->listener->compiled(worker, job->code->filename);
 	}
 	leave(worker, FP_KEY_COMPILE, caller);
 }
@@ -135,21 +137,14 @@ static int collect_cycles_hook(void)
 	return count;
 }
 
-/* A fiber that stops keeps its innermost call, and whether it is too deep, in its own slot. */
 static void switch_fiber(zend_fiber_context *from, zend_fiber_context *to)
 {
 	struct fp_worker *worker = fp_worker();
-	bool is_new = to->status == ZEND_FIBER_STATUS_INIT;
-	uintptr_t kept = is_new ? 0 : (uintptr_t)to->reserved[fp_hooks.slot];
+	const zend_execute_data *innermost = fp_calls_switch_fiber(worker, from, to);
 
-	from->reserved[fp_hooks.slot] =
-		(void *)((uintptr_t)EG(current_execute_data) | worker->too_deep);
-	worker->too_deep = kept & TOO_DEEP_BIT;
-	fp_swapped_use_stack(worker, to);
-	fp_swapped_update(worker);
 	fp_stack_forget_sampled(worker);
-	if (worker->tracing && !is_new) {
-		fp_tracer_switch(worker, (const zend_execute_data *)(kept & ~TOO_DEEP_BIT));
+	if (worker->tracing && to->status != ZEND_FIBER_STATUS_INIT) {
+		fp_tracer_switch(worker, innermost);
 	}
 }
 

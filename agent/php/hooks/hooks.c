@@ -1,93 +1,80 @@
 #include "agent/php/hooks/hooks.h"
 
 #include <Zend/zend_extensions.h>
-#include <Zend/zend_system_id.h>
 #include <php_ini.h>
 
-#include "agent/php/hooks/observer.h"
+#include "agent/php/hooks/jit.h"
 
 struct fp_hooks fp_hooks;
 
-/* Opcache may not have registered its settings yet, so these read the configuration itself. */
-static const char *configured(const char *name, const char *fallback)
+/* A thread-safe PHP has one thread all the same, unless its server or an extension starts more. */
+static bool may_have_threads(void)
 {
-	char *value;
+	static const char *const single_threaded[] = {"cli", "cli-server", "cgi-fcgi", "fpm-fcgi"};
+	static const char *const extensions[] = {"parallel", "pmmpthread", "swoole"};
+	bool has_threads = FP_PHP_IS_THREAD_SAFE;
 
-	return cfg_get_string(name, &value) == SUCCESS ? value : fallback;
+	for (size_t i = 0; i < FP_COUNT_OF(single_threaded); i++) {
+		has_threads &= strcmp(sapi_module.name, single_threaded[i]) != 0;
+	}
+	for (size_t i = 0; i < FP_COUNT_OF(extensions); i++) {
+		has_threads |= FP_PHP_IS_THREAD_SAFE &&
+		               zend_hash_str_exists(&module_registry, extensions[i],
+		                                    strlen(extensions[i]));
+	}
+	return has_threads;
 }
 
-static bool is_on(const char *name, const char *fallback)
+/* Hooks that are set for good switch the JIT off, which only profiler.tracing=1 may do. */
+static bool asks_for_traces(const struct fp_settings *settings)
 {
-	const char *value = configured(name, fallback);
-	zend_string *text = zend_string_init(value, strlen(value), true);
-	bool on = zend_ini_parse_bool(text);
-
-	zend_string_release(text);
-	return on;
+	return cfg_get_entry(ZEND_STRL("profiler.tracing")) != NULL ||
+	       ((settings->enabled || settings->trace_one_in > 0) && !fp_jit_is_possible());
 }
 
-bool fp_hooks_jit_is_possible(void)
+/* NULL if there is none. */
+static const char *obstacle(const struct fp_settings *settings)
 {
-	bool is_cli =
-		strcmp(sapi_module.name, "cli") == 0 || strcmp(sapi_module.name, "phpdbg") == 0;
-	const char *buffer = configured("opcache.jit_buffer_size", FP_PHP_DEFAULT_JIT_BUFFER);
-
-	return is_on("opcache.enable", "1") && (!is_cli || is_on("opcache.enable_cli", "0")) &&
-	       !is_on("opcache.file_cache_only", "0") &&
-	       strcasecmp(configured("opcache.jit", FP_PHP_DEFAULT_JIT), "disable") != 0 &&
-	       strtol(buffer, NULL, 0) != 0;
+	if (!settings->tracing) {
+		return "profiler.tracing is off";
+	}
+	if (!php_during_module_startup()) {
+		return "loaded too late to see every call; load it from php.ini";
+	}
+	if (fp_hooks.slot < 0) {
+		return "other extensions have taken all of PHP's resource slots";
+	}
+	if (ZEND_USE_ABS_JMP_ADDR) {
+		return "this PHP is built for 32 bits";
+	}
+	if (may_have_threads() && !asks_for_traces(settings)) {
+		return "PHP runs in threads; profiler.tracing=1 in php.ini turns traces on, but "
+		       "slows "
+		       "every request by several percent and switches the JIT off";
+	}
+	return NULL;
 }
 
-static void settle_on(enum fp_hook_kind kind, const char *reason)
+void fp_hooks_choose(const struct fp_settings *settings)
 {
-	static const char *const names[] = {
-		[FP_HOOKS_NONE] = "none",
-		[FP_HOOKS_SWAPPED] = "swapped",
-		[FP_HOOKS_OBSERVER] = "observer",
-	};
-
-	fp_hooks.kind = kind;
-	fp_hooks.name = names[kind];
-	fp_hooks.reason = reason;
-}
-
-static void choose(bool tracing, bool jit)
-{
-	if (!tracing) {
-		settle_on(FP_HOOKS_NONE, "profiler.tracing is off");
-	} else if (!php_during_module_startup()) {
-		settle_on(FP_HOOKS_NONE, "loaded too late to see every call; load it from php.ini");
-	} else if (fp_hooks.slot < 0) {
-		settle_on(FP_HOOKS_NONE, "other extensions have taken all of PHP's resource slots");
-	} else if (jit && fp_php_jit_breaks_observer()) {
-		settle_on(FP_HOOKS_NONE, "this PHP's JIT can crash in an observed call; to trace, "
-		                         "upgrade PHP or set opcache.jit=disable");
-	} else if (FP_PHP_IS_THREAD_SAFE) {
-		settle_on(FP_HOOKS_OBSERVER,
-		          "PHP is thread-safe; profiler.tracing=0 removes the idle cost");
-	} else if (jit) {
-		settle_on(FP_HOOKS_OBSERVER,
-		          "the JIT is on or can be turned on; opcache.jit=disable "
-		          "or profiler.tracing=0 removes the idle cost");
+	fp_hooks = (struct fp_hooks){.slot = zend_get_resource_handle("profiler")};
+	fp_hooks.reason = obstacle(settings);
+	fp_hooks.can_trace = fp_hooks.reason == NULL;
+	fp_hooks.are_permanent = fp_hooks.can_trace && may_have_threads();
+	/* The JIT would compile a wrapper's address into code that other processes run. */
+	fp_hooks.wraps_builtins = !FP_PHP_INTERRUPTS_INTERNALS && php_during_module_startup() &&
+	                          fp_hooks.slot >= 0 && !fp_jit_is_possible() &&
+	                          !may_have_threads();
+	if (fp_hooks.are_permanent) {
+		fp_hooks.name = "permanent";
+		fp_hooks.reason =
+			"PHP runs in threads, which share them; profiler.tracing=0 removes "
+			"their cost and allows the JIT";
+	} else if (fp_hooks.can_trace) {
+		fp_hooks.name = "on demand";
+		fp_hooks.reason = "they are set only while tracing";
 	} else {
-		settle_on(FP_HOOKS_SWAPPED, "they are set only while tracing");
-	}
-}
-
-void fp_hooks_choose(bool tracing)
-{
-	bool jit = fp_hooks_jit_is_possible();
-
-	fp_hooks.slot = zend_get_resource_handle("profiler");
-	fp_hooks.can_swap =
-		php_during_module_startup() && fp_hooks.slot >= 0 && !jit && !FP_PHP_IS_THREAD_SAFE;
-	choose(tracing, jit);
-	if (fp_hooks.kind == FP_HOOKS_OBSERVER) {
-		fp_observer_register();
-	}
-	/* Code compiled for swapping differs, so it needs a file cache of its own. */
-	if (fp_hooks.kind == FP_HOOKS_SWAPPED) {
-		zend_add_system_entropy("profiler", "swapped hooks", NULL, 0);
+		fp_hooks.name = "none";
 	}
 }
 

@@ -1,29 +1,21 @@
-/* Which kind of call hook this process uses. It is chosen once, as the module starts. */
+/* Whether this process can trace, which is settled as the module starts; and wrappers. */
 #ifndef FP_AGENT_PHP_HOOKS_HOOKS_H
 #define FP_AGENT_PHP_HOOKS_HOOKS_H
 
 #include "agent/php/worker.h"
 
-enum fp_hook_kind {
-	FP_HOOKS_NONE,
-	FP_HOOKS_SWAPPED,  /* swapped.c: free until a request is traced */
-	FP_HOOKS_OBSERVER, /* observer.c: safe under the JIT and with threads */
-};
-
 struct fp_hooks {
-	enum fp_hook_kind kind;
-	const char *name;
+	bool can_trace;
+	bool are_permanent;  /* threads share the hooks, so they are set for good */
+	bool wraps_builtins; /* for samples, rather than hooking them for good */
+	const char *name;    /* these two are for phpinfo() */
 	const char *reason;
-	bool can_swap; /* the hook on internal functions, which samples need even with no tracing */
-	int slot;      /* ours in each function and fiber; negative if PHP had none left */
+	int slot; /* ours in each function and fiber; negative if PHP had none left */
 };
 
 extern __attribute__((visibility("hidden"))) struct fp_hooks fp_hooks;
 
-void fp_hooks_choose(bool tracing);
-
-/* `opcache.jit=off` with a buffer counts: a pool or a script can still turn it on. */
-bool fp_hooks_jit_is_possible(void);
+void fp_hooks_choose(const struct fp_settings *settings);
 
 /* Replaces the handler of an internal function, if it exists, and keeps the old one. */
 void fp_hooks_wrap(const char *function, zif_handler wrapper, zif_handler *original);

@@ -4,7 +4,9 @@
 
 #include "agent/php/worker.h"
 
-#define FP_UNSTEADY_FUNCTION (ZEND_ACC_CLOSURE | ZEND_ACC_GENERATOR | ZEND_ACC_NEVER_CACHE)
+#define FP_UNSTEADY_FUNCTION                                                                       \
+	(ZEND_ACC_CLOSURE | ZEND_ACC_GENERATOR | ZEND_ACC_NEVER_CACHE |                            \
+	 ZEND_ACC_CALL_VIA_TRAMPOLINE)
 
 /* Keys that are no function's address. */
 #define FP_KEY_GC (FP_OVERFLOW_KEY + 1)
@@ -30,16 +32,21 @@ FP_INLINE bool fp_names_is_shown(const zend_execute_data *call)
 
 uint64_t fp_names_unsteady_key(const struct fp_worker *worker, const zend_function *function);
 
+/* Whether the function is never freed, and needs no special care. */
+FP_INLINE bool fp_names_is_steady(const zend_function *function)
+{
+	return !(function->common.fn_flags & FP_UNSTEADY_FUNCTION) &&
+	       function->common.function_name != NULL;
+}
+
 /*
- * A number that means this function, and no other, until the PHP request ends. It is the
- * function's address if that is never freed and the function needs no special care.
+ * A number that means this function, and no other, until the PHP request ends: the address of a
+ * steady one. The function must not be a private copy.
  */
 FP_INLINE uint64_t fp_names_key(const struct fp_worker *worker, const zend_function *function)
 {
-	bool steady = !(function->common.fn_flags & FP_UNSTEADY_FUNCTION) &&
-	              function->common.function_name != NULL;
-
-	return steady ? (uintptr_t)function : fp_names_unsteady_key(worker, function);
+	return fp_names_is_steady(function) ? (uintptr_t)function
+	                                    : fp_names_unsteady_key(worker, function);
 }
 
 /* Adds a frame for `key`: of `function`, or if that is NULL, of the engine's key. */

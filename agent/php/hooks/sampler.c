@@ -1,8 +1,7 @@
 #include "agent/php/hooks/sampler.h"
 
+#include "agent/php/hooks/calls.h"
 #include "agent/php/hooks/stack.h"
-#include "agent/php/hooks/swapped.h"
-#include "agent/php/request.h"
 
 /* On the helper thread. */
 static uint64_t fire(struct fp_alarm *alarm, uint64_t now_ns)
@@ -32,7 +31,7 @@ static void keep_firing(struct fp_worker *worker, uint64_t now_ns)
 
 static bool add_alarm(struct fp_worker *worker)
 {
-	fp_ticker_init(&worker->ticker, fp_request_random(worker));
+	fp_ticker_init(&worker->ticker, fp_worker_random(worker));
 	worker->vm_interrupt = &EG(vm_interrupt);
 	worker->alarm =
 		(struct fp_alarm){.fire = fire, .after_firing = after_firing, .owner = worker};
@@ -48,7 +47,7 @@ void fp_sampler_start(struct fp_worker *worker, uint64_t now_ns)
 		fp_ticker_start(&worker->ticker, worker->recorder.sample_ns, now_ns);
 		keep_firing(worker, now_ns);
 		worker->sampling = true;
-		fp_swapped_update(worker);
+		fp_calls_update(worker);
 	}
 }
 
@@ -89,7 +88,7 @@ void fp_sampler_stop(struct fp_worker *worker, uint64_t now_ns)
 			fp_alarm_set(&worker->alarm, 0);
 		}
 		worker->sampling = false;
-		fp_swapped_update(worker);
+		fp_calls_update(worker);
 	}
 }
 
@@ -103,33 +102,11 @@ void fp_sampler_take(struct fp_worker *worker, const zend_execute_data *call, ui
 	uint64_t now_ns = fp_clock_ns(CLOCK_MONOTONIC);
 	take(worker, call, engine_key, now_ns);
 	keep_firing(worker, now_ns);
-	fp_request_report_progress(worker, now_ns);
-}
-
-static bool is_loop_start(const zend_op_array *code, const zend_op *target)
-{
-	for (const zend_op *op = target; op < code->opcodes + code->last; op++) {
-		bool is_branch = op->opcode == ZEND_JMPZ || op->opcode == ZEND_JMPNZ;
-		if ((is_branch && OP_JMP_ADDR(op, op->op2) == target) ||
-		    (op->opcode == ZEND_JMP && OP_JMP_ADDR(op, op->op1) == target)) {
-			return true;
-		}
-	}
-	return false;
-}
-
-/* PHP looks for interrupts as it enters a function. The time that has passed is not that one's. */
-static bool has_just_begun(const zend_execute_data *call)
-{
-	if (call == NULL || call->func == NULL || !ZEND_USER_CODE(call->func->type)) {
-		return false;
-	}
-	const zend_op_array *code = &call->func->op_array;
-	uintptr_t done = ((uintptr_t)call->opline - (uintptr_t)code->opcodes) / sizeof(zend_op);
-	return done <= code->num_args && !is_loop_start(code, call->opline);
+	worker->listener->sampled(worker, now_ns);
 }
 
 void fp_sampler_interrupt(struct fp_worker *worker, const zend_execute_data *call)
 {
-	fp_sampler_take(worker, has_just_begun(call) ? call->prev_execute_data : call, 0);
+	/* The time that has passed is not that of a function which is only being entered. */
+	fp_sampler_take(worker, fp_stack_has_just_begun(call) ? call->prev_execute_data : call, 0);
 }

@@ -170,7 +170,7 @@ static bool stands_for(struct fp_worker *worker, const struct fp_call *known,
 	if (!may_have_ended(known) || known->node->key <= FP_OVERFLOW_KEY) {
 		return true;
 	}
-	uint64_t key = fp_names_key(worker, call->func);
+	uint64_t key = fp_names_key(worker, fp_copies_original(call->func));
 	return known->node->key == key ||
 	       recorder->tree.frame[known->node - recorder->tree.nodes] ==
 	               fp_frames_find(&recorder->frames, key);
@@ -264,4 +264,26 @@ uint32_t fp_stack_locate(struct fp_worker *worker, const zend_execute_data *call
 		fp_stack_follow(worker, call);
 	}
 	return fp_recorder_node(&worker->recorder);
+}
+
+static bool is_loop_start(const zend_op_array *code, const zend_op *target)
+{
+	for (const zend_op *op = target; op < code->opcodes + code->last; op++) {
+		bool is_branch = op->opcode == ZEND_JMPZ || op->opcode == ZEND_JMPNZ;
+		if ((is_branch && OP_JMP_ADDR(op, op->op2) == target) ||
+		    (op->opcode == ZEND_JMP && OP_JMP_ADDR(op, op->op1) == target)) {
+			return true;
+		}
+	}
+	return false;
+}
+
+bool fp_stack_has_just_begun(const zend_execute_data *call)
+{
+	if (call == NULL || call->func == NULL || !ZEND_USER_CODE(call->func->type)) {
+		return false;
+	}
+	const zend_op_array *code = &call->func->op_array;
+	uintptr_t done = ((uintptr_t)call->opline - (uintptr_t)code->opcodes) / sizeof(zend_op);
+	return done <= code->num_args && !is_loop_start(code, call->opline);
 }

@@ -2,6 +2,7 @@
 #ifndef FP_AGENT_PHP_HOOKS_STACK_H
 #define FP_AGENT_PHP_HOOKS_STACK_H
 
+#include "agent/php/hooks/copies.h"
 #include "agent/php/hooks/names.h"
 
 /* For fp_stack_callee(). */
@@ -30,7 +31,7 @@ FP_INLINE struct fp_node *fp_stack_callee(struct fp_worker *worker, uint64_t key
 /* The same for a frame of PHP's. A main script's is the root. */
 FP_INLINE struct fp_node *fp_stack_node_of(struct fp_worker *worker, const zend_execute_data *call)
 {
-	const zend_function *function = call->func;
+	const zend_function *function = fp_copies_original(call->func);
 	struct fp_node *guess = fp_recorder_guess(&worker->recorder);
 
 	if (FP_UNLIKELY(call->prev_execute_data == NULL) &&
@@ -47,6 +48,9 @@ void fp_stack_rebuild(struct fp_worker *worker, const zend_execute_data *call);
 
 /* At a fiber switch, which gives the fiber's frames new callers: the next rebuild starts afresh. */
 void fp_stack_forget_sampled(struct fp_worker *worker);
+
+/* PHP looks for interrupts as it enters a function. Whether this call is at that point. */
+bool fp_stack_has_just_begun(const zend_execute_data *call);
 
 /* While tracing: puts `call`, which is running, on top. */
 void fp_stack_follow(struct fp_worker *worker, const zend_execute_data *call);

@@ -1,7 +1,6 @@
 #include "agent/php/hooks/tracer.h"
 
-#include "agent/php/counters/allocations.h"
-#include "agent/php/hooks/swapped.h"
+#include "agent/php/hooks/calls.h"
 
 static void cut_if_too_deep(struct fp_worker *worker)
 {
@@ -12,16 +11,15 @@ static void cut_if_too_deep(struct fp_worker *worker)
 
 void fp_tracer_start(struct fp_worker *worker, const zend_execute_data *call)
 {
-	worker->start_put_off = !fp_swapped_can_start(call);
-	worker->tracing = !worker->start_put_off;
-	/* Before the clocks start: the first time, this wraps every built-in. */
-	fp_swapped_update(worker);
-	if (worker->tracing) {
-		fp_recorder_skip(&worker->recorder);
-		fp_stack_rebuild(worker, call);
-		cut_if_too_deep(worker);
+	/* Each function must be looked at again: see fp_php_forget_quick_getters(). */
+	for (uint32_t i = 0; FP_PHP_HAS_PROPERTY_HOOKS && i < worker->recorder.tree.count; i++) {
+		worker->recorder.tree.nodes[i].code = NULL;
 	}
-	fp_allocations_update(worker);
+	worker->tracing = true;
+	fp_calls_update(worker);
+	fp_recorder_skip(&worker->recorder);
+	fp_stack_rebuild(worker, call);
+	cut_if_too_deep(worker);
 }
 
 void fp_tracer_stop(struct fp_worker *worker)
@@ -34,9 +32,7 @@ void fp_tracer_stop(struct fp_worker *worker)
 		fp_recorder_unwind(recorder, recorder->root);
 	}
 	worker->tracing = false;
-	worker->start_put_off = false;
-	fp_swapped_update(worker);
-	fp_allocations_update(worker);
+	fp_calls_update(worker);
 }
 
 void fp_tracer_switch(struct fp_worker *worker, const zend_execute_data *call)
@@ -127,17 +123,19 @@ void fp_tracer_leave(struct fp_worker *worker, const zend_execute_data *call,
 	}
 }
 
-void fp_tracer_enter_engine(struct fp_worker *worker, uint64_t key, const zend_execute_data *caller)
+void fp_tracer_enter_frameless(struct fp_worker *worker, uint64_t key,
+                               const zend_function *function, const zend_execute_data *caller)
 {
 	struct fp_recorder *recorder = &worker->recorder;
 
 	if (reach(worker, caller) && recorder->top < recorder->deepest) {
-		fp_recorder_enter(recorder, fp_stack_callee(worker, key, NULL),
+		fp_recorder_enter(recorder, fp_stack_callee(worker, key, function),
 		                  (uintptr_t)caller | FP_CALL_ENGINE, fp_clock_counter());
 	}
 }
 
-void fp_tracer_leave_engine(struct fp_worker *worker, const zend_execute_data *caller)
+void fp_tracer_leave_frameless(struct fp_worker *worker, const zend_execute_data *caller,
+                               enum fp_call_exit outcome)
 {
 	struct fp_recorder *recorder = &worker->recorder;
 	struct fp_call *known = recorder->top;
@@ -146,6 +144,22 @@ void fp_tracer_leave_engine(struct fp_worker *worker, const zend_execute_data *c
 		known--;
 	}
 	if (known->mark == ((uintptr_t)caller | FP_CALL_ENGINE)) {
-		close_call(recorder, known, FP_RETURNED);
+		close_call(recorder, known, outcome);
+	}
+}
+
+void fp_tracer_count(struct fp_worker *worker, const zend_execute_data *call)
+{
+	const zend_execute_data *caller = call->prev_execute_data;
+	/* The block's own call is ours. */
+	bool is_ours = caller != NULL && caller->func != NULL &&
+	               caller->func->type == ZEND_INTERNAL_FUNCTION &&
+	               caller->func->internal_function.module == fp_module;
+
+	if (!is_ours && fp_names_is_shown(call) && call->func->common.function_name != NULL &&
+	    !fp_tracer_is_resume(call)) {
+		worker->counts.running
+			.of[call->func->type == ZEND_INTERNAL_FUNCTION ? FP_COUNTER_INTERNAL_CALLS
+		                                                       : FP_COUNTER_USER_CALLS]++;
 	}
 }

@@ -1,4 +1,4 @@
-/* Records every call. Both kinds of hook are thin adapters over this. */
+/* Records every call that the hooks report. */
 #ifndef FP_AGENT_PHP_HOOKS_TRACER_H
 #define FP_AGENT_PHP_HOOKS_TRACER_H
 
@@ -20,22 +20,35 @@ void fp_tracer_stop(struct fp_worker *worker);
 void fp_tracer_switch(struct fp_worker *worker, const zend_execute_data *call);
 
 /*
- * The usual case: the call comes from the one on top, and its node was predicted. A closure,
- * generator or trampoline is never predicted here, as its key is not its address.
+ * The usual case: the call comes from the one on top, and its node was predicted. Otherwise NULL. A
+ * closure, generator or trampoline is never predicted here, as its key is not its address.
  */
-FP_INLINE bool fp_tracer_enter_as_predicted(struct fp_worker *worker, const zend_execute_data *call,
-                                            uint64_t now)
+FP_INLINE struct fp_node *fp_tracer_predict(const struct fp_worker *worker,
+                                            const zend_function *function,
+                                            const zend_execute_data *caller)
 {
-	struct fp_recorder *recorder = &worker->recorder;
+	const struct fp_recorder *recorder = &worker->recorder;
 	struct fp_node *guess = fp_recorder_guess(recorder);
 
-	if (FP_LIKELY(guess->key == (uintptr_t)call->func &&
-	              recorder->top->mark == (uintptr_t)call->prev_execute_data &&
-	              recorder->top < recorder->deepest)) {
-		fp_recorder_enter(recorder, guess, (uintptr_t)call, now);
-		return true;
+	return FP_LIKELY(guess->key == (uintptr_t)function &&
+	                 recorder->top->mark == (uintptr_t)caller &&
+	                 recorder->top < recorder->deepest)
+	               ? guess
+	               : NULL;
+}
+
+/* The same, but it searches for the node, or adds it. */
+FP_INLINE struct fp_node *fp_tracer_find(struct fp_worker *worker, const zend_function *function,
+                                         const zend_execute_data *caller)
+{
+	const struct fp_recorder *recorder = &worker->recorder;
+
+	if (!fp_names_is_steady(function) || recorder->top->mark != (uintptr_t)caller ||
+	    recorder->top >= recorder->deepest) {
+		return NULL;
 	}
-	return false;
+	struct fp_node *node = fp_stack_callee(worker, (uintptr_t)function, function);
+	return node->key == (uintptr_t)function ? node : NULL;
 }
 
 /* Whether the call is of a generator that has run before. */
@@ -67,9 +80,16 @@ FP_INLINE void fp_tracer_end(struct fp_worker *worker, const zend_execute_data *
 	}
 }
 
-/* Around the engine's own work: FP_KEY_GC or FP_KEY_COMPILE, for the running call `caller`. */
-void fp_tracer_enter_engine(struct fp_worker *worker, uint64_t key,
-                            const zend_execute_data *caller);
-void fp_tracer_leave_engine(struct fp_worker *worker, const zend_execute_data *caller);
+/*
+ * Around work that has no frame, for the running call `caller`: a frameless call of `function`, or
+ * with that NULL, the engine's FP_KEY_GC or FP_KEY_COMPILE.
+ */
+void fp_tracer_enter_frameless(struct fp_worker *worker, uint64_t key,
+                               const zend_function *function, const zend_execute_data *caller);
+void fp_tracer_leave_frameless(struct fp_worker *worker, const zend_execute_data *caller,
+                               enum fp_call_exit outcome);
+
+/* For each call that a hook sees while `worker->counting`. */
+void fp_tracer_count(struct fp_worker *worker, const zend_execute_data *call);
 
 #endif

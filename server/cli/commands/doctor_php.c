@@ -171,7 +171,7 @@ static void check_costs(struct fp_doctor *doctor, const char *info, const char *
 			doctor, FP_VERDICT_NOTE,
 			"profiler.sample_ms=0: requests are counted, but flame graphs stay empty.");
 	}
-	if (strcmp(hooks.text, "swapped") != 0) {
+	if (strcmp(hooks.text, "on demand") != 0) {
 		fp_doctor_say(doctor, FP_VERDICT_NOTE, "%s: %s.",
 		              strcmp(hooks.text, "none") == 0
 		                      ? "There are samples but no traces"

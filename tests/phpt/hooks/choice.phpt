@@ -1,7 +1,5 @@
 --TEST--
-The hooks are swapped unless the JIT is possible, and the JIT is never switched off
---SKIPIF--
-<?php if (PHP_ZTS) die('skip a thread-safe PHP always uses the observer'); ?>
+Hooks are set on demand with or without the JIT, which is never switched off
 --FILE--
 <?php
 require __DIR__ . '/../trace.inc';
@@ -10,18 +8,15 @@ $folder = temporary_folder();
 file_put_contents("$folder/info.php", '<?php
 ob_start();
 (new ReflectionExtension("profiler"))->info();
-preg_match("/Call hooks => (\w+)/", $info = ob_get_clean(), $match);
+preg_match("/Call hooks => (.+)/", ob_get_clean(), $match);
 echo $match[1], (@opcache_get_status()["jit"]["on"] ?? false) ? ", JIT on" : "";
-echo str_contains($info, "opcache.jit=disable") ? ", with advice" : "";
 ');
 $jit = ['opcache.enable_cli' => 1, 'opcache.jit' => 'tracing', 'opcache.jit_buffer_size' => '16M'];
 $cases = [
     'JIT' => $jit,
+    'JIT, while tracing' => ['profiler.enabled' => 1, 'profiler.output' => '/dev/null'] + $jit,
     'JIT off, with a buffer' => ['opcache.jit' => 'off'] + $jit,
-    'JIT disabled' => ['opcache.jit' => 'disable'] + $jit,
-    'no buffer' => ['opcache.jit_buffer_size' => 0] + $jit,
     'no opcache for the CLI' => ['opcache.enable_cli' => 0] + $jit,
-    'file cache only' => ['opcache.file_cache' => $folder, 'opcache.file_cache_only' => 1] + $jit,
     'tracing off' => ['profiler.tracing' => 0] + $jit,
 ];
 foreach ($cases as $name => $ini) {
@@ -29,10 +24,8 @@ foreach ($cases as $name => $ini) {
 }
 ?>
 --EXPECT--
-JIT: observer, JIT on, with advice
-JIT off, with a buffer: observer, with advice
-JIT disabled: swapped
-no buffer: swapped
-no opcache for the CLI: swapped
-file cache only: swapped
+JIT: on demand, JIT on
+JIT, while tracing: on demand, JIT on
+JIT off, with a buffer: on demand
+no opcache for the CLI: on demand
 tracing off: none, JIT on

@@ -1,5 +1,5 @@
 --TEST--
-Calls from property hooks, which PHP may run unseen, hang in the right place
+Property hooks and their calls are counted, also where PHP has learnt to call them directly
 --FILE--
 <?php
 require __DIR__ . '/../trace.inc';

@@ -32,20 +32,16 @@ async function reportAs(version, vm, settings) {
 
 const is85 = phpBuild().version >= 80500;
 
-test("where the JIT can crash in an observed call, a trace is a sample", async () => {
-  const mended = is85 ? 80507 : 80422;
-  assert.match(
-    await reportAs(mended - 1, HYBRID_VM, JIT),
-    /hooks => none.*JIT can crash.*Got => samples/s,
-  );
-  assert.match(await reportAs(mended - 1, HYBRID_VM, {}), /hooks => swapped.*Got => a trace/s);
-  assert.match(await reportAs(mended, HYBRID_VM, JIT), /hooks => observer.*Got => a trace/s);
+test("a release whose JIT can crash in an observed call traces all the same", async () => {
+  const report = await reportAs(is85 ? 80506 : 80421, HYBRID_VM, JIT);
+  assert.match(report, /hooks => on demand.*Got => a trace/s);
 });
 
 if (is85) {
   test("where an interrupt can crash the VM, nothing is sampled", async () => {
     const ini = { "profiler.tracing": 0 };
     assert.match(await reportAs(80507, TAILCALL_VM, ini), /off: .*tail-call VM.*Got => nothing/s);
+    assert.match(await reportAs(80507, TAILCALL_VM, {}), /Got => a trace/);
     assert.match(await reportAs(80508, TAILCALL_VM, ini), /Sampling => available.*Got => samples/s);
   });
 }
