@@ -49,7 +49,7 @@ struct pcntl {
 static const char stamp[8] = "profiler";
 
 static const zend_module_entry *module;
-static zif_handler next_async_signals;
+static zif_handler next_async_signals, next_unshare;
 static _Thread_local bool raised_before_switch;
 static _Thread_local bool is_held; /* `is_dispatching` is set by us, and not by pcntl */
 
@@ -101,12 +101,21 @@ static ZEND_NAMED_FUNCTION(async_signals)
 	pthread_sigmask(SIG_SETMASK, &before, NULL);
 }
 
+/* Only a process with one thread may enter a new user namespace. */
+static ZEND_NAMED_FUNCTION(unshare_alone)
+{
+	fp_shipper_suspend_thread();
+	next_unshare(execute_data, return_value);
+	fp_shipper_resume_thread();
+}
+
 void fp_pcntl_install(void)
 {
 	const zend_module_entry *found =
 		zend_hash_str_find_ptr(&module_registry, ZEND_STRL("pcntl"));
 	size_t size = found != NULL ? found->globals_size : 0;
 
+	fp_hooks_wrap("pcntl_unshare", unshare_alone, &next_unshare);
 	module = NULL;
 	if (size == sizeof(struct older_globals) || size == sizeof(struct newer_globals)) {
 		module = found;

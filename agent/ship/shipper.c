@@ -3,6 +3,7 @@
 #include <stdatomic.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/un.h>
 #include <unistd.h>
 #include <xxhash.h>
@@ -15,6 +16,7 @@
 #include "agent/ship/outbox.h"
 #include "agent/ship/process.h"
 
+#define THREAD_EXIT_POLLS 10000
 #define START_AGAIN_NS UINT64_C(5000000000)
 
 /* Held while starting, stopping and forking. The helper thread never takes it. */
@@ -26,8 +28,10 @@ static struct stat first_root; /* its inode is 0 unless a chroot is expected */
 
 static struct helper {
 	struct fp_loop loop;
-	uv_async_t stop;
+	uv_async_t stop, yield;
 	pthread_t thread;
+	bool has_thread;
+	pid_t thread_id;
 	pid_t pid;
 	uint64_t collector_hash;
 	bool has_flusher;
@@ -93,10 +97,16 @@ static void close_loop(void)
 
 static void *run(void *unused)
 {
+	helper.thread_id = gettid();
 	pthread_setname_np(pthread_self(), "fleetprof");
 	fp_thread_ask_for_short_slices();
 	uv_run(&helper.loop.uv, UV_RUN_DEFAULT);
 	return unused;
+}
+
+static void on_yield(uv_async_t *yield)
+{
+	uv_stop(yield->loop);
 }
 
 static void on_stop(uv_async_t *stop)
@@ -123,16 +133,17 @@ static bool start(const struct fp_shipper_settings *settings)
 	watching_forks = watching_forks || pthread_atfork(before_fork, after_fork_in_parent,
 	                                                  after_fork_in_child) == 0;
 	bool ready = watching_forks && uv_async_init(&helper.loop.uv, &helper.stop, on_stop) == 0 &&
+	             uv_async_init(&helper.loop.uv, &helper.yield, on_yield) == 0 &&
 	             fp_alarms_open(&helper.loop.uv);
 	if (ready && settings->collector[0] != '\0') {
 		helper.has_flusher = true;
 		ready = fp_flusher_open(&helper.loop.uv, settings);
 	}
-	if (!ready || !fp_thread_start(&helper.thread, run, NULL)) {
+	helper.has_thread = ready && fp_thread_start(&helper.thread, run, NULL);
+	if (!helper.has_thread) {
 		close_loop();
-		return false;
 	}
-	return true;
+	return helper.has_thread;
 }
 
 bool fp_shipper_start(const struct fp_shipper_settings *settings)
@@ -163,10 +174,40 @@ void fp_shipper_stop(void)
 	pthread_mutex_lock(&lock);
 	if (running) {
 		uv_async_send(&helper.stop);
-		pthread_join(helper.thread, NULL);
+		if (helper.has_thread) {
+			pthread_join(helper.thread, NULL);
+		} else {
+			uv_run(&helper.loop.uv, UV_RUN_DEFAULT);
+		}
 		close_loop();
 		fp_directives_reset();
 		running = false;
+	}
+	pthread_mutex_unlock(&lock);
+}
+
+void fp_shipper_suspend_thread(void)
+{
+	pthread_mutex_lock(&lock);
+	if (running && helper.has_thread) {
+		uv_async_send(&helper.yield);
+		pthread_join(helper.thread, NULL);
+		helper.has_thread = false;
+		/* A join returns a moment before the kernel has let go of the thread. */
+		for (int i = 0; i < THREAD_EXIT_POLLS &&
+		                syscall(SYS_tgkill, getpid(), helper.thread_id, 0) == 0;
+		     i++) {
+			usleep(100);
+		}
+	}
+	pthread_mutex_unlock(&lock);
+}
+
+void fp_shipper_resume_thread(void)
+{
+	pthread_mutex_lock(&lock);
+	if (running && !helper.has_thread) {
+		helper.has_thread = fp_thread_start(&helper.thread, run, NULL);
 	}
 	pthread_mutex_unlock(&lock);
 }

@@ -37,6 +37,13 @@ bool fp_shipper_sends_to(const char *collector);
 /* Says goodbye and ends the thread, flushing for a bounded time. */
 void fp_shipper_stop(void);
 
+/*
+ * Around a call that the kernel refuses to a process with threads. If no thread can be made
+ * afterwards, as in a new PID namespace, profiles wait in the outbox until the stop.
+ */
+void fp_shipper_suspend_thread(void);
+void fp_shipper_resume_thread(void);
+
 /* Encodes the profile straight into the outbox, or counts its requests as dropped. */
 void fp_shipper_submit(const struct fp_profile *profile);
 

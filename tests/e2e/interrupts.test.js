@@ -86,3 +86,14 @@ test("with a signal queued, Excimer's timer and the time limit still interrupt",
   );
   assert.match(stdout, /^timer \nFatal error: Maximum execution time.*\nusr1 $/);
 });
+
+test("a script can enter new namespaces, which no process with threads can", async (t) => {
+  const collector = await startCollector(t);
+  const ini = { "profiler.collector": collector.address };
+  for (const flags of ["CLONE_NEWUSER", "CLONE_NEWUSER | CLONE_NEWPID"]) {
+    const script = `<?php var_export(@pcntl_unshare(${flags})); usleep(30000);`;
+    const bare = await php(script, { profiler: false });
+    assert.equal((await php(script, { ini })).stdout, bare.stdout);
+  }
+  await books(collector, ({ received }) => received === 2);
+});

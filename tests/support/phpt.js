@@ -8,8 +8,9 @@ import { phpArgs, phpBuild } from "./php.js";
 import { run } from "./process.js";
 
 /**
- * Takes files or folders, and the options of `phpArgs`. Returns the runner's `output`, and
- * `verdicts`: a Map from each test's path to "PASSED", "FAILED", "SKIPPED" and so on.
+ * Takes files or folders, and the options of `phpArgs`, with `launcher`, a command line to run
+ * under. Returns the runner's `output`, and `verdicts`: a Map from each test's path to
+ * "PASSED", "FAILED", "SKIPPED" and so on.
  */
 export async function runPhpt(paths, options = {}) {
   const systemExtensions = (await run("php-config", ["--extension-dir"])).stdout.trim();
@@ -19,7 +20,15 @@ export async function runPhpt(paths, options = {}) {
   const script = readFileSync(join(systemExtensions, "build/run-tests.php"));
   const runner = [tempFile("run-tests.php", script), "-q", "--no-color", "--show-diff"];
   const args = [`-j${availableParallelism()}`, "-W", report, "-p", cli, ...phpArgs(options)];
-  const { stdout, stderr } = await run("php", ["-n", ...runner, ...args, ...paths], {
+  const [command, ...rest] = [
+    ...(options.launcher ?? []),
+    "php",
+    "-n",
+    ...runner,
+    ...args,
+    ...paths,
+  ];
+  const { stdout, stderr } = await run(command, rest, {
     check: false,
     timeoutMs: 3_600_000,
     env: { TEST_PHP_CGI_EXECUTABLE: cgi, FLEETPROF_BIN: fleetprofPath, ...options.env },
