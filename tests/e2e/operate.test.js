@@ -93,7 +93,10 @@ test("a client says what is wrong with the server or the token", async (t) => {
   const collector = await startCollector(t, { env: { FLEETPROF_READ_TOKEN: "reader" } });
   const failure = async (env) => (await collector.cli(["pause"], { env, check: false })).stderr;
   assert.match(await failure({ FLEETPROF_TOKEN: "wrong" }), /does not know this token/);
-  assert.match(await failure({ FLEETPROF_TOKEN: "", FLEETPROF_READ_TOKEN: "reader" }), /only read/);
+  assert.match(
+    await failure({ FLEETPROF_TOKEN: "", FLEETPROF_READ_TOKEN: "reader" }),
+    /has the role read/,
+  );
   const nobody = await failure({
     FLEETPROF_SERVER: `http://me:hush@127.0.0.1:${await freePort()}`,
   });
