@@ -4,8 +4,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define GLANCED_SLOTS 2
-
 struct __attribute__((packed, aligned(4))) fp_index_slot {
 	uint64_t key;
 	uint32_t position; /* FP_NONE in a free slot */
@@ -75,23 +73,6 @@ bool fp_index_reserve(struct fp_index *index, uint32_t count)
 uint32_t fp_index_find(const struct fp_index *index, uint64_t key)
 {
 	return index->count == 0 ? FP_NONE : probe(index, key)->position;
-}
-
-void fp_index_glance(const struct fp_index *index, const uint64_t *keys, uint32_t count,
-                     uint32_t *positions)
-{
-	const struct fp_index copy = *index;
-
-	for (uint32_t i = 0; i < count; i++) {
-		uint32_t home = home_of(&copy, keys[i]);
-		uint32_t position = FP_NONE;
-		for (uint32_t step = 0; step < GLANCED_SLOTS; step++) {
-			const struct fp_index_slot *slot =
-				&copy.slots[(home + step) & (copy.slot_count - 1)];
-			position &= slot->position | -(uint32_t)(slot->key != keys[i]);
-		}
-		positions[i] = position;
-	}
 }
 
 uint32_t fp_index_add(struct fp_index *index, uint64_t key, uint32_t position)

@@ -32,13 +32,6 @@ void fp_index_prefetch(const struct fp_index *index, uint64_t key);
 /* The position stored for `key`, or FP_NONE. */
 uint32_t fp_index_find(const struct fp_index *index, uint64_t key);
 
-/*
- * As fp_index_find() for many keys, but a few that are there are missed. It has no branch, so it is
- * several times as quick where some keys are there and some are not. The index must not be empty.
- */
-void fp_index_glance(const struct fp_index *index, const uint64_t *keys, uint32_t count,
-                     uint32_t *positions);
-
 /* The position stored for `key`, which is `position` if it is new; FP_NONE if out of memory. */
 uint32_t fp_index_add(struct fp_index *index, uint64_t key, uint32_t position);
 

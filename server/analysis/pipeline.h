@@ -33,6 +33,13 @@ struct fp_stage_option {
 /* Every table here ends with a row that has no name. */
 extern const struct fp_stage_option fp_report_options[];
 
+struct fp_metric_list {
+	char text[384];
+};
+
+/* The names of the metrics that users may ask for, with commas between them. */
+struct fp_metric_list fp_metric_list(void);
+
 struct fp_transform {
 	struct fp_stage_option option;
 	/* Fills the empty `out`. */

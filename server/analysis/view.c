@@ -3,7 +3,6 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
-#include <xxhash.h>
 
 #include "proto/totals.h"
 #include "server/analysis/frames.h"
@@ -13,7 +12,7 @@
 #define KEY_BITS 52 /* JavaScript holds these exactly */
 
 const struct fp_stage_option fp_report_options[] = {
-	{"metric", "NAME", "wall, cpu, memory, calls, samples, allocations, allocated_bytes, ..."},
+	{"metric", "NAME", NULL /* the help is fp_metric_list() */},
 	{"sort", "ORDER", "order functions by self, total, name or size (self, up or down)"},
 	{"limit", "N", "show at most N rows"},
 	{"function", "NAME", "the function whose callers and callees are wanted"},
@@ -23,25 +22,31 @@ const struct fp_stage_option fp_report_options[] = {
 	{0},
 };
 
+struct fp_metric_list fp_metric_list(void)
+{
+	struct fp_metric_list names = {""};
+	struct fp_buffer list = fp_buffer_fixed(names.text, sizeof(names.text));
+
+	for (int m = 0; m < FP_METRIC_COUNT; m++) {
+		if (!fp_metrics[m].is_internal) {
+			fp_write_format(&list, "%s%s", m > 0 ? ", " : "", fp_metrics[m].name);
+		}
+	}
+	return names;
+}
+
 static bool parse_metric(const char *text, size_t size, enum fp_metric *metric,
                          struct fp_error *error)
 {
-	char names[512];
-	struct fp_buffer list = fp_buffer_fixed(names, sizeof(names));
-
 	for (int m = 0; m < FP_METRIC_COUNT; m++) {
-		if (fp_metrics[m].is_internal) {
-			continue;
-		}
-		if (strlen(fp_metrics[m].name) == size &&
+		if (!fp_metrics[m].is_internal && strlen(fp_metrics[m].name) == size &&
 		    memcmp(fp_metrics[m].name, text, size) == 0) {
 			*metric = m;
 			return true;
 		}
-		fp_write_format(&list, "%s%s", m > 0 ? ", " : "", fp_metrics[m].name);
 	}
 	return fp_fail_as(error, FP_FAULT_INPUT, "there is no metric \"%.*s\": choose from %s",
-	                  (int)FP_MIN(size, 64), text, fp_buffer_string(&list));
+	                  (int)FP_MIN(size, 64), text, fp_metric_list().text);
 }
 
 static bool parse_metrics(const char *text, uint32_t *mask, struct fp_error *error)
@@ -227,9 +232,9 @@ uint64_t *fp_node_keys(const struct fp_profile *profile, struct fp_error *error)
 	uint64_t *keys = fp_array_create(profile->node_count, sizeof(*keys), error);
 
 	for (uint32_t node = 1; keys != NULL && node < profile->node_count; node++) {
-		uint64_t step[] = {keys[profile->parent[node]], fp_node_frame(profile, node)->id};
-
-		keys[node] = XXH3_64bits(step, sizeof(step)) >> (64 - KEY_BITS);
+		keys[node] =
+			fp_path_id(keys[profile->parent[node]], fp_node_frame(profile, node)->id) >>
+			(64 - KEY_BITS);
 	}
 	return keys;
 }

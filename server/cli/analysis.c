@@ -28,6 +28,11 @@ bool fp_analysis_option(size_t index, struct fp_option *option)
 		transform->option.name != NULL ? &transform->option : &fp_report_options[index];
 	*option =
 		(struct fp_option){.name = row->name, .value = row->value_name, .help = row->help};
+	if (row->name != NULL && row->help == NULL) {
+		static struct fp_metric_list metrics;
+		metrics = fp_metric_list();
+		option->help = metrics.text;
+	}
 	return row->name != NULL;
 }
 

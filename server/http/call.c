@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "proto/text.h"
+#include "proto/words.h"
 #include "server/analysis/view.h"
 #include "server/store/query/kept_scan.h"
 
@@ -65,9 +66,12 @@ bool fp_http_call_take_integer(struct fp_http_call *call, const char *key, int64
 bool fp_http_call_take_pipeline(struct fp_http_call *call, struct fp_pipeline *pipeline)
 {
 	for (size_t i = 0; i < call->parameter_count; i++) {
-		const struct fp_parameter *parameter = &call->parameters[i];
-		if (fp_pipeline_takes(parameter->key) &&
-		    !fp_pipeline_add(pipeline, parameter->key, parameter->value, &call->error)) {
+		struct fp_parameter *parameter = &call->parameters[i];
+		if (!fp_pipeline_takes(parameter->key)) {
+			continue;
+		}
+		parameter->taken = true;
+		if (!fp_pipeline_add(pipeline, parameter->key, parameter->value, &call->error)) {
 			return false;
 		}
 	}
@@ -105,8 +109,14 @@ bool fp_http_call_selection(struct fp_http_call *call, struct fp_selection *sele
 	for (size_t i = 0; i < call->parameter_count; i++) {
 		const char *key = call->parameters[i].key;
 		const char *value = call->parameters[i].value;
-		if (call->parameters[i].taken || fp_pipeline_takes(key)) {
+		if (call->parameters[i].taken) {
 			continue;
+		}
+		if (fp_pipeline_takes(key)) {
+			return fp_fail_as(&call->error, FP_FAULT_INPUT,
+			                  "%s is an option of reports, and this is not one: for a "
+			                  "label of that name, write " FP_LABEL_PREFIX "%s",
+			                  key, key);
 		}
 		if (strcmp(key, "q") == 0
 		            ? !fp_selection_parse(selection, value, &call->error)

@@ -103,15 +103,6 @@ static const char *write_selection(struct fp_http_call *call, struct fp_buffer *
 	struct fp_selection selection;
 
 	/* These act on every agent unless told otherwise, so a filter must never go unseen. */
-	for (size_t i = 0; i < call->parameter_count; i++) {
-		const char *key = call->parameters[i].key;
-		if (fp_pipeline_takes(key)) {
-			fp_fail_as(&call->error, FP_FAULT_INPUT,
-			           "%s is an option of reports: for a label of that name, use q",
-			           key);
-			return NULL;
-		}
-	}
 	if (!fp_http_call_selection(call, &selection)) {
 		return NULL;
 	}

@@ -14,6 +14,7 @@ server_sources += files(
   'reply.c',
   'reports.c',
   'routes.c',
+  'schema.c',
   'server.c',
   'sign_in.c',
   'status.c',

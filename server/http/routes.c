@@ -62,6 +62,7 @@ static const struct fp_route routes[] = {
 	ROUTE(POST, "/api/access/add", FULL, ALL_APPS, COLLECTOR, fp_route_access_add),
 	ROUTE(POST, "/api/access/revoke", FULL, ALL_APPS, COLLECTOR, fp_route_access_revoke),
 
+	ROUTE(GET, "/schema", NONE, NO_APP, COLLECTOR, fp_route_schema),
 	ROUTE(GET, "/session", NONE, NO_APP, COLLECTOR, fp_route_session),
 	ROUTE(POST, "/session", NONE, NO_APP, COLLECTOR, fp_route_sign_in),
 	ROUTE(DELETE, "/session", NONE, NO_APP, COLLECTOR, fp_route_sign_out),

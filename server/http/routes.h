@@ -46,6 +46,9 @@ const char *fp_viewer_name(size_t index);
 fp_route_fn fp_route_viewer, fp_route_add_slash, fp_route_session, fp_route_sign_in,
 	fp_route_sign_out;
 
+/* schema.c */
+fp_route_fn fp_route_schema;
+
 /* reports.c */
 fp_route_fn fp_route_report, fp_route_diff, fp_route_export;
 

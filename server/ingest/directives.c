@@ -4,9 +4,10 @@
 #include <string.h>
 
 #include "proto/control.h"
+#include "proto/section.h"
 #include "proto/text.h"
 
-#define DIRECTIVE_VERSION 1
+#define VERSION_1_KINDS 3
 
 static bool take_route(struct fp_directive *directive, const struct fp_term *term,
                        struct fp_error *error)
@@ -103,9 +104,8 @@ int64_t fp_read_time(struct fp_reader *in)
 	return (int64_t)FP_MIN(unix_us, (uint64_t)FP_END_OF_TIME_US);
 }
 
-void fp_directive_write(struct fp_buffer *out, const struct fp_directive *directive)
+static void write_fields(struct fp_buffer *out, const struct fp_directive *directive)
 {
-	fp_write_u8(out, DIRECTIVE_VERSION);
 	fp_write_u8(out, (uint8_t)directive->kind);
 	fp_write_u64(out, directive->id);
 	fp_write_u64(out, (uint64_t)directive->since_unix_us);
@@ -117,14 +117,25 @@ void fp_directive_write(struct fp_buffer *out, const struct fp_directive *direct
 	fp_write_string(out, directive->text);
 }
 
-static enum fp_status read_directive(struct fp_reader *in, struct fp_directive *directive)
+/* From version 2 it is a section, whose tag is the version, so fields may be added at its end. */
+void fp_directive_write(struct fp_buffer *out, const struct fp_directive *directive,
+                        unsigned version)
+{
+	if (version > 1) {
+		size_t section = fp_section_begin(out, FP_DIRECTIVE_VERSION);
+		write_fields(out, directive);
+		fp_section_end(out, section);
+	} else if (directive->kind < VERSION_1_KINDS) {
+		fp_write_u8(out, 1);
+		write_fields(out, directive);
+	}
+}
+
+static enum fp_status read_fields(struct fp_reader *in, struct fp_directive *directive)
 {
 	struct fp_error error;
-
-	if (fp_read_u8(in) > DIRECTIVE_VERSION) {
-		return FP_NEWER_FORMAT;
-	}
 	uint8_t kind = fp_read_u8(in);
+
 	directive->kind = (enum fp_directive_kind)kind;
 	directive->id = fp_read_u64(in);
 	directive->since_unix_us = fp_read_time(in);
@@ -150,8 +161,18 @@ enum fp_status fp_directives_read(struct fp_directives *directives, struct fp_by
 		if (count == 2 * (size_t)(FP_MAX_PAUSES + FP_MAX_TRACE_REQUESTS)) {
 			return FP_TOO_LARGE;
 		}
+		unsigned version = fp_read_u8(&in);
+		if (version > FP_DIRECTIVE_VERSION) {
+			return FP_NEWER_FORMAT;
+		}
+		struct fp_bytes body = version > 1 ? fp_read_sized(&in) : (struct fp_bytes){0};
+		if (body.size > 0 && body.data[0] >= FP_DIRECTIVE_KIND_COUNT) {
+			continue;
+		}
+		struct fp_reader fields = {.at = body.data, .left = body.size};
 		struct fp_directive *directive = fp_array_extend(directives, 1);
-		status = directive != NULL ? read_directive(&in, directive) : FP_NO_MEMORY;
+		status = directive != NULL ? read_fields(version > 1 ? &fields : &in, directive)
+		                           : FP_NO_MEMORY;
 	}
 	return status;
 }

@@ -51,9 +51,13 @@ bool fp_directive_covers(const struct fp_directive *directive, const struct fp_d
 /* Unix microseconds, kept to a range in which sums and differences can't overflow. */
 int64_t fp_read_time(struct fp_reader *in);
 
-void fp_directive_write(struct fp_buffer *out, const struct fp_directive *directive);
+#define FP_DIRECTIVE_VERSION 2
 
-/* Appends the directives that lie end to end in `bytes`. */
+/* A relay that reports in version 1 needs that version, which leaves out the later kinds. */
+void fp_directive_write(struct fp_buffer *out, const struct fp_directive *directive,
+                        unsigned version);
+
+/* Appends the directives that lie end to end in `bytes`, but for those of unknown kinds. */
 enum fp_status fp_directives_read(struct fp_directives *directives, struct fp_bytes bytes);
 
 void fp_progress_write(struct fp_buffer *out, const struct fp_progress *progress);

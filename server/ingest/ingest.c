@@ -294,7 +294,7 @@ bool fp_ingest_exchange(struct fp_ingest *ingest, struct fp_bytes bytes, struct 
 	}
 	fp_write_text(answer, FP_ANSWER_MAGIC);
 	return fp_control_plane_exchange(ingest->control_plane, report.listener, report.progress,
-	                                 report.progress_count, answer, error);
+	                                 report.progress_count, report.version, answer, error);
 }
 
 struct totalling {

@@ -79,7 +79,7 @@ export interface CallersAnswer extends Summary {
 }
 
 export interface Statement {
-  readonly kind: "sql" | "http" | "redis" | "block";
+  readonly kind: string;
   readonly text: string;
   readonly caller: string | null;
 }

@@ -50,11 +50,11 @@ export function groupColor(hue: number, isDark: boolean, member?: string): strin
   return tone(isDark, 0.085, angle, 0.017 * (Math.floor(hash / 5) - 2));
 }
 
-const SPAN_HUES = { sql: 305, http: 150, redis: 20, block: 95 };
+const SPAN_HUES: Partial<Record<string, number>> = { sql: 305, http: 150, redis: 20, block: 95 };
 
 /** Stronger than a function's, so that queries stand out on a timeline. */
-export function spanColor(kind: keyof typeof SPAN_HUES, isDark: boolean): string {
-  return tone(isDark, 0.13, SPAN_HUES[kind], isDark ? 0.05 : -0.09);
+export function spanColor(kind: string, isDark: boolean): string {
+  return tone(isDark, 0.13, SPAN_HUES[kind] ?? hashText(kind) % 360, isDark ? 0.05 : -0.09);
 }
 
 export interface Group {

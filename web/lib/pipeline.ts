@@ -1,14 +1,13 @@
 // The transforms and the metric that the URL asks for, as the API takes them.
 
 import type { Options } from "./place";
+import { schema } from "./schema";
 import { formatSelection, parseSelection, type Term } from "./selection";
-
-const TRANSFORMS = ["focus", "hide", "collapse", "group", "resolve"];
 
 /** In the order that they run. */
 export function transformsOf(options: Options): Term[] {
   const terms = parseSelection(options.transforms ?? "") ?? [];
-  return terms.filter(([name]) => TRANSFORMS.includes(name));
+  return terms.filter(([name]) => schema.transforms.includes(name));
 }
 
 export function pipelineOf(options: Options): Term[] {

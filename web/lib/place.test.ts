@@ -6,6 +6,7 @@ import { bandOver, parseBand } from "./latency-band";
 import { compareHref, orderTerms, pathPattern, scopeOf } from "./links";
 import { pipelineOf, withTransforms } from "./pipeline";
 import { href, hrefWith, parsePlace } from "./place";
+import { setSchema } from "./schema";
 import { formatSelection, parseSelection, withTerms } from "./selection";
 import { sourceLink } from "./source-link";
 import { describeRange, periodBefore, resolveRange } from "./time-range";
@@ -67,6 +68,7 @@ test("transforms keep their order, and nothing else passes as one", () => {
     ["focus", "App\\Cart::*"],
   ];
   const options = { ...withTransforms([...transforms, ["limit", "1"]]), metric: "cpu" };
+  setSchema({ transforms: transforms.map(([name]) => name) });
   assert.deepEqual(pipelineOf(options), [...transforms, ["metric", "cpu"]]);
 });
 

@@ -61,7 +61,8 @@ void fp_remap_place_all(struct fp_remap *remap)
 			next = fp_builder_append(remap->to, parent, frame);
 		} else if (next >= to->node_count || to->parent[next] != parent ||
 		           to->frame[next] != frame) {
-			/* Like trees list their paths in like order, so this look-up is rare. */
+			/* Similar trees list their paths in the same order, so this look-up is
+			 * rare. */
 			next = fp_builder_child(remap->to, parent, frame);
 		}
 		remap->nodes[node] = next;

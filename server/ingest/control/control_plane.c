@@ -270,7 +270,7 @@ static bool store_directive(struct fp_control_plane *control_plane, uint64_t id,
 
 	snprintf(key, sizeof(key), DIRECTIVE_PREFIX "%016" PRIx64, id);
 	if (directive != NULL) {
-		fp_directive_write(&value, directive);
+		fp_directive_write(&value, directive, FP_DIRECTIVE_VERSION);
 		state.expires_unix_s =
 			directive->kind == FP_DIRECTIVE_TRACE_REQUEST ? expiry_of(directive) : 0;
 	}
@@ -348,8 +348,8 @@ bool fp_control_plane_add(struct fp_control_plane *control_plane, struct fp_dire
 }
 
 bool fp_control_plane_exchange(struct fp_control_plane *control_plane, uint64_t listener,
-                               struct fp_progress *progress, size_t count, struct fp_buffer *answer,
-                               struct fp_error *error)
+                               struct fp_progress *progress, size_t count, unsigned version,
+                               struct fp_buffer *answer, struct fp_error *error)
 {
 	struct fp_directives copies = {0};
 
@@ -363,7 +363,7 @@ bool fp_control_plane_exchange(struct fp_control_plane *control_plane, uint64_t 
 	const struct fp_directive *directives = copies.items;
 	count = copies.count;
 	for (size_t i = 0; i < count; i++) {
-		fp_directive_write(answer, &directives[i]);
+		fp_directive_write(answer, &directives[i], version);
 	}
 	bool failed = copies.failed || answer->failed;
 	fp_array_finish(&copies);

@@ -24,8 +24,8 @@ bool fp_control_plane_add(struct fp_control_plane *control_plane, struct fp_dire
 
 /* Notes a relay's progress, and appends its directives to `answer`. */
 bool fp_control_plane_exchange(struct fp_control_plane *control_plane, uint64_t listener,
-                               struct fp_progress *progress, size_t count, struct fp_buffer *answer,
-                               struct fp_error *error);
+                               struct fp_progress *progress, size_t count, unsigned version,
+                               struct fp_buffer *answer, struct fp_error *error);
 
 /* Appends a copy of each directive. A trace request's `taken` is the whole fleet's. */
 void fp_control_plane_list(struct fp_control_plane *control_plane,

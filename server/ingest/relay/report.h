@@ -8,6 +8,7 @@
 #define FP_ANSWER_MAGIC "FPRULES"
 
 struct fp_relay_report {
+	unsigned version; /* as read; the relay understands directives of this version */
 	uint64_t listener;
 	struct fp_progress progress[FP_MAX_TRACE_REQUESTS];
 	size_t progress_count;

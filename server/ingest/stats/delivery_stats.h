@@ -10,7 +10,7 @@
 #include "proto/array.h"
 #include "proto/batch.h"
 
-/* The numbers of these enums are stored: add at the end only, with a new STATS_VERSION. */
+/* The numbers of these enums are stored: add at the end only. */
 
 /* Why a request that an agent finished is not in the store. It starts as fp_drop_cause does. */
 enum fp_loss {

@@ -1,12 +1,23 @@
-/* Delivery stats as bytes. A batch with no sender is their envelope, for its checksum and
- * compression. */
+/*
+ * Delivery stats as bytes, inside a batch with no sender, which gives a checksum and compression.
+ * Add a field at the end of its section, and read it only if bytes are left. Version 1 has the same
+ * fields, with no sections and no lengths before its lists.
+ */
 #include <stdio.h>
 
 #include "proto/label.h"
+#include "proto/section.h"
 #include "server/ingest/directives.h"
 #include "server/ingest/stats/delivery_stats.h"
 
-#define STATS_VERSION 1
+#define STATS_VERSION 2
+#define VERSION_1_LOSSES 6
+#define VERSION_1_REJECTIONS 8
+
+enum {
+	SECTION_LISTENER,
+	SECTION_AGENT
+};
 
 enum {
 	FLAG_UDP = 1,
@@ -14,20 +25,36 @@ enum {
 	FLAG_DISCARDING = 4
 };
 
-static void write_counts(struct fp_buffer *out, const struct fp_delivery_counts *counts)
+static void write_list(struct fp_buffer *out, const uint64_t *values, size_t count)
 {
-	fp_write_varint(out, counts->received);
-	for (size_t cause = 0; cause < FP_LOSS_COUNT; cause++) {
-		fp_write_varint(out, counts->lost[cause]);
+	fp_write_varint(out, count);
+	for (size_t i = 0; i < count; i++) {
+		fp_write_varint(out, values[i]);
 	}
 }
 
-static void read_counts(struct fp_reader *in, struct fp_delivery_counts *counts)
+/* Skips the values past `known`. `length` is 0 if the list states its own. */
+static void read_list(struct fp_reader *in, uint64_t length, uint64_t *values, size_t known)
+{
+	length = length > 0 ? length : fp_read_varint(in);
+	for (uint64_t i = 0; i < length && !in->failed; i++) {
+		uint64_t value = fp_read_varint(in);
+		if (i < known) {
+			values[i] = value;
+		}
+	}
+}
+
+static void write_counts(struct fp_buffer *out, const struct fp_delivery_counts *counts)
+{
+	fp_write_varint(out, counts->received);
+	write_list(out, counts->lost, FP_LOSS_COUNT);
+}
+
+static void read_counts(struct fp_reader *in, unsigned version, struct fp_delivery_counts *counts)
 {
 	counts->received = fp_read_varint(in);
-	for (size_t cause = 0; cause < FP_LOSS_COUNT; cause++) {
-		counts->lost[cause] = fp_read_varint(in);
-	}
+	read_list(in, version == 1 ? VERSION_1_LOSSES : 0, counts->lost, FP_LOSS_COUNT);
 }
 
 static void write_agent_stats(struct fp_buffer *out, const struct fp_agent_stats *agent_stats)
@@ -47,7 +74,8 @@ static void write_agent_stats(struct fp_buffer *out, const struct fp_agent_stats
 	                         (agent_stats->discarding ? FLAG_DISCARDING : 0));
 }
 
-static enum fp_status read_agent_stats(struct fp_reader *in, struct fp_delivery_stats *stats)
+static enum fp_status read_agent_stats(struct fp_reader *in, unsigned version,
+                                       struct fp_delivery_stats *stats)
 {
 	struct fp_label labels[FP_MAX_LABELS];
 	uint64_t id = fp_read_u64(in);
@@ -66,17 +94,18 @@ static enum fp_status read_agent_stats(struct fp_reader *in, struct fp_delivery_
 	agent_stats->sequence = fp_read_varint(in);
 	agent_stats->seen = fp_read_u64(in);
 	agent_stats->finished = fp_read_varint(in);
-	read_counts(in, &agent_stats->counts);
+	read_counts(in, version, &agent_stats->counts);
 	agent_stats->last_seen_unix_us = fp_read_time(in);
 	agent_stats->stamp_unix_s = fp_read_u32(in);
 	agent_stats->pid = fp_read_u32(in);
 	uint8_t presence = fp_read_u8(in);
 	uint8_t flags = fp_read_u8(in);
-	agent_stats->presence = (enum fp_presence)presence;
+	agent_stats->presence =
+		presence < FP_PRESENCE_COUNT ? (enum fp_presence)presence : FP_AGENT_FINISHED;
 	agent_stats->udp = flags & FLAG_UDP;
 	agent_stats->paused = flags & FLAG_PAUSED;
 	agent_stats->discarding = flags & FLAG_DISCARDING;
-	return presence < FP_PRESENCE_COUNT ? FP_OK : FP_CORRUPT;
+	return in->failed ? FP_CORRUPT : FP_OK;
 }
 
 enum fp_status fp_delivery_stats_encode(const struct fp_delivery_stats *stats,
@@ -87,6 +116,7 @@ enum fp_status fp_delivery_stats_encode(const struct fp_delivery_stats *stats,
 	size_t count = stats->agent_list.count;
 
 	fp_write_u8(&plain, STATS_VERSION);
+	size_t section = fp_section_begin(&plain, SECTION_LISTENER);
 	fp_write_u64(&plain, stats->listener);
 	fp_write_string(&plain, stats->host);
 	fp_write_u8(&plain, stats->relay);
@@ -94,14 +124,15 @@ enum fp_status fp_delivery_stats_encode(const struct fp_delivery_stats *stats,
 	write_counts(&plain, &stats->settled);
 	fp_write_varint(&plain, stats->settled_lost_agents);
 	fp_write_varint(&plain, stats->uploaded);
-	for (size_t cause = 0; cause < FP_REJECTION_COUNT; cause++) {
-		fp_write_varint(&plain, stats->rejected[cause]);
-	}
+	write_list(&plain, stats->rejected, FP_REJECTION_COUNT);
 	fp_write_varint(&plain, stats->rejected_later);
 	fp_write_varint(&plain, stats->spooled);
 	fp_write_u32(&plain, stats->replay_floor_unix_s);
+	fp_section_end(&plain, section);
 	for (size_t i = 0; i < count; i++) {
+		section = fp_section_begin(&plain, SECTION_AGENT);
 		write_agent_stats(&plain, agent_list[i]);
+		fp_section_end(&plain, section);
 	}
 	struct fp_bytes bytes = {plain.data, plain.size};
 	enum fp_status status =
@@ -110,34 +141,48 @@ enum fp_status fp_delivery_stats_encode(const struct fp_delivery_stats *stats,
 	return status;
 }
 
+static enum fp_status read_listener(struct fp_reader *in, unsigned version,
+                                    struct fp_delivery_stats *stats)
+{
+	stats->listener = fp_read_u64(in);
+	snprintf(stats->host, sizeof(stats->host), "%s",
+	         fp_read_string(in, FP_MAX_LABEL_VALUE_BYTES));
+	stats->relay = fp_read_u8(in) != 0;
+	stats->written_unix_us = fp_read_time(in);
+	read_counts(in, version, &stats->settled);
+	stats->settled_lost_agents = fp_read_varint(in);
+	stats->uploaded = fp_read_varint(in);
+	read_list(in, version == 1 ? VERSION_1_REJECTIONS : 0, stats->rejected, FP_REJECTION_COUNT);
+	stats->rejected_later = fp_read_varint(in);
+	stats->spooled = fp_read_varint(in);
+	stats->replay_floor_unix_s = fp_read_u32(in);
+	return in->failed ? FP_CORRUPT : FP_OK;
+}
+
 static enum fp_status read_stats(struct fp_delivery_stats *stats, struct fp_bytes plain)
 {
 	struct fp_reader in = {.at = plain.data, .left = plain.size};
+	unsigned version = fp_read_u8(&in);
+	struct fp_section section;
+	enum fp_status status = FP_CORRUPT;
 
-	if (fp_read_u8(&in) > STATS_VERSION) {
+	if (version > STATS_VERSION) {
 		return FP_NEWER_FORMAT;
 	}
-	stats->listener = fp_read_u64(&in);
-	snprintf(stats->host, sizeof(stats->host), "%s",
-	         fp_read_string(&in, FP_MAX_LABEL_VALUE_BYTES));
-	stats->relay = fp_read_u8(&in) != 0;
-	stats->written_unix_us = fp_read_time(&in);
-	read_counts(&in, &stats->settled);
-	stats->settled_lost_agents = fp_read_varint(&in);
-	stats->uploaded = fp_read_varint(&in);
-	for (size_t cause = 0; cause < FP_REJECTION_COUNT; cause++) {
-		stats->rejected[cause] = fp_read_varint(&in);
-	}
-	stats->rejected_later = fp_read_varint(&in);
-	stats->spooled = fp_read_varint(&in);
-	stats->replay_floor_unix_s = fp_read_u32(&in);
-	while (!in.failed && in.left > 0) {
-		enum fp_status status = read_agent_stats(&in, stats);
-		if (status != FP_OK) {
-			return status;
+	if (version == 1) {
+		status = read_listener(&in, version, stats);
+		while (status == FP_OK && in.left > 0) {
+			status = read_agent_stats(&in, version, stats);
+		}
+	} else if (fp_section_next(&in, &section) && section.tag == SECTION_LISTENER) {
+		status = read_listener(&section.body, version, stats);
+		while (status == FP_OK && fp_section_next(&in, &section)) {
+			if (section.tag == SECTION_AGENT) {
+				status = read_agent_stats(&section.body, version, stats);
+			}
 		}
 	}
-	return in.failed ? FP_CORRUPT : FP_OK;
+	return in.failed ? FP_CORRUPT : status;
 }
 
 enum fp_status fp_delivery_stats_decode(struct fp_delivery_stats *stats, struct fp_bytes bytes)

@@ -251,8 +251,11 @@ static bool take_batch(struct job *job, const struct fp_batch *batch)
 		records.size = status == FP_OK ? records.size : 0;
 		status = status == FP_OK ? fp_record_decode(decoder, record) : status;
 		status = status == FP_OK ? check_fit(intake, record) : status;
+		/* A later release may send profiles that are not requests. */
+		uint64_t requests = status != FP_UNKNOWN_KIND ||
+		                    decoder->profile.counters[FP_COUNTER_REQUESTS] > 0;
 		if (status == FP_OK ? !take_profile(job, &decoder->profile, record, &counted)
-		                    : !reject(job, status, 1)) {
+		                    : !reject(job, status, requests)) {
 			return false;
 		}
 		if (whole && !counted) {

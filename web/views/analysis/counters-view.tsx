@@ -3,7 +3,7 @@
 import type { VNode } from "preact";
 import { perRequest, type Summary } from "../../lib/answers";
 import { formatValue } from "../../lib/format";
-import { counterUnit, displayName } from "../../lib/metrics";
+import { displayName, schema } from "../../lib/schema";
 import { type Fact, Facts } from "../parts/layout";
 import { apiUrl } from "../state/api";
 import { Report, type ViewProps } from "./report";
@@ -15,7 +15,10 @@ function Counters({ summary }: { summary: Summary }): VNode {
   const counters = Object.entries(summary.counters).map(
     ([name, sum = 0]): Fact => [
       displayName(name),
-      formatValue(TALLIES.includes(name) ? sum : perRequest(summary, sum), counterUnit(name)),
+      formatValue(
+        TALLIES.includes(name) ? sum : perRequest(summary, sum),
+        schema.counters[name]?.unit ?? "count",
+      ),
     ],
   );
   const labels: Fact[] = [...Object.entries(summary.labels), ["id", summary.id]];

@@ -2,8 +2,8 @@
 
 import type { VNode } from "preact";
 import type { Frame, Measured } from "../../lib/answers";
-import { displayName } from "../../lib/metrics";
 import { transformsOf, withTransforms } from "../../lib/pipeline";
+import { displayName } from "../../lib/schema";
 import type { Term } from "../../lib/selection";
 import { Chip, Select, submitted } from "../parts/controls";
 import { Icon } from "../parts/icon";

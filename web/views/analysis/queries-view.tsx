@@ -6,6 +6,7 @@ import { perRequest, type SpanRow, type SpansAnswer } from "../../lib/answers";
 import { formatCount, formatCounted, formatTime } from "../../lib/format";
 import { hashText } from "../../lib/hash";
 import { hrefWith } from "../../lib/place";
+import { spanTitle } from "../../lib/schema";
 import { filterRows, type Named } from "../../lib/search";
 import { Amount, Badge, FunctionName, Source } from "../parts/cells";
 import { Search } from "../parts/controls";
@@ -16,7 +17,7 @@ import { apiUrl } from "../state/api";
 import { useCell } from "../state/cell";
 import { currentPlace } from "../state/navigation";
 import { Report, type ViewProps } from "./report";
-import { KIND_NAMES, statementColumns } from "./statement";
+import { statementColumns } from "./statement";
 
 function spanKey({ kind, text, caller }: SpanRow): string {
   return hashText(`${kind}\n${text}\n${caller}`).toString(36);
@@ -42,7 +43,7 @@ function QueryPanel({ span, answer }: { span: SpanRow; answer: SpansAnswer }): V
         <Facts
           look="inline"
           facts={[
-            ["Kind", KIND_NAMES[span.kind]],
+            ["Kind", spanTitle(span.kind)],
             ["Time", formatTime(perRequest(answer, span.total_us))],
             ["Each", formatTime(span.total_us / span.count)],
             ["Most from this stack", formatCount(span.most_in_request)],

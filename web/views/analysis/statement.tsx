@@ -3,17 +3,11 @@
 import type { ComponentChildren, VNode } from "preact";
 import type { Statement } from "../../lib/answers";
 import { spanColor } from "../../lib/colors";
+import { spanTitle } from "../../lib/schema";
 import { Badge, FunctionName, MISSING } from "../parts/cells";
 import type { Column } from "../parts/table";
 import { useCell } from "../state/cell";
 import { darkMode } from "../state/preferences";
-
-export const KIND_NAMES: Record<Statement["kind"], string> = {
-  sql: "SQL",
-  http: "HTTP",
-  redis: "Redis",
-  block: "Block",
-};
 
 type Judged = Statement & { n_plus_one: boolean };
 
@@ -22,7 +16,7 @@ function StatementText({ of }: { of: Judged }): VNode {
   return (
     <span class="statement">
       <span class="kind" style={{ "--swatch": spanColor(of.kind, useCell(darkMode)) }}>
-        {KIND_NAMES[of.kind]}
+        {spanTitle(of.kind)}
       </span>
       {of.n_plus_one && (
         <Badge tone="warning" title="Run five times or more in one request, from one place">

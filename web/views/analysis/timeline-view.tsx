@@ -6,6 +6,7 @@ import type { Statement, TimelineAnswer } from "../../lib/answers";
 import { spanColor } from "../../lib/colors";
 import { formatCounted, formatTime } from "../../lib/format";
 import { NO_BOX } from "../../lib/rows";
+import { spanTitle } from "../../lib/schema";
 import { matcher, type Named } from "../../lib/search";
 import { type Span, ticks, WHOLE } from "../../lib/span";
 import { layoutTimeline } from "../../lib/timeline-layout";
@@ -19,7 +20,6 @@ import { Cell, useCell } from "../state/cell";
 import { currentPlace, setOptions } from "../state/navigation";
 import { darkMode } from "../state/preferences";
 import { Report, type ViewProps } from "./report";
-import { KIND_NAMES } from "./statement";
 
 const TICK_SPACE_PX = 120;
 
@@ -68,7 +68,7 @@ function describeBoxes({ frames, calls, spans }: TimelineAnswer, isDark: boolean
         file: null,
         line: null,
         color: kindColor(kind),
-        kindName: KIND_NAMES[kind],
+        kindName: spanTitle(kind),
         caller,
       }),
     )
@@ -76,7 +76,7 @@ function describeBoxes({ frames, calls, spans }: TimelineAnswer, isDark: boolean
   const kinds = [...new Set(spans.map(({ kind }) => kind))];
   return {
     items,
-    key: [...kinds.map((kind) => [KIND_NAMES[kind], kindColor(kind)] as const), ...key],
+    key: [...kinds.map((kind) => [spanTitle(kind), kindColor(kind)] as const), ...key],
   };
 }
 

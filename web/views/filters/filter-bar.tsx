@@ -3,8 +3,8 @@
 import type { VNode } from "preact";
 import { useId } from "preact/hooks";
 import type { LabelsAnswer } from "../../lib/fleet-answers";
-import { displayName } from "../../lib/metrics";
 import { orderReleases } from "../../lib/releases";
+import { displayName, labelKey } from "../../lib/schema";
 import {
   formatSelection,
   onlyTerms,
@@ -22,7 +22,7 @@ import { RangePicker, type SelectionProps } from "./range-picker";
 
 const MENUS = ["app", "release", "host", "type"];
 const ANY = "*";
-const SUGGESTED = ["status=5xx", "failed=1", "min_ms=500", "kind=trace", "pinned=1"];
+const SUGGESTED = ["status=5xx", "failed=1", "method=POST", "min_ms=500", "kind=trace", "pinned=1"];
 
 type Known = LabelsAnswer["labels"];
 
@@ -40,7 +40,9 @@ function AddFilter({ selection, onChange, known }: SelectionProps & { known: Kno
     });
     const custom = Object.entries(known)
       .filter(([key]) => !MENUS.includes(key))
-      .flatMap(([key, values = []]) => values.map(({ value }) => formatSelection([[key, value]])));
+      .flatMap(([key, values = []]) =>
+        values.map(({ value }) => formatSelection([[labelKey(key), value]])),
+      );
     return (
       <form class="fields" onSubmit={onSubmit}>
         <label>

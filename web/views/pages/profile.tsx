@@ -6,11 +6,13 @@ import type { KeptRequest, ProfilesAnswer } from "../../lib/fleet-answers";
 import { formatBytes, formatMoment, formatTime } from "../../lib/format";
 import { routeHref, routeName } from "../../lib/links";
 import { href, type Place } from "../../lib/place";
+import { schema } from "../../lib/schema";
 import { onlyTerms, type Selection, termValue, withTerms } from "../../lib/selection";
 import { withRange } from "../../lib/time-range";
 import { Analysis } from "../analysis/analysis";
 import { PageFilters } from "../filters/page-filters";
 import { Badge } from "../parts/cells";
+import type { Choice } from "../parts/controls";
 import { Select } from "../parts/controls";
 import { Icon } from "../parts/icon";
 import { Facts, PageHeading } from "../parts/layout";
@@ -20,11 +22,12 @@ import { useCell } from "../state/cell";
 import { setSelection } from "../state/navigation";
 import { tellError } from "../state/toast";
 
-const KINDS = [
-  ["", "Samples if any"],
-  ["sample", "Samples"],
-  ["trace", "Traces"],
-] as const;
+function kindChoices(): Choice[] {
+  const kinds = Object.entries(schema.kinds).map(
+    ([name, kind]): Choice => [name, kind?.title ?? name],
+  );
+  return [["", "Samples if any"], ...kinds];
+}
 
 const HOUR_S = 3600;
 
@@ -108,7 +111,7 @@ export function ProfilePage({ place }: { place: Place }): VNode {
           <Select
             label="From"
             value={termValue(selection, "kind") ?? ""}
-            choices={KINDS}
+            choices={kindChoices()}
             onChange={(kind) => setSelection(withTerms(selection, { kind: kind || undefined }))}
           />
           <PageFilters selection={selection} implied="kind" />

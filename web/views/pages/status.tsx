@@ -3,7 +3,7 @@
 import type { VNode } from "preact";
 import type { StatusAnswer, Store } from "../../lib/fleet-answers";
 import { formatBytes, formatCount, formatMoment, formatTime } from "../../lib/format";
-import { displayName } from "../../lib/metrics";
+import { displayName } from "../../lib/schema";
 import { changeClass } from "../parts/cells";
 import { Card, type Fact, Facts, Loaded, Notes, PageHeading } from "../parts/layout";
 import { apiUrl, useApi } from "../state/api";

@@ -3,7 +3,7 @@
 import type { VNode } from "preact";
 import type { Agent, Relay, StatusAnswer } from "../../lib/fleet-answers";
 import { formatAgo, formatCount } from "../../lib/format";
-import { displayName } from "../../lib/metrics";
+import { displayName } from "../../lib/schema";
 import { Badge, changeClass } from "../parts/cells";
 import { type Column, Table } from "../parts/table";
 
