@@ -104,6 +104,7 @@ export interface Store {
   readonly retain_s: number | null;
   readonly oldest: string | null;
   readonly kept: number;
+  readonly damaged_rows: number;
   readonly problem: string | null;
 }
 

@@ -43,7 +43,10 @@ function Status({ status }: { status: StatusAnswer }): VNode {
   const pauses = status.pauses
     .filter(({ paused }) => paused)
     .map(({ selection }) => `Recording is paused for ${selection || "every agent"}.`);
-  const problems = [status.fault ?? [], store?.problem ?? [], pauses].flat();
+  const damage = store?.damaged_rows
+    ? [`Rows of the store that were found damaged, and set aside: ${store.damaged_rows}.`]
+    : [];
+  const problems = [status.fault ?? [], store?.problem ?? [], damage, pauses].flat();
   const losses = [
     ...causes("Dropped", status.dropped_by_cause),
     ...causes("Rejected", status.rejected_by_cause ?? {}),
