@@ -198,8 +198,7 @@ static bool copy_windows(struct copy *copy)
 	return ok;
 }
 
-/* An origin's high-water mark then stays just below its first journal entry that is not aggregated.
- */
+/* Also lowers the origin's high-water mark to just below this entry, which is not aggregated. */
 static bool copy_entry(void *context, const struct fp_journal_entry *entry)
 {
 	struct copy *copy = context;

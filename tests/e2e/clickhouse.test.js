@@ -8,9 +8,11 @@ import {
   deliver,
   fleetprof,
   recordBatches,
+  refusalOf,
   runStoreSuites,
   Scope,
   startClickhouse,
+  startClickhouseProxy,
   startCollector,
   until,
 } from "../support/index.js";
@@ -69,10 +71,53 @@ test("a bad URL is refused with the reason", async () => {
     [`${url}/?databse=a`, /only database= and cluster=/],
     [`${url},${url}`, /need \?cluster=/],
   ];
-  for (const [bad, reason] of cases) {
-    const { stderr } = await fleetprof(["serve", "--clickhouse", bad], { check: false });
-    assert.match(stderr, reason);
-  }
+  for (const [bad, reason] of cases) assert.match(await refusalOf(bad), reason);
+});
+
+test("a URL that would reach only a part of the data is refused", async (t) => {
+  const urls = cluster.servers.map((server) => server.url);
+
+  const balancer = await startClickhouseProxy(t, urls);
+  assert.match(await refusalOf(`${balancer}/?database=balanced`), /leads to several servers/);
+  await startCollector(t, { args: ["--clickhouse", `${cluster.url}&database=sharded`] });
+  assert.match(await refusalOf(`${urls[0]}/?database=sharded`), /was made for a cluster/);
+});
+
+test("with no cluster, as on ClickHouse Cloud, every read asks for consistency", async (t) => {
+  const asked = new Set();
+  const before = ({ url, body }) => {
+    if (/^SELECT/.test(body)) asked.add(url.searchParams.get("select_sequential_consistency"));
+  };
+  const proxy = await startClickhouseProxy(t, [cluster.servers[0].url], { before });
+  const collector = await startCollector(t, { args: ["--clickhouse", `${proxy}/?database=one`] });
+  assert.ok(await deliver(collector, 1, 1, bodies[0]));
+  assert.equal(await counted(collector), 40);
+  assert.deepEqual([...asked], ["1"]);
+});
+
+test("a running collector stops serving once a later release migrates its database", async (t) => {
+  const args = ["--clickhouse", `${cluster.url}&database=overtaken`];
+  const collector = await startCollector(t, { args });
+  await cluster.servers[1].sql("INSERT INTO overtaken.versions (version) VALUES (99)");
+  let sequence = 0;
+  await until(async () => (await deliver(collector, 1, ++sequence, bodies[0])) === null);
+  const refusal = await collector.fetch("/api/routes");
+  assert.match((await refusal.json()).error, /newer schema 99/);
+});
+
+test("a table that cannot be swept does not hold up the others", async (t) => {
+  const [server] = cluster.servers;
+  let planted;
+  const before = async ({ body }) => {
+    if (!/^ALTER TABLE stuck\.journal /.test(body)) return;
+    planted = await server.sql("INSERT INTO stuck.shapes VALUES (7, 'unused', 1000000)");
+    throw new Error("Code: 692. Too many unfinished mutations");
+  };
+  const proxy = await startClickhouseProxy(t, [server.url], { before });
+  const collector = await startCollector(t, { args: ["--clickhouse", `${proxy}/?database=stuck`] });
+  await until(() => planted !== undefined);
+  await until(async () => (await server.sql("SELECT count() FROM stuck.shapes")) === "0");
+  await until(() => /Too many unfinished mutations/.test(collector.child.stderr));
 });
 
 test("two collectors answer as SQLite does, and not at all while a shard is down", async (t) => {

@@ -114,7 +114,7 @@ for (let older = 1; older < schema; older++) {
       };
       const urls = [];
       for (const server of cluster.servers) {
-        urls.push(await startClickhouseProxy(t, [server.url], killAtNewChange(server)));
+        urls.push(await startClickhouseProxy(t, [server.url], { after: killAtNewChange(server) }));
       }
       const ask = (what) => first.sql(`SELECT ${what}(version) FROM killed.versions_all`);
       const url = `${urls}/?cluster=fleet&database=killed`;

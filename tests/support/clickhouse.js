@@ -4,6 +4,7 @@ import { once } from "node:events";
 import { createServer } from "node:http";
 import { connect } from "node:net";
 import { join } from "node:path";
+import { fleetprof } from "./collector.js";
 import { tempDir, which } from "./paths.js";
 import { start } from "./process.js";
 import { fixture } from "./programs.js";
@@ -84,11 +85,12 @@ async function startServer(scope, place, common) {
  * A cluster named `fleet`: its `servers`, each with `url`, `sql(text)`, `stop` and `start`, and
  * the `url` for --clickhouse, which has a query string. Replicas bring a ZooKeeper.
  */
-export async function startClickhouse(scope, { shards = 1, replicas = 1 } = {}) {
+export async function startClickhouse(scope, options = {}) {
+  const { shards = 1, replicas = 1, internalReplication = replicas > 1 } = options;
   const places = [];
   let layout = "";
   for (let shard = 0; shard < shards; shard++) {
-    layout += `<shard><internal_replication>${replicas > 1}</internal_replication>`;
+    layout += `<shard><internal_replication>${internalReplication}</internal_replication>`;
     for (let replica = 0; replica < replicas; replica++) {
       places.push({ shard, replica, http: await freePort(), tcp: await freePort() });
       layout += `<replica><host>127.0.0.1</host><port>${places.at(-1).tcp}</port></replica>`;
@@ -106,18 +108,20 @@ export async function startClickhouse(scope, { shards = 1, replicas = 1 } = {}) 
 }
 
 /**
- * A load balancer in front of `urls`, which takes turns between them. `watch` is called with each
- * statement that a server has answered, before the client has the answer. Resolves to its URL.
+ * A load balancer in front of `urls`, which takes turns between them. Resolves to its URL. Hooks:
+ * `before({ url, body })` may change the request, or throw to refuse it. `after(sql)` is called
+ * once a server has answered, before the client has the answer.
  */
-export async function startClickhouseProxy(scope, urls, watch = () => {}) {
+export async function startClickhouseProxy(scope, urls, { before, after } = {}) {
   let turn = 0;
   const proxy = createServer(async (request, response) => {
     try {
-      const body = Buffer.concat(await request.toArray());
       const url = new URL(request.url, urls[turn++ % urls.length]);
-      const answer = await fetch(url, { method: "POST", body });
+      const passed = { url, body: Buffer.concat(await request.toArray()) };
+      await before?.(passed);
+      const answer = await fetch(url, { method: "POST", body: passed.body });
       const bytes = Buffer.from(await answer.arrayBuffer());
-      await watch(url.searchParams.get("query") ?? String(body));
+      await after?.(url.searchParams.get("query") ?? String(passed.body));
       response.writeHead(answer.status).end(bytes);
     } catch (error) {
       response.writeHead(502).end(error.message);
@@ -129,4 +133,11 @@ export async function startClickhouseProxy(scope, urls, watch = () => {}) {
     proxy.closeAllConnections();
   });
   return `http://127.0.0.1:${proxy.address().port}`;
+}
+
+/** What a collector says as it refuses to start on the ClickHouse at `url`. */
+export async function refusalOf(url) {
+  const addresses = ["--http", "127.0.0.1:0", "--socket", join(tempDir(), "agent.sock")];
+  const options = { check: false, timeoutMs: 40_000 };
+  return (await fleetprof(["serve", "--clickhouse", url, ...addresses], options)).stderr;
 }

@@ -4,9 +4,13 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* An answer is whole or an error, and an insert has reached its shard when it returns. */
+/*
+ * An answer is whole or an error, and has every acknowledged insert whichever replica gives it. An
+ * insert has reached its shard when it returns. cluster.c adds what depends on the server.
+ */
 static const char settings[] =
 	"/?default_format=RowBinary&wait_end_of_query=1&insert_distributed_sync=1"
+	"&select_sequential_consistency=1"
 	"&skip_unavailable_shards=0&max_query_size=16777216&max_ast_elements=10000000"
 	"&max_expanded_ast_elements=10000000";
 
@@ -41,6 +45,9 @@ bool fp_clickhouse_look(struct fp_clickhouse *store, struct fp_error *error)
 
 	if (store->begun) {
 		return true;
+	}
+	if (!fp_clickhouse_check_version(store, error)) {
+		return false;
 	}
 	struct fp_answer answer = fp_clickhouse_ask(
 		store, error,

@@ -8,6 +8,8 @@
 #define FP_SERVER_STORE_CLICKHOUSE_CLICKHOUSE_H
 
 #include "proto/array.h"
+#include <stdarg.h>
+
 #include "server/base/remote.h"
 #include "server/store/kept.h"
 #include "server/store/sql.h"
@@ -16,7 +18,7 @@
 #define FP_CLICKHOUSE_INSERT_S 30
 /* A journal entry is written, or given up on, well within this. */
 #define FP_CLICKHOUSE_LANDING_S (4 * FP_CLICKHOUSE_INSERT_S)
-/* Folded journal entries stay this long: FP_JOURNAL_US, FP_CLOCK_SLACK_US and a little. */
+/* Aggregated journal entries stay this long: FP_JOURNAL_US, FP_CLOCK_SLACK_US and a little. */
 #define FP_CLICKHOUSE_JOURNAL_S 660
 /* While this state lasts, the journal lacks recent requests, because they were copied in. */
 #define FP_COPIED_STATE "journal/partial"
@@ -35,8 +37,11 @@ struct fp_clickhouse {
 	char database[64], cluster[64];
 	const char *all; /* the suffix of the tables that span the cluster; "" with no cluster */
 	bool on_cluster; /* tables are made and altered by ClickHouse, not by us on each server */
-	bool replicated;
-	struct fp_buffer settings;
+	bool replicated, cloud;
+	int64_t fewest_replicas;   /* of any shard */
+	struct fp_buffer settings; /* the path and query string of every request */
+	int error_code;            /* why the last request failed */
+	int64_t version_checked_unix_us;
 
 	/* The snapshot. */
 	bool begun;
@@ -66,10 +71,36 @@ struct fp_store *fp_clickhouse_create(const char *urls, enum fp_store_mode mode,
 extern const struct fp_dialect fp_clickhouse_dialect;
 extern const struct fp_table fp_shape_table;
 
+/* The error codes that we act on, under ClickHouse's own names. */
+enum {
+	FP_CLICKHOUSE_NO_ANSWER = -1,
+	FP_CLICKHOUSE_TIMEOUT_EXCEEDED = 159,
+	FP_CLICKHOUSE_UNSATISFIED_QUORUM_FOR_PREVIOUS_WRITE = 286,
+	FP_CLICKHOUSE_REPLICA_IS_NOT_IN_QUORUM = 289,
+	FP_CLICKHOUSE_ALL_REPLICAS_ARE_STALE = 369,
+	FP_CLICKHOUSE_INCONSISTENT_CLUSTER_DEFINITION = 371,
+};
+
+struct fp_clickhouse_request {
+	size_t server;            /* an index into `servers` */
+	const char *insert;       /* the statement, if `body` is its rows; or NULL */
+	struct fp_bytes body;     /* the statement or the rows */
+	const char *settings;     /* optional: more of them, as "&name=value" */
+	struct fp_buffer *answer; /* optional; empty */
+};
+
+/* Waits its turn behind other collectors' inserts. Any refusal is FP_FAULT_TRY_LATER. */
+bool fp_clickhouse_send(struct fp_clickhouse *store, const struct fp_clickhouse_request *request,
+                        struct fp_error *error);
+
+__attribute__((format(printf, 2, 0))) void
+fp_clickhouse_write_sql(struct fp_buffer *sql, const char *format, va_list arguments);
+
 /* An answer in RowBinary. Failure is sticky: do the work, then ask fp_answer_finish(). */
 struct fp_answer {
 	struct fp_buffer bytes;
 	size_t at;
+	size_t row_count; /* read so far, with the damaged ones that were skipped */
 	struct fp_error *error;
 	bool failed;
 };
@@ -95,15 +126,27 @@ __attribute__((format(printf, 5, 6))) bool fp_clickhouse_define(struct fp_clickh
                                                                 const char *verb, const char *name,
                                                                 const char *rest, ...);
 
+/* A run of deletes, which waits only once for a server that is down. Set the first two fields. */
+struct fp_deleter {
+	struct fp_clickhouse *store;
+	struct fp_error *error;
+	bool timed_out;         /* ON CLUSTER has, so it no longer waits */
+	struct fp_index silent; /* the servers that have not answered */
+};
+
+/* Queues the delete on every shard. The rows go later. */
+__attribute__((format(printf, 3, 4))) bool
+fp_deleter_delete(struct fp_deleter *deleter, const char *table, const char *condition, ...);
+void fp_deleter_finish(struct fp_deleter *deleter);
+
 /* Rows on their way to one table. Set the first six fields. Failure is sticky. */
 struct fp_insert {
 	struct fp_clickhouse *store;
 	struct fp_error *error;
 	const char *name;
 	const struct fp_table *table;
-	uint32_t count; /* of the table's columns */
-	const char *
-		extras; /* further Int64 columns, each after a comma; any `partition` comes first */
+	uint32_t count;     /* of the table's columns */
+	const char *extras; /* further Int64 columns, each after a comma; any `shelf` comes first */
 
 	struct fp_buffer body;
 	uint32_t partition_changes;
@@ -120,7 +163,7 @@ void fp_sql_list(struct fp_buffer *sql, const void *first_field, size_t item_byt
 /* As a literal, which is all that a list may hold. */
 void fp_clickhouse_write_id(struct fp_buffer *sql, const uint8_t id[FP_ID_BYTES]);
 
-/* The partition of a window's rollups. */
+/* The partition of a window's rollups, which is stored in the column `shelf`. */
 static inline uint32_t fp_partition_of(const struct fp_window *window)
 {
 	return (uint32_t)(window->start_unix_us / FP_DAY_US * FP_TIER_COUNT + window->tier);
@@ -138,6 +181,29 @@ struct fp_schema_version {
 /* Fails if a later release has begun to migrate the database. */
 bool fp_clickhouse_version(struct fp_clickhouse *store, struct fp_schema_version *version,
                            struct fp_error *error);
+
+/* Fails once a later release has begun to migrate the database. It asks once a second at most. */
+bool fp_clickhouse_check_version(struct fp_clickhouse *store, struct fp_error *error);
+
+/* What the server that answers has of the table `versions`, which is created last. */
+struct fp_found_tables {
+	bool local, distributed;
+	bool replicated,
+		shared; /* the local one is a ReplicatedMergeTree, or Cloud's SharedMergeTree */
+};
+
+/* Learns the servers' layout, and adds the settings that go with it. */
+bool fp_clickhouse_learn_cluster(struct fp_clickhouse *store, struct fp_error *error);
+bool fp_clickhouse_find_tables(struct fp_clickhouse *store, struct fp_found_tables *found,
+                               struct fp_error *error);
+
+/* Refuses a URL that would reach only a part of the data. Call it before creating tables. */
+bool fp_clickhouse_check_url(struct fp_clickhouse *store, const struct fp_found_tables *found,
+                             bool writing, struct fp_error *error);
+
+/* Refuses tables whose replication disagrees with the servers', and sets any quorum they need. */
+bool fp_clickhouse_check_tables(struct fp_clickhouse *store, const struct fp_found_tables *found,
+                                struct fp_error *error);
 
 /* Brings the tables from `version` to the current schema, and records that. */
 bool fp_clickhouse_migrate(struct fp_clickhouse *store, struct fp_schema_version version,

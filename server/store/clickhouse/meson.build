@@ -1,5 +1,7 @@
 server_sources += files(
   'clickhouse.c',
+  'cluster.c',
+  'ddl.c',
   'journal.c',
   'migrate.c',
   'read.c',

@@ -10,6 +10,7 @@
  */
 #include <inttypes.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "server/store/clickhouse/clickhouse.h"
 #include "server/store/migration.h"
@@ -78,6 +79,22 @@ bool fp_clickhouse_version(struct fp_clickhouse *store, struct fp_schema_version
 	return fp_answer_finish(&answer) &&
 	       fp_schema_is_known(KIND, store->database, FP_MAX(version->begun, version->finished),
 	                          FP_SCHEMA_VERSION, error);
+}
+
+bool fp_clickhouse_check_version(struct fp_clickhouse *store, struct fp_error *error)
+{
+	struct fp_schema_version version;
+	int64_t now_unix_us = fp_now_unix_us();
+
+	if (llabs(now_unix_us - store->version_checked_unix_us) < FP_SECOND_US) {
+		return true;
+	}
+	if (!fp_clickhouse_version(store, &version, error)) {
+		error->fault = FP_FAULT_TRY_LATER; /* a newer collector can take the request */
+		return false;
+	}
+	store->version_checked_unix_us = now_unix_us;
+	return true;
 }
 
 static bool add_version(struct fp_clickhouse *store, int64_t row, struct fp_error *error)

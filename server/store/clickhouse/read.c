@@ -121,14 +121,13 @@ bool fp_clickhouse_requests(struct fp_store *base, struct fp_kept_request_scan *
 		                          scan->selection->has_id ? "bodies" : "requests",
 		                          store->all, where.data, column, ceiling, column, page);
 		int64_t start = ceiling;
-		found = 0;
 		for (struct fp_kept_request request;
-		     fp_answer_read(&answer, table, table->head_count, &request); found++) {
+		     fp_answer_read(&answer, table, table->head_count, &request);) {
 			ceiling = fp_sort_value(&request, scan->sort);
 			answer.failed = ceiling >= scan->floor && !visit(context, &request);
 		}
 		ok = fp_answer_finish(&answer);
-		found = found < page ? 0 : found;
+		found = answer.row_count < page ? 0 : answer.row_count;
 		page *= page < LARGEST_PAGE || ceiling == start ? 16 : 1;
 	}
 	fp_buffer_finish(&where);

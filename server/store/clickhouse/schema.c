@@ -1,5 +1,4 @@
 /* The tables, in SQL that ClickHouse 18.16 and today's both take. */
-#include <inttypes.h>
 #include <stdio.h>
 
 #include "server/store/clickhouse/clickhouse.h"
@@ -89,61 +88,28 @@ static bool create_table(struct fp_clickhouse *store, const struct definition *d
 	return ok;
 }
 
-/* Reads and writes must agree whichever replica they reach, so they wait for a majority. */
-static bool learn_cluster(struct fp_clickhouse *store, struct fp_error *error)
+/* A database that was made on one server can be given a cluster later, but not as it is migrated.
+ */
+static bool read_version(struct fp_clickhouse *store, const struct fp_found_tables *found,
+                         struct fp_schema_version *version, struct fp_error *error)
 {
-	int64_t cluster[3] = {0};
-	int64_t parallel_quorum = 0;
-	struct fp_answer answer = fp_clickhouse_ask(
-		store, error,
-		"SELECT toInt64(count()), toInt64(max(replica_num)), toInt64(uniqExact(shard_num)) "
-		"FROM system.clusters WHERE cluster = '%s'",
-		store->cluster);
+	struct fp_schema_version local;
+	const char *all = store->all;
 
-	fp_answer_numbers(&answer, cluster, FP_COUNT_OF(cluster));
-	if (!fp_answer_finish(&answer)) {
-		return false;
-	}
-	int64_t given = (int64_t)store->servers.count;
-	if (cluster[0] == 0) {
-		return fp_fail_as(error, FP_FAULT_INPUT, "ClickHouse has no cluster named %s",
-		                  store->cluster);
-	}
-	if (given > 1 && given != cluster[0]) {
-		return fp_fail_as(error, FP_FAULT_INPUT,
-		                  "the cluster %s has %" PRId64 " servers: give a URL for "
-		                  "each, or only one if it has ZooKeeper",
-		                  store->cluster, cluster[0]);
-	}
-	store->on_cluster = given < cluster[0];
-	store->replicated = cluster[1] > 1;
-	if (!store->replicated) {
+	if (!found->local) {
 		return true;
 	}
-	answer = fp_clickhouse_ask(store, error,
-	                           "SELECT toInt64(count()) FROM system.settings "
-	                           "WHERE name = 'insert_quorum_parallel'");
-	fp_answer_numbers(&answer, &parallel_quorum, 1);
-	fp_write_format(&store->settings,
-	                "&insert_quorum=%" PRId64 "&insert_quorum_timeout=%d"
-	                "&select_sequential_consistency=1%s",
-	                cluster[1] / 2 + 1, 1000 * FP_CLICKHOUSE_INSERT_S,
-	                parallel_quorum > 0 ? "&insert_quorum_parallel=0" : "");
-	return fp_answer_finish(&answer);
-}
-
-static bool read_version(struct fp_clickhouse *store, struct fp_schema_version *version,
-                         struct fp_error *error)
-{
-	int64_t made = 0;
-	struct fp_answer answer = fp_clickhouse_ask(store, error,
-	                                            "SELECT toInt64(count()) FROM system.tables "
-	                                            "WHERE database = '%s' AND name = 'versions%s'",
-	                                            store->database, store->all);
-
-	fp_answer_numbers(&answer, &made, 1);
-	return fp_answer_finish(&answer) &&
-	       (made == 0 || fp_clickhouse_version(store, version, error));
+	if (found->distributed || *store->cluster == '\0') {
+		return fp_clickhouse_version(store, version, error);
+	}
+	store->all = "";
+	bool ok = fp_clickhouse_version(store, &local, error);
+	store->all = all;
+	return ok && (local.finished == 0 || local.finished == FP_SCHEMA_VERSION ||
+	              fp_fail_as(error, FP_FAULT_INPUT,
+	                         "the ClickHouse database %s needs a migration: start once without "
+	                         "?cluster=, as it was made",
+	                         store->database));
 }
 
 static bool create_tables(struct fp_clickhouse *store, struct fp_error *error)
@@ -158,9 +124,12 @@ static bool create_tables(struct fp_clickhouse *store, struct fp_error *error)
 bool fp_clickhouse_set_up(struct fp_clickhouse *store, bool writing, struct fp_error *error)
 {
 	struct fp_schema_version version = {0};
+	struct fp_found_tables found;
 
-	if ((*store->cluster != '\0' && !learn_cluster(store, error)) ||
-	    !read_version(store, &version, error)) {
+	if (!fp_clickhouse_learn_cluster(store, error) ||
+	    !fp_clickhouse_find_tables(store, &found, error) ||
+	    !fp_clickhouse_check_url(store, &found, writing, error) ||
+	    !read_version(store, &found, &version, error)) {
 		return false;
 	}
 	if (!writing && version.finished != FP_SCHEMA_VERSION) {
@@ -169,7 +138,15 @@ bool fp_clickhouse_set_up(struct fp_clickhouse *store, bool writing, struct fp_e
 			"the ClickHouse database %s is not a fleetprof store of schema %d",
 			store->database, FP_SCHEMA_VERSION);
 	}
+	/* Tables that are there are checked first, so that a refusal leaves them as they were. */
+	if (writing && found.local && !fp_clickhouse_check_tables(store, &found, error)) {
+		return false;
+	}
 	if (version.finished == 0 && !create_tables(store, error)) {
+		return false;
+	}
+	if (!found.local && !(fp_clickhouse_find_tables(store, &found, error) &&
+	                      fp_clickhouse_check_tables(store, &found, error))) {
 		return false;
 	}
 	fp_write_format(&store->settings, "&database=%s", store->database);

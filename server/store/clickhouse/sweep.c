@@ -12,16 +12,13 @@
 #define SHAPE_GRACE_S 3600
 #define IDS_AT_ONCE 20000
 
-#define remove_rows(sweep, table, ...)                                                             \
-	fp_clickhouse_define((sweep)->store, (sweep)->error, "ALTER TABLE", table,                 \
-	                     "DELETE WHERE " __VA_ARGS__)
-
 struct sweep {
 	struct fp_clickhouse *store;
 	const struct fp_expiry *expiry;
 	struct fp_error *error;
 	int64_t old_s; /* rows written before this are past their grace */
 	struct fp_buffer list;
+	struct fp_deleter deleter;
 };
 
 /* Moves the time before which the journal need not be read. The next commit publishes it. */
@@ -64,7 +61,7 @@ static bool sweep_windows(struct sweep *sweep)
 	                                " LIMIT %d",
 	                                store->all, sweep->old_s, IDS_AT_ONCE)) ||
 	    (sweep->list.size > 0 &&
-	     !remove_rows(sweep, "windows", "id IN (%s)", sweep->list.data)) ||
+	     !fp_deleter_delete(&sweep->deleter, "windows", "id IN (%s)", sweep->list.data)) ||
 	    !list_ids(sweep, fp_clickhouse_ask(store, sweep->error,
 	                                       "SELECT id FROM windows%s GROUP BY id "
 	                                       "HAVING max(sign) > 0 AND minIf(sign, %s) <= 0 "
@@ -73,9 +70,12 @@ static bool sweep_windows(struct sweep *sweep)
 		return false;
 	}
 	return sweep->list.size == 0 ||
-	       (remove_rows(sweep, "trees", "window_id IN (%s)", sweep->list.data) &&
-	        remove_rows(sweep, "rollups", "window_id IN (%s)", sweep->list.data) &&
-	        remove_rows(sweep, "windows", "sign > 0 AND id IN (%s)", sweep->list.data));
+	       (fp_deleter_delete(&sweep->deleter, "trees", "window_id IN (%s)",
+	                          sweep->list.data) &&
+	        fp_deleter_delete(&sweep->deleter, "rollups", "window_id IN (%s)",
+	                          sweep->list.data) &&
+	        fp_deleter_delete(&sweep->deleter, "windows", "sign > 0 AND id IN (%s)",
+	                          sweep->list.data));
 }
 
 /* Each origin's old high-water marks become one, of generation 0, which always counts. */
@@ -93,7 +93,8 @@ static bool sweep_journal(struct sweep *sweep)
 	aggregated_s = FP_MIN(aggregated_s, store->head.now_s - FP_CLICKHOUSE_JOURNAL_S -
 	                                            FP_CLICKHOUSE_LANDING_S);
 	return fp_answer_finish(&answer) &&
-	       remove_rows(sweep, "journal", "written < toDateTime(%" PRId64 ")", aggregated_s) &&
+	       fp_deleter_delete(&sweep->deleter, "journal", "written < toDateTime(%" PRId64 ")",
+	                         aggregated_s) &&
 	       fp_clickhouse_run(
 		       store, sweep->error,
 		       "INSERT INTO watermarks%s (origin, sequence, writer, generation, touched_s) "
@@ -105,9 +106,10 @@ static bool sweep_journal(struct sweep *sweep)
 		       ") GROUP BY origin HAVING latest >= %" PRId64 ")",
 		       store->all, store->all, store->valid.data, before_s,
 		       sweep->expiry->watermarks_before_unix_us / FP_SECOND_US) &&
-	       remove_rows(sweep, "watermarks", "written < toDateTime(%" PRId64 ")", before_s) &&
-	       remove_rows(sweep, "commits", "written < toDateTime(%" PRId64 ")",
-	                   FP_MIN(sweep->old_s, store->head.written_s) - GRACE_S);
+	       fp_deleter_delete(&sweep->deleter, "watermarks", "written < toDateTime(%" PRId64 ")",
+	                         before_s) &&
+	       fp_deleter_delete(&sweep->deleter, "commits", "written < toDateTime(%" PRId64 ")",
+	                         FP_MIN(sweep->old_s, store->head.written_s) - GRACE_S);
 }
 
 static bool spare_pin(void *condition, const struct fp_state *state)
@@ -160,9 +162,10 @@ static bool sweep_requests(struct sweep *sweep)
 	}
 	fp_write_format(condition, " AND shelf <= %" PRId64 " AND unix_us < %" PRId64,
 	                before_unix_us / FP_DAY_US, before_unix_us);
-	return before_unix_us <= 0 || (fp_sql_ready(condition, sweep->error) &&
-	                               remove_rows(sweep, "requests", "%s", condition->data) &&
-	                               remove_rows(sweep, "bodies", "%s", condition->data));
+	return before_unix_us <= 0 ||
+	       (fp_sql_ready(condition, sweep->error) &&
+	        fp_deleter_delete(&sweep->deleter, "requests", "%s", condition->data) &&
+	        fp_deleter_delete(&sweep->deleter, "bodies", "%s", condition->data));
 }
 
 static bool sweep_shapes(struct sweep *sweep)
@@ -178,8 +181,9 @@ static bool sweep_shapes(struct sweep *sweep)
 	                                         "GROUP BY shape_key HAVING max(used) = 0 LIMIT %d",
 	                                         before_s, store->all, store->all, IDS_AT_ONCE)) &&
 	       (sweep->list.size == 0 ||
-	        remove_rows(sweep, "shapes", "id IN (%s) AND written < toDateTime(%" PRId64 ")",
-	                    sweep->list.data, before_s));
+	        fp_deleter_delete(&sweep->deleter, "shapes",
+	                          "id IN (%s) AND written < toDateTime(%" PRId64 ")",
+	                          sweep->list.data, before_s));
 }
 
 /* A state that has expired must go with all its older rows, or one of them would count again. */
@@ -194,10 +198,31 @@ static bool sweep_states(struct sweep *sweep)
 	                                  "AND max(expires_s) > 0 AND max(expires_s) < %" PRId64
 	                                  " LIMIT %d",
 	                                  store->all, sweep->old_s, IDS_AT_ONCE)) &&
-	       (sweep->list.size == 0 || remove_rows(sweep, "states",
-	                                             "toInt64(cityHash64(name)) IN (%s) AND "
-	                                             "expires_s > 0 AND expires_s < %" PRId64,
-	                                             sweep->list.data, sweep->old_s));
+	       (sweep->list.size == 0 || fp_deleter_delete(&sweep->deleter, "states",
+	                                                   "toInt64(cityHash64(name)) IN (%s) AND "
+	                                                   "expires_s > 0 AND expires_s < %" PRId64,
+	                                                   sweep->list.data, sweep->old_s));
+}
+
+/* A table that ClickHouse refuses to sweep does not hold up the others. */
+static bool sweep_all(struct sweep *sweep)
+{
+	static bool (*const steps[])(struct sweep *) = {sweep_requests, sweep_windows,
+	                                                sweep_journal, sweep_shapes, sweep_states};
+	struct fp_error first = {0};
+	bool ok = true;
+
+	for (size_t i = 0; i < FP_COUNT_OF(steps); i++) {
+		if (steps[i](sweep)) {
+			continue;
+		}
+		first = ok ? *sweep->error : first;
+		ok = false;
+		if (sweep->store->error_code == FP_CLICKHOUSE_NO_ANSWER) {
+			break;
+		}
+	}
+	return ok || fp_fail_as(sweep->error, first.fault, "%s", first.message);
 }
 
 bool fp_clickhouse_expire(struct fp_store *base, const struct fp_expiry *expiry,
@@ -220,12 +245,13 @@ bool fp_clickhouse_expire(struct fp_store *base, const struct fp_expiry *expiry,
 	}
 	/* The caller's time is ours, unless it is simulated; the server's may differ from both. */
 	int64_t ahead_s = (now_unix_us - fp_now_unix_us()) / FP_SECOND_US;
-	struct sweep sweep = {store, expiry, error, .old_s = store->head.now_s + ahead_s - GRACE_S};
+	struct sweep sweep = {store, expiry, error, .old_s = store->head.now_s + ahead_s - GRACE_S,
+	                      .deleter = {.store = store, .error = error}};
 
 	store->swept_unix_us = now_unix_us;
 	store->usage_unix_us = 0;
-	bool ok = sweep_requests(&sweep) && sweep_windows(&sweep) && sweep_journal(&sweep) &&
-	          sweep_shapes(&sweep) && sweep_states(&sweep);
+	bool ok = sweep_all(&sweep);
+	fp_deleter_finish(&sweep.deleter);
 	fp_buffer_finish(&sweep.list);
 	return ok;
 }

@@ -4,41 +4,83 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <uv.h>
 
 #include "server/store/clickhouse/clickhouse.h"
 #include "server/store/damage.h"
 
 #define QUERY_TIMEOUT_S 60L
+#define CONTENTION_MS 10000
+#define LONGEST_PAUSE_MS 50
 #define INSERT_BYTES (16 << 20)
 #define INSERT_PARTITIONS 64 /* ClickHouse refuses an insert into over 100 partitions */
 
 const struct fp_dialect fp_clickhouse_dialect = {"unhex('", "')", "unhex('", "')", "position"};
 
-static struct fp_remote **servers_of(const struct fp_clickhouse *store)
+/* These refusals only mean that another collector's insert has not reached every replica yet. */
+static bool is_contention(int code)
 {
-	return store->servers.items;
+	return code == FP_CLICKHOUSE_UNSATISFIED_QUORUM_FOR_PREVIOUS_WRITE ||
+	       code == FP_CLICKHOUSE_REPLICA_IS_NOT_IN_QUORUM ||
+	       code == FP_CLICKHOUSE_ALL_REPLICAS_ARE_STALE;
 }
 
-/* `query` goes in the URL if `body` is data. Whatever the server refuses may work later. */
-static bool send_to(struct fp_clickhouse *store, struct fp_remote *server, const char *query,
-                    struct fp_bytes body, struct fp_buffer *answer, struct fp_error *error)
+static int error_code_of(const struct fp_remote *server, const struct fp_error *cause)
+{
+	const char *code = strstr(cause->message, "Code: ");
+
+	return fp_remote_status(server) == 0 || code == NULL
+	               ? FP_CLICKHOUSE_NO_ANSWER
+	               : (int)strtol(code + strlen("Code: "), NULL, 10);
+}
+
+/*
+ * An insert that is tried again may repeat the rows that some shard had taken, which readers
+ * ignore. The pauses are random and stay short, so that no collector is starved by the others.
+ */
+static bool send_patiently(struct fp_clickhouse *store, struct fp_remote *server,
+                           struct fp_remote_request request, struct fp_buffer *answer,
+                           struct fp_error *cause)
+{
+	const uint64_t began_ns = uv_hrtime();
+	const long timeout_ms = request.timeout_ms;
+
+	while (!fp_remote_send(server, &request, answer, cause)) {
+		store->error_code = error_code_of(server, cause);
+		long spent_ms = (long)((uv_hrtime() - began_ns) / 1000000);
+		if (!is_contention(store->error_code) || spent_ms >= CONTENTION_MS) {
+			return false;
+		}
+		uv_sleep(1 + fp_random_id() % LONGEST_PAUSE_MS);
+		fp_buffer_clear(answer);
+		request.timeout_ms = timeout_ms - spent_ms;
+	}
+	return true;
+}
+
+bool fp_clickhouse_send(struct fp_clickhouse *store, const struct fp_clickhouse_request *request,
+                        struct fp_error *error)
 {
 	struct fp_buffer target = {0};
 	struct fp_buffer ignored = {0};
 	struct fp_error cause;
 
 	fp_write(&target, store->settings.data, store->settings.size);
-	if (query != NULL) {
-		fp_remote_write_parameter(&target, "query", query);
+	fp_write_text(&target, request->settings != NULL ? request->settings : "");
+	if (request->insert != NULL) {
+		fp_remote_write_parameter(&target, "query", request->insert);
 	}
-	const struct fp_remote_request request = {
+	const struct fp_remote_request post = {
 		.method = "POST",
 		.target = fp_buffer_string(&target),
-		.body = body,
-		.timeout_ms = 1000 * (query != NULL ? FP_CLICKHOUSE_INSERT_S : QUERY_TIMEOUT_S),
+		.body = request->body,
+		.timeout_ms =
+			1000 * (request->insert != NULL ? FP_CLICKHOUSE_INSERT_S : QUERY_TIMEOUT_S),
 	};
+	store->error_code = 0;
 	bool ok = fp_check_buffer(error, &target) &&
-	          (fp_remote_send(server, &request, answer != NULL ? answer : &ignored, &cause) ||
+	          (send_patiently(store, store->servers.items[request->server], post,
+	                          request->answer != NULL ? request->answer : &ignored, &cause) ||
 	           fp_fail_as(error, FP_FAULT_TRY_LATER, "ClickHouse%s is down or refuses: %s",
 	                      *store->cluster != '\0' ? ", or one of its shards," : "",
 	                      cause.message));
@@ -47,34 +89,41 @@ static bool send_to(struct fp_clickhouse *store, struct fp_remote *server, const
 	return ok;
 }
 
-static struct fp_bytes text_bytes(const char *text)
+void fp_clickhouse_write_sql(struct fp_buffer *sql, const char *format, va_list arguments)
 {
-	return (struct fp_bytes){(const uint8_t *)text, strlen(text)};
+	char *text = NULL;
+
+	if (vasprintf(&text, format, arguments) < 0) {
+		sql->failed = true;
+		return;
+	}
+	fp_write_text(sql, text);
+	free(text);
 }
 
-/* The caller frees it. */
-__attribute__((format(printf, 2, 0))) static char *format_sql(struct fp_error *error,
-                                                              const char *format, va_list arguments)
+__attribute__((format(printf, 3, 0))) static struct fp_answer
+ask(struct fp_clickhouse *store, struct fp_error *error, const char *format, va_list arguments)
 {
-	char *sql = NULL;
-	return fp_check(error, vasprintf(&sql, format, arguments) < 0 ? FP_NO_MEMORY : FP_OK,
-	                "cannot use the store")
-	               ? sql
-	               : NULL;
+	struct fp_answer answer = {.error = error};
+	struct fp_buffer sql = {0};
+
+	fp_clickhouse_write_sql(&sql, format, arguments);
+	const struct fp_clickhouse_request request = {.body = fp_buffer_bytes(&sql),
+	                                              .answer = &answer.bytes};
+	answer.failed =
+		!fp_check_buffer(error, &sql) || !fp_clickhouse_send(store, &request, error);
+	fp_buffer_finish(&sql);
+	return answer;
 }
 
 struct fp_answer fp_clickhouse_ask(struct fp_clickhouse *store, struct fp_error *error,
                                    const char *format, ...)
 {
-	struct fp_answer answer = {.error = error};
 	va_list arguments;
 
 	va_start(arguments, format);
-	char *sql = format_sql(error, format, arguments);
+	struct fp_answer answer = ask(store, error, format, arguments);
 	va_end(arguments);
-	answer.failed = sql == NULL || !send_to(store, servers_of(store)[0], NULL, text_bytes(sql),
-	                                        &answer.bytes, error);
-	free(sql);
 	return answer;
 }
 
@@ -83,73 +132,9 @@ bool fp_clickhouse_run(struct fp_clickhouse *store, struct fp_error *error, cons
 	va_list arguments;
 
 	va_start(arguments, format);
-	char *sql = format_sql(error, format, arguments);
+	struct fp_answer answer = ask(store, error, format, arguments);
 	va_end(arguments);
-	bool ok = sql != NULL &&
-	          send_to(store, servers_of(store)[0], NULL, text_bytes(sql), NULL, error);
-	free(sql);
-	return ok;
-}
-
-bool fp_clickhouse_define(struct fp_clickhouse *store, struct fp_error *error, const char *verb,
-                          const char *name, const char *rest, ...)
-{
-	struct fp_buffer sql = {0};
-	size_t count = store->on_cluster ? 1 : store->servers.count;
-	va_list arguments;
-
-	va_start(arguments, rest);
-	char *ending = format_sql(error, rest, arguments);
-	va_end(arguments);
-	if (ending == NULL) {
-		return false;
-	}
-	fp_write_format(&sql, "%s %s%s%s ", verb, store->database, *name != '\0' ? "." : "", name);
-	if (store->on_cluster) {
-		fp_write_format(&sql, "ON CLUSTER %s ", store->cluster);
-	}
-	fp_write_text(&sql, ending);
-	bool ok = fp_check_buffer(error, &sql);
-	for (size_t i = 0; ok && i < count; i++) {
-		ok = send_to(store, store->servers.items[i], NULL, fp_buffer_bytes(&sql), NULL,
-		             error);
-	}
-	free(ending);
-	fp_buffer_finish(&sql);
-	return ok;
-}
-
-static bool has_table(struct fp_clickhouse *store, struct fp_remote *server, const char *name)
-{
-	struct fp_buffer answer = {0};
-	struct fp_error ignored;
-	char sql[128];
-
-	(void)snprintf(sql, sizeof(sql), "EXISTS TABLE %s.%s", store->database, name);
-	bool has = send_to(store, server, NULL, text_bytes(sql), &answer, &ignored) &&
-	           answer.size == 1 && answer.data[0] == 1;
-	fp_buffer_finish(&answer);
-	return has;
-}
-
-bool fp_clickhouse_rename(struct fp_clickhouse *store, const char *from, const char *to,
-                          struct fp_error *error)
-{
-	size_t count = store->on_cluster ? 1 : store->servers.count;
-	char sql[320];
-	bool ok = true;
-
-	(void)snprintf(sql, sizeof(sql), "RENAME TABLE %s.%s TO %s.%s%s%s", store->database, from,
-	               store->database, to, store->on_cluster ? " ON CLUSTER " : "",
-	               store->on_cluster ? store->cluster : "");
-	/* If the statement fails, another collector may have been quicker. */
-	for (size_t i = 0; ok && i < count; i++) {
-		struct fp_remote *server = store->servers.items[i];
-		ok = has_table(store, server, to) ||
-		     send_to(store, server, NULL, text_bytes(sql), NULL, error) ||
-		     has_table(store, server, to);
-	}
-	return ok;
+	return fp_answer_finish(&answer);
 }
 
 bool fp_answer_finish(struct fp_answer *answer)
@@ -206,6 +191,7 @@ bool fp_answer_read(struct fp_answer *answer, const struct fp_table *table, uint
                     void *row)
 {
 	while (read_row(answer, table, count, row)) {
+		answer->row_count++;
 		if (fp_row_is_sound(table, row)) {
 			return true;
 		}
@@ -234,10 +220,11 @@ static void send_rows(struct fp_insert *insert)
 	(void)snprintf(query, sizeof(query), "INSERT INTO %s%s (%s%s) FORMAT RowBinary",
 	               insert->name, store->all, fp_sql_columns(insert->table, insert->count).text,
 	               insert->extras);
-	insert->failed = insert->failed || !fp_check_buffer(insert->error, &insert->body) ||
-	                 (insert->body.size > 0 &&
-	                  !send_to(store, servers_of(store)[0], query,
-	                           fp_buffer_bytes(&insert->body), NULL, insert->error));
+	const struct fp_clickhouse_request request = {.insert = query,
+	                                              .body = fp_buffer_bytes(&insert->body)};
+	insert->failed =
+		insert->failed || !fp_check_buffer(insert->error, &insert->body) ||
+		(insert->body.size > 0 && !fp_clickhouse_send(store, &request, insert->error));
 	fp_buffer_clear(&insert->body);
 	insert->partition_changes = 0;
 }

@@ -80,14 +80,16 @@ static bool add_states(struct fp_clickhouse *store, const struct fp_arrival *arr
 	return fp_insert_finish(&insert);
 }
 
-/* Each step is there before anything points to it, and a journal entry ends the need for a retry.
+/*
+ * Rows are written before the rows that refer to them. The journal entry follows its requests,
+ * because a retry is skipped once it is there.
  */
 bool fp_clickhouse_append(struct fp_store *base, const struct fp_arrival *arrival,
                           struct fp_error *error)
 {
 	struct fp_clickhouse *store = (struct fp_clickhouse *)base;
 
-	return add_shapes(store, arrival, error) &&
+	return fp_clickhouse_check_version(store, error) && add_shapes(store, arrival, error) &&
 	       add_requests(store, "bodies", fp_kept_request_table.count - 1, arrival, error) &&
 	       add_requests(store, "requests", fp_kept_request_table.head_count, arrival, error) &&
 	       add_entries(store, arrival, error) && add_states(store, arrival, error);
@@ -217,8 +219,7 @@ static bool add_watermarks(struct fp_clickhouse *store, const struct fp_change *
 	return fp_insert_finish(&insert);
 }
 
-/* Another collector may take over at any moment. Then this change never counts, which is harmless.
- */
+/* If another collector takes over meanwhile, this change never counts, which is harmless. */
 bool fp_clickhouse_change(struct fp_store *base, const struct fp_change *change,
                           struct fp_error *error)
 {
