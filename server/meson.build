@@ -4,9 +4,7 @@ server_needs = [
   uv,
   dependency('inih'),
   dependency('libcjson'),
-  # base/curl.c loads the library itself.
-  dependency('libcurl', version: '>=7.80').partial_dependency(compile_args: true),
-  cc.find_library('dl', required: false),
+  dependency('libcurl', version: '>=7.80'),
   dependency('libmicrohttpd'),
   dependency('sqlite3'),
   dependency('zlib'),

@@ -1,7 +1,6 @@
 server_sources += files(
   'address.c',
   'cjson.c',
-  'curl.c',
   'database.c',
   'database_rescue.c',
   'error.c',

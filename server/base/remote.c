@@ -1,6 +1,7 @@
 #include "server/base/remote.h"
 
 #include <cJSON.h>
+#include <curl/curl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -8,7 +9,6 @@
 #include "proto/text.h"
 #include "proto/version.h"
 #include "server/base/address.h"
-#include "server/base/curl.h"
 
 #define CONNECT_TIMEOUT_S 10L
 
@@ -57,36 +57,35 @@ static void move_to_option(CURLU *url, CURLUPart part, CURL *curl, CURLoption op
 {
 	char *value = NULL;
 
-	if (fp_curl.url_get(url, part, &value, CURLU_URLDECODE) == CURLUE_OK) {
-		fp_curl.easy_setopt(curl, option, value);
+	if (curl_url_get(url, part, &value, CURLU_URLDECODE) == CURLUE_OK) {
+		curl_easy_setopt(curl, option, value);
 	}
-	fp_curl.free(value);
-	fp_curl.url_set(url, part, NULL, 0);
+	curl_free(value);
+	curl_url_set(url, part, NULL, 0);
 }
 
 static bool take_url(struct fp_remote *remote, const char *text, struct fp_error *error)
 {
-	CURLU *url = fp_curl.url();
+	CURLU *url = curl_url();
 	char *host = NULL;
 
-	CURLUcode code = fp_curl.url_set(url, CURLUPART_URL, text, CURLU_GUESS_SCHEME);
+	CURLUcode code = curl_url_set(url, CURLUPART_URL, text, CURLU_GUESS_SCHEME);
 	if (code == CURLUE_OK) {
 		move_to_option(url, CURLUPART_PASSWORD, remote->curl, CURLOPT_PASSWORD);
 		move_to_option(url, CURLUPART_USER, remote->curl, CURLOPT_USERNAME);
-		fp_curl.url_get(url, CURLUPART_QUERY, &remote->query, 0);
-		fp_curl.url_set(url, CURLUPART_QUERY, NULL, 0);
-		fp_curl.url_set(url, CURLUPART_FRAGMENT, NULL, 0);
-		remote->loopback = fp_curl.url_get(url, CURLUPART_HOST, &host, 0) == CURLUE_OK &&
+		curl_url_get(url, CURLUPART_QUERY, &remote->query, 0);
+		curl_url_set(url, CURLUPART_QUERY, NULL, 0);
+		curl_url_set(url, CURLUPART_FRAGMENT, NULL, 0);
+		remote->loopback = curl_url_get(url, CURLUPART_HOST, &host, 0) == CURLUE_OK &&
 		                   fp_address_is_loopback(host);
-		code = fp_curl.url_get(url, CURLUPART_URL, &remote->name, 0);
+		code = curl_url_get(url, CURLUPART_URL, &remote->name, 0);
 	}
-	fp_curl.free(host);
-	fp_curl.url_cleanup(url);
+	curl_free(host);
+	curl_url_cleanup(url);
 	if (code != CURLUE_OK || strncmp(remote->name, "http", 4) != 0) {
 		/* The URL is left out of the message, since it may hold a password. */
-		return fp_fail_as(
-			error, FP_FAULT_INPUT, "not an http:// or https:// URL: %s",
-			fp_curl.url_strerror(code != CURLUE_OK ? code : CURLUE_BAD_SCHEME));
+		return fp_fail_as(error, FP_FAULT_INPUT, "not an http:// or https:// URL: %s",
+		                  curl_url_strerror(code != CURLUE_OK ? code : CURLUE_BAD_SCHEME));
 	}
 	char *last = remote->name + strlen(remote->name) - 1;
 	if (*last == '/') {
@@ -97,14 +96,10 @@ static bool take_url(struct fp_remote *remote, const char *text, struct fp_error
 
 struct fp_remote *fp_remote_create(const char *url, const char *token, struct fp_error *error)
 {
-	if (!fp_curl_load(error)) {
-		return NULL;
-	}
 	struct fp_remote *remote = calloc(1, sizeof(*remote));
 	if (remote != NULL) {
-		remote->curl = fp_curl.easy_init();
-		remote->headers =
-			fp_curl.slist_append(NULL, "Content-Type: application/octet-stream");
+		remote->curl = curl_easy_init();
+		remote->headers = curl_slist_append(NULL, "Content-Type: application/octet-stream");
 	}
 	if (remote == NULL || remote->curl == NULL || remote->headers == NULL) {
 		fp_check(error, FP_NO_MEMORY, "cannot make an HTTP client");
@@ -116,23 +111,23 @@ struct fp_remote *fp_remote_create(const char *url, const char *token, struct fp
 	CURL *curl = remote->curl;
 	const char *authorities = getenv("FLEETPROF_CA_FILE");
 	if (authorities != NULL && *authorities != '\0') {
-		fp_curl.easy_setopt(curl, CURLOPT_CAINFO, authorities);
+		curl_easy_setopt(curl, CURLOPT_CAINFO, authorities);
 	}
 	if (remote->loopback) {
-		fp_curl.easy_setopt(curl, CURLOPT_PROXY, "");
+		curl_easy_setopt(curl, CURLOPT_PROXY, "");
 	} else {
-		fp_curl.easy_setopt(curl, CURLOPT_ACCEPT_ENCODING, "");
+		curl_easy_setopt(curl, CURLOPT_ACCEPT_ENCODING, "");
 	}
-	fp_curl.easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
-	fp_curl.easy_setopt(curl, CURLOPT_USERAGENT, "fleetprof/" FP_VERSION);
-	fp_curl.easy_setopt(curl, CURLOPT_HTTPHEADER, remote->headers);
-	fp_curl.easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, CONNECT_TIMEOUT_S);
-	fp_curl.easy_setopt(curl, CURLOPT_TCP_KEEPALIVE, 1L);
-	fp_curl.easy_setopt(curl, CURLOPT_ERRORBUFFER, remote->cause);
-	fp_curl.easy_setopt(curl, CURLOPT_WRITEFUNCTION, on_data);
-	fp_curl.easy_setopt(curl, CURLOPT_HEADERFUNCTION, on_header);
-	fp_curl.easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, on_progress);
-	fp_curl.easy_setopt(curl, CURLOPT_NOPROGRESS, 0L);
+	curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
+	curl_easy_setopt(curl, CURLOPT_USERAGENT, "fleetprof/" FP_VERSION);
+	curl_easy_setopt(curl, CURLOPT_HTTPHEADER, remote->headers);
+	curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, CONNECT_TIMEOUT_S);
+	curl_easy_setopt(curl, CURLOPT_TCP_KEEPALIVE, 1L);
+	curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, remote->cause);
+	curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, on_data);
+	curl_easy_setopt(curl, CURLOPT_HEADERFUNCTION, on_header);
+	curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, on_progress);
+	curl_easy_setopt(curl, CURLOPT_NOPROGRESS, 0L);
 	fp_remote_set_token(remote, token, "");
 	return remote;
 
@@ -144,10 +139,10 @@ fail:
 void fp_remote_destroy(struct fp_remote *remote)
 {
 	if (remote != NULL) {
-		fp_curl.easy_cleanup(remote->curl);
-		fp_curl.slist_free_all(remote->headers);
-		fp_curl.free(remote->name);
-		fp_curl.free(remote->query);
+		curl_easy_cleanup(remote->curl);
+		curl_slist_free_all(remote->headers);
+		curl_free(remote->name);
+		curl_free(remote->query);
 		free(remote);
 	}
 }
@@ -171,8 +166,8 @@ void fp_remote_set_token(struct fp_remote *remote, const char *token, const char
 {
 	if (*token != '\0') {
 		snprintf(remote->token_origin, sizeof(remote->token_origin), "%s", origin);
-		fp_curl.easy_setopt(remote->curl, CURLOPT_HTTPAUTH, CURLAUTH_BEARER);
-		fp_curl.easy_setopt(remote->curl, CURLOPT_XOAUTH2_BEARER, token);
+		curl_easy_setopt(remote->curl, CURLOPT_HTTPAUTH, CURLAUTH_BEARER);
+		curl_easy_setopt(remote->curl, CURLOPT_XOAUTH2_BEARER, token);
 	}
 }
 
@@ -221,24 +216,23 @@ bool fp_remote_send(struct fp_remote *remote, const struct fp_remote_request *re
 		fp_write_format(&url, "%c%s", strchr(request->target, '?') ? '&' : '?',
 		                remote->query);
 	}
-	fp_curl.easy_setopt(curl, CURLOPT_URL, fp_buffer_string(&url));
+	curl_easy_setopt(curl, CURLOPT_URL, fp_buffer_string(&url));
 	fp_buffer_finish(&url);
 	if (request->method == NULL) {
-		fp_curl.easy_setopt(curl, CURLOPT_HTTPGET, 1L);
+		curl_easy_setopt(curl, CURLOPT_HTTPGET, 1L);
 	} else {
-		fp_curl.easy_setopt(curl, CURLOPT_POSTFIELDSIZE_LARGE,
-		                    (curl_off_t)request->body.size);
-		fp_curl.easy_setopt(curl, CURLOPT_POSTFIELDS,
-		                    request->body.size > 0 ? (const char *)request->body.data : "");
+		curl_easy_setopt(curl, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)request->body.size);
+		curl_easy_setopt(curl, CURLOPT_POSTFIELDS,
+		                 request->body.size > 0 ? (const char *)request->body.data : "");
 	}
-	fp_curl.easy_setopt(curl, CURLOPT_CUSTOMREQUEST, request->method);
-	fp_curl.easy_setopt(curl, CURLOPT_TIMEOUT_MS, request->timeout_ms);
-	fp_curl.easy_setopt(curl, CURLOPT_XFERINFODATA, request->abandon);
-	fp_curl.easy_setopt(curl, CURLOPT_HEADERDATA, request->notes);
-	fp_curl.easy_setopt(curl, CURLOPT_WRITEDATA, answer);
+	curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, request->method);
+	curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS, request->timeout_ms);
+	curl_easy_setopt(curl, CURLOPT_XFERINFODATA, request->abandon);
+	curl_easy_setopt(curl, CURLOPT_HEADERDATA, request->notes);
+	curl_easy_setopt(curl, CURLOPT_WRITEDATA, answer);
 
 	remote->status = 0;
-	const CURLcode code = fp_curl.easy_perform(curl);
+	const CURLcode code = curl_easy_perform(curl);
 	if (fp_buffer_string(answer) == NULL) {
 		return fp_check(error, FP_NO_MEMORY, "cannot hold the server's answer");
 	}
@@ -247,26 +241,21 @@ bool fp_remote_send(struct fp_remote *remote, const struct fp_remote_request *re
 		const bool hung_up = (code == CURLE_GOT_NOTHING || code == CURLE_RECV_ERROR) &&
 		                     strncmp(remote->name, "http:", strlen("http:")) == 0;
 		return fp_fail_as(error, FP_FAULT_TRY_LATER, "cannot reach %s: %s%s", remote->name,
-		                  *remote->cause != '\0' ? remote->cause
-		                                         : fp_curl.easy_strerror(code),
+		                  *remote->cause != '\0' ? remote->cause : curl_easy_strerror(code),
 		                  hung_up ? " (if it serves TLS, use https://)" : "");
 	}
-	fp_curl.easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &remote->status);
+	curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &remote->status);
 	return remote->status / 100 == 2 ||
 	       fail_with_answer(remote, (const char *)answer->data + start, error);
 }
 
 static void write_escaped(struct fp_buffer *target, const char *text)
 {
-	if (!fp_curl_load(&(struct fp_error){0})) {
-		target->failed = true;
-		return;
-	}
-	char *escaped = fp_curl.easy_escape(NULL, text, 0);
+	char *escaped = curl_easy_escape(NULL, text, 0);
 
 	target->failed |= escaped == NULL;
 	fp_write_text(target, escaped != NULL ? escaped : "");
-	fp_curl.free(escaped);
+	curl_free(escaped);
 }
 
 void fp_remote_write_parameter(struct fp_buffer *target, const char *key, const char *value)

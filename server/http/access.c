@@ -1,11 +1,11 @@
 #include "server/http/access.h"
 
 #include <arpa/inet.h>
+#include <curl/curl.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "server/base/address.h"
-#include "server/base/curl.h"
 #include "server/http/server.h"
 
 const char *const fp_role_names[FP_ROLE_COUNT] = {NULL, "ingest", "read", "trace", "full"};
@@ -63,20 +63,17 @@ bool fp_digest_equals(const struct fp_digest *digest, const char *text)
 
 static bool take_public_url(struct fp_access *access, const char *text, struct fp_error *error)
 {
-	if (!fp_curl_load(error)) {
-		return false;
-	}
-	CURLU *url = fp_curl.url();
+	CURLU *url = curl_url();
 	char *scheme = NULL, *host = NULL, *port = NULL, *path = NULL;
 
-	bool ok = fp_curl.url_set(url, CURLUPART_URL, text, 0) == CURLUE_OK &&
-	          fp_curl.url_get(url, CURLUPART_SCHEME, &scheme, 0) == CURLUE_OK &&
-	          fp_curl.url_get(url, CURLUPART_HOST, &host, 0) == CURLUE_OK &&
-	          fp_curl.url_get(url, CURLUPART_PATH, &path, 0) == CURLUE_OK &&
+	bool ok = curl_url_set(url, CURLUPART_URL, text, 0) == CURLUE_OK &&
+	          curl_url_get(url, CURLUPART_SCHEME, &scheme, 0) == CURLUE_OK &&
+	          curl_url_get(url, CURLUPART_HOST, &host, 0) == CURLUE_OK &&
+	          curl_url_get(url, CURLUPART_PATH, &path, 0) == CURLUE_OK &&
 	          (strcmp(scheme, "http") == 0 || strcmp(scheme, "https") == 0) &&
 	          strpbrk(text, "?#;%@") == NULL;
 	if (ok) {
-		fp_curl.url_get(url, CURLUPART_PORT, &port, CURLU_NO_DEFAULT_PORT);
+		curl_url_get(url, CURLUPART_PORT, &port, CURLU_NO_DEFAULT_PORT);
 		struct fp_buffer origin = {0};
 		fp_write_format(&origin, "%s://%s%s%s", scheme, host, port ? ":" : "",
 		                port ? port : "");
@@ -91,11 +88,11 @@ static bool take_public_url(struct fp_access *access, const char *text, struct f
 		           "--public-url must be like https://example.com/profiler, not \"%s\"",
 		           text);
 	}
-	fp_curl.free(scheme);
-	fp_curl.free(host);
-	fp_curl.free(port);
-	fp_curl.free(path);
-	fp_curl.url_cleanup(url);
+	curl_free(scheme);
+	curl_free(host);
+	curl_free(port);
+	curl_free(path);
+	curl_url_cleanup(url);
 	return ok;
 }
 

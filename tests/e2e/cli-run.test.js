@@ -230,14 +230,6 @@ test("memory has no shares, since what is freed can cancel nearly all of its sum
   assert.doesNotMatch(stdout, /%/);
 });
 
-test("a command that makes no request does not load libcurl", async () => {
-  const loaded = async (...args) =>
-    (await fleetprof(args, { env: { LD_DEBUG: "files" }, check: false })).stderr;
-  const file = tempFile("a.folded", "a;b 1");
-  assert.doesNotMatch(await loaded("diff", file, file), /libcurl/);
-  assert.match(await loaded("top", "--server=ftp://nowhere"), /libcurl/);
-});
-
 test("--json prints a long answer whole, and fails only for an empty one", async () => {
   const stacks = Array.from({ length: 3000 }, (_, index) => `f${index} 1`).join("\n");
   const file = tempFile("a.folded", stacks);

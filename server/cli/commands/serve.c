@@ -1,4 +1,5 @@
 /* Joins the journal, the listeners and the HTTP server, and takes them down in order. */
+#include <curl/curl.h>
 #include <libgen.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -7,7 +8,6 @@
 #include <unistd.h>
 
 #include "proto/version.h"
-#include "server/base/curl.h"
 #include "server/base/file.h"
 #include "server/base/log.h"
 #include "server/base/secret.h"
@@ -259,8 +259,10 @@ static int serve(const struct fp_arguments *arguments, struct fp_error *error)
 	signal(SIGPIPE, SIG_IGN);
 	signal(SIGXFSZ, SIG_IGN);
 
-	bool ok = fp_curl_load(error) && read_secrets(&service, error) &&
-	          place_files(&service, error);
+	/* libcurl would start itself at its first use, which is safe only with one thread. */
+	bool ok = (curl_global_init(CURL_GLOBAL_DEFAULT) == CURLE_OK ||
+	           fp_fail(error, "cannot start libcurl")) &&
+	          read_secrets(&service, error) && place_files(&service, error);
 	umask(S_IRWXG | S_IRWXO);
 	ok = ok && start_ingest(&service, error) && load_token(&service, error) &&
 	     start_http(&service, error);
