@@ -70,7 +70,7 @@ struct fp_span {
 	uint32_t node; /* the calling stack; in a sampled profile its nodes may have no time */
 	double count;
 	double wall_ns;
-	double most_in_request; /* the highest count in any one request */
+	double most_in_request; /* the most repeats in one request that could have been one run */
 };
 
 /* One call or span on the timeline of a single request. A record keeps whole microseconds. */

@@ -16,23 +16,14 @@ static const char methods[] =
 static const char extensions[] =
 	" php html htm json xml txt csv pdf zip gz js css map rss atom ics "
 	"png jpg jpeg gif webp avif svg ico mp3 mp4 woff2 ";
+static const char page_parameters[] =
+	" page paged offset skip start cursor after before since_id "
+	"starting_after pageToken page_token next_token continue marker ";
 static const char loopback_hosts[] = " localhost 127.0.0.1 [::1] ";
 
 static struct fp_bytes between(const void *start, const void *end)
 {
 	return (struct fp_bytes){start, (size_t)((const char *)end - (const char *)start)};
-}
-
-/* `list` has a space on each side of each item. */
-static bool is_listed(const char *list, struct fp_bytes word)
-{
-	for (const char *end; (end = strchr(list + 1, ' ')) != NULL; list = end) {
-		if ((size_t)(end - list - 1) == word.size &&
-		    memcmp(list + 1, word.data, word.size) == 0) {
-			return true;
-		}
-	}
-	return false;
 }
 
 static bool is_ascii_alphanumeric(uint8_t c)
@@ -47,7 +38,8 @@ static bool is_separator(uint8_t c)
 
 const char *fp_path_plain_method(const char *method)
 {
-	return is_listed(methods, between(method, method + strlen(method))) ? method : "OTHER";
+	return fp_word_is_listed(methods, between(method, method + strlen(method))) ? method
+	                                                                            : "OTHER";
 }
 
 static const char *after_scheme(const char *url)
@@ -134,8 +126,9 @@ static size_t extension_size(struct fp_bytes segment)
 	const uint8_t *dot = memrchr(segment.data, '.', segment.size);
 	const uint8_t *end = segment.data + segment.size;
 
-	return dot != NULL && is_listed(extensions, between(dot + 1, end)) ? (size_t)(end - dot)
-	                                                                   : 0;
+	return dot != NULL && fp_word_is_listed(extensions, between(dot + 1, end))
+	               ? (size_t)(end - dot)
+	               : 0;
 }
 
 static bool is_own(struct fp_bytes segment, struct fp_vocabulary *vocabulary)
@@ -210,7 +203,7 @@ static bool write_host_name(struct fp_buffer *out, struct fp_bytes name,
 	const uint8_t *end = name.data + name.size;
 	const uint8_t *last_dot = memrchr(name.data, '.', name.size);
 
-	if (is_listed(loopback_hosts, name) || is_own_address(name, vocabulary)) {
+	if (fp_word_is_listed(loopback_hosts, name) || is_own_address(name, vocabulary)) {
 		fp_write(out, name.data, name.size);
 		return true;
 	}
@@ -269,4 +262,18 @@ void fp_path_write_request(struct fp_buffer *out, const char *method, const char
 		return;
 	}
 	fp_path_write_template(out, fp_path_of(path), vocabulary);
+}
+
+bool fp_path_is_later_page(const char *url)
+{
+	for (const char *at = url + strcspn(url, "?#"); *at == '?' || *at == '&';) {
+		const char *name = at + 1;
+		const char *equals = name + strcspn(name, "=&#");
+		at = equals + strcspn(equals, "&#");
+		if (*equals == '=' && fp_word_is_listed(page_parameters, between(name, equals)) &&
+		    !fp_word_is_listed("  0 1 ", between(equals + 1, at))) {
+			return true;
+		}
+	}
+	return false;
 }

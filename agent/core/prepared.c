@@ -8,6 +8,7 @@ struct fp_prepared_entry {
 	uint64_t key;
 	uint64_t last_use;
 	size_t size;
+	bool is_repeatable;
 };
 
 static void lay_out(struct fp_prepared *prepared)
@@ -47,8 +48,10 @@ static size_t least_recent(const struct fp_prepared *prepared)
 	return oldest;
 }
 
-void fp_prepared_put(struct fp_prepared *prepared, uint64_t key, struct fp_bytes text)
+void fp_prepared_put(struct fp_prepared *prepared, uint64_t key, struct fp_sql_statement statement)
 {
+	const struct fp_bytes text = statement.text;
+
 	if (prepared->entries == NULL) {
 		lay_out(prepared);
 		if (!fp_region_map(&prepared->region)) {
@@ -61,18 +64,21 @@ void fp_prepared_put(struct fp_prepared *prepared, uint64_t key, struct fp_bytes
 		index = least_recent(prepared);
 	}
 	prepared->count += index == prepared->count;
-	prepared->entries[index] = (struct fp_prepared_entry){key, ++prepared->uses, text.size};
+	prepared->entries[index] = (struct fp_prepared_entry){key, ++prepared->uses, text.size,
+	                                                      statement.is_repeatable};
 	memcpy(prepared->text + index * FP_MAX_SPAN_TEXT_BYTES, text.data, text.size);
 }
 
-struct fp_bytes fp_prepared_get(struct fp_prepared *prepared, uint64_t key)
+struct fp_sql_statement fp_prepared_get(struct fp_prepared *prepared, uint64_t key)
 {
 	size_t index = find(prepared, key);
 
 	if (index == prepared->count) {
-		return (struct fp_bytes){NULL, 0};
+		return (struct fp_sql_statement){0};
 	}
-	prepared->entries[index].last_use = ++prepared->uses;
-	return (struct fp_bytes){prepared->text + index * FP_MAX_SPAN_TEXT_BYTES,
-	                         prepared->entries[index].size};
+	struct fp_prepared_entry *entry = &prepared->entries[index];
+	entry->last_use = ++prepared->uses;
+	return (struct fp_sql_statement){
+		{prepared->text + index * FP_MAX_SPAN_TEXT_BYTES, entry->size},
+		entry->is_repeatable};
 }

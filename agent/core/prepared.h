@@ -6,7 +6,7 @@
 #define FP_AGENT_CORE_PREPARED_H
 
 #include "agent/core/region.h"
-#include "proto/bytes.h"
+#include "agent/core/sql.h"
 
 /* Zeroed, it is ready. It maps its memory at the first use. Setting `count` to 0 empties it. */
 struct fp_prepared {
@@ -19,10 +19,10 @@ struct fp_prepared {
 
 void fp_prepared_finish(struct fp_prepared *prepared);
 
-/* `text` is at most FP_MAX_SPAN_TEXT_BYTES. It replaces whatever `key` had. */
-void fp_prepared_put(struct fp_prepared *prepared, uint64_t key, struct fp_bytes text);
+/* Its text is at most FP_MAX_SPAN_TEXT_BYTES. It replaces whatever `key` had. */
+void fp_prepared_put(struct fp_prepared *prepared, uint64_t key, struct fp_sql_statement statement);
 
-/* It lasts until the next put. Its data is NULL if the key is not known. */
-struct fp_bytes fp_prepared_get(struct fp_prepared *prepared, uint64_t key);
+/* It lasts until the next put. Its text is NULL if the key is not known. */
+struct fp_sql_statement fp_prepared_get(struct fp_prepared *prepared, uint64_t key);
 
 #endif

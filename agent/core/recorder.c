@@ -12,7 +12,7 @@ static void lay_out(struct fp_recorder *recorder, uint32_t path_limit)
 
 	recorder->root = fp_region_take(region, FP_MAX_DEPTH + 2, sizeof(*recorder->root));
 	recorder->found = fp_region_take(region, FP_MAX_DEPTH, sizeof(*recorder->found));
-	fp_spans_init(&recorder->spans, region);
+	fp_spans_init(&recorder->spans, region, &recorder->tree, FP_MAX_FRAMES / 8 + 1);
 	fp_timeline_init(&recorder->timeline, region);
 	fp_frames_init(&recorder->frames, region, FP_MIN(path_limit + 2, FP_MAX_FRAMES / 8));
 	fp_tree_init(&recorder->tree, region, path_limit);

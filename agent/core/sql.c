@@ -2,10 +2,11 @@
 
 #include <string.h>
 
-#include "agent/core/sql_lexer.h"
+#include "agent/core/sql_shape.h"
 #include "proto/text.h"
 
 #define ELLIPSIS "\xe2\x80\xa6"
+#define LEAST_BATCH_ITEMS 50
 #define LONGEST_OPERATOR 3 /* in tokens, as in `not in (` */
 
 struct writer {
@@ -14,6 +15,7 @@ struct writer {
 	bool is_full;
 	struct fp_sql_lexer lexer;
 	struct fp_sql_token last, before_last;
+	struct fp_sql_shape shape;
 	size_t depth;
 	size_t row_depth;  /* inside the first row after VALUES; or 0 */
 	bool in_columns;   /* of INSERT INTO table (...) */
@@ -21,27 +23,6 @@ struct writer {
 	bool has_password; /* IDENTIFIED WITH plugin AS x */
 	bool quotes_names; /* it has had a name in double quotes */
 };
-
-/* `word` is in lower case. */
-static inline bool is_word(const struct fp_sql_token *token, const char *word)
-{
-	bool same = token->kind == FP_SQL_WORD && token->text.size == strlen(word);
-
-	for (size_t i = 0; same && i < token->text.size; i++) {
-		same = (token->text.data[i] | 0x20) == word[i];
-	}
-	return same;
-}
-
-static inline bool is_mark(const struct fp_sql_token *token, const char *marks)
-{
-	bool found = false;
-
-	for (; token->kind == FP_SQL_MARK && *marks != '\0'; marks++) {
-		found |= *token->text.data == (uint8_t)*marks;
-	}
-	return found;
-}
 
 static int nesting(const struct fp_sql_token *token)
 {
@@ -57,14 +38,14 @@ static struct fp_sql_token peek(struct fp_sql_lexer lexer)
 
 static bool is_truth(const struct fp_sql_token *token)
 {
-	return is_word(token, "true") || is_word(token, "false");
+	return fp_sql_is_word(token, "true") || fp_sql_is_word(token, "false");
 }
 
 static bool is_constant(const struct fp_sql_token *token)
 {
 	return token->kind == FP_SQL_VALUE || token->kind == FP_SQL_PARAMETER ||
-	       token->kind == FP_SQL_NAME_OR_VALUE || is_mark(token, ",()[]+-") ||
-	       is_truth(token) || is_word(token, "null");
+	       token->kind == FP_SQL_NAME_OR_VALUE || fp_sql_is_mark(token, ",()[]+-") ||
+	       is_truth(token) || fp_sql_is_word(token, "null");
 }
 
 /* Just after an opening bracket: moves to before the closing one, or if it can't, nowhere. */
@@ -92,7 +73,7 @@ static void skip_more_rows(struct fp_sql_lexer *lexer)
 	for (struct fp_sql_lexer ahead = *lexer;; *lexer = ahead) {
 		struct fp_sql_token comma = fp_sql_next(&ahead);
 		struct fp_sql_token opening = fp_sql_next(&ahead);
-		if (!is_mark(&comma, ",") || !is_mark(&opening, "(")) {
+		if (!fp_sql_is_mark(&comma, ",") || !fp_sql_is_mark(&opening, "(")) {
 			return;
 		}
 		skip_inside(&ahead, false);
@@ -104,8 +85,8 @@ static bool is_compared_with_parameter(struct fp_sql_lexer ahead)
 {
 	for (int count = 0; count <= LONGEST_OPERATOR; count++) {
 		struct fp_sql_token token = fp_sql_next(&ahead);
-		if (!is_mark(&token, "=<>!(") && !is_word(&token, "not") &&
-		    !is_word(&token, "in") && !is_word(&token, "like")) {
+		if (!fp_sql_is_mark(&token, "=<>!(") && !fp_sql_is_word(&token, "not") &&
+		    !fp_sql_is_word(&token, "in") && !fp_sql_is_word(&token, "like")) {
 			return count > 0 && token.kind == FP_SQL_PARAMETER;
 		}
 	}
@@ -118,11 +99,12 @@ static bool must_be_name(const struct writer *writer)
 	const struct fp_sql_token *last = &writer->last;
 	struct fp_sql_token next = peek(writer->lexer);
 
-	return writer->in_columns || is_mark(last, ".") || is_mark(&next, ".") ||
-	       is_word(last, "join") || is_word(last, "into") || is_word(last, "update") ||
-	       is_word(last, "table") || (is_word(last, "set") && is_mark(&next, "=")) ||
-	       (is_word(last, "from") && !writer->has_odd_from &&
-	        !is_word(&writer->before_last, "distinct"));
+	return writer->in_columns || fp_sql_is_mark(last, ".") || fp_sql_is_mark(&next, ".") ||
+	       fp_sql_is_word(last, "join") || fp_sql_is_word(last, "into") ||
+	       fp_sql_is_word(last, "update") || fp_sql_is_word(last, "table") ||
+	       (fp_sql_is_word(last, "set") && fp_sql_is_mark(&next, "=")) ||
+	       (fp_sql_is_word(last, "from") && !writer->has_odd_from &&
+	        !fp_sql_is_word(&writer->before_last, "distinct"));
 }
 
 /* Whether a string would be allowed there but useless: an alias, or in a statement that quotes its
@@ -130,10 +112,10 @@ static bool must_be_name(const struct writer *writer)
 static bool is_likely_name(const struct writer *writer)
 {
 	const struct fp_sql_token *before = &writer->before_last;
-	bool is_sort_key = is_word(&writer->last, "by") &&
-	                   (is_word(before, "order") || is_word(before, "group"));
+	bool is_sort_key = fp_sql_is_word(&writer->last, "by") &&
+	                   (fp_sql_is_word(before, "order") || fp_sql_is_word(before, "group"));
 
-	if (is_word(&writer->last, "as")) {
+	if (fp_sql_is_word(&writer->last, "as")) {
 		return !writer->has_password;
 	}
 	return (writer->quotes_names || writer->lexer.dialect == FP_SQL_POSTGRESQL) &&
@@ -142,9 +124,10 @@ static bool is_likely_name(const struct writer *writer)
 
 static bool takes_odd_from(const struct fp_sql_token *token)
 {
-	return is_word(token, "trim") || is_word(token, "extract") || is_word(token, "substring") ||
-	       is_word(token, "substr") || is_word(token, "mid") || is_word(token, "overlay") ||
-	       is_word(token, "revoke");
+	return fp_sql_is_word(token, "trim") || fp_sql_is_word(token, "extract") ||
+	       fp_sql_is_word(token, "substring") || fp_sql_is_word(token, "substr") ||
+	       fp_sql_is_word(token, "mid") || fp_sql_is_word(token, "overlay") ||
+	       fp_sql_is_word(token, "revoke");
 }
 
 static bool is_hidden(const struct writer *writer, const struct fp_sql_token *token)
@@ -156,8 +139,8 @@ static bool is_hidden(const struct writer *writer, const struct fp_sql_token *to
 	case FP_SQL_NAME_OR_VALUE:
 		return !must_be_name(writer) && !is_likely_name(writer);
 	default:
-		return is_truth(token) && !is_word(&writer->last, "is") &&
-		       !is_word(&writer->last, "not");
+		return is_truth(token) && !fp_sql_is_word(&writer->last, "is") &&
+		       !fp_sql_is_word(&writer->last, "not");
 	}
 }
 
@@ -195,12 +178,12 @@ static void follow_brackets(struct writer *writer, const struct fp_sql_token *to
 
 	if (nesting(token) > 0) {
 		writer->depth++;
-		writer->in_columns = is_word(&writer->before_last, "into");
-		if (is_word(last, "values") || is_word(last, "value")) {
+		writer->in_columns = fp_sql_is_word(&writer->before_last, "into");
+		if (fp_sql_is_word(last, "values") || fp_sql_is_word(last, "value")) {
 			writer->row_depth =
 				writer->row_depth > 0 ? writer->row_depth : writer->depth;
 			writer->in_columns = false;
-		} else if ((is_word(last, "in") || is_word(last, "array")) &&
+		} else if ((fp_sql_is_word(last, "in") || fp_sql_is_word(last, "array")) &&
 		           skip_inside(&writer->lexer, true)) {
 			write_text(writer, false, "?", 1);
 		}
@@ -216,12 +199,13 @@ static void follow_brackets(struct writer *writer, const struct fp_sql_token *to
 /* The sign of a number goes with it, and so does a semicolon at the very end. */
 static bool is_dropped(const struct writer *writer, const struct fp_sql_token *token)
 {
-	if (!is_mark(token, "-+;")) {
+	if (!fp_sql_is_mark(token, "-+;")) {
 		return false;
 	}
 	enum fp_sql_token_kind next = peek(writer->lexer).kind;
-	return *token->text.data == ';' ? next == FP_SQL_END
-	                                : next == FP_SQL_VALUE && is_mark(&writer->last, "=<>(,[");
+	return *token->text.data == ';'
+	               ? next == FP_SQL_END
+	               : next == FP_SQL_VALUE && fp_sql_is_mark(&writer->last, "=<>(,[");
 }
 
 /* Reads to the end even if the buffer fills, to learn whether the quotes are sound. */
@@ -230,6 +214,7 @@ static void write_all(struct writer *writer)
 	struct fp_sql_token token;
 
 	while ((token = fp_sql_next(&writer->lexer)).kind != FP_SQL_END) {
+		fp_sql_shape_add(&writer->shape, &token);
 		if (writer->is_full) {
 			continue;
 		}
@@ -243,10 +228,13 @@ static void write_all(struct writer *writer)
 		}
 		writer->in_columns &= token.kind != FP_SQL_WORD;
 		writer->has_odd_from |= takes_odd_from(&token);
-		writer->has_password |= is_word(&token, "identified");
+		writer->has_password |= fp_sql_is_word(&token, "identified");
 		write_token(writer, &token);
 		writer->quotes_names |= token.kind == FP_SQL_NAME_OR_VALUE && must_be_name(writer);
+		const size_t commas = writer->lexer.comma_count;
 		follow_brackets(writer, &token);
+		writer->shape.has_long_list |=
+			writer->lexer.comma_count - commas + 1 >= LEAST_BATCH_ITEMS;
 		writer->before_last = writer->last;
 		writer->last = token;
 	}
@@ -289,7 +277,7 @@ static void settle_backslashes(struct fp_sql_lexer *lexer)
 	}
 }
 
-void fp_sql_normalise(struct fp_buffer *out, struct fp_bytes sql, enum fp_sql_dialect dialect)
+bool fp_sql_normalise(struct fp_buffer *out, struct fp_bytes sql, enum fp_sql_dialect dialect)
 {
 	struct writer fresh = {
 		.out = out,
@@ -316,4 +304,5 @@ void fp_sql_normalise(struct fp_buffer *out, struct fp_bytes sql, enum fp_sql_di
 	if (writer.is_full) {
 		fp_write_text(out, ELLIPSIS);
 	}
+	return fp_sql_shape_is_repeatable(&writer.shape);
 }

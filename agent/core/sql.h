@@ -13,11 +13,17 @@ enum fp_sql_dialect {
 	FP_SQL_DIALECT_COUNT,
 };
 
+struct fp_sql_statement {
+	struct fp_bytes text;
+	bool is_repeatable;
+};
+
 /*
  * Appends any bytes as printable text: `?` for each literal and parameter, no comments, single
  * spaces, and one item for a list after IN, ARRAY or VALUES. It ends in "…" where `out`, which
  * must be fixed, is full, or where it is in doubt which text is quoted. Takes linear time.
+ * Returns whether a loop of this statement could have been one statement.
  */
-void fp_sql_normalise(struct fp_buffer *out, struct fp_bytes sql, enum fp_sql_dialect dialect);
+bool fp_sql_normalise(struct fp_buffer *out, struct fp_bytes sql, enum fp_sql_dialect dialect);
 
 #endif

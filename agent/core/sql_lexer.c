@@ -291,6 +291,7 @@ static enum fp_sql_token_kind read_token(struct fp_sql_lexer *lexer)
 		skip_word(lexer);
 		return FP_SQL_PARAMETER;
 	}
+	lexer->comma_count += c == ',';
 	return c == '?' ? FP_SQL_PARAMETER : FP_SQL_MARK;
 }
 

@@ -16,7 +16,9 @@ struct fp_sql_memo {
 	uint32_t used_bytes;
 	struct fp_sql_memo_slot {
 		uint64_t key;
-		uint32_t start, size;
+		uint32_t start;
+		uint16_t size;
+		bool is_repeatable;
 	} slots[FP_SQL_MEMO_SLOTS];
 	uint8_t masked[FP_MAX_SPAN_TEXT_BYTES];
 	uint8_t text[64 << 10];
@@ -26,8 +28,8 @@ struct fp_sql_memo {
  * `prefix`, a constant, and then the normal form of `sql` with its names masked. It lasts until the
  * next call.
  */
-struct fp_bytes fp_sql_memo_normalise(struct fp_sql_memo *memo, const char *prefix,
-                                      struct fp_bytes sql, enum fp_sql_dialect dialect,
-                                      struct fp_vocabulary *vocabulary);
+struct fp_sql_statement fp_sql_memo_normalise(struct fp_sql_memo *memo, const char *prefix,
+                                              struct fp_bytes sql, enum fp_sql_dialect dialect,
+                                              struct fp_vocabulary *vocabulary);
 
 #endif

@@ -41,6 +41,17 @@ static inline const uint8_t *skip(const uint8_t *at, const uint8_t *end, bool (*
 	return at;
 }
 
+bool fp_word_is_listed(const char *list, struct fp_bytes word)
+{
+	for (const char *end; (end = strchr(list + 1, ' ')) != NULL; list = end) {
+		if ((size_t)(end - list - 1) == word.size &&
+		    memcmp(list + 1, word.data, word.size) == 0) {
+			return true;
+		}
+	}
+	return false;
+}
+
 uint32_t fp_word_hash(enum fp_word_kind kind, struct fp_bytes word)
 {
 	uint64_t hash = (uint64_t)(kind + 1) << 32;

@@ -45,6 +45,9 @@ static inline bool fp_is_alphanumeric(uint8_t c)
 	return fp_is_letter(c) || fp_is_digit(c);
 }
 
+/* `list` has a space on each side of each item. */
+bool fp_word_is_listed(const char *list, struct fp_bytes word);
+
 /* Never 0. */
 uint32_t fp_word_hash(enum fp_word_kind kind, struct fp_bytes word);
 

@@ -299,6 +299,57 @@ test("a planted N+1 is flagged, with its first caller outside vendor/", async ()
   }
 });
 
+const flagged = (spans) =>
+  Object.fromEntries(spans.filter((s) => s.n_plus_one).map((s) => [s.text, s.most_in_request]));
+
+test("an N+1 is found through recursion, and not in transactions or paging", async () => {
+  const source = `<?php
+    $db = new PDO('sqlite::memory:');
+    $db->exec('CREATE TABLE replies (id INTEGER PRIMARY KEY, parent)');
+    for ($id = 1; $id <= 40; $id++) {
+        $db->beginTransaction();
+        $db->exec("INSERT INTO replies VALUES ($id, $id - 1)");
+        $db->exec('COMMIT; BEGIN');
+        $db->commit();
+    }
+    function thread(PDO $db, int $id): void {
+        $children = $db->query("SELECT id FROM replies WHERE parent = $id")->fetchAll();
+        array_map(fn ($child) => thread($db, $child['id']), $children);
+    }
+    thread($db, 0);
+    $lite = new SQLite3(':memory:');
+    $page = $lite->prepare('SELECT 1 AS page LIMIT 4 OFFSET ?');
+    $page->bindParam(1, $at, SQLITE3_INTEGER);
+    for ($at = 0; $at < 40; $at += 4) {
+        $db->query("SELECT * FROM replies LIMIT 4 OFFSET $at");
+        $db->prepare('SELECT * FROM replies WHERE id > ? ORDER BY id LIMIT 4')->execute([$at]);
+        $page->execute();
+    }`;
+  for (const ini of Object.values(MODES)) {
+    assert.deepEqual(flagged(await record(source, { ini })), {
+      "INSERT INTO replies VALUES (?, ? - ?)": 40,
+      "SELECT id FROM replies WHERE parent = ?": 40,
+    });
+  }
+});
+
+test("transfers are an N+1 only one after another, and not as pages", async (t) => {
+  const { url } = await startNginx(t, { locations: "return 204;" });
+  const source = `<?php
+    function fetch(string ...$paths) {
+        $multi = curl_multi_init();
+        foreach ($paths as $path) {
+            curl_setopt($curl = curl_init("${url}$path"), CURLOPT_PROXY, '');
+            curl_multi_add_handle($multi, $curl);
+        }
+        do curl_multi_exec($multi, $running); while ($running && curl_multi_select($multi) >= 0);
+    }
+    fetch(...array_map(fn ($id) => "/together/$id", range(1, 8)));
+    for ($id = 1; $id <= 8; $id++) fetch("/serial/$id?page=1");
+    for ($id = 1; $id <= 8; $id++) fetch("/list?size=9&page=$id");`;
+  assert.deepEqual(flagged(await record(source)), { [`GET ${new URL(url).host}/serial/{id}`]: 8 });
+});
+
 test("Eloquent's statements stay readable", async () => {
   const spans = await record(workload("laravel"));
   const text = 'select * from "comments" where "comments"."post_id" in (?)';

@@ -15,6 +15,7 @@
 #define PGSQL FP_SQL_POSTGRESQL
 #define SQLITE FP_SQL_SQLITE
 #define OTHER FP_SQL_UNKNOWN
+#define TEN "1, 2, 3, 4, 5, 6, 7, 8, 9, 10, "
 
 static struct sql_case {
 	enum fp_sql_dialect dialect;
@@ -173,9 +174,11 @@ static void the_memo_agrees_with_the_normaliser(void **state)
 		size_t size = (size_t)sprintf(sql, "SELECT \"a\" FROM t%d_%d WHERE b = 1 # c",
 		                              table / 64, table % 64);
 
-		struct fp_bytes text = fp_sql_memo_normalise(
-			&memo, prefix, (struct fp_bytes){(const uint8_t *)sql, size}, dialect,
-			vocabulary);
+		struct fp_bytes text =
+			fp_sql_memo_normalise(&memo, prefix,
+		                              (struct fp_bytes){(const uint8_t *)sql, size},
+		                              dialect, vocabulary)
+				.text;
 		assert_int_equal(text.size,
 		                 sprintf(expected, "%s%s", prefix, normalise(sql, dialect, 1000)));
 		assert_memory_equal(text.data, expected, text.size);
@@ -191,7 +194,8 @@ static void the_memo_answers_by_the_running_request(void **state)
 	(void)state;
 	for (size_t i = 0; i < FP_COUNT_OF(rounds); i++) {
 		struct fp_bytes text = fp_sql_memo_normalise(&memo, "", text_bytes("SELECT maria"),
-		                                             MYSQL, spelling(rounds[i][0]));
+		                                             MYSQL, spelling(rounds[i][0]))
+		                               .text;
 		assert_int_equal(text.size, strlen(rounds[i][1]));
 		assert_memory_equal(text.data, rounds[i][1], text.size);
 	}
@@ -218,9 +222,47 @@ static void masks_the_parts_of_names_that_are_not_spelled(void **state)
 	}
 }
 
+static void tells_which_statements_a_loop_could_merge(void **state)
+{
+	static const struct {
+		bool is_repeatable;
+		const char *sql;
+	} rows[] = {
+		{true, "SELECT * FROM t WHERE id = 1 LIMIT 1"},
+		{true, "SELECT * FROM t WHERE a = 1 ORDER BY b LIMIT 10 OFFSET 0"},
+		{true, "SELECT * FROM t WHERE a = 1 ORDER BY b LIMIT 0, 10"},
+		{true, "SELECT * FROM t WHERE a = 1 AND b > 2 ORDER BY c, b LIMIT 10"},
+		{true, "SELECT * FROM t WHERE a = 1 AND b > 2 ORDER BY b LIMIT 1"},
+		{true, "UPDATE t SET a = 1 WHERE id IN (1, 2, 3)"},
+		{true, "INSERT INTO t VALUES (1, 2)"},
+		{false, "begin"},
+		{false, "/* x */ START TRANSACTION"},
+		{false, "RELEASE SAVEPOINT a"},
+		{false, "FETCH 100 FROM c"},
+		{false, "SELECT * FROM t WHERE a = 1 LIMIT 10 OFFSET 10"},
+		{false, "SELECT * FROM t LIMIT 10, 10"},
+		{false, "SELECT * FROM t LIMIT ? OFFSET :from"},
+		{false,
+	         "SELECT * FROM t WHERE a = 1 AND `t`.`id` >= ? ORDER BY `t`.`id` ASC LIMIT 100"},
+		{false, "DELETE FROM t WHERE a < 1 LIMIT 1000"},
+		{false, "SELECT * FROM t WHERE id IN (" TEN TEN TEN TEN TEN "1)"},
+	};
+
+	(void)state;
+	for (size_t i = 0; i < FP_COUNT_OF(rows); i++) {
+		char memory[512];
+		struct fp_buffer out = fp_buffer_fixed(memory, sizeof(memory));
+		if (fp_sql_normalise(&out, text_bytes(rows[i].sql), MYSQL) !=
+		    rows[i].is_repeatable) {
+			fail_msg("%s", rows[i].sql);
+		}
+	}
+}
+
 int main(void)
 {
-	struct CMUnitTest tests[FP_COUNT_OF(cases) + 5] = {
+	struct CMUnitTest tests[FP_COUNT_OF(cases) + 6] = {
+		cmocka_unit_test(tells_which_statements_a_loop_could_merge),
 		cmocka_unit_test(the_memo_answers_by_the_running_request),
 		cmocka_unit_test(masks_the_parts_of_names_that_are_not_spelled),
 		cmocka_unit_test(cuts_at_a_token_and_still_reads_the_rest),
@@ -229,7 +271,7 @@ int main(void)
 	};
 
 	for (size_t i = 0; i < FP_COUNT_OF(cases); i++) {
-		tests[i + 5] = (struct CMUnitTest){
+		tests[i + 6] = (struct CMUnitTest){
 			.name = cases[i].sql, .test_func = normalises, .initial_state = &cases[i]};
 	}
 	return cmocka_run_group_tests_name("sql", tests, NULL, NULL);

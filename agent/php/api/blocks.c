@@ -180,6 +180,7 @@ static void record_span(const struct fp_block *block, struct fp_stamp end,
 	write_name(&text, block);
 	const struct fp_span_run run = {
 		.kind = FP_SPAN_BLOCK,
+		.is_repeatable = true,
 		.text = {memory, text.size},
 		.node = fp_stack_locate(worker, call),
 		.wall_ns = end.monotonic_ns - block->start.monotonic_ns,

@@ -15,6 +15,7 @@ struct fp_transfer {
 	uint32_t node;            /* where it was added */
 	uint64_t recording_ticks; /* the origin of the recording that `node` is of, or 0 */
 	struct fp_stamp start;    /* zero until the multi handle is run */
+	bool overlaps;            /* it has run at the same time as another */
 };
 
 struct fp_preloaded_file {

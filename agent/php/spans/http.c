@@ -13,7 +13,6 @@
 #define INFO_METHOD 0x10003a /* since 7.72 */
 #define INFO_TOTAL_US 0x600032
 
-#define LONGEST_TEXT 512
 #define ANY_HANDLE 0
 
 static int (*easy_getinfo)(void *curl, int what, ...);
@@ -29,27 +28,34 @@ static void ask(const zend_object *easy, int what, void *answer)
 	}
 }
 
-static struct fp_bytes describe(struct fp_worker *worker, const zend_object *easy,
-                                uint8_t memory[LONGEST_TEXT])
+struct fp_span_run fp_spans_describe_http(struct fp_worker *worker, const char *method,
+                                          const char *url, uint8_t memory[FP_SPAN_NAME_BYTES])
 {
-	struct fp_buffer text = fp_buffer_fixed(memory, LONGEST_TEXT);
+	struct fp_buffer text = fp_buffer_fixed(memory, FP_SPAN_NAME_BYTES);
+
+	fp_path_write_request(&text, method, url, fp_vocabulary_of(worker));
+	return (struct fp_span_run){.kind = FP_SPAN_HTTP,
+	                            .text = {memory, text.size},
+	                            .is_repeatable = !fp_path_is_later_page(url)};
+}
+
+static struct fp_span_run describe(struct fp_worker *worker, const zend_object *easy,
+                                   uint8_t memory[FP_SPAN_NAME_BYTES])
+{
 	const char *method = NULL;
 	const char *url = NULL;
 
 	ask(easy, INFO_METHOD, (void *)&method);
 	ask(easy, INFO_URL, (void *)&url);
-	fp_path_write_request(&text, method, url != NULL ? url : "", fp_vocabulary_of(worker));
-	return (struct fp_bytes){memory, text.size};
+	return fp_spans_describe_http(worker, method, url != NULL ? url : "", memory);
 }
 
 static void exec(const struct fp_probed_call *call)
 {
-	uint8_t memory[LONGEST_TEXT];
+	uint8_t memory[FP_SPAN_NAME_BYTES];
 
 	if (fp_spans_are_recorded(call->worker)) {
-		struct fp_bytes text = describe(call->worker, fp_spans_subject(call), memory);
-		fp_spans_record_call(call,
-		                     (struct fp_span_run){.kind = FP_SPAN_HTTP, .text = text});
+		fp_spans_record_call(call, describe(call->worker, fp_spans_subject(call), memory));
 	}
 }
 
@@ -69,22 +75,20 @@ static void record_transfer(const struct fp_probed_call *call, const struct fp_t
 {
 	struct fp_worker *worker = call->worker;
 	const zend_object *easy = easy_of(transfer);
-	uint8_t memory[LONGEST_TEXT];
+	uint8_t memory[FP_SPAN_NAME_BYTES];
 	int64_t total_us = 0;
 
 	if (easy == NULL || transfer->start.ticks == 0 || !fp_spans_are_recorded(worker)) {
 		return;
 	}
 	ask(easy, INFO_TOTAL_US, &total_us);
-	const struct fp_span_run run = {
-		.kind = FP_SPAN_HTTP,
-		.text = describe(worker, easy, memory),
-		.node = transfer->recording_ticks == worker->recorder.origin.ticks
-	                        ? transfer->node
-	                        : fp_stack_locate(worker, call->frame),
-		.wall_ns = FP_MIN((uint64_t)total_us * 1000,
-	                          call->end.monotonic_ns - transfer->start.monotonic_ns),
-	};
+	struct fp_span_run run = describe(worker, easy, memory);
+	run.is_repeatable &= !transfer->overlaps;
+	run.node = transfer->recording_ticks == worker->recorder.origin.ticks
+	                   ? transfer->node
+	                   : fp_stack_locate(worker, call->frame);
+	run.wall_ns = FP_MIN((uint64_t)total_us * 1000,
+	                     call->end.monotonic_ns - transfer->start.monotonic_ns);
 	double ticks = (double)run.wall_ns / fp_clock_ns_per_tick(transfer->start);
 	fp_spans_record(worker, &run, transfer->start.ticks,
 	                transfer->start.ticks + (uint64_t)ticks);
@@ -149,12 +153,18 @@ static void multi_exec(const struct fp_probed_call *call)
 	struct fp_drivers *drivers = &call->worker->drivers;
 	const uint32_t multi = fp_spans_subject(call)->handle;
 	const zval *running = fp_peek_argument(call->frame, 2);
+	struct fp_transfer *other = NULL;
 
 	for (uint32_t i = 0; i < drivers->transfer_count; i++) {
 		struct fp_transfer *transfer = &drivers->transfers[i];
-		if (transfer->multi == multi && transfer->start.ticks == 0) {
-			transfer->start = call->start;
+		if (transfer->multi != multi) {
+			continue;
 		}
+		transfer->start = transfer->start.ticks == 0 ? call->start : transfer->start;
+		if (other != NULL) {
+			other->overlaps = transfer->overlaps = true;
+		}
+		other = transfer;
 	}
 	if (fp_peek_is(running, IS_LONG) && Z_LVAL_P(running) == 0) {
 		settle(drivers, multi, ANY_HANDLE, call);

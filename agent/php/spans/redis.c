@@ -3,8 +3,6 @@
 
 #include "agent/php/vocabulary.h"
 
-#define LONGEST_COMMAND 32
-
 /* Besides those that begin with an underscore. */
 static const char *const not_commands[] = {
 	"clearlasterror",
@@ -32,32 +30,42 @@ static const char *const not_commands[] = {
 	"setoption",
 };
 
-static void record(const struct fp_probed_call *call, const char *name, size_t size)
+/* These page, wait or control the connection. */
+static bool is_repeatable(struct fp_bytes command)
 {
-	uint8_t command[LONGEST_COMMAND];
+	static const char others[] =
+		" SCAN HSCAN SSCAN ZSCAN XREAD XREADGROUP BLPOP BRPOP BLMOVE BLMPOP "
+		"BRPOPLPUSH BZPOPMIN BZPOPMAX BZMPOP MULTI EXEC DISCARD WATCH UNWATCH "
+		"SELECT AUTH HELLO CLIENT PING ";
 
-	if (!fp_spans_are_recorded(call->worker)) {
-		return;
-	}
-	size = FP_MIN(size, sizeof(command));
-	for (size_t i = 0; i < size; i++) {
-		command[i] = zend_toupper_ascii(name[i]);
-	}
+	return !fp_word_is_listed(others, command);
+}
+
+struct fp_span_run fp_spans_describe_redis(struct fp_bytes name, bool is_batched,
+                                           uint8_t memory[FP_SPAN_NAME_BYTES])
+{
+	const struct fp_bytes command = fp_spans_upper_case(name, memory);
+
+	return (struct fp_span_run){.kind = FP_SPAN_REDIS,
+	                            .text = command,
+	                            .is_repeatable = !is_batched && is_repeatable(command)};
+}
+
+static void record(const struct fp_probed_call *call, struct fp_bytes name)
+{
+	uint8_t memory[FP_SPAN_NAME_BYTES];
 	/* In a pipeline or a transaction, a command only returns the connection. */
-	const struct fp_span_run run = {
-		.kind = FP_SPAN_REDIS,
-		.text = {command, size},
-		.is_batched = Z_TYPE_P(call->result) == IS_OBJECT &&
-	                      Z_OBJ_P(call->result) == fp_spans_subject(call),
-	};
-	fp_spans_record_call(call, run);
+	const bool is_batched = Z_TYPE_P(call->result) == IS_OBJECT &&
+	                        Z_OBJ_P(call->result) == fp_spans_subject(call);
+
+	if (fp_spans_are_recorded(call->worker)) {
+		fp_spans_record_call(call, fp_spans_describe_redis(name, is_batched, memory));
+	}
 }
 
 static void method(const struct fp_probed_call *call)
 {
-	const zend_string *name = call->frame->func->common.function_name;
-
-	record(call, ZSTR_VAL(name), ZSTR_LEN(name));
+	record(call, fp_spans_bytes(call->frame->func->common.function_name));
 }
 
 /* Anything but one word of the application's, such as JSON.GET, may hold a key or a value. */
@@ -68,7 +76,7 @@ static void raw_command(const struct fp_probed_call *call)
 
 	if (name.size > 0 && strspn((const char *)name.data, letters) == name.size &&
 	    fp_vocabulary_has_whole(fp_vocabulary_of(call->worker), name)) {
-		record(call, (const char *)name.data, name.size);
+		record(call, name);
 	} else {
 		method(call);
 	}

@@ -146,6 +146,16 @@ void fp_spans_record_call(const struct fp_probed_call *call, struct fp_span_run 
 	fp_spans_record(call->worker, &run, call->start.ticks, call->end.ticks);
 }
 
+struct fp_bytes fp_spans_upper_case(struct fp_bytes name, uint8_t memory[FP_SPAN_NAME_BYTES])
+{
+	const size_t size = FP_MIN(name.size, FP_SPAN_NAME_BYTES);
+
+	for (size_t i = 0; i < size; i++) {
+		memory[i] = zend_toupper_ascii(name.data[i]);
+	}
+	return (struct fp_bytes){memory, size};
+}
+
 struct fp_bytes fp_spans_string(const struct fp_probed_call *call, uint32_t number)
 {
 	for (uint32_t i = 1; i <= ZEND_CALL_NUM_ARGS(call->frame); i++) {

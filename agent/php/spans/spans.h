@@ -7,6 +7,9 @@
 
 #include "agent/php/worker.h"
 
+/* The room for the text of any span but a statement's. */
+#define FP_SPAN_NAME_BYTES 512
+
 /* A call of a driver's function that has just run, and was not refused with an Error. */
 struct fp_probed_call {
 	struct fp_worker *worker;
@@ -60,6 +63,22 @@ void fp_spans_record(struct fp_worker *worker, const struct fp_span_run *run, ui
 
 /* Adds the call itself: `run` needs only its kind and text. */
 void fp_spans_record_call(const struct fp_probed_call *call, struct fp_span_run run);
+
+/* The run of an HTTP request, with its text in `memory`. `method` may be NULL. */
+struct fp_span_run fp_spans_describe_http(struct fp_worker *worker, const char *method,
+                                          const char *url, uint8_t memory[FP_SPAN_NAME_BYTES]);
+
+/* The run of a Redis command. `is_batched` if it is in a pipeline or a transaction. */
+struct fp_span_run fp_spans_describe_redis(struct fp_bytes name, bool is_batched,
+                                           uint8_t memory[FP_SPAN_NAME_BYTES]);
+
+/* A copy in `memory`, cut to fit. */
+struct fp_bytes fp_spans_upper_case(struct fp_bytes name, uint8_t memory[FP_SPAN_NAME_BYTES]);
+
+static inline struct fp_bytes fp_spans_bytes(const zend_string *text)
+{
+	return (struct fp_bytes){(const uint8_t *)ZSTR_VAL(text), ZSTR_LEN(text)};
+}
 
 /* The argument that is the call's `number`th string, counting from 1; its data is NULL if none. */
 struct fp_bytes fp_spans_string(const struct fp_probed_call *call, uint32_t number);

@@ -13,13 +13,15 @@
 
 #define UNKNOWN_STATEMENT "{prepared statement}"
 
-static void record_text(const struct fp_probed_call *call, struct fp_bytes text)
+static void record(const struct fp_probed_call *call, struct fp_sql_statement statement)
 {
-	fp_spans_record_call(call, (struct fp_span_run){.kind = FP_SPAN_SQL, .text = text});
+	fp_spans_record_call(call, (struct fp_span_run){.kind = FP_SPAN_SQL,
+	                                                .text = statement.text,
+	                                                .is_repeatable = statement.is_repeatable});
 }
 
-static struct fp_bytes normalise(const struct fp_probed_call *call, struct fp_bytes sql,
-                                 enum fp_sql_dialect dialect)
+static struct fp_sql_statement normalise(const struct fp_probed_call *call, struct fp_bytes sql,
+                                         enum fp_sql_dialect dialect)
 {
 	const char *prefix = call->probe->text != NULL ? call->probe->text : "";
 
@@ -31,7 +33,7 @@ static void record_sql(const struct fp_probed_call *call, struct fp_bytes sql,
                        enum fp_sql_dialect dialect)
 {
 	if (fp_spans_are_recorded(call->worker)) {
-		record_text(call, normalise(call, sql, dialect));
+		record(call, normalise(call, sql, dialect));
 	}
 }
 
@@ -59,13 +61,13 @@ static void remember(const struct fp_probed_call *call, uint64_t key, struct fp_
 
 static void recall(const struct fp_probed_call *call, uint64_t key)
 {
-	struct fp_bytes text = fp_prepared_get(&call->worker->drivers.prepared, key);
+	struct fp_sql_statement statement = fp_prepared_get(&call->worker->drivers.prepared, key);
 
-	if (text.data == NULL) {
-		text = (struct fp_bytes){(const uint8_t *)ZEND_STRL(UNKNOWN_STATEMENT)};
+	if (statement.text.data == NULL) {
+		statement.text = (struct fp_bytes){(const uint8_t *)ZEND_STRL(UNKNOWN_STATEMENT)};
 	}
 	if (fp_spans_are_recorded(call->worker)) {
-		record_text(call, text);
+		record(call, statement);
 	}
 }
 

@@ -46,7 +46,7 @@ function QueryPanel({ span, answer }: { span: SpanRow; answer: SpansAnswer }): V
             ["Kind", spanTitle(span.kind)],
             ["Time", formatTime(perRequest(answer, span.total_us))],
             ["Each", formatTime(span.total_us / span.count)],
-            ["Most from this stack", formatCount(span.most_in_request)],
+            ["Most repeats in a request", formatCount(span.most_in_request)],
           ]}
         />
         <pre>{span.text}</pre>
