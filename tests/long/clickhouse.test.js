@@ -1,26 +1,28 @@
 import assert from "node:assert/strict";
-import { once } from "node:events";
 import { readFileSync, writeFileSync } from "node:fs";
-import { createServer } from "node:http";
 import { createRequire } from "node:module";
 import { join } from "node:path";
 import { test } from "node:test";
 import {
   answersOf,
+  assertHoldsStored,
   books,
   counted,
   fixture,
   fleetprof,
   fleetprofPath,
   recordTraffic,
+  restoreClickhouse,
   root,
   run,
   runStoreSuites,
   sleep,
+  sqlAt,
   start,
   startCgi,
   startClickhouse,
   startCollector,
+  startHandler,
   tempDir,
   testTool,
   until,
@@ -30,27 +32,10 @@ import {
 
 const env = { FLEETPROF_INGEST_TOKEN: "ingest-".repeat(5) };
 
-async function serve(t, handle) {
-  const server = createServer(async (request, response) => {
-    try {
-      const { status, body } = await handle(request, Buffer.concat(await request.toArray()));
-      response.writeHead(status).end(body);
-    } catch (error) {
-      response.writeHead(502).end(error.message);
-    }
-  });
-  await once(server.listen(0, "127.0.0.1"), "listening");
-  t.after(() => {
-    server.close();
-    server.closeAllConnections();
-  });
-  return `http://127.0.0.1:${server.address().port}`;
-}
-
 /** Takes turns between collectors, loses every fifth receipt, and copies each load to `witness`. */
 function startBalancer(t, collectors, witness) {
   let turn = 0;
-  return serve(t, async (request, body) => {
+  return startHandler(t, async (request, body) => {
     const init = {
       method: "POST",
       headers: { authorization: request.headers.authorization },
@@ -160,22 +145,22 @@ async function startCurrentEngine(t) {
   let using;
   t.after(() => session.close()); // or it goes on merging in its folder while that is removed
   t.diagnostic(`ClickHouse ${session.query("SELECT version()").trim()}`);
-  return serve(t, (request, body) => {
+  return startHandler(t, (request, body) => {
     const {
       query,
       database = "default",
       ...settings
     } = Object.fromEntries(new URL(request.url, "http://localhost").searchParams);
-    const { default_format: format, wait_end_of_query: _, ...others } = settings;
-    if (database !== using) {
-      using = database;
+    const { default_format: format = "TSV", wait_end_of_query: _, ...others } = settings;
+    if (JSON.stringify([database, others]) !== using) {
+      using = JSON.stringify([database, others]);
       session.query(`USE ${database}`);
-      for (const [name, value] of Object.entries(others)) session.query(`SET ${name} = ${value}`);
+      for (const [name, value] of Object.entries(others)) session.query(`SET ${name} = '${value}'`);
     }
 
     writeFileSync(file, query ? body : "");
     if (query) session.query(query.replace("FORMAT", `FROM INFILE '${file}' FORMAT`));
-    else if (!/^SELECT/.test(body)) session.query(String(body));
+    else if (!/^(SELECT|EXISTS)/.test(body)) session.query(String(body));
     else session.query(`${body} INTO OUTFILE '${file}' TRUNCATE FORMAT ${format}`);
     return { status: 200, body: query ? "" : readFileSync(file) };
   });
@@ -183,4 +168,11 @@ async function startCurrentEngine(t) {
 
 test("the store's suites pass on a current engine", async (t) => {
   await runStoreSuites(`${await startCurrentEngine(t)}/?database=fleetprof`);
+});
+
+test("a store of schema 1 is migrated on a current engine", async (t) => {
+  const url = await startCurrentEngine(t);
+  await restoreClickhouse([{ sql: sqlAt(url) }], "store-1", "old");
+  const collector = await startCollector(t, { args: ["--clickhouse", `${url}/?database=old`] });
+  await assertHoldsStored(collector, "store-1");
 });

@@ -45,6 +45,18 @@ async function startZookeeper(scope) {
     <distributed_ddl><path>/clickhouse/ddl</path></distributed_ddl>`;
 }
 
+/** A function that runs a statement on the server at `url`, and resolves to its answer. */
+export function sqlAt(url) {
+  return async (body, settings = {}) => {
+    const response = await fetch(`${url}/?${new URLSearchParams(settings)}`, {
+      method: "POST",
+      body,
+    });
+    if (!response.ok) throw new Error(await response.text());
+    return (await response.text()).trim();
+  };
+}
+
 async function startServer(scope, place, common) {
   const folder = tempDir({
     "users.xml": USERS,
@@ -62,12 +74,7 @@ async function startServer(scope, place, common) {
   });
   const server = {
     url: `http://127.0.0.1:${place.http}`,
-    async sql(body, settings = {}) {
-      const url = `${server.url}/?${new URLSearchParams(settings)}`;
-      const response = await fetch(url, { method: "POST", body });
-      if (!response.ok) throw new Error(await response.text());
-      return (await response.text()).trim();
-    },
+    sql: sqlAt(`http://127.0.0.1:${place.http}`),
     async start() {
       const args = [`--config-file=${join(folder, "config.xml")}`];
       server.child = start(scope, await serverProgram(), args, { cwd: folder });
@@ -107,32 +114,40 @@ export async function startClickhouse(scope, options = {}) {
   };
 }
 
+/** An HTTP server whose `handle(request, body)` gives { status, body }. Resolves to its URL. */
+export async function startHandler(scope, handle) {
+  const server = createServer(async (request, response) => {
+    try {
+      const { status, body } = await handle(request, Buffer.concat(await request.toArray()));
+      response.writeHead(status).end(body);
+    } catch (error) {
+      response.writeHead(502).end(error.message);
+    }
+  });
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  scope.after(() => {
+    server.close();
+    server.closeAllConnections();
+  });
+  return `http://127.0.0.1:${server.address().port}`;
+}
+
 /**
  * A load balancer in front of `urls`, which takes turns between them. Resolves to its URL. Hooks:
  * `before({ url, body })` may change the request, or throw to refuse it. `after(sql)` is called
  * once a server has answered, before the client has the answer.
  */
-export async function startClickhouseProxy(scope, urls, { before, after } = {}) {
+export function startClickhouseProxy(scope, urls, { before, after } = {}) {
   let turn = 0;
-  const proxy = createServer(async (request, response) => {
-    try {
-      const url = new URL(request.url, urls[turn++ % urls.length]);
-      const passed = { url, body: Buffer.concat(await request.toArray()) };
-      await before?.(passed);
-      const answer = await fetch(url, { method: "POST", body: passed.body });
-      const bytes = Buffer.from(await answer.arrayBuffer());
-      await after?.(url.searchParams.get("query") ?? String(passed.body));
-      response.writeHead(answer.status).end(bytes);
-    } catch (error) {
-      response.writeHead(502).end(error.message);
-    }
+  return startHandler(scope, async (request, body) => {
+    const url = new URL(request.url, urls[turn++ % urls.length]);
+    const passed = { url, body };
+    await before?.(passed);
+    const answer = await fetch(url, { method: "POST", body: passed.body });
+    const bytes = Buffer.from(await answer.arrayBuffer());
+    await after?.(url.searchParams.get("query") ?? String(passed.body));
+    return { status: answer.status, body: bytes };
   });
-  await once(proxy.listen(0, "127.0.0.1"), "listening");
-  scope.after(() => {
-    proxy.close();
-    proxy.closeAllConnections();
-  });
-  return `http://127.0.0.1:${proxy.address().port}`;
 }
 
 /** What a collector says as it refuses to start on the ClickHouse at `url`. */
