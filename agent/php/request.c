@@ -125,7 +125,9 @@ static void stop_recording(struct fp_worker *worker, uint64_t now_ns)
 static void record(struct fp_worker *worker, const zend_execute_data *call, uint64_t now_ns)
 {
 	struct fp_request *request = &worker->request;
-	bool trace = wants_trace(worker) && fp_hooks.can_trace;
+	/* A command's parts are added up, so one that is sampled must have no trace among them. */
+	bool only_samples = worker->settings.whole_command && !worker->settings.enabled;
+	bool trace = wants_trace(worker) && fp_hooks.can_trace && !only_samples;
 	bool was_traced = request->recorded && worker->recorder.kind == FP_KIND_TRACE;
 	bool sample = !trace && !was_traced && (request->ships || wants_trace(worker));
 
@@ -263,12 +265,21 @@ void fp_request_begin_job(struct fp_worker *worker, const zend_execute_data *cal
                           const char *route, size_t route_size)
 {
 	/* A worker's start, and its wait for the first job, are no request. */
-	if (worker->request.type == FP_REQUEST_CLI) {
+	if (worker->request.type == FP_REQUEST_CLI && !worker->settings.whole_command) {
 		discard(worker);
 	}
 	fp_request_end(worker);
 	fp_heap_start_peak(worker);
 	begin(worker, FP_REQUEST_JOB, caller, route, route_size);
+}
+
+void fp_request_end_job(struct fp_worker *worker)
+{
+	fp_request_end(worker);
+	if (worker->settings.whole_command && worker->request.type == FP_REQUEST_NONE) {
+		fp_heap_start_peak(worker);
+		begin(worker, FP_REQUEST_CLI, EG(current_execute_data), NULL, 0);
+	}
 }
 
 /* After each sample: a request that has run for long sends what it has, and starts afresh. */
@@ -326,8 +337,8 @@ static bool begin_job_call(struct fp_worker *worker, const zend_execute_data *ca
 static void end_job_call(struct fp_worker *worker, const zend_execute_data *call, bool threw)
 {
 	if (worker->request.type == FP_REQUEST_JOB && worker->request.job_call == call) {
-		worker->request.failed |= threw;
-		fp_request_end(worker);
+		worker->request.failed |= threw && !fp_jobs_is_skipping();
+		fp_request_end_job(worker);
 	}
 }
 

@@ -12,6 +12,9 @@ void fp_request_deactivate(struct fp_worker *worker);
 void fp_request_begin_job(struct fp_worker *worker, const zend_execute_data *caller,
                           const char *route, size_t route_size);
 
+/* Ends the open job. With profiler.whole_command, what follows it is recorded too. */
+void fp_request_end_job(struct fp_worker *worker);
+
 /* Ends the open request, if there is one. */
 void fp_request_end(struct fp_worker *worker);
 

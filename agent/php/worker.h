@@ -18,6 +18,7 @@ struct fp_settings {
 	bool spans;
 	bool allocations;
 	bool finish_on_signal;
+	bool whole_command;
 	zend_long max_frames;
 	zend_long trace_one_in;
 	uint64_t sample_ns;

@@ -3,6 +3,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "server/base/file.h"
+
 bool fp_outcome_init(struct fp_outcome *outcome, const struct fp_arguments *arguments,
                      struct fp_error *error)
 {
@@ -29,8 +31,12 @@ bool fp_outcome_deliver(const struct fp_outcome *outcome, const struct fp_buffer
 	const struct fp_arguments *arguments = outcome->arguments;
 	const char *path = fp_argument(arguments, "output");
 	struct fp_operand operand = {.file = {"the profile", {batches->data, batches->size}, 0}};
+	const bool as_it_is =
+		outcome->keeps_requests && strcmp(outcome->format->name, "fprof") == 0;
 
-	if (path != NULL && !fp_operand_save(&operand, &no_stages, outcome->format, path, error)) {
+	if (path != NULL &&
+	    !(as_it_is ? fp_file_write(path, operand.file.bytes, 0666, error)
+	               : fp_operand_save(&operand, &no_stages, outcome->format, path, error))) {
 		return false;
 	}
 	if (fp_argument(arguments, "quiet") != NULL || (path != NULL && strcmp(path, "-") == 0)) {

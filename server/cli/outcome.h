@@ -16,6 +16,7 @@ struct fp_outcome {
 	const struct fp_arguments *arguments;
 	const struct fp_export *format;
 	struct fp_pipeline pipeline;
+	bool keeps_requests; /* a .fprof file gets the batches as they are, not merged by route */
 };
 
 /* Checks the options before any work is done. Finish the outcome even if this fails. */

@@ -167,6 +167,7 @@ test("the manual's single-sign-on proxy lets in its users and relays, and nobody
   const user = { headers: { cookie: "user=known", "x-email": "someone-else@example.com" } };
   assert.equal((await httpRequest(`${site}/api/status`, user)).json.role, "trace");
   await httpRequest(`${site}/api/trace`, { ...user, method: "POST" });
+  assert.equal((await collector.api("/api/changes")).changes[0].user, "known@example.com");
   assert.equal((await httpRequest(`${site}/app.js`, user)).status, 200);
   assert.equal((await httpRequest(`${site}/api/status`)).status, 302);
   assert.equal((await httpRequest(`${site}/api/ingest`, { method: "POST" })).status, 401);

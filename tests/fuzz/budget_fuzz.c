@@ -5,7 +5,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	static const uint8_t stacks[] = "a;b 3\na;c 1";
 	struct fp_file profile = {"profile", {stacks, sizeof(stacks) - 1}, 10};
-	struct fp_source source = fp_file_source(&profile);
+	struct fp_budget_source source = {.profiles = fp_file_source(&profile)};
 	struct fp_budget budget;
 	struct fp_error error;
 

@@ -20,7 +20,8 @@ static cJSON *check(const char *text, struct fp_buffer source, struct fp_buffer 
 {
 	struct fp_file budget_file = {.name = "b.ini", .bytes = TEXT_BYTES(text)};
 	struct fp_file files[] = {file_of(&source), file_of(&baseline)};
-	struct fp_source sources[] = {fp_file_source(&files[0]), fp_file_source(&files[1])};
+	struct fp_budget_source sources[] = {{.profiles = fp_file_source(&files[0])},
+	                                     {.profiles = fp_file_source(&files[1])}};
 	struct fp_budget budget;
 	struct fp_error error = {0};
 	cJSON *answer = NULL;

@@ -77,7 +77,7 @@ ZEND_FUNCTION(profiler_end)
 
 	ZEND_PARSE_PARAMETERS_NONE();
 	if (worker->request.type == FP_REQUEST_JOB) {
-		fp_request_end(worker);
+		fp_request_end_job(worker);
 	} else {
 		php_error_docref(NULL, E_WARNING, "no request was begun with profiler_begin()");
 	}

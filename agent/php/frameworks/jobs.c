@@ -9,19 +9,22 @@
 typedef bool job_namer(struct fp_worker *worker, const zend_execute_data *call,
                        struct fp_buffer *out);
 
-static job_namer name_laravel_job, name_symfony_message;
+static job_namer name_laravel_job, name_symfony_message, name_test;
 
-/* Methods that handle one message with its middleware, and throw if that fails. */
+/* Methods that handle one message with its middleware, or run one test, and throw if that fails. */
 static const struct queue {
 	const char *handler;
 	size_t handler_size;
 	const char *worker_file; /* how its name ends, in any case */
 	job_namer *write_name;
+	bool needs_whole_command;
 } queues[] = {
 	{ZEND_STRL("Illuminate\\Queue\\CallQueuedHandler::dispatchThroughMiddleware"),
-         "/Queue/Worker.php", name_laravel_job},
+         "/Queue/Worker.php", name_laravel_job, false},
 	{ZEND_STRL("Symfony\\Component\\Messenger\\MessageBus::dispatch"), "/Messenger/Worker.php",
-         name_symfony_message},
+         name_symfony_message, false},
+	{ZEND_STRL("PHPUnit\\Framework\\TestCase::runBare"), "/Framework/TestCase.php", name_test,
+         true},
 };
 
 /* Laravel's jobs that only carry one of the application's classes, and where they keep it. */
@@ -69,10 +72,16 @@ static bool is_listed(const char *list, const zend_function *function)
 	return false;
 }
 
-static const struct queue *queue_of(const zend_function *function)
+static bool applies(const struct queue *queue, const struct fp_worker *worker)
+{
+	return !queue->needs_whole_command || worker->settings.whole_command;
+}
+
+static const struct queue *queue_of(const struct fp_worker *worker, const zend_function *function)
 {
 	for (size_t i = 0; i < FP_COUNT_OF(queues); i++) {
-		if (is_named(function, queues[i].handler, queues[i].handler_size)) {
+		if (is_named(function, queues[i].handler, queues[i].handler_size) &&
+		    applies(&queues[i], worker)) {
 			return &queues[i];
 		}
 	}
@@ -95,7 +104,8 @@ void fp_jobs_notice_file(struct fp_worker *worker, const zend_string *file)
 {
 	for (size_t i = 0; !fp_web_is_request() && i < FP_COUNT_OF(queues); i++) {
 		if (ends_in(ZSTR_VAL(file), ZSTR_LEN(file), queues[i].worker_file,
-		            strlen(queues[i].worker_file))) {
+		            strlen(queues[i].worker_file)) &&
+		    applies(&queues[i], worker)) {
 			worker->queue_is_loaded = true;
 			fp_jobs_watch(worker);
 		}
@@ -107,7 +117,7 @@ static bool may_delimit(const struct fp_worker *worker, const zend_function *fun
 	const uint32_t unfit = ZEND_ACC_GENERATOR | ZEND_ACC_CALL_VIA_TRAMPOLINE;
 
 	return function->type == ZEND_USER_FUNCTION && !(function->common.fn_flags & unfit) &&
-	       (is_listed(worker->settings.jobs, function) || queue_of(function) != NULL);
+	       (is_listed(worker->settings.jobs, function) || queue_of(worker, function) != NULL);
 }
 
 static bool is_called_by(const zend_execute_data *call, const char *name)
@@ -161,6 +171,48 @@ static bool name_symfony_message(struct fp_worker *worker, const zend_execute_da
 	return true;
 }
 
+/* Writes as much as fits in the fixed buffer. */
+static void write_cut(struct fp_buffer *out, const char *lead, const zend_string *text)
+{
+	fp_write_text(out, lead);
+	fp_write(out, ZSTR_VAL(text), FP_MIN(ZSTR_LEN(text), out->capacity - out->size));
+}
+
+/* A test class may have properties of the same names, so these are looked up in TestCase. */
+static const zval *own_property(const zend_execute_data *call, const char *name)
+{
+	const zend_property_info *property = zend_hash_str_find_ptr(
+		&call->func->common.scope->properties_info, name, strlen(name));
+
+	return property != NULL && !(property->flags & ZEND_ACC_STATIC)
+	               ? OBJ_PROP(Z_OBJ(call->This), property->offset)
+	               : NULL;
+}
+
+/* "Class::test", and "#KEY" for a data set. Pest's tests are PHPUnit's too. */
+static bool name_test(struct fp_worker *worker, const zend_execute_data *call,
+                      struct fp_buffer *out)
+{
+	if (Z_TYPE(call->This) != IS_OBJECT) {
+		return false;
+	}
+	/* Later versions of PHPUnit renamed the property. */
+	const zend_string *method = fp_peek_string(own_property(call, "methodName"));
+	method = method != NULL ? method : fp_peek_string(own_property(call, "name"));
+	const zval *key = own_property(call, "dataName");
+	if (method == NULL) {
+		return false;
+	}
+	fp_names_write_class(worker, out, Z_OBJCE(call->This));
+	write_cut(out, "::", method);
+	if (fp_peek_is(key, IS_LONG)) {
+		fp_write_format(out, "#" ZEND_LONG_FMT, Z_LVAL_P(key));
+	} else if (fp_peek_string(key) != NULL) {
+		write_cut(out, "#", Z_STR_P(key));
+	}
+	return true;
+}
+
 /* Returns false if the call is not a job. */
 static bool write_route(struct fp_worker *worker, const zend_execute_data *call,
                         struct fp_buffer *out)
@@ -175,11 +227,24 @@ static bool write_route(struct fp_worker *worker, const zend_execute_data *call,
 		fp_write_text(out, ZSTR_VAL(call->func->common.function_name));
 		return true;
 	}
-	const struct queue *queue = queue_of(call->func);
+	const struct queue *queue = queue_of(worker, call->func);
 	return queue != NULL && queue->write_name(worker, call, out);
 }
 
 bool fp_jobs_name(struct fp_worker *worker, const zend_execute_data *call, struct fp_buffer *out)
 {
 	return may_delimit(worker, call->func) && write_route(worker, call, out);
+}
+
+static bool is_throwing(const char *class_name)
+{
+	const zend_class_entry *class = EG(exception) != NULL ? fp_peek_class(class_name) : NULL;
+
+	return class != NULL && instanceof_function(EG(exception)->ce, class);
+}
+
+bool fp_jobs_is_skipping(void)
+{
+	return is_throwing("phpunit\\framework\\skippedtest") ||
+	       is_throwing("phpunit\\framework\\incompletetest");
 }

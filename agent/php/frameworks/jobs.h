@@ -1,4 +1,5 @@
-/* Functions each call of which is one request: those of profiler.jobs, and the known queues'. */
+/* Functions each call of which is one request: those of profiler.jobs, the known queues', and
+ * tests. */
 #ifndef FP_AGENT_PHP_FRAMEWORKS_JOBS_H
 #define FP_AGENT_PHP_FRAMEWORKS_JOBS_H
 
@@ -12,5 +13,8 @@ void fp_jobs_notice_file(struct fp_worker *worker, const zend_string *file);
 
 /* Writes the route of the job that `call` begins, or returns false if it begins none. */
 bool fp_jobs_name(struct fp_worker *worker, const zend_execute_data *call, struct fp_buffer *out);
+
+/* Whether the exception being thrown only marks a test as skipped or incomplete. */
+bool fp_jobs_is_skipping(void);
 
 #endif

@@ -9,6 +9,8 @@
 #include "server/analysis/view.h"
 #include "server/base/units.h"
 
+#define SECTIONS "[request], [route PATTERN] or [function NAME]"
+
 /* The keys for counters and spans are in proto/schema.c. These limit the tree. */
 static const struct {
 	const char *key;
@@ -45,6 +47,10 @@ static size_t list_measures(bool of_function, struct fp_measure measures[MOST_ME
 	if (!of_function) {
 		measures[count++] = (struct fp_measure){"calls", FP_UNIT_COUNT, FP_MEASURE_TOTAL,
 		                                        .metric = FP_METRIC_CALLS};
+		measures[count++] = (struct fp_measure){"p95", FP_UNIT_TIME, FP_MEASURE_PERCENTILE,
+		                                        FP_METRIC_COUNT, .percentile = FP_P95};
+		measures[count++] = (struct fp_measure){"p99", FP_UNIT_TIME, FP_MEASURE_PERCENTILE,
+		                                        FP_METRIC_COUNT, .percentile = FP_P99};
 	}
 	for (int i = 0; !of_function && i < FP_COUNTER_COUNT; i++) {
 		const struct fp_counter_info *counter = &fp_counters[i];
@@ -67,7 +73,7 @@ struct parser {
 	struct fp_budget *budget;
 	struct fp_lines lines;
 	size_t section_line; /* 0 before the first section */
-	const char *function;
+	const char *function, *route;
 	bool section_has_rule;
 	bool failed;
 	struct fp_error cause;
@@ -99,12 +105,23 @@ static const char *find_heading_end(struct fp_slice line)
 	return NULL;
 }
 
+/* What follows `word` and a space in a heading; empty if the heading does not begin so. */
+static struct fp_slice name_after(const char *word, struct fp_slice heading)
+{
+	const size_t size = strlen(word);
+	struct fp_slice name = {0};
+
+	if (heading.size > size && strncasecmp(heading.text, word, size) == 0) {
+		name = fp_slice_trim((struct fp_slice){heading.text + size, heading.size - size});
+	}
+	return name.text != heading.text + size ? name : (struct fp_slice){0};
+}
+
 /* inih cuts a section's name at 50 bytes, which many methods exceed, so headings are read here. */
 static bool begin_section(struct parser *parser, struct fp_slice line)
 {
 	const char *end = find_heading_end(line);
-	char name[FP_MAX_TEXT_BYTES + 1];
-	size_t word = strlen("function");
+	char text[FP_MAX_TEXT_BYTES + 1];
 
 	if (!end_section(parser)) {
 		return false;
@@ -116,25 +133,24 @@ static bool begin_section(struct parser *parser, struct fp_slice line)
 	line = fp_slice_trim((struct fp_slice){line.text + 1, (size_t)(end - line.text - 1)});
 	parser->section_line = parser->lines.number;
 	parser->section_has_rule = false;
-	parser->function = NULL;
+	parser->function = parser->route = NULL;
 	if (line.size == strlen("request") && strncasecmp(line.text, "request", line.size) == 0) {
 		return true;
 	}
 
-	struct fp_slice function = {0};
-	if (line.size > word && strncasecmp(line.text, "function", word) == 0) {
-		function = fp_slice_trim((struct fp_slice){line.text + word, line.size - word});
+	const struct fp_slice function = name_after("function", line);
+	const struct fp_slice name = function.size > 0 ? function : name_after("route", line);
+	const char **pattern = function.size > 0 ? &parser->function : &parser->route;
+	if (name.size == 0) {
+		return fp_fail(&parser->cause, "a section is " SECTIONS);
 	}
-	if (function.size == 0 || function.text == line.text + word) {
-		return fp_fail(&parser->cause, "a section is [request] or [function NAME]");
+	if (name.size > FP_MAX_TEXT_BYTES || !fp_text_is_printable(name.text, name.size)) {
+		return fp_fail(&parser->cause, "a %s's name must be printable UTF-8",
+		               function.size > 0 ? "function" : "route");
 	}
-	if (function.size > FP_MAX_TEXT_BYTES ||
-	    !fp_text_is_printable(function.text, function.size)) {
-		return fp_fail(&parser->cause, "a function's name must be printable UTF-8");
-	}
-	*(char *)mempcpy(name, function.text, function.size) = '\0';
-	parser->function = fp_arena_copy(&parser->budget->strings, name);
-	return parser->function != NULL || fp_fail(&parser->cause, "out of memory");
+	*(char *)mempcpy(text, name.text, name.size) = '\0';
+	*pattern = fp_arena_copy(&parser->budget->strings, text);
+	return *pattern != NULL || fp_fail(&parser->cause, "out of memory");
 }
 
 /* Gives inih each `key = value`, trimmed, since it takes an indented line for a continuation. */
@@ -224,19 +240,21 @@ static bool parse_limit(struct fp_rule *rule, const char *value, struct fp_error
 static int add_rule(void *context, const char *section, const char *key, const char *value)
 {
 	struct parser *parser = context;
-	struct fp_rule rule = {.function = parser->function, .line = parser->lines.number};
+	struct fp_rule rule = {
+		.function = parser->function, .route = parser->route, .line = parser->lines.number};
 	char name[INI_MAX_LINE];
 	struct fp_slice trimmed = fp_slice_trim((struct fp_slice){key, strlen(key)});
 
 	(void)section;
 	(void)snprintf(name, sizeof(name), "%.*s", (int)trimmed.size, trimmed.text);
 	if (parser->section_line == 0) {
-		fp_fail(&parser->cause, "a limit goes under [request] or [function NAME]");
+		fp_fail(&parser->cause, "a limit goes under " SECTIONS);
 	} else {
 		find_measure(parser, name, &rule.measure);
 	}
 	parser->failed = rule.measure.key == NULL || !parse_limit(&rule, value, &parser->cause);
 	parser->section_has_rule = true;
+	parser->budget->has_percentile |= rule.measure.kind == FP_MEASURE_PERCENTILE;
 	fp_array_add(&parser->budget->storage, rule);
 	return !parser->failed;
 }

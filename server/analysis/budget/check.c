@@ -1,324 +1,264 @@
-/* Judges a source by a budget. */
-#include <math.h>
-#include <stdlib.h>
-#include <string.h>
+/* Judges a source by a budget: each rule for all of it, or for each route that the rule names. */
 
-#include "server/analysis/budget/budget.h"
-#include "server/analysis/diff/stratified_pair.h"
-#include "server/analysis/frames.h"
-#include "server/analysis/json.h"
+#include "proto/text.h"
+#include "server/analysis/budget/judge.h"
 #include "server/analysis/view.h"
 
-#define ROUNDING 1e-9 /* weighting routes must not break a limit that is met exactly */
-
-/* In rising order of what they mean for the whole. */
-enum verdict {
-	PASS,
-	UNJUDGED,
-	BROKEN
+/* The source or the baseline. */
+struct side {
+	const struct fp_budget_source *source; /* NULL for a baseline that was not given */
+	struct fp_merge_set routes;
+	struct fp_builder whole;
+	bool is_command; /* see FP_REST_ROUTE */
 };
 
-static const char *const verdict_names[] = {"pass", "unjudged", "broken"};
-
-/* What one profile says about one rule, as means per request. */
-struct reading {
-	const struct fp_profile *profile;
-	double value;  /* NAN if it was not recorded */
-	double *parts; /* what each node adds to it */
-	bool has_function;
+struct check {
+	struct side sides[FP_SIDE_COUNT];
+	struct fp_subject whole;
+	struct fp_stratified_pair stratified;
+	cJSON *rows;
+	enum fp_verdict worst;
+	uint32_t new_routes; /* the most that one rule passed over, as the baseline lacks them */
+	struct fp_error *error;
 };
 
-enum reach {
-	OUTSIDE,
-	BELOW,
-	IN_FUNCTION
-};
-
-static uint8_t *find_reach(const struct fp_profile *profile, const char *function,
-                           bool *has_function, struct fp_error *error)
+/* A budget for [request] is for all of a command, however many tests it ran. */
+static void count_as_commands(struct fp_profile *whole, const struct fp_profile *rest)
 {
-	uint8_t *reach = fp_array_create(profile->node_count, sizeof(*reach), error);
-	bool *matches = fp_array_create(profile->frame_count, sizeof(*matches), error);
+	static const enum fp_counter of_command[] = {FP_COUNTER_REQUESTS, FP_COUNTER_ERRORS,
+	                                             FP_COUNTER_PEAK_BYTES};
 
-	if (reach == NULL || matches == NULL) {
-		free(reach);
-		free(matches);
-		return NULL;
+	for (size_t i = 0; i < FP_COUNT_OF(of_command); i++) {
+		whole->counters[of_command[i]] = rest->counters[of_command[i]];
 	}
-	for (uint32_t i = 0; i < profile->frame_count; i++) {
-		matches[i] = function == NULL || fp_frame_matches(&profile->frames[i], function);
-	}
-	for (uint32_t node = 0; node < profile->node_count; node++) {
-		if (matches[profile->frame[node]]) {
-			reach[node] = IN_FUNCTION;
-			*has_function = true;
-		} else if (reach[profile->parent[node]] != OUTSIDE) {
-			reach[node] = BELOW;
-		}
-	}
-	free(matches);
-	return reach;
+	whole->self[FP_METRIC_WALL_SQUARES] = NULL;
 }
 
-static double read_counter(const struct fp_profile *profile, enum fp_counter counter)
+static bool read_side(struct side *side, struct fp_error *error)
 {
-	bool holds_hooks = counter == FP_COUNTER_WALL_NS || counter == FP_COUNTER_CPU_NS ||
-	                   counter == FP_COUNTER_RESPONSE_NS;
+	const struct fp_profile *rest = NULL;
 
-	if ((profile->counter_mask & FP_BIT(counter)) == 0) {
-		return NAN;
-	}
-	return holds_hooks
-	               ? fmax(profile->counters[counter] - profile->counters[FP_COUNTER_HOOK_NS], 0)
-	               : profile->counters[counter];
-}
-
-/* Fills `parts` with sums, and returns whether the profile recorded them. */
-static bool read_parts(const struct fp_profile *profile, const struct fp_measure *measure,
-                       const uint8_t *reach, double *parts)
-{
-	if (measure->kind == FP_MEASURE_SPAN_COUNT || measure->kind == FP_MEASURE_SPAN_TIME) {
-		for (uint32_t i = 0; i < profile->span_count; i++) {
-			const struct fp_span *span = &profile->spans[i];
-
-			if (span->kind == measure->span && reach[span->node] != OUTSIDE) {
-				parts[span->node] += measure->kind == FP_MEASURE_SPAN_COUNT
-				                             ? span->count
-				                             : span->wall_ns;
-			}
-		}
-		return (profile->flags & FP_FLAG_SPANS) != 0;
-	}
-
-	const double *self =
-		measure->metric != FP_METRIC_COUNT ? profile->self[measure->metric] : NULL;
-	enum reach least = measure->kind == FP_MEASURE_SELF ? IN_FUNCTION : BELOW;
-	for (uint32_t node = 0; self != NULL && node < profile->node_count; node++) {
-		parts[node] = reach[node] >= least ? self[node] : 0;
-	}
-	return self != NULL;
-}
-
-static bool take_reading(struct reading *reading, const struct fp_profile *profile,
-                         const struct fp_rule *rule, struct fp_error *error)
-{
-	const struct fp_measure *measure = &rule->measure;
-	double divisor = fp_profile_requests(profile) * fp_unit_scale(measure->unit);
-
-	*reading = (struct reading){
-		.profile = profile,
-		.parts = fp_array_create(profile->node_count, sizeof(double), error),
-	};
-
-	uint8_t *reach = find_reach(profile, rule->function, &reading->has_function, error);
-	if (reach == NULL || reading->parts == NULL) {
-		free(reach);
-		return false;
-	}
-
-	double sum = read_parts(profile, measure, reach, reading->parts) ? 0 : NAN;
-	for (uint32_t node = 0; node < profile->node_count; node++) {
-		sum += reading->parts[node];
-		reading->parts[node] /= divisor;
-	}
-	if (measure->kind == FP_MEASURE_COUNTER) {
-		sum = read_counter(profile, measure->counter);
-	}
-	reading->value = sum / divisor;
-	free(reach);
-	return true;
-}
-
-/* Takes from each of the reading's parts what the same call path has in the baseline. */
-static bool subtract(struct reading *reading, const struct reading *baseline,
-                     struct fp_error *error)
-{
-	uint64_t *keys = fp_node_keys(reading->profile, error);
-	uint64_t *old_keys = fp_node_keys(baseline->profile, error);
-	struct fp_index index = {0};
-	bool ok = keys != NULL && old_keys != NULL;
-
-	for (uint32_t node = 0; ok && node < baseline->profile->node_count; node++) {
-		ok = fp_index_add(&index, old_keys[node], node) != FP_NONE;
-	}
-	for (uint32_t node = 0; ok && node < reading->profile->node_count; node++) {
-		uint32_t old = fp_index_find(&index, keys[node]);
-
-		reading->parts[node] -= old != FP_NONE ? baseline->parts[old] : 0;
-	}
-	fp_index_finish(&index);
-	free(keys);
-	free(old_keys);
-	return ok || fp_fail(error, "out of memory");
-}
-
-/* The call path that adds most, or that grew most. */
-static bool add_stack(const struct reading *reading, cJSON *row, struct fp_error *error)
-{
-	struct fp_buffer json = {0};
-	uint32_t worst = 0;
-
-	for (uint32_t node = 1; node < reading->profile->node_count; node++) {
-		worst = reading->parts[node] > reading->parts[worst] ? node : worst;
-	}
-	if (reading->parts[worst] <= 0) {
+	if (side->source == NULL) {
 		return true;
 	}
-	fp_json_stack(&json, NULL, reading->profile, worst);
-	return fp_json_attach(row, "stack", &json, error);
+	if (!fp_merge_set_init(&side->routes, &side->source->profiles, true, error)) {
+		return false;
+	}
+	for (uint32_t i = 0; i < side->routes.part_count; i++) {
+		const struct fp_profile *part = &side->routes.parts[i].profile;
+		fp_builder_merge(&side->whole, part);
+		rest = strcmp(fp_profile_route(part), FP_REST_ROUTE) == 0 ? part : rest;
+	}
+	side->is_command = rest != NULL;
+	return fp_check(error, side->whole.status, "cannot merge the routes");
 }
 
-static const char *why_not_recorded(const struct fp_measure *measure, const struct reading *reading)
+static bool feed_profile(void *profile, struct fp_merge_set *merge_set, struct fp_error *error)
 {
-	if (measure->kind == FP_MEASURE_SPAN_COUNT || measure->kind == FP_MEASURE_SPAN_TIME) {
-		return "spans were not recorded: they need profiler.spans=1";
-	}
-	if (measure->metric == FP_METRIC_ALLOCATIONS ||
-	    measure->metric == FP_METRIC_ALLOCATED_BYTES) {
-		return "this was not recorded: it needs a trace with profiler.allocations=1";
-	}
-	return reading->profile->kind == FP_KIND_SAMPLE ? "samples don't record this: use a trace"
-	                                                : "this was not recorded";
+	return fp_check(error, fp_merge_set_add(merge_set, profile), "cannot merge the routes");
 }
 
-static const char *why_incomplete(const struct fp_profile *profile, const struct fp_rule *rule)
+static cJSON *add_row(struct check *check, const struct fp_rule *rule, const char *route)
 {
-	if (fp_profile_is_truncated(profile)) {
-		return "the data is truncated";
-	}
-	if (profile->counters[FP_COUNTER_ERRORS] >= fp_profile_requests(profile) &&
-	    rule->measure.counter != FP_COUNTER_ERRORS) {
-		return "every request failed, and so did only part of its work";
-	}
-	return NULL;
+	cJSON *row = fp_cjson_append(check->rows, cJSON_CreateObject());
+
+	fp_cjson_add_text(row, "function", rule->function);
+	fp_cjson_add_text(row, "route_pattern", rule->route);
+	fp_cjson_add_text(row, "route", route);
+	cJSON_AddStringToObject(row, "key", rule->measure.key);
+	cJSON_AddStringToObject(row, "unit", fp_unit_name(rule->measure.unit));
+	cJSON_AddNumberToObject(row, "line", (double)rule->line);
+	return row;
 }
 
-/* Why the rule can't be judged at all, or NULL. `baseline` has no profile if there is none. */
-static const char *why_unjudged(const struct fp_rule *rule, const struct reading *reading,
-                                const struct reading *baseline)
+/* `route` is NULL for the whole source. */
+static bool judge(struct check *check, const struct fp_rule *rule, struct fp_subject subject,
+                  const char *route)
 {
-	if (!reading->has_function && !baseline->has_function) {
-		return "no function in the profile has this name";
-	}
-	if (isnan(reading->value)) {
-		return why_not_recorded(&rule->measure, reading);
-	}
-	if (rule->kind == FP_LIMIT_ABSOLUTE) {
-		return NULL;
-	}
-	if (baseline->profile == NULL) {
-		return "a limit with + needs --baseline";
-	}
-	if (isnan(baseline->value)) {
-		return "the baseline did not record this";
-	}
-	return why_incomplete(baseline->profile, rule) != NULL
-	               ? "the baseline is truncated, or all its requests failed"
-	               : NULL;
-}
+	enum fp_verdict verdict = FP_UNJUDGED;
 
-static double limit_of(const struct fp_rule *rule, double baseline)
-{
-	if (rule->kind == FP_LIMIT_PLUS_PERCENT) {
-		return baseline + fabs(baseline) * rule->amount / 100;
+	for (int side = 0; side < FP_SIDE_COUNT; side++) {
+		const struct fp_budget_source *source = check->sides[side].source;
+		subject.percentiles[side] =
+			fp_latencies_get(source != NULL ? source->latencies : NULL, route);
 	}
-	return rule->amount + (rule->kind == FP_LIMIT_PLUS ? baseline : 0);
-}
-
-/* A relative rule reads the mix, whose routes are weighted; any other reads the source as it is. */
-static bool judge(const struct fp_rule *rule, const struct fp_profile *whole,
-                  const struct fp_stratified_pair *stratified, cJSON *row, enum verdict *verdict,
-                  struct fp_error *error)
-{
-	bool is_relative = rule->kind != FP_LIMIT_ABSOLUTE && stratified != NULL;
-	struct reading reading = {0};
-	struct reading baseline = {.value = NAN};
-	bool ok = take_reading(&reading, is_relative ? stratified->sides[FP_AFTER] : whole, rule,
-	                       error) &&
-	          (stratified == NULL ||
-	           take_reading(&baseline, stratified->sides[FP_BEFORE], rule, error));
-
-	if (ok) {
-		double limit = limit_of(rule, baseline.value);
-		const char *reason = why_unjudged(rule, &reading, &baseline);
-
-		if (reason == NULL && reading.value > limit + fabs(limit) * ROUNDING) {
-			*verdict = BROKEN;
-			ok = (!is_relative || subtract(&reading, &baseline, error)) &&
-			     add_stack(&reading, row, error);
-		} else {
-			reason = reason != NULL ? reason : why_incomplete(whole, rule);
-			*verdict = reason != NULL ? UNJUDGED : PASS;
-		}
-		cJSON_AddStringToObject(row, "verdict", verdict_names[*verdict]);
-		cJSON_AddNumberToObject(row, "value", reading.value);
-		cJSON_AddNumberToObject(row, "limit", limit);
-		cJSON_AddNumberToObject(row, "baseline", is_relative ? baseline.value : NAN);
-		fp_cjson_add_text(row, "reason", reason);
-	}
-	free(reading.parts);
-	free(baseline.parts);
+	const bool ok =
+		fp_judge(rule, &subject, add_row(check, rule, route), &verdict, check->error);
+	check->worst = FP_MAX(check->worst, verdict);
 	return ok;
 }
 
-static bool judge_all(const struct fp_budget *budget, const struct fp_profile *whole,
-                      const struct fp_stratified_pair *stratified, cJSON *answer,
-                      struct fp_error *error)
+/* `old` is the same route in the baseline, if the rule needs that. */
+static bool judge_route(struct check *check, const struct fp_rule *rule, struct fp_profile *part,
+                        struct fp_profile *old)
 {
-	cJSON *rows = cJSON_AddArrayToObject(answer, "rules");
-	enum verdict worst = PASS;
+	struct fp_stratified_pair pair = {0};
+	const bool ok =
+		(old == NULL ||
+	         fp_stratified_pair_init(&pair, &(struct fp_source){feed_profile, old},
+	                                 &(struct fp_source){feed_profile, part}, check->error)) &&
+		judge(check, rule,
+	              (struct fp_subject){.profile = part,
+	                                  .stratified = old != NULL ? &pair : NULL},
+	              fp_profile_route(part));
 
-	for (size_t i = 0; i < budget->rule_count; i++) {
-		const struct fp_rule *rule = &budget->rules[i];
-		cJSON *row = fp_cjson_append(rows, cJSON_CreateObject());
-		enum verdict verdict = UNJUDGED;
+	fp_stratified_pair_finish(&pair);
+	return ok;
+}
 
-		fp_cjson_add_text(row, "function", rule->function);
-		cJSON_AddStringToObject(row, "key", rule->measure.key);
-		cJSON_AddStringToObject(row, "unit", fp_unit_name(rule->measure.unit));
-		cJSON_AddNumberToObject(row, "line", (double)rule->line);
-		if (!judge(rule, whole, stratified, row, &verdict, error)) {
+static void leave_unjudged(struct check *check, const struct fp_rule *rule, const char *reason)
+{
+	cJSON *row = add_row(check, rule, NULL);
+
+	cJSON_AddStringToObject(row, "verdict", fp_verdict_names[FP_UNJUDGED]);
+	cJSON_AddNullToObject(row, "value");
+	cJSON_AddNullToObject(row, "limit");
+	cJSON_AddNullToObject(row, "baseline");
+	cJSON_AddStringToObject(row, "reason", reason);
+	check->worst = FP_MAX(check->worst, FP_UNJUDGED);
+}
+
+/* What ran outside the tests is no test, so only its exact name picks it. */
+static bool is_named_by(const struct fp_profile *part, const char *pattern)
+{
+	const char *route = fp_profile_route(part);
+
+	return fp_profile_requests(part) > 0 &&
+	       (strcmp(route, FP_REST_ROUTE) == 0 ? strcmp(pattern, route) == 0
+	                                          : fp_text_matches(pattern, route));
+}
+
+static bool judge_routes(struct check *check, const struct fp_rule *rule)
+{
+	const struct fp_merge_set *routes = &check->sides[FP_AFTER].routes;
+	const struct side *baseline = &check->sides[FP_BEFORE];
+	const bool is_relative = rule->kind != FP_LIMIT_ABSOLUTE;
+	uint32_t matched = 0;
+	uint32_t unpaired = 0;
+
+	if (is_relative && baseline->source == NULL) {
+		leave_unjudged(check, rule, "a limit with + needs --baseline");
+		return true;
+	}
+	for (uint32_t i = 0; i < routes->part_count; i++) {
+		struct fp_profile part = routes->parts[i].profile;
+		if (!is_named_by(&part, rule->route)) {
+			continue;
+		}
+		struct fp_builder *old =
+			is_relative ? fp_merge_set_find(&baseline->routes, &part) : NULL;
+		/* The request that was lost may have been of any route. */
+		part.flags |= check->whole.profile->flags & FP_FLAG_INCOMPLETE;
+		matched++;
+		if (is_relative && (old == NULL || fp_profile_requests(&old->profile) == 0)) {
+			unpaired++;
+		} else if (!judge_route(check, rule, &part, old != NULL ? &old->profile : NULL)) {
 			return false;
 		}
-		worst = FP_MAX(worst, verdict);
 	}
-	cJSON_AddStringToObject(answer, "verdict", verdict_names[worst]);
+	check->new_routes = FP_MAX(check->new_routes, unpaired);
+	if (matched == unpaired) {
+		leave_unjudged(check, rule,
+		               matched == 0 ? "no route in the profile matches"
+		                            : "the baseline has none of the routes that match");
+	}
 	return true;
 }
 
-cJSON *fp_budget_check(const struct fp_budget *budget, const struct fp_source *source,
-                       const struct fp_source *baseline, struct fp_error *error)
+static bool feed_routes(void *context, struct fp_merge_set *merge_set, struct fp_error *error)
+{
+	const struct fp_merge_set *routes = context;
+	bool ok = true;
+
+	for (uint32_t i = 0; ok && i < routes->part_count; i++) {
+		ok = feed_profile(&routes->parts[i].profile, merge_set, error);
+	}
+	merge_set->traces_left_out = routes->traces_left_out;
+	return ok;
+}
+
+static bool pair_sides(struct check *check, struct fp_profile *totals)
+{
+	struct fp_source sources[FP_SIDE_COUNT];
+
+	for (int i = 0; i < FP_SIDE_COUNT; i++) {
+		struct side *side = &check->sides[i];
+		sources[i] = side->is_command ? (struct fp_source){feed_profile, &totals[i]}
+		                              : (struct fp_source){feed_routes, &side->routes};
+	}
+	check->whole.stratified = &check->stratified;
+	return fp_stratified_pair_init(&check->stratified, &sources[FP_BEFORE], &sources[FP_AFTER],
+	                               check->error);
+}
+
+static struct fp_profile total_of(const struct side *side)
+{
+	const struct fp_profile like = {.labels = {{"route", FP_REST_ROUTE}}, .label_count = 1};
+	struct fp_profile total = side->whole.profile;
+
+	if (side->is_command) {
+		count_as_commands(&total, &fp_merge_set_find(&side->routes, &like)->profile);
+	}
+	return total;
+}
+
+static bool judge_all(struct check *check, const struct fp_budget *budget, cJSON *answer)
+{
+	bool ok = true;
+
+	if (check->whole.stratified != NULL) {
+		fp_stratified_pair_describe(&check->stratified, answer);
+	} else {
+		fp_merge_set_describe(&check->sides[FP_AFTER].routes, answer);
+	}
+	cJSON_AddBoolToObject(answer, "whole_command", check->sides[FP_AFTER].is_command);
+	check->rows = cJSON_AddArrayToObject(answer, "rules");
+	for (size_t i = 0; ok && i < budget->rule_count; i++) {
+		const struct fp_rule *rule = &budget->rules[i];
+		ok = rule->route != NULL ? judge_routes(check, rule)
+		                         : judge(check, rule, check->whole, NULL);
+	}
+	if (check->new_routes > 0) {
+		fp_answer_note(answer,
+		               "Limits with + leave out the routes that the baseline lacks: %u.",
+		               check->new_routes);
+	}
+	cJSON_AddStringToObject(answer, "verdict", fp_verdict_names[check->worst]);
+	return ok;
+}
+
+cJSON *fp_budget_check(const struct fp_budget *budget, const struct fp_budget_source *source,
+                       const struct fp_budget_source *baseline, struct fp_error *error)
 {
 	static const struct fp_pipeline no_stages;
-	struct fp_merge_set whole;
-	struct fp_stratified_pair stratified = {0};
+	struct check check = {.sides = {{.source = baseline}, {.source = source}}, .error = error};
+	struct side *sides = check.sides;
 	struct fp_view view = {0};
 	cJSON *answer = NULL;
-	bool ok = fp_merge_set_init(&whole, source, false, error);
+	bool ok = read_side(&sides[FP_AFTER], error) &&
+	          (fp_profile_requests(&sides[FP_AFTER].whole.profile) > 0 ||
+	           fp_fail_as(error, FP_FAULT_NOT_FOUND,
+	                      "there are no finished requests to check")) &&
+	          read_side(&sides[FP_BEFORE], error);
+	struct fp_profile totals[] = {total_of(&sides[FP_BEFORE]), total_of(&sides[FP_AFTER])};
 
-	if (ok && (whole.part_count == 0 || fp_profile_requests(&whole.parts[0].profile) == 0)) {
-		ok = fp_fail_as(error, FP_FAULT_NOT_FOUND,
-		                "there are no finished requests to check");
-	}
-	if (ok && fp_view_init(&view, &no_stages, &whole.parts[0].profile, false, error) &&
-	    (baseline == NULL || fp_stratified_pair_init(&stratified, baseline, source, error))) {
+	check.whole.profile = &totals[FP_AFTER];
+	if (ok && fp_view_init(&view, &no_stages, &sides[FP_AFTER].whole.profile, false, error) &&
+	    (baseline == NULL || pair_sides(&check, totals))) {
 		answer = fp_answer_create(error);
 	}
 	if (answer != NULL) {
 		fp_view_describe(&view, answer);
-		if (baseline != NULL) {
-			fp_stratified_pair_describe(&stratified, answer);
-		} else {
-			fp_merge_set_describe(&whole, answer);
-		}
-		if (!judge_all(budget, &view.profile, baseline != NULL ? &stratified : NULL, answer,
-		               error)) {
+		if (!judge_all(&check, budget, answer)) {
 			cJSON_Delete(answer);
 			answer = NULL;
 		}
 	}
 	fp_view_finish(&view);
-	fp_stratified_pair_finish(&stratified);
-	fp_merge_set_finish(&whole);
+	fp_stratified_pair_finish(&check.stratified);
+	for (int side = 0; side < FP_SIDE_COUNT; side++) {
+		fp_merge_set_finish(&sides[side].routes);
+		fp_builder_finish(&sides[side].whole);
+	}
 	return answer;
 }

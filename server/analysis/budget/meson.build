@@ -1,4 +1,6 @@
 server_sources += files(
   'budget.c',
   'check.c',
+  'judge.c',
+  'latencies.c',
 )

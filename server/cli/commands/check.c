@@ -1,82 +1,90 @@
-#include <math.h>
-#include <stdio.h>
 #include <string.h>
 
-#include "server/analysis/budget/budget.h"
+#include "server/analysis/budget/latencies.h"
 #include "server/base/file.h"
+#include "server/cli/commands/check_print.h"
 #include "server/cli/table.h"
 
 #define EXIT_BROKEN 1
 #define EXIT_UNJUDGED 2
 
-static void print_stack(const cJSON *rule)
-{
-	const cJSON *stack = cJSON_GetObjectItem(rule, "stack");
-	const cJSON *name = NULL;
+/* The source or the baseline. */
+struct input {
+	struct fp_operand operand;
+	struct fp_latencies latencies;
+	struct fp_budget_source source;
+};
 
-	if (stack != NULL) {
-		fp_print(FP_STYLE_DIM, "%10s%s\n", "",
-		         isnan(fp_field_number(rule, "baseline")) ? "The stack that adds most:"
-		                                                  : "The stack that grew most:");
-	}
-	cJSON_ArrayForEach(name, stack)
-	{
-		printf("%12s%s\n", "", name->valuestring);
-	}
+static cJSON *ask(struct fp_operand *operand, const char *path, struct fp_error *error)
+{
+	struct fp_buffer target = {0};
+
+	fp_write_text(&target, path);
+	fp_remote_write_parameter(&target, "q", operand->selection);
+	cJSON *answer = fp_client_ask(operand->remote, NULL, &target, error);
+	fp_buffer_finish(&target);
+	return answer;
 }
 
-static void print_rule(const cJSON *rule, const char *path)
+static struct fp_percentiles percentiles_of(const cJSON *group)
 {
-	const char *verdict = fp_field_text(rule, "verdict");
-	const char *function = fp_field_text(rule, "function");
-	const char *unit = fp_field_text(rule, "unit");
-	bool passed = strcmp(verdict, "pass") == 0;
-	bool is_broken = strcmp(verdict, "broken") == 0;
+	return (struct fp_percentiles){{[FP_P95] = fp_field_number(group, "p95_us"),
+	                                [FP_P99] = fp_field_number(group, "p99_us")}};
+}
 
-	if (is_broken) {
-		fp_print(FP_STYLE_RED, "%-10s", "BROKEN");
-	} else {
-		fp_print(passed ? FP_STYLE_GREEN : FP_STYLE_YELLOW, "%-10s",
-		         passed ? "ok" : "UNJUDGED");
+/* A download is merged, so the percentiles come from the collector's histograms. */
+static bool ask_for_latencies(struct input *input, struct fp_error *error)
+{
+	cJSON *all = ask(&input->operand, "/api/histogram", error);
+	cJSON *routes = all != NULL ? ask(&input->operand, "/api/routes", error) : NULL;
+	bool ok = routes != NULL &&
+	          fp_latencies_set(&input->latencies, NULL, percentiles_of(all), error);
+	const cJSON *row = NULL;
+
+	cJSON_ArrayForEach(row, cJSON_GetObjectItem(routes, "routes"))
+	{
+		ok = ok && fp_latencies_set(&input->latencies, fp_field_text(row, "route"),
+		                            percentiles_of(row), error);
 	}
-	printf("%s: %s", function[0] != '\0' ? function : "request", fp_field_text(rule, "key"));
-	if (passed || is_broken) {
-		printf(" is %s, %s %s", fp_field_quantity(rule, "value", unit).text,
-		       passed ? "within" : "over the limit of",
-		       fp_field_quantity(rule, "limit", unit).text);
-		if (!isnan(fp_field_number(rule, "baseline"))) {
-			printf(" (baseline %s)", fp_field_quantity(rule, "baseline", unit).text);
-		}
-	} else {
-		printf(": %s", fp_field_text(rule, "reason"));
+	cJSON_Delete(all);
+	cJSON_Delete(routes);
+	return ok;
+}
+
+static bool read_input(struct input *input, const struct fp_arguments *arguments, const char *text,
+                       const struct fp_budget *budget, struct fp_error *error)
+{
+	struct fp_operand *operand = &input->operand;
+
+	input->source =
+		(struct fp_budget_source){fp_file_source(&operand->file), &input->latencies};
+	if (!fp_operand_init(operand, arguments, text, error) ||
+	    !fp_operand_download(operand, error)) {
+		return false;
 	}
-	if (!passed) {
-		fp_print(FP_STYLE_DIM, "  %s:%.0f", path, fp_field_number(rule, "line"));
-	}
-	putchar('\n');
-	print_stack(rule);
+	return !budget->has_percentile ||
+	       (operand->remote != NULL
+	                ? ask_for_latencies(input, error)
+	                : fp_latencies_read(&input->latencies, &operand->file, error));
 }
 
 static bool judge(const struct fp_arguments *arguments, const struct fp_budget *budget,
                   struct fp_buffer *json, struct fp_error *error)
 {
-	const char *baseline_text = fp_argument(arguments, "baseline");
-	struct fp_operand operand = {0};
-	struct fp_operand baseline = {0};
-	struct fp_source sources[] = {fp_file_source(&operand.file),
-	                              fp_file_source(&baseline.file)};
-	bool ok = fp_operand_init(&operand, arguments, arguments->operands[0], error) &&
-	          fp_operand_download(&operand, error) &&
-	          (baseline_text == NULL ||
-	           (fp_operand_init(&baseline, arguments, baseline_text, error) &&
-	            fp_operand_download(&baseline, error))) &&
-	          fp_analysis_print_json(fp_budget_check(budget, &sources[0],
-	                                                 baseline_text != NULL ? &sources[1] : NULL,
-	                                                 error),
-	                                 json, error);
+	const char *baseline = fp_argument(arguments, "baseline");
+	struct input inputs[2] = {0};
+	const bool ok =
+		read_input(&inputs[0], arguments, arguments->operands[0], budget, error) &&
+		(baseline == NULL || read_input(&inputs[1], arguments, baseline, budget, error)) &&
+		fp_analysis_print_json(fp_budget_check(budget, &inputs[0].source,
+	                                               baseline != NULL ? &inputs[1].source : NULL,
+	                                               error),
+	                               json, error);
 
-	fp_operand_finish(&operand);
-	fp_operand_finish(&baseline);
+	for (size_t i = 0; i < FP_COUNT_OF(inputs); i++) {
+		fp_operand_finish(&inputs[i].operand);
+		fp_latencies_finish(&inputs[i].latencies);
+	}
 	return ok;
 }
 
@@ -84,6 +92,7 @@ static int check(const struct fp_arguments *arguments, struct fp_error *error)
 {
 	struct fp_file file = {.name = fp_argument(arguments, "budget")};
 	bool as_json = fp_argument(arguments, "json") != NULL;
+	bool as_markdown = fp_argument(arguments, "markdown") != NULL;
 	struct fp_buffer text = {0};
 	struct fp_buffer json = {0};
 	struct fp_budget budget = {0};
@@ -91,6 +100,8 @@ static int check(const struct fp_arguments *arguments, struct fp_error *error)
 
 	if (file.name == NULL) {
 		fp_fail(error, "check needs --budget FILE");
+	} else if (as_json && as_markdown) {
+		fp_fail(error, "give --json or --markdown, not both");
 	} else if (fp_file_read(file.name, FP_MAX_BUDGET_BYTES, &text, error)) {
 		file.bytes = (struct fp_bytes){text.data, text.size};
 		if (fp_budget_init(&budget, &file, error) &&
@@ -100,16 +111,10 @@ static int check(const struct fp_arguments *arguments, struct fp_error *error)
 	}
 	if (answer != NULL && as_json) {
 		fp_table_echo(&json);
+	} else if (answer != NULL && as_markdown) {
+		fp_check_print_markdown(answer);
 	} else if (answer != NULL) {
-		const cJSON *rule = NULL;
-
-		fp_table_print_size(answer);
-		printf("; values are means per request\n\n");
-		cJSON_ArrayForEach(rule, cJSON_GetObjectItem(answer, "rules"))
-		{
-			print_rule(rule, file.name);
-		}
-		fp_table_print_notes(answer);
+		fp_check_print_text(answer, file.name);
 	}
 
 	const char *verdict = fp_field_text(answer, "verdict");
@@ -135,12 +140,16 @@ const struct fp_command fp_command_check = {
 		   "  wall = +10%\n"
 		   "  queries = 12\n"
 		   "  peak_memory = 64M\n\n"
+		   "  [route Tests\\*]\n"
+		   "  queries = +0\n"
+		   "  p95 = 200ms\n\n"
 		   "  [function App\\Cart::price]\n"
 		   "  calls = 40\n"
 		   "  total = 5ms\n\n" FP_SOURCE_HELP,
 	.options =
 		(const struct fp_option[]){
 			{"budget", "FILE", "the limits, as an INI file", NULL, 'b'},
+			{"markdown", NULL, "print Markdown, for a pull request", NULL, 0},
 			{"baseline", "SOURCE", "what the limits with + are relative to", NULL, 0},
 			FP_OPTION_JSON,
 			FP_OPTION_SAMPLE_MS,

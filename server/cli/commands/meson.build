@@ -2,6 +2,7 @@ server_sources += files(
   'access.c',
   'backup.c',
   'check.c',
+  'check_print.c',
   'copy.c',
   'diff.c',
   'doctor.c',

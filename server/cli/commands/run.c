@@ -2,14 +2,20 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "server/analysis/budget/budget.h"
 #include "server/cli/commands/run_collect.h"
 #include "server/cli/commands/run_php.h"
 #include "server/cli/outcome.h"
 
-/* The command is one request, however many processes served it: a budget is for all of it. */
-static bool encode_as_one_request(const struct fp_collected *collected, struct fp_buffer *batches,
-                                  struct fp_error *error)
+/*
+ * Appends what the command did outside its jobs as one request, however many processes served it.
+ * That request also has what only the whole command can say: its peak, and whether it failed.
+ */
+static bool encode_rest(struct fp_collected *collected, struct fp_error *error)
 {
+	if (collected->batches.size > 0 && collected->merged.profile.node_count > 0) {
+		fp_builder_label(&collected->merged, "route", FP_REST_ROUTE);
+	}
 	struct fp_profile profile = collected->merged.profile;
 
 	if (profile.node_count == 0 && collected->was_killed) {
@@ -27,12 +33,11 @@ static bool encode_as_one_request(const struct fp_collected *collected, struct f
 	profile.self[FP_METRIC_WALL_SQUARES] = NULL;
 	profile.counter_mask |= FP_BIT(FP_COUNTER_REQUESTS);
 	profile.counters[FP_COUNTER_REQUESTS] = 1;
-	profile.counters[FP_COUNTER_ERRORS] =
-		profile.counters[FP_COUNTER_ERRORS] > 0 && collected->exit_status != 0;
+	profile.counters[FP_COUNTER_ERRORS] = collected->has_failure && collected->exit_status != 0;
 	if ((profile.counter_mask & FP_BIT(FP_COUNTER_PEAK_BYTES)) != 0) {
 		profile.counters[FP_COUNTER_PEAK_BYTES] = collected->peak_bytes;
 	}
-	return fp_check(error, fp_batch_encode_profile(&profile, batches),
+	return fp_check(error, fp_batch_encode_profile(&profile, &collected->batches),
 	                "cannot keep the profile");
 }
 
@@ -46,14 +51,13 @@ static int run(const struct fp_arguments *arguments, struct fp_error *error)
 	struct fp_outcome outcome;
 	struct fp_php_setup setup = {0};
 	struct fp_collected collected = {.exit_status = FP_EXIT_USAGE};
-	struct fp_buffer batches = {0};
 	bool ok = fp_outcome_init(&outcome, arguments, error) &&
 	          fp_php_setup_init(&setup, arguments, error) &&
 	          fp_collect(setup.argv, setup.socket, kind,
 	                     prints_data ? STDERR_FILENO : STDOUT_FILENO, &collected, error);
 
 	fp_php_setup_finish(&setup);
-	ok = ok && encode_as_one_request(&collected, &batches, error);
+	ok = ok && encode_rest(&collected, error);
 	if (ok && !prints_data && fp_argument(arguments, "quiet") == NULL) {
 		/* The command's output may not have ended its line. */
 		putchar('\n');
@@ -61,8 +65,9 @@ static int run(const struct fp_arguments *arguments, struct fp_error *error)
 			printf("%u PHP processes, merged as ", collected.processes);
 		}
 	}
-	ok = ok && fp_outcome_deliver(&outcome, &batches, error);
-	fp_buffer_finish(&batches);
+	outcome.keeps_requests = true;
+	ok = ok && fp_outcome_deliver(&outcome, &collected.batches, error);
+	fp_buffer_finish(&collected.batches);
 	fp_builder_finish(&collected.merged);
 	fp_outcome_finish(&outcome);
 	return collected.exit_status == 0 && !ok ? FP_EXIT_FAILED : collected.exit_status;
@@ -74,9 +79,10 @@ const struct fp_command fp_command_run = {
 	.summary = "profile a PHP command, with no INI editing and no collector",
 	.details =
 		"Every PHP process that the command starts is merged into one profile. It prints\n"
-		"the top functions, and exits as the command did.\n\n"
+		"the top functions, and exits as the command did. Each PHPUnit test or job\n"
+		"is a request with a route of its own, which a budget can limit.\n\n"
 		"  fleetprof run -- php script.php\n"
-		"  fleetprof run --sample -o tests.fprof -- vendor/bin/phpunit",
+		"  fleetprof run -o tests.fprof -- vendor/bin/phpunit",
 	.options =
 		(const struct fp_option[]){
 			{"sample", NULL, "sample instead of tracing every call", NULL, 0},

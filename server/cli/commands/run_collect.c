@@ -8,10 +8,13 @@
 #include <uv.h>
 
 #include "proto/batch.h"
+#include "server/analysis/merge_set.h"
 #include "server/cli/capture.h"
 
 #define READ_BYTES (256U << 10)
 #define GRACE_MS 1000 /* for processes that are still running when the command has ended */
+/* Later jobs are merged by route, which bounds memory and keeps the file fit for one upload. */
+#define MOST_SINGLE_JOBS (FP_MAX_UPLOAD_PROFILES / 2)
 #define EXIT_CANNOT_RUN 126
 #define EXIT_NOT_FOUND 127
 #define EXIT_SIGNALLED 128
@@ -23,8 +26,10 @@ struct collector {
 	struct fp_collected *collected;
 	enum fp_kind kind;
 	enum fp_status status;
-	struct fp_codec codec;
+	struct fp_codec codec, job_codec;
 	struct fp_decoder decoder;
+	uint64_t jobs;
+	struct fp_merge_set later_jobs;
 	uint32_t connections;
 	bool has_exited, is_out_of_time;
 
@@ -49,12 +54,18 @@ static enum fp_status add_profile(void *context, const struct fp_profile *profil
 	struct collector *collector = context;
 	struct fp_collected *collected = collector->collected;
 
-	(void)record;
 	if (profile->kind != collector->kind) {
 		return FP_OK;
 	}
 	collected->peak_bytes =
 		FP_MAX(collected->peak_bytes, profile->counters[FP_COUNTER_PEAK_BYTES]);
+	collected->has_failure |= profile->counters[FP_COUNTER_ERRORS] > 0;
+	if (strcmp(fp_label_find(profile->labels, profile->label_count, "type"), "job") == 0) {
+		return collector->jobs++ < MOST_SINGLE_JOBS
+		               ? fp_batch_encode(&collector->job_codec, NULL, record,
+		                                 &collected->batches)
+		               : fp_merge_set_add(&collector->later_jobs, profile);
+	}
 	return fp_builder_merge(&collected->merged, profile);
 }
 
@@ -258,7 +269,8 @@ static void wait_for_all(struct collector *collector)
 bool fp_collect(char **argv, const char *socket, enum fp_kind kind, int output,
                 struct fp_collected *collected, struct fp_error *error)
 {
-	struct collector collector = {.collected = collected, .kind = kind};
+	struct collector collector = {
+		.collected = collected, .kind = kind, .later_jobs.by_route = true};
 	int result = uv_loop_init(&collector.loop);
 
 	*collected = (struct fp_collected){0};
@@ -284,7 +296,14 @@ bool fp_collect(char **argv, const char *socket, enum fp_kind kind, int output,
 	}
 	uv_loop_close(&collector.loop);
 	signal(SIGHUP, on_hangup);
+	for (uint32_t i = 0; ok && i < collector.later_jobs.part_count; i++) {
+		const struct fp_profile *route = &collector.later_jobs.parts[i].profile;
+		ok = fp_check(error, fp_batch_encode_profile(route, &collected->batches),
+		              "cannot keep the profile");
+	}
+	fp_merge_set_finish(&collector.later_jobs);
 	fp_decoder_finish(&collector.decoder);
 	fp_codec_finish(&collector.codec);
+	fp_codec_finish(&collector.job_codec);
 	return ok;
 }

@@ -157,9 +157,10 @@ static bool add_settings(struct fp_php_setup *setup, const struct fp_arguments *
 	(void)snprintf(collector, sizeof(collector), "unix://%s", setup->socket);
 	add_setting(setup, "profiler.collector", collector);
 	add_setting(setup, "profiler.enabled", samples ? "0" : "1");
-	add_setting(setup, "profiler.tracing", samples ? "0" : "1");
+	add_setting(setup, "profiler.tracing", "1"); /* finding tests needs the call hook */
 	add_setting(setup, "profiler.trace_one_in", "0");
 	add_setting(setup, "profiler.finish_on_signal", "1");
+	add_setting(setup, "profiler.whole_command", "1");
 	add_setting(setup, "profiler.sample_ms", samples ? period : "0");
 	add_setting(setup, "profiler.max_frames", frames);
 	if (allocations) {
