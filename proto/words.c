@@ -22,7 +22,8 @@ const struct fp_word fp_words[] = {
 	{"offset", FP_WORD_PARAMETER, true},    {"steps", FP_WORD_PARAMETER, true},
 	{"key", FP_WORD_PARAMETER, true},       {"name", FP_WORD_PARAMETER, true},
 	{"next", FP_WORD_PARAMETER, true},      {"path", FP_WORD_PARAMETER, true},
-	{"ttl", FP_WORD_PARAMETER, true},       {"sample_ms", FP_WORD_PARAMETER, true},
+	{"ttl", FP_WORD_PARAMETER, true},
+	{"role", FP_WORD_PARAMETER, true},       {"sample_ms", FP_WORD_PARAMETER, true},
 	{"delivery", FP_WORD_PARAMETER, true},  {0},
 };
 

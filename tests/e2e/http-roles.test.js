@@ -38,7 +38,7 @@ function casesFor({ id, fprof, app }) {
   const operator = { roles: ["full"], allApps: true };
   const sender = { roles: ["full", "ingest"], allApps: true };
   return new Map([
-    ...each("GET", ["/healthz", "/session", "/"], { roles: ANYONE }),
+    ...each("GET", ["/healthz", "/schema", "/session", "/"], { roles: ANYONE }),
     ["GET ", { roles: ANYONE, skip: "only a path prefix reaches it: see http-access.test.js" }],
     ["POST /session", { roles: ANYONE }],
     ["DELETE /session", { roles: ANYONE }],
