@@ -27,11 +27,24 @@ static const char *copy_text(struct fp_builder *builder, const char *text)
 	return copy;
 }
 
+static struct fp_bytes copy_bytes(struct fp_builder *builder, struct fp_bytes bytes)
+{
+	const uint8_t *copy =
+		bytes.size > 0 ? fp_arena_copy_bytes(&builder->strings, bytes.data, bytes.size)
+			       : NULL;
+
+	if (copy == NULL && bytes.size > 0) {
+		fail(builder, FP_NO_MEMORY);
+	}
+	return (struct fp_bytes){copy, copy != NULL ? bytes.size : 0};
+}
+
 void fp_builder_trim(struct fp_builder *builder)
 {
 	fp_index_finish(&builder->node_index);
 	fp_buffer_finish(&builder->add_maps);
 	fp_buffer_finish(&builder->merge_maps);
+	fp_buffer_finish(&builder->main_calls);
 	builder->indexed_count = 0;
 }
 
@@ -40,6 +53,7 @@ void fp_builder_finish(struct fp_builder *builder)
 	fp_builder_trim(builder);
 	free(builder->profile.parent);
 	free(builder->profile.frame);
+	free(builder->profile.call_line);
 	free(builder->paths);
 	for (int metric = 0; metric < FP_METRIC_COUNT; metric++) {
 		free(builder->profile.self[metric]);
@@ -52,6 +66,8 @@ void fp_builder_finish(struct fp_builder *builder)
 	fp_buffer_finish(&builder->spans);
 	fp_buffer_finish(&builder->events);
 	fp_buffer_finish(&builder->failures);
+	fp_buffer_finish(&builder->lines);
+	fp_index_finish(&builder->line_index);
 	*builder = (struct fp_builder){0};
 }
 
@@ -73,6 +89,10 @@ static void resize_nodes(struct fp_builder *builder, uint32_t capacity, uint32_t
 	profile->parent = resize(builder, profile->parent, capacity * sizeof(uint32_t));
 	builder->paths = resize(builder, builder->paths, capacity * sizeof(uint64_t));
 	profile->frame = resize(builder, profile->frame, capacity * sizeof(uint32_t));
+	if (profile->call_line != NULL) {
+		profile->call_line =
+			resize(builder, profile->call_line, capacity * sizeof(uint32_t));
+	}
 	for (int metric = 0; metric < FP_METRIC_COUNT; metric++) {
 		if (metric_mask & FP_BIT(metric)) {
 			profile->self[metric] =
@@ -98,7 +118,9 @@ uint32_t fp_builder_append(struct fp_builder *builder, uint32_t parent, uint32_t
 	}
 	profile->parent[node] = parent;
 	profile->frame[node] = frame;
-
+	if (profile->call_line != NULL) {
+		profile->call_line[node] = FP_NONE;
+	}
 	for (int metric = 0; metric < FP_METRIC_COUNT; metric++) {
 		if (profile->self[metric] != NULL) {
 			profile->self[metric][node] = 0;
@@ -131,6 +153,9 @@ void fp_builder_start(struct fp_builder *builder, const struct fp_profile *like,
 		fp_builder_failure(builder, &like->failures[i]);
 	}
 	resize_nodes(builder, 16, metric_mask);
+	if (like->call_line != NULL) {
+		fp_builder_use_lines(builder);
+	}
 	fp_builder_append(builder, 0, fp_builder_frame(builder, &root));
 }
 
@@ -237,6 +262,7 @@ uint32_t fp_builder_span(struct fp_builder *builder, const struct fp_span *span)
 	struct fp_profile *profile = &builder->profile;
 	uint64_t key = XXH3_64bits(span->text, strlen(span->text)) +
 	               ((uint64_t)span->node * FP_SPAN_KIND_COUNT + span->kind);
+	key ^= span->lines.size > 0 ? XXH3_64bits(span->lines.data, span->lines.size) : 0;
 	uint32_t index =
 		place(builder, &builder->span_index, key, profile->span_count, FP_MAX_SPANS);
 
@@ -252,9 +278,46 @@ uint32_t fp_builder_span(struct fp_builder *builder, const struct fp_span *span)
 	}
 	struct fp_span copy = *span;
 	copy.text = copy_text(builder, span->text);
+	copy.lines = copy_bytes(builder, span->lines);
 	fp_write(&builder->spans, &copy, sizeof(copy));
 	profile->spans = (struct fp_span *)builder->spans.data;
 	return builder->spans.failed ? fail(builder, FP_NO_MEMORY) : profile->span_count++;
+}
+
+void fp_builder_use_lines(struct fp_builder *builder)
+{
+	struct fp_profile *profile = &builder->profile;
+
+	if (profile->call_line == NULL && builder->status == FP_OK) {
+		profile->call_line = calloc(builder->node_capacity, sizeof(uint32_t));
+		builder->status = profile->call_line != NULL ? FP_OK : FP_NO_MEMORY;
+	}
+}
+
+void fp_builder_line(struct fp_builder *builder, const struct fp_line *line)
+{
+	struct fp_profile *profile = &builder->profile;
+
+	if (builder->status != FP_OK || (!line->is_call && line->line == 0)) {
+		return;
+	}
+	uint32_t *call_line = &profile->call_line[line->node];
+	if (line->is_call && (*call_line == FP_NONE || *call_line == line->line)) {
+		*call_line = line->line;
+		return;
+	}
+	uint32_t index = place(builder, &builder->line_index,
+	                       fp_line_key(line->node, line->line, line->is_call),
+	                       profile->line_count, FP_MAX_LINES);
+	if (builder->status == FP_OK && index < profile->line_count) {
+		for (int i = 0; i < FP_LINE_VALUE_COUNT; i++) {
+			profile->lines[index].values[i] += line->values[i];
+		}
+	} else if (builder->status == FP_OK) {
+		fp_write(&builder->lines, line, sizeof(*line));
+		profile->lines = (struct fp_line *)builder->lines.data;
+		profile->line_count += builder->lines.failed ? fail(builder, FP_NO_MEMORY) : 1;
+	}
 }
 
 static struct fp_failure *find_failure(const struct fp_profile *profile,
@@ -292,13 +355,10 @@ void fp_builder_failure(struct fp_builder *builder, const struct fp_failure *fai
 	}
 	copy.class_name = copy_text(builder, copy.class_name);
 	copy.file = copy_text(builder, copy.file);
-	if (copy.stack.size > 0) {
-		copy.stack.data =
-			fp_arena_copy_bytes(&builder->strings, copy.stack.data, copy.stack.size);
-	}
+	copy.stack = copy_bytes(builder, copy.stack);
 	fp_write(&builder->failures, &copy, sizeof(copy));
 	profile->failures = (struct fp_failure *)builder->failures.data;
-	if (builder->failures.failed || (copy.stack.size > 0 && copy.stack.data == NULL)) {
+	if (builder->failures.failed) {
 		fail(builder, FP_NO_MEMORY);
 	} else {
 		profile->failure_count++;

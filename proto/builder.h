@@ -19,9 +19,9 @@ struct fp_builder {
 	enum fp_status status;
 
 	struct fp_arena strings;
-	struct fp_index frame_index, file_index, node_index, span_index;
-	struct fp_buffer frames, spans, events, failures;
-	struct fp_buffer add_maps, merge_maps; /* scratch */
+	struct fp_index frame_index, file_index, node_index, span_index, line_index;
+	struct fp_buffer frames, spans, events, failures, lines;
+	struct fp_buffer add_maps, merge_maps, main_calls; /* scratch */
 	uint64_t *paths;        /* fp_path_id() of each node, which is its key in `node_index` */
 	uint32_t indexed_count; /* the nodes from here on are in neither yet */
 	uint32_t node_capacity;
@@ -46,8 +46,8 @@ enum fp_status fp_builder_merge_weighted(struct fp_builder *builder,
                                          const struct fp_profile *source, double weight);
 
 /*
- * Starts an empty builder with everything of `like` but its frames, nodes, spans and events:
- * only the root, with a zero for each metric in `metric_mask`.
+ * Starts an empty builder with everything of `like` but its frames, nodes, lines, spans and events:
+ * only the root, with a zero for each metric in `metric_mask`. It uses lines if `like` does.
  */
 void fp_builder_start(struct fp_builder *builder, const struct fp_profile *like,
                       uint32_t metric_mask);
@@ -74,14 +74,33 @@ uint32_t fp_builder_child(struct fp_builder *builder, uint32_t parent, uint32_t 
 uint32_t fp_builder_append(struct fp_builder *builder, uint32_t parent, uint32_t frame);
 
 /*
- * Adds the values, spans and events of `source` to the nodes that `node_map` names, one for each
- * node of `source`. FP_NONE leaves a node out. A transform is a start, a map and this.
+ * Adds the values, lines, spans and events of `source` to the nodes that `node_map` names, one for
+ * each node of `source`. FP_NONE leaves a node out. A transform is a start, a map and this.
  */
 void fp_builder_add_mapped(struct fp_builder *builder, const struct fp_profile *source,
                            const uint32_t *node_map);
 
-/* Adds to the span with the same node, kind and text, and returns its index. */
+/* Adds to the span with the same node, kind, text and lines, and returns its index. */
 uint32_t fp_builder_span(struct fp_builder *builder, const struct fp_span *span);
+
+/* The same for a span of `source`, whose node and lines follow `node_map`. Its node must be mapped.
+ */
+uint32_t fp_builder_mapped_span(struct fp_builder *builder, const struct fp_profile *source,
+                                const struct fp_span *span, const uint32_t *node_map);
+
+/* Gives a started builder lines, if it has none: those of its nodes so far are not known. */
+void fp_builder_use_lines(struct fp_builder *builder);
+
+/*
+ * Says which line some of a node's values belong to; the values themselves are added elsewhere.
+ * Give it every call of a node or none: the first line becomes its `call_line`.
+ */
+void fp_builder_line(struct fp_builder *builder, const struct fp_line *line);
+
+static inline uint64_t fp_line_key(uint32_t node, uint32_t line, bool is_call)
+{
+	return (uint64_t)line << 32 | node << 1 | is_call;
+}
 
 /* Adds to the failure with the same kind, class, file and line, which keeps its first stack. */
 void fp_builder_failure(struct fp_builder *builder, const struct fp_failure *failure);

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "proto/lines.h"
 #include "proto/totals.h"
 #include "proto/version.h"
 
@@ -25,7 +26,6 @@ struct costs {
 };
 
 struct function {
-	struct costs self;
 	uint32_t number; /* from 1, once its name is written */
 	bool has_node;
 };
@@ -35,8 +35,8 @@ struct writer {
 	struct fp_buffer *out;
 	const struct event *events[FP_COUNT_OF(known_events)];
 	size_t event_count;
-	struct fp_edges edges;
-	struct costs *edge_costs;
+	struct fp_sites sites;
+	struct costs *costs;        /* by site */
 	struct function *functions; /* by frame */
 	uint32_t function_count;
 	struct fp_index file_numbers;
@@ -46,27 +46,30 @@ struct writer {
  * Readers take a function's total from the edges that lead to it. So a call of a function that is
  * already running adds to its edge's count but not to its cost, and recursion counts once.
  */
-static void add_up(struct writer *writer, const bool *outermost, double *node_total)
+static void add_up(struct writer *writer, const bool *outermost, double *values)
 {
 	const struct fp_profile *profile = writer->profile;
-	const double *calls = profile->self[FP_METRIC_CALLS];
+	const struct fp_sites *sites = &writer->sites;
+	const uint32_t nodes = profile->node_count;
 
 	for (size_t i = 0; i < writer->event_count; i++) {
-		const double *self = profile->self[writer->events[i]->metric];
-		fp_totals_of_nodes(profile, writer->events[i]->metric, node_total);
-		for (uint32_t node = 0; node < profile->node_count; node++) {
-			writer->functions[profile->frame[node]].self.of[i] += self[node];
-			if (node > 0 && outermost[node]) {
-				writer->edge_costs[writer->edges.of_node[node]].of[i] +=
-					node_total[node];
+		fp_sites_values(sites, writer->events[i]->metric, values);
+		for (uint32_t whole = 1; whole < 2 * nodes; whole++) {
+			for (uint32_t part = whole;
+			     part != FP_NONE && (whole >= nodes || outermost[whole]);
+			     part = sites->next_part[part]) {
+				writer->costs[sites->site_of[part]].of[i] += values[part];
 			}
 		}
 	}
-	for (uint32_t node = 0; node < profile->node_count; node++) {
-		writer->functions[profile->frame[node]].has_node = true;
-		if (node > 0 && calls != NULL) {
-			writer->edge_costs[writer->edges.of_node[node]].calls += calls[node];
+	if (profile->self[FP_METRIC_CALLS] != NULL) {
+		fp_sites_values(sites, FP_METRIC_CALLS, values);
+		for (uint32_t part = 1; part < sites->part_count; part++) {
+			writer->costs[sites->site_of[part]].calls += values[part];
 		}
+	}
+	for (uint32_t node = 0; node < nodes; node++) {
+		writer->functions[profile->frame[node]].has_node = true;
 	}
 }
 
@@ -75,14 +78,17 @@ static int64_t whole(double value)
 	return llrint(fmin(fmax(value, 0), 0x1p62));
 }
 
-/* Each function's rounding error goes to the next, so that the file's total is the true one. */
+/* Each line's rounding error goes to the next, so that the file's total is the true one. */
 static void round_self_costs(struct writer *writer, struct costs *summary)
 {
 	for (size_t i = 0; i < writer->event_count; i++) {
 		double unit = writer->events[i]->unit;
 		double exact = 0;
-		for (uint32_t frame = 0; frame < writer->profile->frame_count; frame++) {
-			double *cost = &writer->functions[frame].self.of[i];
+		for (uint32_t site = 0; site < writer->sites.all.count; site++) {
+			if (writer->sites.all.items[site].callee != FP_NONE) {
+				continue;
+			}
+			double *cost = &writer->costs[site].of[i];
 			exact += fmax(*cost, 0);
 			*cost = rint(exact / unit) * unit - summary->of[i];
 			summary->of[i] += *cost;
@@ -149,6 +155,9 @@ static void write_head(struct writer *writer, const struct costs *summary)
 		fp_write_text(out,
 		              "desc: Truncated: the deepest calls are in " FP_NAME_OVERFLOW "\n");
 	}
+	if (profile->call_line != NULL && (profile->flags & FP_FLAG_MIXED_CODE)) {
+		fp_write_text(out, "desc: Mixed: the lines are of several releases or apps\n");
+	}
 	if (profile->self[FP_METRIC_CALLS] == NULL) {
 		fp_write_text(out, "desc: Sampled: calls were not counted, so each shows as 1\n");
 	}
@@ -161,33 +170,54 @@ static void write_head(struct writer *writer, const struct costs *summary)
 	write_costs(writer, summary);
 }
 
+/* What is at no known line goes on the function's first, as all of Xdebug's own costs do. */
+static void write_line(struct writer *writer, uint32_t index)
+{
+	const struct fp_site *site = &writer->sites.all.items[index];
+
+	fp_write_decimal(writer->out,
+	                 site->line != 0 ? site->line : writer->profile->frames[site->frame].line);
+	write_costs(writer, &writer->costs[index]);
+}
+
+/* Readers that were made for Xdebug take one line of own cost after each name, and then calls. */
+static void write_sites(struct writer *writer, uint32_t first, uint32_t end)
+{
+	const struct fp_site *sites = writer->sites.all.items;
+	struct fp_buffer *out = writer->out;
+
+	for (uint32_t site = first; site < end; site++) {
+		if (sites[site].callee == FP_NONE) {
+			fp_write_u8(out, '\n');
+			write_function(writer, sites[site].frame, false);
+			write_line(writer, site);
+		}
+	}
+	for (uint32_t site = first; site < end; site++) {
+		if (sites[site].callee != FP_NONE) {
+			write_function(writer, sites[site].callee, true);
+			/* With calls=0, readers take the edge for the caller's own cost. */
+			fp_write_text(out, "calls=");
+			fp_write_decimal(out, whole(fmax(writer->costs[site].calls, 1)));
+			fp_write_u8(out, ' ');
+			fp_write_decimal(out, writer->profile->frames[sites[site].callee].line);
+			fp_write_u8(out, '\n');
+			write_line(writer, site);
+		}
+	}
+}
+
 /* Backwards, so that callees mostly come before their callers, as they do from Xdebug. */
 static void write_body(struct writer *writer)
 {
-	const struct fp_frame *frames = writer->profile->frames;
-	struct fp_buffer *out = writer->out;
-	uint32_t edge = writer->edges.count;
+	const struct fp_site *sites = writer->sites.all.items;
 
-	for (uint32_t frame = writer->profile->frame_count; frame-- > 0;) {
-		if (!writer->functions[frame].has_node) {
-			continue;
+	for (uint32_t end = (uint32_t)writer->sites.all.count, first = end; end > 0; end = first) {
+		while (first > 0 && sites[first - 1].frame == sites[end - 1].frame) {
+			first--;
 		}
-		fp_write_u8(out, '\n');
-		write_function(writer, frame, false);
-		fp_write_decimal(out, frames[frame].line);
-		write_costs(writer, &writer->functions[frame].self);
-		for (; edge > 0 && writer->edges.pairs[edge - 1].caller == frame; edge--) {
-			uint32_t callee = writer->edges.pairs[edge - 1].callee;
-			const struct costs *costs = &writer->edge_costs[edge - 1];
-			write_function(writer, callee, true);
-			/* With calls=0, readers take the edge for the caller's own cost. */
-			fp_write_text(out, "calls=");
-			fp_write_decimal(out, whole(fmax(costs->calls, 1)));
-			fp_write_u8(out, ' ');
-			fp_write_decimal(out, frames[callee].line);
-			fp_write_u8(out, '\n');
-			fp_write_decimal(out, frames[frame].line);
-			write_costs(writer, costs);
+		if (writer->functions[sites[first].frame].has_node) {
+			write_sites(writer, first, end);
 		}
 	}
 }
@@ -195,31 +225,31 @@ static void write_body(struct writer *writer)
 enum fp_status fp_callgrind_write(const struct fp_profile *profile, struct fp_buffer *out)
 {
 	struct writer writer = {.profile = profile, .out = out};
-	enum fp_status status = fp_edges_init(&writer.edges, profile);
-	double *node_total = calloc(profile->node_count, sizeof(*node_total));
+	enum fp_status status = fp_sites_init(&writer.sites, profile);
+	double *values = calloc(writer.sites.part_count, sizeof(*values));
 	bool *outermost = fp_totals_outermost(profile);
 
-	writer.edge_costs = calloc(writer.edges.count + 1, sizeof(*writer.edge_costs));
+	writer.costs = calloc(writer.sites.all.count + 1, sizeof(*writer.costs));
 	writer.functions = calloc(profile->frame_count, sizeof(*writer.functions));
 	for (size_t i = 0; i < FP_COUNT_OF(known_events); i++) {
 		if (profile->self[known_events[i].metric] != NULL) {
 			writer.events[writer.event_count++] = &known_events[i];
 		}
 	}
-	bool ready = status == FP_OK && node_total != NULL && outermost != NULL &&
-	             writer.edge_costs != NULL && writer.functions != NULL;
+	bool ready = status == FP_OK && values != NULL && outermost != NULL &&
+	             writer.costs != NULL && writer.functions != NULL;
 	if (ready) {
 		struct costs summary = {0};
-		add_up(&writer, outermost, node_total);
+		add_up(&writer, outermost, values);
 		round_self_costs(&writer, &summary);
 		write_head(&writer, &summary);
 		write_body(&writer);
 	}
-	free(node_total);
+	free(values);
 	free(outermost);
-	free(writer.edge_costs);
+	free(writer.costs);
 	free(writer.functions);
-	fp_edges_finish(&writer.edges);
+	fp_sites_finish(&writer.sites);
 	fp_index_finish(&writer.file_numbers);
 	return ready && !out->failed ? FP_OK : FP_NO_MEMORY;
 }

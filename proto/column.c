@@ -123,24 +123,28 @@ static bool write_in_steps(struct fp_buffer *out, const double *values, const do
 	return true;
 }
 
-void fp_column_write(struct fp_buffer *out, const struct fp_profile *profile, enum fp_metric metric)
+void fp_values_write(struct fp_buffer *out, const double *values, const double *base,
+                     uint32_t count)
 {
 	/* Rounded times, and sizes from PHP's allocator. A wrong step fails within a few values. */
 	static const int64_t steps[] = {1000, 100, 10, 8, 1};
-	const double *values = profile->self[metric];
 	size_t start = out->size;
 
 	for (size_t i = 0; i < FP_COUNT_OF(steps); i++) {
-		if (write_in_steps(out, values, base_of(profile, metric), profile->node_count,
-		                   steps[i])) {
+		if (write_in_steps(out, values, base, count, steps[i])) {
 			return;
 		}
 		out->size = start;
 	}
 	fp_write_varint(out, STEP_OF_FLOATS);
-	for (uint32_t node = 0; node < profile->node_count; node++) {
-		fp_write_amount(out, values[node]);
+	for (uint32_t i = 0; i < count; i++) {
+		fp_write_amount(out, values[i]);
 	}
+}
+
+void fp_column_write(struct fp_buffer *out, const struct fp_profile *profile, enum fp_metric metric)
+{
+	fp_values_write(out, profile->self[metric], base_of(profile, metric), profile->node_count);
 }
 
 static bool read_floats(struct fp_reader *reader, double *values, uint32_t count, bool is_signed)
@@ -173,13 +177,10 @@ static bool read_block(struct fp_reader *reader, double *values, const double *b
 	return is_signed || !negative;
 }
 
-void fp_column_read(struct fp_reader *reader, struct fp_profile *profile, enum fp_metric metric)
+void fp_values_read(struct fp_reader *reader, double *values, const double *base, uint32_t count,
+                    bool is_signed)
 {
-	const double *base = base_of(profile, metric);
 	const uint64_t step = fp_read_varint(reader);
-	const bool is_signed = fp_metrics[metric].is_signed;
-	double *values = profile->self[metric];
-	uint32_t count = profile->node_count;
 	bool valid = step != STEP_OF_FLOATS || read_floats(reader, values, count, is_signed);
 
 	for (uint32_t first = 0; step != STEP_OF_FLOATS && first < count; first += BLOCK) {
@@ -189,4 +190,10 @@ void fp_column_read(struct fp_reader *reader, struct fp_profile *profile, enum f
 	if (!valid) {
 		fp_read_fail(reader);
 	}
+}
+
+void fp_column_read(struct fp_reader *reader, struct fp_profile *profile, enum fp_metric metric)
+{
+	fp_values_read(reader, profile->self[metric], base_of(profile, metric), profile->node_count,
+	               fp_metrics[metric].is_signed);
 }

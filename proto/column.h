@@ -19,6 +19,12 @@ void fp_column_write(struct fp_buffer *out, const struct fp_profile *profile,
 /* Fills `profile->self[metric]`, which has room for each node. */
 void fp_column_read(struct fp_reader *reader, struct fp_profile *profile, enum fp_metric metric);
 
+/* The same two for any values. `base` may be NULL. */
+void fp_values_write(struct fp_buffer *out, const double *values, const double *base,
+                     uint32_t count);
+void fp_values_read(struct fp_reader *reader, double *values, const double *base, uint32_t count,
+                    bool is_signed);
+
 #define FP_LARGEST_AMOUNT 1e60 /* so that sums stay finite */
 
 /* Not a number is not plausible. */

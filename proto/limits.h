@@ -6,6 +6,8 @@
 #define FP_MAX_NODES (1U << 22)
 #define FP_MAX_FRAMES (1U << 20)
 #define FP_MAX_SPANS (1U << 20)
+#define FP_MAX_LINES (1U << 22) /* pairs of a call path and a line, past the first of each call */
+#define FP_MAX_SPAN_LINES 128   /* the innermost frames of a span's stack, which have lines */
 #define FP_MAX_EVENTS (1U << 16)
 #define FP_MAX_FAILURES 128            /* distinct causes; the rest are counted as {overflow} */
 #define FP_MAX_STACK_BYTES (32U << 10) /* of a failure's stack */

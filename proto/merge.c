@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "proto/builder.h"
+#include "proto/merge_lines.h"
 
 #define NODES_AHEAD 8
 
@@ -87,8 +87,14 @@ static void add_events(struct fp_builder *builder, const struct fp_profile *sour
 	}
 }
 
+enum purpose {
+	FIRST_MERGE,
+	LATER_MERGE,
+	TRANSFORM, /* the nodes may have new paths */
+};
+
 static struct mapped add(struct fp_builder *builder, const struct fp_profile *source,
-                         const uint32_t *node_map, double weight, bool with_events)
+                         const uint32_t *node_map, double weight, enum purpose purpose)
 {
 	uint32_t *span_map =
 		scratch(builder, &builder->add_maps,
@@ -103,10 +109,14 @@ static struct mapped add(struct fp_builder *builder, const struct fp_profile *so
 		span.node = node_map[span.node];
 		span.count *= weight;
 		span.wall_ns *= weight;
-		span_map[i] = span.node == FP_NONE ? FP_NONE : fp_builder_span(builder, &span);
+		span_map[i] = span.node == FP_NONE ? FP_NONE
+		              : purpose == TRANSFORM
+		                      ? fp_builder_mapped_span(builder, source, &source->spans[i],
+		                                               node_map)
+		                      : fp_builder_span(builder, &span);
 	}
 	builder->profile.event_count = 0;
-	if (with_events && source->event_count > 0) {
+	if (purpose != LATER_MERGE && source->event_count > 0) {
 		add_events(builder, source, node_map, span_map);
 	}
 	return mapped;
@@ -115,7 +125,10 @@ static struct mapped add(struct fp_builder *builder, const struct fp_profile *so
 void fp_builder_add_mapped(struct fp_builder *builder, const struct fp_profile *source,
                            const uint32_t *node_map)
 {
-	add(builder, source, node_map, 1, true);
+	add(builder, source, node_map, 1, TRANSFORM);
+	if (builder->profile.call_line != NULL && builder->status == FP_OK) {
+		fp_lines_add_mapped(builder, source, node_map);
+	}
 }
 
 /* One request, or a stretch of one, is enough to work the squares out. */
@@ -165,6 +178,12 @@ static void keep_common_labels(struct fp_profile *sum, const struct fp_profile *
 	sum->label_count = kept;
 }
 
+static bool differ_in(const struct fp_profile *one, const struct fp_profile *other, const char *key)
+{
+	return strcmp(fp_label_find(one->labels, one->label_count, key),
+	              fp_label_find(other->labels, other->label_count, key)) != 0;
+}
+
 static void merge_heads(struct fp_profile *sum, const struct fp_profile *source, double weight)
 {
 	/* These two claim something of the whole, so they hold only if they hold for each part. */
@@ -178,6 +197,9 @@ static void merge_heads(struct fp_profile *sum, const struct fp_profile *source,
 		sum->http_status = 0;
 		sum->method = "";
 		sum->trace_request = 0;
+	}
+	if (differ_in(sum, source, "release") || differ_in(sum, source, "app")) {
+		sum->flags |= FP_FLAG_MIXED_CODE;
 	}
 	keep_common_labels(sum, source);
 	sum->counter_mask &= source->counter_mask;
@@ -203,6 +225,7 @@ struct maps {
 	bool is_listed; /* `paths` and `wanted` are those of a sparse source */
 	uint32_t *frames;
 	double *frame_ns;
+	struct fp_main_calls main_calls;
 };
 
 static bool make_maps(struct fp_builder *builder, const struct fp_profile *source,
@@ -420,7 +443,10 @@ static enum fp_status merge(struct fp_builder *builder, const struct fp_profile 
 		return FP_MIXED_KINDS;
 	}
 
-	struct maps maps = {0};
+	struct maps maps = {.main_calls = last->main_calls};
+	if (source->call_line != NULL) {
+		fp_builder_use_lines(builder);
+	}
 	if (!is_first) {
 		fp_builder_index(builder);
 	}
@@ -436,12 +462,16 @@ static enum fp_status merge(struct fp_builder *builder, const struct fp_profile 
 		find_paths(source, &maps);
 		map_nodes(builder, source, &maps);
 	}
-	*last = maps;
-	struct mapped mapped = add(builder, source, maps.nodes, weight, is_first);
+	struct mapped mapped =
+		add(builder, source, maps.nodes, weight, is_first ? FIRST_MERGE : LATER_MERGE);
 	double *squares = sum->self[FP_METRIC_WALL_SQUARES];
 	if (builder->status == FP_OK && squares != NULL && squares_follow(source)) {
 		add_squares(squares, source, mapped, weight, maps.frame_ns);
 	}
+	if (builder->status == FP_OK && sum->call_line != NULL) {
+		fp_lines_merge(builder, source, maps.nodes, weight, &maps.main_calls);
+	}
+	*last = maps;
 	return builder->status;
 }
 

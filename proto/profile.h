@@ -37,8 +37,9 @@ enum fp_flag {
 	 */
 	FP_FLAG_PROGRESS = 1 << 4,
 	FP_FLAG_SPANS = 1 << 5, /* spans were recorded, so having none means that there were none */
-	FP_FLAG_PRUNED = 1 << 6,     /* the collector folded the smallest paths into {overflow} */
-	FP_FLAG_INCOMPLETE = 1 << 7, /* some process of a `fleetprof run` did not send it all */
+	FP_FLAG_PRUNED = 1 << 6,      /* the collector folded the smallest paths into {overflow} */
+	FP_FLAG_INCOMPLETE = 1 << 7,  /* some process of a `fleetprof run` did not send it all */
+	FP_FLAG_MIXED_CODE = 1 << 11, /* it has several releases or apps, whose lines may differ */
 };
 
 enum fp_frame_kind {
@@ -63,7 +64,7 @@ struct fp_frame {
 	enum fp_frame_kind kind;
 };
 
-/* All the runs of one statement, URL, command or block from one call path. */
+/* All the runs of one statement, URL, command or block from one call path and its lines. */
 struct fp_span {
 	const char *text;
 	enum fp_span_kind kind;
@@ -71,6 +72,9 @@ struct fp_span {
 	double count;
 	double wall_ns;
 	double most_in_request; /* the most repeats in one request that could have been one run */
+
+	/* Varints: the line that `node` was running, then its callers'. The list may end early. */
+	struct fp_bytes lines;
 };
 
 /* One call or span on the timeline of a single request. A record keeps whole microseconds. */
@@ -79,6 +83,25 @@ struct fp_event {
 	uint64_t wall_ns;
 	uint32_t node;
 	uint32_t span; /* FP_NONE for a call */
+};
+
+enum fp_line_value {
+	FP_LINE_WALL_NS,
+	FP_LINE_CPU_NS, /* 0 in a trace */
+	FP_LINE_SAMPLES,
+	FP_LINE_CALLS, /* of the node itself; the others include its callees' */
+	FP_LINE_VALUE_COUNT,
+};
+
+/*
+ * The share of a node that belongs to one line: either its own work on a line of its function, or
+ * its calls from a line of its caller other than its `call_line`.
+ */
+struct fp_line {
+	uint32_t node;
+	uint32_t line;
+	bool is_call;
+	double values[FP_LINE_VALUE_COUNT];
 };
 
 /* Why requests failed: one cause, and how many had it. It never holds an error's message. */
@@ -123,6 +146,16 @@ struct fp_profile {
 	uint32_t *parent;
 	uint32_t *frame;
 	double *self[FP_METRIC_COUNT]; /* NULL for a metric that was not recorded */
+
+	/*
+	 * Lines never split a node. `call_line` has the line of its caller that each node was
+	 * called from, but for the calls that `lines` lists. It is 0 if that is not known, and
+	 * FP_NONE if the node and its callees have no cost. Own work that `lines` does not list is
+	 * at no known line.
+	 */
+	uint32_t *call_line; /* NULL if lines were not recorded, and then `lines` is empty */
+	struct fp_line *lines;
+	uint32_t line_count;
 
 	struct fp_span *spans;
 	uint32_t span_count;

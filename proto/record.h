@@ -28,6 +28,8 @@ enum fp_section_tag {
 	FP_SECTION_SPANS,
 	FP_SECTION_EVENTS,
 	FP_SECTION_FAILURES,
+	FP_SECTION_CALL_LINES,
+	FP_SECTION_LINES,
 	FP_SECTION_TAG_COUNT,
 };
 
@@ -35,6 +37,7 @@ enum fp_section_tag {
 struct fp_decoder {
 	struct fp_profile profile; /* until the next decode; its strings point into the record */
 	struct fp_buffer sections[FP_SECTION_TAG_COUNT]; /* the memory of its arrays */
+	bool skips_lines; /* which is quicker to read and to merge; spans keep theirs */
 };
 
 void fp_decoder_finish(struct fp_decoder *decoder);

@@ -88,7 +88,7 @@ enum fp_status fp_record_decode_head(struct fp_profile *profile, struct fp_bytes
 }
 
 static enum fp_status read_list(struct fp_reader *reader, struct fp_decoder *decoder,
-                                enum fp_section_tag tag, uint64_t count)
+                                enum fp_section_tag tag, uint64_t count, unsigned version)
 {
 	const struct fp_list_section *list = &fp_list_sections[tag];
 	struct fp_buffer *memory = &decoder->sections[tag];
@@ -105,7 +105,8 @@ static enum fp_status read_list(struct fp_reader *reader, struct fp_decoder *dec
 	if (items == NULL) {
 		return FP_NO_MEMORY;
 	}
-	list->read(reader, &decoder->profile, items, (uint32_t)count);
+	(version == 1 && tag == FP_SECTION_SPANS ? fp_spans_read_version_1 : list->read)(
+		reader, &decoder->profile, items, (uint32_t)count);
 	return reader->failed ? FP_CORRUPT : FP_OK;
 }
 
@@ -131,9 +132,9 @@ static enum fp_status read_version_1(struct fp_reader *reader, struct fp_decoder
 			unread &= ~FP_BIT(order[i]);
 		}
 	}
-	status =
-		status == FP_OK ? read_list(reader, decoder, FP_SECTION_SPANS, span_count) : status;
-	status = status == FP_OK ? read_list(reader, decoder, FP_SECTION_EVENTS, event_count)
+	status = status == FP_OK ? read_list(reader, decoder, FP_SECTION_SPANS, span_count, 1)
+	                         : status;
+	status = status == FP_OK ? read_list(reader, decoder, FP_SECTION_EVENTS, event_count, 1)
 	                         : status;
 	return status == FP_OK && (reader->left > 0 || unread != 0) ? FP_CORRUPT : status;
 }
@@ -187,9 +188,10 @@ static enum fp_status read_sections(struct fp_reader *reader, struct fp_decoder 
 	}
 	for (int tag = FP_FIRST_LIST_TAG; status == FP_OK && tag < FP_SECTION_TAG_COUNT; tag++) {
 		struct fp_reader *list = &contents.sections[tag];
-		if (list->left > 0) {
+		if (list->left > 0 &&
+		    !(decoder->skips_lines && fp_list_sections[tag].is_of_lines)) {
 			uint64_t count = fp_read_varint(list);
-			status = read_list(list, decoder, tag, count);
+			status = read_list(list, decoder, tag, count, FP_FORMAT_VERSION);
 		}
 	}
 	return status;

@@ -41,9 +41,8 @@ static void write_lists(struct fp_buffer *out, const struct fp_profile *profile,
 {
 	for (int tag = FP_FIRST_LIST_TAG; tag < FP_SECTION_TAG_COUNT; tag++) {
 		const struct fp_list_section *list = &fp_list_sections[tag];
-		uint32_t count;
+		uint32_t count = list->count(profile);
 
-		memcpy(&count, (const char *)profile + list->count_offset, sizeof(count));
 		if (count > 0 && list->is_steady == steady) {
 			size_t section = fp_section_begin(out, (uint64_t)tag);
 			fp_write_varint(out, count);

@@ -23,8 +23,8 @@ enum fp_status fp_tree_section_read(struct fp_reader *reader, struct fp_profile 
 
 /* A section that is a count and then that many items. An empty list is left out. */
 struct fp_list_section {
-	size_t count_offset; /* of the count in struct fp_profile, where it is a uint32_t */
-	size_t item_bytes;   /* in memory */
+	uint32_t (*count)(const struct fp_profile *profile);
+	size_t item_bytes; /* in memory */
 	uint32_t max_count;
 	void (*write)(struct fp_buffer *out, const struct fp_profile *profile);
 
@@ -34,10 +34,25 @@ struct fp_list_section {
 	             uint32_t count);
 
 	bool is_steady; /* it often repeats from one trace of a page to the next */
+	bool is_of_lines;
 };
 
 #define FP_FIRST_LIST_TAG FP_SECTION_SPANS
 extern const struct fp_list_section fp_list_sections[]; /* by tag */
+
+/* Spans without the lines that follow them from version 2. */
+void fp_spans_read_version_1(struct fp_reader *reader, struct fp_profile *profile, void *items,
+                             uint32_t count);
+
+/* The functions of the two rows for lines. */
+uint32_t fp_call_lines_count(const struct fp_profile *profile);
+void fp_call_lines_write(struct fp_buffer *out, const struct fp_profile *profile);
+void fp_call_lines_read(struct fp_reader *reader, struct fp_profile *profile, void *items,
+                        uint32_t count);
+uint32_t fp_line_entries_count(const struct fp_profile *profile);
+void fp_line_entries_write(struct fp_buffer *out, const struct fp_profile *profile);
+void fp_line_entries_read(struct fp_reader *reader, struct fp_profile *profile, void *items,
+                          uint32_t count);
 
 /* Removes the spans of kinds that this release does not know, and their events. */
 enum fp_status fp_drop_unknown_spans(struct fp_profile *profile);

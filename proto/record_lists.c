@@ -26,6 +26,9 @@ static void write_spans(struct fp_buffer *out, const struct fp_profile *profile)
 		fp_write_amount(out, span->most_in_request);
 		fp_write_amount(out, span->wall_ns);
 	}
+	for (uint32_t i = 0; i < profile->span_count; i++) {
+		fp_write_sized(out, profile->spans[i].lines);
+	}
 }
 
 static void write_events(struct fp_buffer *out, const struct fp_profile *profile)
@@ -46,8 +49,8 @@ static void write_events(struct fp_buffer *out, const struct fp_profile *profile
 	}
 }
 
-static void read_spans(struct fp_reader *reader, struct fp_profile *profile, void *items,
-                       uint32_t count)
+void fp_spans_read_version_1(struct fp_reader *reader, struct fp_profile *profile, void *items,
+                             uint32_t count)
 {
 	profile->spans = items;
 	profile->span_count = count;
@@ -59,6 +62,19 @@ static void read_spans(struct fp_reader *reader, struct fp_profile *profile, voi
 		span->count = fp_read_amount(reader, false);
 		span->most_in_request = fp_read_amount(reader, false);
 		span->wall_ns = fp_read_amount(reader, false);
+		span->lines = (struct fp_bytes){0};
+	}
+}
+
+static void read_spans(struct fp_reader *reader, struct fp_profile *profile, void *items,
+                       uint32_t count)
+{
+	fp_spans_read_version_1(reader, profile, items, count);
+	for (uint32_t i = 0; reader->left > 0 && i < profile->span_count; i++) {
+		profile->spans[i].lines = fp_read_sized(reader);
+		if (profile->spans[i].lines.size > (size_t)FP_MAX_SPAN_LINES * FP_VARINT_BYTES) {
+			fp_read_fail(reader);
+		}
 	}
 }
 
@@ -119,15 +135,33 @@ static void read_failures(struct fp_reader *reader, struct fp_profile *profile, 
 	}
 }
 
-#define COUNT_IN(field) offsetof(struct fp_profile, field)
+static uint32_t count_spans(const struct fp_profile *profile)
+{
+	return profile->span_count;
+}
+
+static uint32_t count_events(const struct fp_profile *profile)
+{
+	return profile->event_count;
+}
+
+static uint32_t count_failures(const struct fp_profile *profile)
+{
+	return profile->failure_count;
+}
 
 const struct fp_list_section fp_list_sections[] = {
-	[FP_SECTION_SPANS] = {COUNT_IN(span_count), sizeof(struct fp_span), FP_MAX_SPANS,
-                              write_spans, read_spans},
-	[FP_SECTION_EVENTS] = {COUNT_IN(event_count), sizeof(struct fp_event), FP_MAX_EVENTS,
-                               write_events, read_events},
-	[FP_SECTION_FAILURES] = {COUNT_IN(failure_count), sizeof(struct fp_failure),
-                                 FP_MAX_FAILURES, write_failures, read_failures},
+	[FP_SECTION_SPANS] = {count_spans, sizeof(struct fp_span), FP_MAX_SPANS, write_spans,
+                              .read = read_spans},
+	[FP_SECTION_EVENTS] = {count_events, sizeof(struct fp_event), FP_MAX_EVENTS, write_events,
+                               .read = read_events},
+	[FP_SECTION_FAILURES] = {count_failures, sizeof(struct fp_failure), FP_MAX_FAILURES,
+                                 write_failures, .read = read_failures},
+	[FP_SECTION_CALL_LINES] = {fp_call_lines_count, sizeof(uint32_t), FP_MAX_NODES,
+                                   fp_call_lines_write, fp_call_lines_read, .is_steady = true,
+                                   .is_of_lines = true},
+	[FP_SECTION_LINES] = {fp_line_entries_count, sizeof(struct fp_line), FP_MAX_LINES,
+                              fp_line_entries_write, fp_line_entries_read, .is_of_lines = true},
 };
 
 _Static_assert(FP_COUNT_OF(fp_list_sections) == FP_SECTION_TAG_COUNT, "a row is missing");

@@ -1,4 +1,4 @@
-/* Sums over a profile's tree: for each node with its callees, for each function, for each edge. */
+/* Sums over a profile's tree: for each node with its callees, and for each function. */
 #ifndef FP_PROTO_TOTALS_H
 #define FP_PROTO_TOTALS_H
 
@@ -36,17 +36,5 @@ extern const struct fp_function_field {
 	enum fp_metric metric;
 	bool optional; /* left out, rather than null, where it was not recorded */
 } fp_function_fields[FP_FUNCTION_FIELD_COUNT];
-
-/* Each distinct pair of a calling and a called frame. */
-struct fp_edges {
-	struct fp_edge {
-		uint32_t caller, callee;
-	} * pairs; /* sorted by caller */
-	uint32_t count;
-	uint32_t *of_node; /* the pair that leads to each node; FP_NONE for the root */
-};
-
-enum fp_status fp_edges_init(struct fp_edges *edges, const struct fp_profile *profile);
-void fp_edges_finish(struct fp_edges *edges);
 
 #endif

@@ -112,6 +112,10 @@ void fp_view_add_notes(const struct fp_view *view, cJSON *answer)
 			fp_answer_note(answer, "%s", flags[i].loss);
 		}
 	}
+	if (view->profile.call_line != NULL && (view->profile.flags & FP_FLAG_MIXED_CODE)) {
+		fp_answer_note(answer, "These requests ran different releases or apps, whose lines "
+		                       "may not match. Choose one, as in release=v2.");
+	}
 	if (view->unmatched != NULL) {
 		fp_answer_note(answer,
 		               "No function matches \"%s\". A pattern must match a whole name or "

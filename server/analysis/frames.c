@@ -81,9 +81,35 @@ struct fp_slice fp_frame_package(const struct fp_frame *frame)
 	return (struct fp_slice){"{app}", strlen("{app}")};
 }
 
+/* Proxies and compiled containers. A compiled template is the application's own code. */
+static bool is_generated(const struct fp_frame *frame)
+{
+	return strstr(frame->name, "\\__CG__\\") != NULL ||
+	       strncmp(frame->name, "DoctrineProxies\\", strlen("DoctrineProxies\\")) == 0 ||
+	       (inside(frame->file, "var/cache/") != NULL &&
+	        inside(frame->file, "twig/") == NULL) ||
+	       inside(frame->file, "bootstrap/cache/") != NULL ||
+	       inside(frame->file, "generated/code/") != NULL;
+}
+
+/* Such as wpdb::query, App\Database::fetchAll or db_query. */
+static bool is_named_as_database_layer(const struct fp_frame *frame)
+{
+	static const char *const layers[] = {"wpdb::", "db::", "database::", "connection::", "db_"};
+	const char *slash = strrchr(frame->name, '\\');
+	const char *name = slash != NULL ? slash + 1 : frame->name;
+
+	for (size_t i = 0; frame->kind == FP_FRAME_USER && i < FP_COUNT_OF(layers); i++) {
+		if (strncasecmp(name, layers[i], strlen(layers[i])) == 0) {
+			return true;
+		}
+	}
+	return false;
+}
+
 bool fp_frame_is_own_code(const struct fp_frame *frame)
 {
 	return (frame->kind == FP_FRAME_USER || frame->kind == FP_FRAME_FILE) &&
-	       inside(frame->file, "vendor/") == NULL &&
-	       strncmp(frame->name, "wpdb::", strlen("wpdb::")) != 0;
+	       inside(frame->file, "vendor/") == NULL && !is_generated(frame) &&
+	       !is_named_as_database_layer(frame);
 }

@@ -24,7 +24,8 @@ bool fp_frame_matches(const struct fp_frame *frame, const char *pattern);
 /* Part of the frame's file, such as "twig/twig"; or "{internal}" or "{app}". */
 struct fp_slice fp_frame_package(const struct fp_frame *frame);
 
-/* Whether it is PHP code outside vendor/ and outside WordPress's database layer. */
+/* Whether it is PHP code outside vendor/ that is neither generated nor named as a database layer.
+ */
 bool fp_frame_is_own_code(const struct fp_frame *frame);
 
 #endif

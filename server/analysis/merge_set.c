@@ -3,6 +3,7 @@
 #include <string.h>
 #include <xxhash.h>
 
+#include "proto/lines.h"
 #include "server/analysis/view.h"
 
 /* Chance hardly ever hides both this much of the time and this many samples. */
@@ -37,7 +38,8 @@ void fp_merge_set_finish(struct fp_merge_set *merge_set)
 	}
 	fp_array_finish(&merge_set->storage);
 	fp_index_finish(&merge_set->route_index);
-	*merge_set = (struct fp_merge_set){.by_route = merge_set->by_route};
+	*merge_set = (struct fp_merge_set){.by_route = merge_set->by_route,
+	                                   .with_lines = merge_set->with_lines};
 }
 
 static void drop_traces(struct fp_merge_set *merge_set)
@@ -88,7 +90,12 @@ static enum fp_status add(struct fp_merge_set *merge_set, const struct fp_profil
 
 enum fp_status fp_merge_set_add(struct fp_merge_set *merge_set, const struct fp_profile *profile)
 {
-	return add(merge_set, profile, NULL);
+	struct fp_profile wanted = *profile;
+
+	if (!merge_set->with_lines) {
+		fp_lines_drop(&wanted);
+	}
+	return add(merge_set, &wanted, NULL);
 }
 
 enum fp_status fp_merge_set_take(struct fp_merge_set *merge_set, struct fp_builder *builder)
@@ -97,9 +104,10 @@ enum fp_status fp_merge_set_take(struct fp_merge_set *merge_set, struct fp_build
 }
 
 bool fp_merge_set_init(struct fp_merge_set *merge_set, const struct fp_source *source,
-                       bool by_route, struct fp_error *error)
+                       unsigned options, struct fp_error *error)
 {
-	*merge_set = (struct fp_merge_set){.by_route = by_route};
+	*merge_set = (struct fp_merge_set){.by_route = (options & FP_MERGE_BY_ROUTE) != 0,
+	                                   .with_lines = (options & FP_MERGE_LINES) != 0};
 	return source->feed(source->context, merge_set, error);
 }
 

@@ -11,13 +11,19 @@ struct fp_merge_set {
 	double traces_left_out;   /* because there were samples too */
 
 	bool by_route; /* so the source must not merge different routes */
+	bool with_lines;
 	FP_ARRAY(struct fp_builder) storage;
 	struct fp_index route_index;
 };
 
+enum fp_merge_option {
+	FP_MERGE_BY_ROUTE = 1,
+	FP_MERGE_LINES = 2,
+};
+
 /* Finish it even if this fails. */
 bool fp_merge_set_init(struct fp_merge_set *merge_set, const struct fp_source *source,
-                       bool by_route, struct fp_error *error);
+                       unsigned options, struct fp_error *error);
 void fp_merge_set_finish(struct fp_merge_set *merge_set);
 
 /* For a source. The second spares a merge: it may move `builder` in, leaving it zeroed. */

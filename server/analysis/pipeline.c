@@ -124,7 +124,7 @@ cJSON *fp_pipeline_report(const struct fp_pipeline *pipeline, const struct fp_so
 	struct fp_merge_set merge_set;
 	cJSON *answer = NULL;
 
-	if (fp_merge_set_init(&merge_set, source, false, error)) {
+	if (fp_merge_set_init(&merge_set, source, report->uses_lines ? FP_MERGE_LINES : 0, error)) {
 		answer = fp_answer_create(error);
 	}
 	if (answer != NULL) {
@@ -162,7 +162,10 @@ bool fp_pipeline_export(const struct fp_pipeline *pipeline, const struct fp_sour
 {
 	struct fp_merge_set merge_set;
 	cJSON *answer = fp_answer_create(error);
-	bool ok = fp_merge_set_init(&merge_set, source, export->by_route, error);
+	bool ok = fp_merge_set_init(&merge_set, source,
+	                            (export->by_route ? FP_MERGE_BY_ROUTE : 0) |
+	                                    (export->uses_lines ? FP_MERGE_LINES : 0),
+	                            error);
 
 	fp_merge_set_describe(&merge_set, answer);
 

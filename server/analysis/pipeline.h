@@ -15,7 +15,7 @@
 struct fp_merge_set;
 
 /*
- * Anything that feeds profiles to a gathering (gather.h), such as a file or a selection. It may
+ * Anything that feeds profiles to a merge set (merge_set.h), such as a file or a selection. It may
  * feed single requests or merged ones, of either kind; samples are used if there are any.
  */
 struct fp_source {
@@ -46,6 +46,7 @@ struct fp_transform {
 	bool (*apply)(const struct fp_profile *profile, const char *value, struct fp_builder *out,
 	              struct fp_error *error);
 	bool takes_pattern;
+	bool loses_lines; /* it joins nodes whose lines can't be added up */
 	bool inverts; /* afterwards only the tree means anything, so only drawings of it get this */
 };
 
@@ -80,6 +81,7 @@ struct fp_report {
 	const char *name; /* as in /api/NAME */
 	bool (*write)(const struct fp_view *view, cJSON *answer, struct fp_error *error);
 	bool draws_tree;
+	bool uses_lines; /* the others are quicker without them */
 };
 
 extern const struct fp_report fp_reports[];
@@ -92,6 +94,7 @@ struct fp_export {
 	bool is_binary;
 	bool needs_times;
 	bool draws_tree;
+	bool uses_lines;
 	bool by_route; /* `write` is called once for each route */
 	bool (*write)(const struct fp_view *view, struct fp_buffer *out, struct fp_error *error);
 };

@@ -13,8 +13,8 @@ typedef bool fp_export_fn(const struct fp_view *view, struct fp_buffer *out,
 fp_transform_fn fp_transform_focus, fp_transform_hide, fp_transform_collapse, fp_transform_invert,
 	fp_transform_group, fp_transform_resolve;
 
-fp_report_fn fp_report_flame, fp_report_functions, fp_report_callers, fp_report_path,
-	fp_report_spans, fp_report_timeline;
+fp_report_fn fp_report_flame, fp_report_functions, fp_report_callers, fp_report_lines,
+	fp_report_path, fp_report_spans, fp_report_timeline;
 
 fp_export_fn fp_export_pprof, fp_export_speedscope, fp_export_folded, fp_export_xhprof,
 	fp_export_svg;

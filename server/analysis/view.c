@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "proto/lines.h"
 #include "proto/totals.h"
 #include "server/analysis/frames.h"
 #include "server/base/units.h"
@@ -150,6 +151,9 @@ static bool apply(struct fp_view *view, const struct fp_transform *transform, co
 
 	if (transform->takes_pattern && !matches_any(&view->profile, value)) {
 		view->unmatched = value;
+	}
+	if (transform->loses_lines) {
+		fp_lines_drop(&view->profile);
 	}
 	if (!transform->apply(&view->profile, value, &next, error) ||
 	    !fp_check(error, next.status, transform->option.name)) {

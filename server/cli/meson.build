@@ -8,6 +8,7 @@ server_sources += files(
   'help.c',
   'outcome.c',
   'table.c',
+  'table_lines.c',
   'table_reports.c',
 )
 

@@ -46,6 +46,11 @@ void fp_table_print_size(const cJSON *answer);
 /* The frame's name and where it is, and the end of the line. */
 void fp_table_print_frame(enum fp_style style, const cJSON *frame);
 
+/* Says how many of `count` rows are not in `shown`, and which option shows them. */
+void fp_table_print_rest(double count, const cJSON *shown, const char *option);
+
+void fp_table_print_lines(const cJSON *answer);
+
 void fp_table_print_notes(const cJSON *answer);
 
 /* For an answer with nothing in it, whose notes say why. Returns false. */

@@ -52,7 +52,7 @@ static void print_list(const cJSON *answer, const cJSON *rows)
 	}
 }
 
-static void print_rest(double count, const cJSON *shown, const char *option)
+void fp_table_print_rest(double count, const cJSON *shown, const char *option)
 {
 	if (count > cJSON_GetArraySize(shown)) {
 		fp_print(FP_STYLE_DIM, "and %.0f more; see %s\n", count - cJSON_GetArraySize(shown),
@@ -65,7 +65,7 @@ static void print_functions(const cJSON *answer)
 	const cJSON *rows = cJSON_GetObjectItem(answer, "functions");
 
 	print_list(answer, rows);
-	print_rest(fp_field_number(answer, "function_count"), rows, "--limit");
+	fp_table_print_rest(fp_field_number(answer, "function_count"), rows, "--limit");
 }
 
 static void print_path(const cJSON *answer)
@@ -154,7 +154,7 @@ static void print_flame(const cJSON *answer)
 		print_costs(answer, take_number(&self), take_number(&total), take_number(&calls));
 		print_indented(frames, depths[node], take_number(&frame));
 	}
-	print_rest(fp_field_number(answer, "node_count"), parents, "--nodes");
+	fp_table_print_rest(fp_field_number(answer, "node_count"), parents, "--nodes");
 	cJSON_free(depths);
 	cJSON_free((void *)frames.list);
 }
@@ -174,9 +174,14 @@ static void print_spans(const cJSON *answer)
 			fp_print(FP_STYLE_RED, "N+1, %.0f times in a request, ",
 			         fp_field_number(row, "most_in_request"));
 		}
-		fp_print(FP_STYLE_DIM, "from %s\n", fp_field_text(row, "caller"));
+		fp_print(FP_STYLE_DIM, "from %s", fp_field_text(row, "caller"));
+		if (fp_field_is_true(row, "has_call_line")) {
+			fp_print(FP_STYLE_DIM, " at %s:%.0f", fp_field_text(row, "caller_file"),
+			         fp_field_number(row, "caller_line"));
+		}
+		printf("\n");
 	}
-	print_rest(fp_field_number(answer, "span_count"), rows, "--limit");
+	fp_table_print_rest(fp_field_number(answer, "span_count"), rows, "--limit");
 }
 
 static void print_timeline(const cJSON *answer)
@@ -210,8 +215,9 @@ static const struct table {
 	const char *report;
 	void (*print)(const cJSON *answer);
 } tables[] = {
-	{"functions", print_functions}, {"callers", print_callers}, {"path", print_path},
-	{"flame", print_flame},         {"spans", print_spans},     {"timeline", print_timeline},
+	{"functions", print_functions},  {"callers", print_callers}, {"path", print_path},
+	{"flame", print_flame},          {"spans", print_spans},     {"timeline", print_timeline},
+	{"lines", fp_table_print_lines},
 };
 
 static const struct table *find_table(const char *report)

@@ -32,6 +32,7 @@ static bool feed(void *context, struct fp_merge_set *merge_set, struct fp_error 
 
 	stored->merge_set = merge_set;
 	stored->error = error;
+	stored->selection.with_lines = merge_set->with_lines;
 	stored->read = fp_query_profiles(stored->store, &stored->selection, merge_set->by_route,
 	                                 on_part, stored, &stored->notes, error);
 	return stored->read;

@@ -31,6 +31,7 @@ struct merge {
 	struct group *groups; /* the largest first, so that the threads end together */
 	size_t count;
 	size_t load_bytes, run_bytes;
+	bool with_lines;
 	atomic_bool failed;
 
 	pthread_mutex_t lock; /* for these three */
@@ -191,6 +192,7 @@ static bool merge_piece(struct worker *worker, const struct group *end)
 	const struct fp_rollup *trees = fp_rows_rollups(&worker->trees);
 	uint32_t at = fp_index_find(&worker->tree_index, id);
 	worker->decoded = false;
+	worker->unpacker.decoder.skips_lines = !worker->merge->with_lines;
 	enum fp_status status =
 		at >= worker->trees.count || trees[at].tree.size == 0
 			? FP_CORRUPT
@@ -318,13 +320,14 @@ static bool run_workers(struct merge *merge, size_t threads, struct fp_error *er
 }
 
 bool fp_parallel_merge(struct fp_store *store, struct fp_pieces *pieces, bool hurry,
-                       fp_merged_fn *visit, void *context, struct fp_error *error)
+                       bool with_lines, fp_merged_fn *visit, void *context, struct fp_error *error)
 {
 	struct groups groups = {0};
 	size_t bytes = list_groups(pieces, &groups);
 	struct merge merge = {
 		.groups = groups.items,
 		.count = groups.count,
+		.with_lines = with_lines,
 		.load_bytes = store->shared ? SHARED_LOAD_BYTES : LOAD_BYTES,
 		.lock = PTHREAD_MUTEX_INITIALIZER,
 		.store = store,

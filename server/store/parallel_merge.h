@@ -20,6 +20,6 @@ typedef bool fp_merged_fn(void *context, const struct fp_piece *pieces, size_t c
 
 /* Sorts `pieces`. Uses several cores if `hurry`. */
 bool fp_parallel_merge(struct fp_store *store, struct fp_pieces *pieces, bool hurry,
-                       fp_merged_fn *visit, void *context, struct fp_error *error);
+                       bool with_lines, fp_merged_fn *visit, void *context, struct fp_error *error);
 
 #endif

@@ -179,20 +179,40 @@ static void add_spans(struct pruning *pruning)
 	}
 	uint32_t least = cut_off(counts, FP_MAX_ROLLUP_SPANS - FP_SPAN_KIND_COUNT);
 	for (uint32_t i = 0; i < tree->span_count; i++) {
-		struct fp_span span = tree->spans[i];
-		span.node = pruning->map[span.node];
-		if (rank_of(span.wall_ns) < least) {
-			span = (struct fp_span){FP_NAME_OVERFLOW, span.kind, .count = span.count,
-			                        .wall_ns = span.wall_ns};
-			pruning->result->profile.flags |= FP_FLAG_SPANS_CUT;
+		const struct fp_span *span = &tree->spans[i];
+		if (rank_of(span->wall_ns) >= least) {
+			fp_builder_mapped_span(pruning->result, tree, span, pruning->map);
+			continue;
 		}
-		fp_builder_span(pruning->result, &span);
+		pruning->result->profile.flags |= FP_FLAG_SPANS_CUT;
+		fp_builder_span(pruning->result,
+		                &(struct fp_span){FP_NAME_OVERFLOW, span->kind,
+		                                  .count = span->count, .wall_ns = span->wall_ns});
 	}
+}
+
+/* A copy of the lines in which the lightest, past `most`, are at no known line. */
+static struct fp_line *blur_lines(const struct fp_profile *tree, uint32_t most)
+{
+	struct fp_line *lines = calloc(tree->line_count + 1, sizeof(*lines));
+	uint32_t counts[RANK_COUNT] = {0};
+
+	for (uint32_t i = 0; i < tree->line_count; i++) {
+		counts[rank_of(tree->lines[i].values[FP_LINE_WALL_NS])]++;
+	}
+	uint32_t least = cut_off(counts, most);
+	for (uint32_t i = 0; lines != NULL && i < tree->line_count; i++) {
+		lines[i] = tree->lines[i];
+		lines[i].line =
+			rank_of(lines[i].values[FP_LINE_WALL_NS]) >= least ? lines[i].line : 0;
+	}
+	return lines;
 }
 
 bool fp_prune_is_needed(const struct fp_profile *tree, uint32_t max_nodes)
 {
-	return tree->node_count > max_nodes || tree->span_count > FP_MAX_ROLLUP_SPANS;
+	return tree->node_count > max_nodes || tree->span_count > FP_MAX_ROLLUP_SPANS ||
+	       tree->line_count > 3 * (size_t)max_nodes;
 }
 
 enum fp_status fp_prune(const struct fp_profile *tree, uint32_t max_nodes,
@@ -202,8 +222,10 @@ enum fp_status fp_prune(const struct fp_profile *tree, uint32_t max_nodes,
 	size_t frames = tree->frame_count;
 	double *weights = calloc(nodes + frames, sizeof(*weights));
 	uint32_t *numbers = calloc(3 * nodes + 2 * frames, sizeof(*numbers));
+	struct fp_line *lines = blur_lines(tree, max_nodes);
 
-	if (weights == NULL || numbers == NULL) {
+	if (weights == NULL || numbers == NULL || lines == NULL) {
+		free(lines);
 		free(weights);
 		free(numbers);
 		return FP_NO_MEMORY;
@@ -224,6 +246,7 @@ enum fp_status fp_prune(const struct fp_profile *tree, uint32_t max_nodes,
 	struct fp_profile values = *tree;
 
 	values.flags |= nodes > max_nodes ? FP_FLAG_PRUNED : 0;
+	values.lines = lines;
 	values.span_count = values.event_count = 0;
 	weigh(&pruning);
 	uint32_t used = choose_paths(&pruning, nodes > max_nodes ? max_nodes / 3 : max_nodes);
@@ -231,6 +254,7 @@ enum fp_status fp_prune(const struct fp_profile *tree, uint32_t max_nodes,
 	map_nodes(&pruning, choose_functions(&pruning, max_nodes - FP_MIN(used, max_nodes)));
 	fp_builder_add_mapped(result, &values, pruning.map);
 	add_spans(&pruning);
+	free(lines);
 	free(weights);
 	free(numbers);
 	return result->status;
@@ -238,7 +262,9 @@ enum fp_status fp_prune(const struct fp_profile *tree, uint32_t max_nodes,
 
 size_t fp_tree_bytes(const struct fp_profile *tree)
 {
-	return ((size_t)tree->node_count + tree->frame_count + tree->span_count) * ENTRY_BYTES;
+	return ((size_t)tree->node_count + tree->frame_count + tree->span_count +
+	        tree->line_count) *
+	       ENTRY_BYTES;
 }
 
 enum fp_status fp_prune_and_merge(struct fp_builder *sum, const struct fp_profile *rollup)

@@ -35,6 +35,7 @@ struct fp_selection {
 	bool failed;            /* only failed ones */
 	double min_ns, max_ns;
 	char only_app[FP_MAX_LABEL_VALUE_BYTES + 1]; /* see fp_selection_confine() */
+	bool with_lines; /* not a filter: trees are to be read with their lines */
 
 	int64_t now_unix_us;
 	int64_t from_unix_us, to_unix_us; /* as given; fp_selection_range() applies the defaults */

@@ -46,7 +46,7 @@ function casesFor({ id, fprof, app }) {
     ...each("GET", api("status index changes"), { roles: READERS }),
 
     ...each("GET", api("profiles routes labels series histogram"), selects),
-    ...each("GET", [...api("flame functions path spans timeline"), ...exports], ofOne),
+    ...each("GET", [...api("flame functions lines path spans timeline"), ...exports], ofOne),
     ["GET /api/callers", { ...ofOne, always: "function=usleep" }],
     ["GET /api/diff", { ...selects, always: "before=kind%3Dtrace&after=kind%3Dtrace" }],
 

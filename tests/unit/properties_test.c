@@ -64,7 +64,8 @@ static struct fp_builder random_request(uint64_t *seed)
 
 			fp_builder_span(&builder,
 			                &(struct fp_span){"SELECT ?", random_below(seed, 4), node,
-			                                  count, count * 700, count});
+			                                  count, count * 700,
+			                                  .most_in_request = count});
 		}
 	}
 	assert_int_equal(builder.status, FP_OK);

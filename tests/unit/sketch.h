@@ -107,7 +107,7 @@ static inline void sketch_query(struct fp_builder *builder, const char *stack, c
                                 double count)
 {
 	struct fp_span span = {text,  FP_SPAN_SQL,  sketch_node(builder, stack),
-	                       count, count * 1000, count};
+	                       count, count * 1000, .most_in_request = count};
 
 	fp_builder_span(builder, &span);
 }

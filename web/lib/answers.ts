@@ -78,6 +78,25 @@ export interface CallersAnswer extends Summary {
   readonly callees: readonly Edge[];
 }
 
+export interface LineRow {
+  readonly file: string;
+  readonly line: number;
+  readonly function: string;
+  readonly function_id: string;
+  /** A trace does not know it. */
+  readonly self: number | null;
+  readonly built_in: number;
+  readonly total: number;
+  readonly callees: readonly Edge[];
+}
+
+export interface LinesAnswer extends Summary {
+  readonly lines: readonly LineRow[];
+  readonly line_count: number;
+  readonly unplaced: number;
+  readonly function?: (Frame & { readonly total: number }) | null;
+}
+
 export interface Statement {
   readonly kind: string;
   readonly text: string;
@@ -92,6 +111,7 @@ export interface SpanRow extends Statement {
   readonly caller_file: string | null;
   readonly caller_line: number | null;
   readonly stack: readonly string[];
+  readonly stack_frames: readonly Pick<Frame, "name" | "file" | "line">[];
 }
 
 export interface SpansAnswer extends Summary {

@@ -41,7 +41,7 @@ static bool read_side(struct side *side, struct fp_error *error)
 	if (side->source == NULL) {
 		return true;
 	}
-	if (!fp_merge_set_init(&side->routes, &side->source->profiles, true, error)) {
+	if (!fp_merge_set_init(&side->routes, &side->source->profiles, FP_MERGE_BY_ROUTE, error)) {
 		return false;
 	}
 	for (uint32_t i = 0; i < side->routes.part_count; i++) {

@@ -120,7 +120,8 @@ bool fp_stratified_pair_init(struct fp_stratified_pair *stratified, const struct
 
 	*stratified = (struct fp_stratified_pair){0};
 	for (int side = 0; side < FP_SIDE_COUNT; side++) {
-		if (!fp_merge_set_init(&stratified->merge_sets[side], sources[side], true, error)) {
+		if (!fp_merge_set_init(&stratified->merge_sets[side], sources[side],
+		                       FP_MERGE_BY_ROUTE, error)) {
 			return false;
 		}
 		if (stratified->merge_sets[side].part_count == 0) {

@@ -277,8 +277,8 @@ bool fp_diff_spans(const struct fp_view views[FP_SIDE_COUNT], cJSON *answer, str
 	struct fp_statement pair[FP_SIDE_COUNT];
 	struct fp_ranking ranking = {0};
 	struct fp_buffer json = {0};
-	bool ok = fp_statements_init(&sides[FP_BEFORE], &views[FP_BEFORE].profile, error) &&
-	          fp_statements_init(&sides[FP_AFTER], &views[FP_AFTER].profile, error);
+	bool ok = fp_statements_init(&sides[FP_BEFORE], &views[FP_BEFORE].profile, false, error) &&
+	          fp_statements_init(&sides[FP_AFTER], &views[FP_AFTER].profile, false, error);
 	uint32_t count = ok ? sides[FP_BEFORE].count + sides[FP_AFTER].count : 0;
 
 	if (((views[FP_BEFORE].profile.flags ^ views[FP_AFTER].profile.flags) & FP_FLAG_SPANS) !=

@@ -1,6 +1,8 @@
 server_sources += files(
   'functions.c',
+  'lines.c',
   'ranking.c',
+  'span_callers.c',
   'spans.c',
   'statements.c',
   'top_nodes.c',

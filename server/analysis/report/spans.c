@@ -1,9 +1,12 @@
 /* The reports of what a request waited for: its spans, ranked or on a timeline with its calls. */
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "proto/lines.h"
 #include "server/analysis/json.h"
 #include "server/analysis/report/ranking.h"
+#include "server/analysis/report/span_callers.h"
 #include "server/analysis/report/statements.h"
 #include "server/analysis/stages.h"
 
@@ -27,13 +30,42 @@ static void add_span_totals(const struct fp_profile *profile, cJSON *answer)
 	}
 }
 
+/* The frames of the span's stack, outermost first, each with the line that it was running. */
+static void write_stack_frames(struct fp_buffer *json, const struct fp_profile *profile,
+                               const struct fp_span *span)
+{
+	struct fp_reader lines = {.at = span->lines.data, .left = span->lines.size};
+	FP_ARRAY(struct fp_span_caller) upward = {0};
+
+	for (uint32_t node = span->node; node != 0; node = profile->parent[node]) {
+		fp_array_add(&upward, (struct fp_span_caller){node, fp_span_next_line(&lines)});
+	}
+	fp_array_add(&upward, (struct fp_span_caller){0});
+	json->failed |= upward.failed;
+	fp_json_raw(json, "stack_frames", "[");
+	for (size_t i = upward.count; i-- > 0 && !json->failed;) {
+		const struct fp_frame *frame = fp_node_frame(profile, upward.items[i].node);
+
+		fp_json_raw(json, NULL, "{");
+		fp_json_text(json, "name", frame->name);
+		fp_json_text(json, "file", frame->file);
+		fp_json_number(json, "line",
+		               upward.items[i].line != 0 ? (double)upward.items[i].line : NAN);
+		fp_write_u8(json, '}');
+	}
+	fp_write_u8(json, ']');
+	fp_array_finish(&upward);
+}
+
 bool fp_report_spans(const struct fp_view *view, cJSON *answer, struct fp_error *error)
 {
 	const struct fp_profile *profile = &view->profile;
 	struct fp_statements statements;
 	struct fp_ranking ranking = {0};
 	struct fp_buffer json = {0};
-	bool ok = fp_statements_init(&statements, profile, error);
+	/* A call that has moved between releases is still one statement. */
+	const bool is_mixed = (profile->flags & FP_FLAG_MIXED_CODE) != 0;
+	bool ok = fp_statements_init(&statements, profile, !is_mixed, error);
 
 	for (uint32_t i = 0; ok && i < statements.count; i++) {
 		fp_ranking_add(&ranking, statements.rows[i].wall_ns, statements.rows[i].worst->text,
@@ -50,10 +82,12 @@ bool fp_report_spans(const struct fp_view *view, cJSON *answer, struct fp_error 
 		fp_json_number(&json, "most_in_request", row->worst->most_in_request);
 		fp_json_number(&json, "paths", row->paths);
 		fp_json_stack(&json, "stack", profile, row->worst->node);
+		write_stack_frames(&json, profile, row->worst);
 		fp_write_u8(&json, '}');
 	}
 	fp_write_u8(&json, ']');
 	cJSON_AddNumberToObject(answer, "span_count", ranking.count);
+	cJSON_AddBoolToObject(answer, "mixed_releases", is_mixed);
 	add_span_totals(profile, answer);
 	if ((profile->flags & FP_FLAG_SPANS) == 0 && profile->span_count == 0) {
 		fp_answer_note(answer, "Spans were not recorded: they need profiler.spans=1.");
@@ -132,7 +166,7 @@ static bool write_calls(const struct fp_profile *profile, const struct fp_event 
 static bool write_timed_spans(const struct fp_profile *profile, const struct fp_event *events,
                               cJSON *answer, struct fp_error *error)
 {
-	uint32_t *callers = fp_node_callers(profile, error);
+	struct fp_span_caller *callers = fp_span_callers(profile, error);
 	struct fp_buffer json = {0};
 
 	if (callers == NULL) {
@@ -150,7 +184,8 @@ static bool write_timed_spans(const struct fp_profile *profile, const struct fp_
 		fp_json_text(&json, "text", span->text);
 		fp_json_number(&json, "start_us", (double)events[i].start_ns / FP_NS_PER_US);
 		fp_json_number(&json, "wall_us", (double)events[i].wall_ns / FP_NS_PER_US);
-		fp_json_text(&json, "caller", profile->frames[callers[span->node]].name);
+		fp_json_text(&json, "caller",
+		             fp_node_frame(profile, callers[events[i].span].node)->name);
 		fp_write_u8(&json, '}');
 	}
 	fp_write_u8(&json, ']');

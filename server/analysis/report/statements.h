@@ -5,9 +5,10 @@
 #include "server/analysis/view.h"
 
 struct fp_statement {
-	uint64_t key;                /* the same in every profile */
+	uint64_t key;                /* the same in every profile, unless it is by line */
 	const struct fp_span *worst; /* its path that ran most often in one request */
 	const struct fp_frame *caller;
+	uint32_t line; /* of the caller, on the worst path; 0 if it was not recorded */
 	double count;
 	double wall_ns;
 	uint32_t paths;
@@ -19,18 +20,13 @@ struct fp_statements {
 	struct fp_index index; /* by key */
 };
 
-/* Borrows `profile`. Finish it even if this fails. */
+/* With `by_line`, each line of a caller has its own row. Borrows `profile`. Finish it even if this
+ * fails. */
 bool fp_statements_init(struct fp_statements *statements, const struct fp_profile *profile,
-                        struct fp_error *error);
+                        bool by_line, struct fp_error *error);
 void fp_statements_finish(struct fp_statements *statements);
 
 /* Opens a JSON object with what identifies the statement. The caller closes it. */
 void fp_statement_open(struct fp_buffer *json, const struct fp_statement *statement);
-
-/*
- * For each node, the frame of the innermost of the application's own functions on its stack,
- * or else the root's. The caller frees it.
- */
-uint32_t *fp_node_callers(const struct fp_profile *profile, struct fp_error *error);
 
 #endif

@@ -101,10 +101,11 @@ const struct fp_command fp_command_top = {
 	.details = FP_SOURCE_HELP " With no source, it is the collector's last hour.\n\n"
 				  "  fleetprof top profile.fprof --hide vendor/ --sort total\n"
 				  "  fleetprof top 'route=/cart' --report spans\n"
+				  "  fleetprof top 'route=/cart' --report lines\n"
 				  "  fleetprof top profile.fprof --function 'App\\Cart::price'",
 	.options =
 		(const struct fp_option[]){
-			{"report", "functions|callers|path|flame|spans|timeline",
+			{"report", "functions|callers|lines|path|flame|spans|timeline",
                          "what to show: functions, or callers if --function is given", NULL, 'r'},
 			{"live", NULL, "show the last 30 seconds, again and again", NULL, 0},
 			FP_OPTION_JSON,

@@ -240,8 +240,8 @@ static bool merge_rollups(struct query *query)
 		struct fp_piece piece = {&rollups[i], route_key(query, rollups[i].name)};
 		fp_array_add(&pieces, piece);
 	}
-	bool ok = fp_parallel_merge(query->source.store, &pieces, true, add_merged, query,
-	                            query->source.error);
+	bool ok = fp_parallel_merge(query->source.store, &pieces, true, query->selection.with_lines,
+	                            add_merged, query, query->source.error);
 	fp_array_finish(&pieces);
 	return ok;
 }
@@ -263,6 +263,8 @@ bool fp_query_profiles(struct fp_store *store, const struct fp_selection *select
 	};
 	bool ok = fp_query_source_init(&query.source, by_route ? "route" : NULL);
 
+	query.packer.decoder.skips_lines = !selection->with_lines;
+	query.source.unpacker.decoder.skips_lines = !selection->with_lines;
 	notes->kind_chosen = __builtin_popcount(selection->kinds) > 1;
 	for (uint32_t i = 0; ok && notes->empty && i < FP_KIND_COUNT; i++) {
 		/* A script that began a trace after its progress reports is listed as that trace.

@@ -112,7 +112,7 @@ static bool compact_scope(struct compaction *compaction, struct fp_store *store,
 		struct fp_piece piece = {&rollups[i], fp_rollup_key(&rollups[i])};
 		fp_array_add(&pieces, piece);
 	}
-	ok = ok && fp_parallel_merge(store, &pieces, false, add_rollup, compaction, error);
+	ok = ok && fp_parallel_merge(store, &pieces, false, true, add_rollup, compaction, error);
 	fp_array_finish(&pieces);
 	fp_rows_finish(&compaction->rollups);
 	return ok;

@@ -14,6 +14,7 @@ import { CountersView } from "./counters-view";
 import { Downloads } from "./downloads";
 import { FlameView, InvertedView } from "./flame-view";
 import { FunctionsView } from "./functions-view";
+import { LinesView } from "./lines-view";
 import { PipelineControls } from "./pipeline-controls";
 import { QueriesView } from "./queries-view";
 import { TimelineView } from "./timeline-view";
@@ -23,6 +24,7 @@ const VIEWS = [
   { name: "flame", title: "Flame graph", key: "2", View: FlameView },
   { name: "inverted", title: "Inverted", key: "4", View: InvertedView },
   { name: "functions", title: "Functions", key: "3", View: FunctionsView },
+  { name: "lines", title: "Lines", key: "7", View: LinesView },
   { name: "timeline", title: "Timeline", key: "1", View: TimelineView },
   { name: "queries", title: "Queries", key: "5", View: QueriesView },
   { name: "counters", title: "Counters", key: "6", View: CountersView },

@@ -70,6 +70,11 @@ function Callers({ answer }: { answer: CallersAnswer }): VNode {
           <a class="button" href={hrefWith(place, inFlame)}>
             Show in flame graph
           </a>
+          {subject.file && (
+            <a class="button" href={hrefWith(place, { view: "lines", search: undefined })}>
+              Show lines
+            </a>
+          )}
           <FocusAndHide frame={subject} />
         </div>
       </header>

@@ -19,8 +19,8 @@ import { currentPlace } from "../state/navigation";
 import { Report, type ViewProps } from "./report";
 import { statementColumns } from "./statement";
 
-function spanKey({ kind, text, caller }: SpanRow): string {
-  return hashText(`${kind}\n${text}\n${caller}`).toString(36);
+function spanKey({ kind, text, caller, caller_line }: SpanRow): string {
+  return hashText(`${kind}\n${text}\n${caller}\n${caller_line}`).toString(36);
 }
 
 function searchable({ kind, n_plus_one, text, caller }: SpanRow): Named {
@@ -30,9 +30,10 @@ function searchable({ kind, n_plus_one, text, caller }: SpanRow): Named {
 function QueryPanel({ span, answer }: { span: SpanRow; answer: SpansAnswer }): VNode {
   // With recursion, the caller's name is on the stack more than once.
   const callerDepth = span.stack.lastIndexOf(span.caller ?? "");
-  const calls = span.stack.map((name, depth) => (
+  const calls = span.stack_frames.map(({ name, file, line }, depth) => (
     <li key={depth} aria-current={depth === callerDepth}>
       <FunctionName name={name} />
+      <Source file={file} line={line} />
     </li>
   ));
   return (

@@ -30,10 +30,12 @@ export const Release = createContext<string | undefined>(undefined);
 interface SourceProps {
   file: string | null;
   line: number | null;
+  /** Shows only the line's number. */
+  isShort?: boolean;
 }
 
 /** A link, once the reader has said where the source is. */
-export function Source({ file, line }: SourceProps): VNode | null {
+export function Source({ file, line, isShort }: SourceProps): VNode | null {
   const template = useCell(sourceTemplate);
   const release = useContext(Release) ?? termValue(currentPlace.get().selection, "release");
   if (!file) {
@@ -48,7 +50,7 @@ export function Source({ file, line }: SourceProps): VNode | null {
       title={text}
       {...(link && { href: link, target: "_blank", rel: "noreferrer" })}
     >
-      <bdi>{text}</bdi>
+      <bdi>{isShort ? line : text}</bdi>
     </Tag>
   );
 }

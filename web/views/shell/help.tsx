@@ -13,6 +13,7 @@ const SECTIONS: Record<string, [string, ...string[]][]> = {
     ["Inverted flame graph", "4"],
     ["Queries", "5"],
     ["Counters", "6"],
+    ["Lines", "7"],
     ["Search", "Ctrl+F", "/"],
     ["Next and previous match", "Enter", "Shift+Enter"],
     ["This help", "?"],
