@@ -136,6 +136,16 @@ test("PHPUnit under run", async (t) => {
     assert.deepEqual(stdout.match(/^UNJUDGED +\S+/gm), ["UNJUDGED  Shop\\CartTest::testBad:"]);
   });
 
+  await t.test("a method that Pest 2 has made is named without its prefix", async () => {
+    const { file } = await phpunit({
+      tests: `/** @test */ #[\\PHPUnit\\Framework\\Attributes\\Test]
+        function __pest_evaluable_it_adds_up() { $this->assertTrue(true); }`,
+    });
+    assert.deepEqual(await valuesOf(file, "[route *it_*]\nqueries = 9"), {
+      "Shop\\CartTest::it_adds_up": 0,
+    });
+  });
+
   await t.test("without run, a trace of PHPUnit is still one file of everything", async () => {
     const cwd = tempDir({ "shop.php": SHOP, "CartTest.php": TESTS });
     const ini = { "profiler.enabled": 1, "profiler.output": join(cwd, "trace.callgrind") };

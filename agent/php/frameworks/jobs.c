@@ -172,10 +172,10 @@ static bool name_symfony_message(struct fp_worker *worker, const zend_execute_da
 }
 
 /* Writes as much as fits in the fixed buffer. */
-static void write_cut(struct fp_buffer *out, const char *lead, const zend_string *text)
+static void write_cut(struct fp_buffer *out, const char *lead, const char *text)
 {
 	fp_write_text(out, lead);
-	fp_write(out, ZSTR_VAL(text), FP_MIN(ZSTR_LEN(text), out->capacity - out->size));
+	fp_write(out, text, FP_MIN(strlen(text), out->capacity - out->size));
 }
 
 /* A test class may have properties of the same names, so these are looked up in TestCase. */
@@ -189,7 +189,20 @@ static const zval *own_property(const zend_execute_data *call, const char *name)
 	               : NULL;
 }
 
-/* "Class::test", and "#KEY" for a data set. Pest's tests are PHPUnit's too. */
+/* Pest 1 runs every test through one method. Later versions make a method of each description. */
+static const char *unwrap_pest(const zend_execute_data *call, const char *method)
+{
+	static const char prefix[] = "__pest_evaluable_";
+	const zend_string *description =
+		fp_peek_string(fp_peek_property(&call->This, "__description"));
+
+	if (description != NULL && strcmp(method, "__test") == 0) {
+		return ZSTR_VAL(description);
+	}
+	return strncmp(method, prefix, strlen(prefix)) == 0 ? method + strlen(prefix) : method;
+}
+
+/* "Class::test", and "#KEY" for a data set. */
 static bool name_test(struct fp_worker *worker, const zend_execute_data *call,
                       struct fp_buffer *out)
 {
@@ -204,11 +217,11 @@ static bool name_test(struct fp_worker *worker, const zend_execute_data *call,
 		return false;
 	}
 	fp_names_write_class(worker, out, Z_OBJCE(call->This));
-	write_cut(out, "::", method);
+	write_cut(out, "::", unwrap_pest(call, ZSTR_VAL(method)));
 	if (fp_peek_is(key, IS_LONG)) {
 		fp_write_format(out, "#" ZEND_LONG_FMT, Z_LVAL_P(key));
 	} else if (fp_peek_string(key) != NULL) {
-		write_cut(out, "#", Z_STR_P(key));
+		write_cut(out, "#", Z_STRVAL_P(key));
 	}
 	return true;
 }
