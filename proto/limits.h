@@ -30,6 +30,7 @@
 	       */
 #define FP_MAX_SOURCE_WORDS (1U << 23) /* in those together; likewise */
 #define FP_MAX_SOURCE_BYTES (16 << 20) /* of one file */
+#define FP_MAX_OPEN_PROCESSES 64       /* that are timed until they are closed */
 #define FP_MAX_TRANSFERS 2048          /* in curl's multi handles at one time */
 #define FP_MAX_BLOCKS 1024             /* names in one Profiler\Blocks */
 

@@ -71,6 +71,13 @@ const struct fp_span_kind_info fp_span_kinds[] = {
 	[FP_SPAN_HTTP] = {"http", "HTTP", "http_calls", "http_time"},
 	[FP_SPAN_REDIS] = {"redis", "Redis", "redis_calls", "redis_time"},
 	[FP_SPAN_BLOCK] = {"block", "Block", NULL, NULL},
+	[FP_SPAN_CONNECT] = {"connect", "Connect", "connections", "connect_time"},
+	[FP_SPAN_MEMCACHED] = {"memcached", "Memcached", "memcached_calls", "memcached_time"},
+	[FP_SPAN_MONGODB] = {"mongodb", "MongoDB", "mongodb_calls", "mongodb_time"},
+	[FP_SPAN_AMQP] = {"amqp", "AMQP", "amqp_calls", "amqp_time"},
+	[FP_SPAN_COMMAND] = {"command", "Command", "commands", "command_time"},
+	[FP_SPAN_MAIL] = {"mail", "Mail", "mails", "mail_time"},
+	[FP_SPAN_SESSION] = {"session", "Session", "session_starts", "session_time"},
 };
 
 const struct fp_failure_kind_info fp_failure_kinds[] = {

@@ -21,11 +21,6 @@ static const char page_parameters[] =
 	"starting_after pageToken page_token next_token continue marker ";
 static const char loopback_hosts[] = " localhost 127.0.0.1 [::1] ";
 
-static struct fp_bytes between(const void *start, const void *end)
-{
-	return (struct fp_bytes){start, (size_t)((const char *)end - (const char *)start)};
-}
-
 static bool is_ascii_alphanumeric(uint8_t c)
 {
 	return c < 0x80 && fp_is_alphanumeric(c);
@@ -38,8 +33,7 @@ static bool is_separator(uint8_t c)
 
 const char *fp_path_plain_method(const char *method)
 {
-	return fp_word_is_listed(methods, between(method, method + strlen(method))) ? method
-	                                                                            : "OTHER";
+	return fp_word_is_listed(methods, fp_bytes_of(method)) ? method : "OTHER";
 }
 
 static const char *after_scheme(const char *url)
@@ -126,7 +120,7 @@ static size_t extension_size(struct fp_bytes segment)
 	const uint8_t *dot = memrchr(segment.data, '.', segment.size);
 	const uint8_t *end = segment.data + segment.size;
 
-	return dot != NULL && fp_word_is_listed(extensions, between(dot + 1, end))
+	return dot != NULL && fp_word_is_listed(extensions, fp_bytes_between(dot + 1, end))
 	               ? (size_t)(end - dot)
 	               : 0;
 }
@@ -147,7 +141,7 @@ static void write_segments(struct fp_buffer *out, struct fp_bytes path, bool is_
 
 	for (const uint8_t *at = path.data; at < end;) {
 		const uint8_t *slash = memchr(at, '/', (size_t)(end - at));
-		const struct fp_bytes segment = between(at, slash != NULL ? slash : end);
+		const struct fp_bytes segment = fp_bytes_between(at, slash != NULL ? slash : end);
 		const size_t with_slash = segment.size + (slash != NULL);
 		bool is_kept =
 			segment.size == 0 || (is_pattern && memchr(at, '{', segment.size)) ||
@@ -172,7 +166,7 @@ void fp_path_write_template(struct fp_buffer *out, struct fp_bytes path,
 void fp_path_write_pattern(struct fp_buffer *out, const char *pattern,
                            struct fp_vocabulary *vocabulary)
 {
-	write_segments(out, between(pattern, pattern + strlen(pattern)), true, vocabulary);
+	write_segments(out, fp_bytes_of(pattern), true, vocabulary);
 }
 
 static bool is_host(const char *text, size_t size, const char *colon)
@@ -211,7 +205,7 @@ static bool write_host_name(struct fp_buffer *out, struct fp_bytes name,
 	/* The end of an IP address names nothing. */
 	for (const uint8_t *at = name.data; last_dot && at < last_dot && !fp_is_digit(end[-1]);
 	     at++) {
-		if (*at == '.' && is_own_address(between(at, end), vocabulary)) {
+		if (*at == '.' && is_own_address(fp_bytes_between(at, end), vocabulary)) {
 			fp_write(out, at, (size_t)(end - at));
 			return true;
 		}
@@ -230,9 +224,9 @@ bool fp_path_write_host(struct fp_buffer *out, struct fp_bytes host,
 		fp_write_text(out, "{invalid}");
 		return false;
 	}
-	if (write_host_name(out, between(text, colon != NULL ? colon : end), vocabulary) &&
+	if (write_host_name(out, fp_bytes_between(text, colon != NULL ? colon : end), vocabulary) &&
 	    colon != NULL) {
-		if (is_own_address(between(colon + 1, end), vocabulary)) {
+		if (is_own_address(fp_bytes_between(colon + 1, end), vocabulary)) {
 			fp_write(out, colon, (size_t)(end - colon));
 		} else {
 			fp_write_text(out, ":{port}");
@@ -254,7 +248,7 @@ void fp_path_write_request(struct fp_buffer *out, const char *method, const char
 	}
 	host = at != NULL ? at + 1 : host;
 	/* A slash in a password makes its start look like the host, and its end like a path. */
-	if (host < path && !fp_path_write_host(out, between(host, path), vocabulary)) {
+	if (host < path && !fp_path_write_host(out, fp_bytes_between(host, path), vocabulary)) {
 		return;
 	}
 	if (*path != '/') {
@@ -270,10 +264,26 @@ bool fp_path_is_later_page(const char *url)
 		const char *name = at + 1;
 		const char *equals = name + strcspn(name, "=&#");
 		at = equals + strcspn(equals, "&#");
-		if (*equals == '=' && fp_word_is_listed(page_parameters, between(name, equals)) &&
-		    !fp_word_is_listed("  0 1 ", between(equals + 1, at))) {
+		if (*equals == '=' &&
+		    fp_word_is_listed(page_parameters, fp_bytes_between(name, equals)) &&
+		    !fp_word_is_listed("  0 1 ", fp_bytes_between(equals + 1, at))) {
 			return true;
 		}
 	}
 	return false;
+}
+
+bool fp_path_is_own_program(struct fp_bytes name, struct fp_vocabulary *vocabulary)
+{
+	/* A command is often one literal, such as "git log -1", whose words are parts. */
+	const uint32_t words[] = {fp_word_hash(FP_WORD_WHOLE, name),
+	                          fp_word_hash(FP_WORD_PART, name)};
+
+	for (size_t i = 0; i < name.size; i++) {
+		if (!is_ascii_alphanumeric(name.data[i]) && !is_separator(name.data[i])) {
+			return false;
+		}
+	}
+	return name.size > 0 && name.size <= LONGEST_SEGMENT &&
+	       fp_vocabulary_has_any(vocabulary, words, FP_COUNT_OF(words));
 }

@@ -36,6 +36,9 @@ bool fp_path_write_host(struct fp_buffer *out, struct fp_bytes host,
 void fp_path_write_request(struct fp_buffer *out, const char *method, const char *url,
                            struct fp_vocabulary *vocabulary);
 
+/* Whether the application spells the name of a program's file. */
+bool fp_path_is_own_program(struct fp_bytes name, struct fp_vocabulary *vocabulary);
+
 /* Whether the query asks for a page of a list other than the first, as `?page=2` does. */
 bool fp_path_is_later_page(const char *url);
 

@@ -36,3 +36,17 @@ void fp_timeline_add(struct fp_timeline *timeline, struct fp_moment moment)
 		timeline->moments[timeline->count++] = moment;
 	}
 }
+
+void fp_timeline_extend(struct fp_timeline *timeline, struct fp_moment moment)
+{
+	/* Moments are added as they end. */
+	for (uint32_t i = timeline->count;
+	     i-- > 0 && timeline->moments[i].end_ticks >= moment.start_ticks;) {
+		struct fp_moment *earlier = &timeline->moments[i];
+		if (earlier->span == moment.span && earlier->start_ticks == moment.start_ticks) {
+			earlier->end_ticks = moment.end_ticks;
+			return;
+		}
+	}
+	fp_timeline_add(timeline, moment);
+}

@@ -26,4 +26,7 @@ void fp_timeline_reset(struct fp_timeline *timeline);
 /* Keeps it if it is long enough. A span need be only a fraction as long as a call. */
 void fp_timeline_add(struct fp_timeline *timeline, struct fp_moment moment);
 
+/* The same for a span that may have been added already, with an earlier end. */
+void fp_timeline_extend(struct fp_timeline *timeline, struct fp_moment moment);
+
 #endif

@@ -131,11 +131,6 @@ static bool is_configuration(const char *path)
 	       (!is_generated(path) && (strstr(path, "/config/") || strstr(path, "/routes/")));
 }
 
-static struct fp_bytes bytes_of(const char *text)
-{
-	return (struct fp_bytes){(const uint8_t *)text, strlen(text)};
-}
-
 /* `/pages/about` for /srv/site/pages/about.php. */
 static struct fp_bytes short_name(const char *path)
 {
@@ -254,7 +249,7 @@ static void refresh(struct fp_vocabulary *vocabulary, struct source *source)
 	if (source->kind == FP_SOURCE_PHP || source->kind == FP_SOURCE_ENVIRONMENT_FILE) {
 		read_file(vocabulary, source);
 	} else if (source->checked_period == 0) {
-		set_words(vocabulary, source, bytes_of(source->text));
+		set_words(vocabulary, source, fp_bytes_of(source->text));
 	}
 	source->checked_period = vocabulary->period;
 	errno = script_errno;

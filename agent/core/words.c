@@ -18,11 +18,6 @@ struct scanner {
 	bool in_export;      /* in a statement that var_export() wrote */
 };
 
-static struct fp_bytes between(const uint8_t *start, const uint8_t *end)
-{
-	return (struct fp_bytes){start, (size_t)(end - start)};
-}
-
 static bool is_in_name(uint8_t c)
 {
 	return fp_is_alphanumeric(c) || c == '_';
@@ -99,7 +94,7 @@ static void add_with_parts(struct fp_word_list *list, struct fp_bytes word, bool
 		add(list, FP_WORD_WHOLE, word);
 	}
 	for (const uint8_t *at = word.data; at < end; at += at < end) {
-		struct fp_bytes part = between(at, skip(at, end, fp_is_alphanumeric));
+		struct fp_bytes part = fp_bytes_between(at, skip(at, end, fp_is_alphanumeric));
 		if (part.size > 1 && (!is_whole || part.size < word.size)) {
 			add(list, FP_WORD_PART, part);
 		}
@@ -116,16 +111,16 @@ static void add_name(struct fp_word_list *list, struct fp_bytes name, bool is_de
 	add(list, FP_WORD_WHOLE, name);
 	for (const uint8_t *at = name.data + 1; at < end; at++) {
 		if (*at == '_' || is_hump(at)) {
-			add(list, FP_WORD_PART, between(last, at));
+			add(list, FP_WORD_PART, fp_bytes_between(last, at));
 			last = at;
 		}
 	}
 	if (last > name.data) {
-		add(list, FP_WORD_PART, between(last, end));
+		add(list, FP_WORD_PART, fp_bytes_between(last, end));
 	}
 	/* Routers take /user-profile to UserProfileController, or /show to showAction. */
 	if (last > name.data && is_declared) {
-		add(list, FP_WORD_WHOLE, between(name.data, last));
+		add(list, FP_WORD_WHOLE, fp_bytes_between(name.data, last));
 	}
 }
 
@@ -140,7 +135,12 @@ static void add_words(struct fp_word_list *list, struct fp_bytes text, bool inte
 		if (at > start) {
 			bool is_in_path =
 				(start > text.data && start[-1] == '/') || (at < end && *at == '/');
-			add_with_parts(list, between(start, at), are_whole || is_in_path);
+			const struct fp_bytes word = fp_bytes_between(start, at);
+			add_with_parts(list, word, are_whole || is_in_path);
+			/* It may be a command, as in 'ssh-keygen -t rsa'. */
+			if (start == text.data && !are_whole) {
+				add(list, FP_WORD_PART, word);
+			}
 		} else if (interpolates && *at == '$') {
 			at = skip(at + 1, end, is_in_name);
 		} else {
@@ -206,7 +206,7 @@ static void read_string(struct scanner *scanner, uint8_t quote)
 		at += *at == '\\' && at + 1 < scanner->end ? 2 : 1;
 	}
 	if (!scanner->in_export) {
-		add_literal(scanner->list, between(start, at), quote != '\'');
+		add_literal(scanner->list, fp_bytes_between(start, at), quote != '\'');
 	}
 	scanner->at = at + (at < scanner->end);
 }
@@ -224,14 +224,15 @@ static void read_heredoc(struct scanner *scanner)
 	scanner->at = skip(scanner->at, end, is_blank);
 	const bool is_nowdoc = is_at(scanner, "'");
 	const uint8_t *name = scanner->at + (is_nowdoc || is_at(scanner, "\""));
-	const struct fp_bytes label = between(name, skip(name, end, is_in_name));
+	const struct fp_bytes label = fp_bytes_between(name, skip(name, end, is_in_name));
 
 	while (scanner->at < end) {
 		skip_past(scanner, "\n");
 		const uint8_t *first = skip(scanner->at, end, is_blank);
-		struct fp_bytes word = between(first, skip(first, end, is_in_name));
+		struct fp_bytes word = fp_bytes_between(first, skip(first, end, is_in_name));
 		if (word.size == label.size && memcmp(word.data, label.data, label.size) == 0) {
-			add_literal(scanner->list, between(name + label.size, first), !is_nowdoc);
+			add_literal(scanner->list, fp_bytes_between(name + label.size, first),
+			            !is_nowdoc);
 			scanner->at = first + label.size;
 			return;
 		}
@@ -258,7 +259,7 @@ static void read_name(struct scanner *scanner)
 
 	scanner->in_export |= !scanner->is_configuration && is_at(scanner, VAR_EXPORT_OPENING);
 	scanner->at = skip(start, scanner->end, is_in_name);
-	const struct fp_bytes name = between(start, scanner->at);
+	const struct fp_bytes name = fp_bytes_between(start, scanner->at);
 
 	if (!scanner->has_code && !scanner->is_configuration && is(name, "return")) {
 		scanner->is_data = true;
@@ -336,11 +337,12 @@ void fp_words_of_environment(struct fp_word_list *list, struct fp_bytes lines)
 		const uint8_t *line = scanner.at;
 		skip_past(&scanner, "\n");
 		const uint8_t *at = memchr(line, '=', (size_t)(scanner.at - line));
-		if (at == NULL || *line == '#' || !names_address(between(line, at))) {
+		if (at == NULL || *line == '#' || !names_address(fp_bytes_between(line, at))) {
 			continue;
 		}
 		while (at < scanner.at) {
-			struct fp_bytes word = between(at, skip(at, scanner.at, is_in_whole));
+			struct fp_bytes word =
+				fp_bytes_between(at, skip(at, scanner.at, is_in_whole));
 			if (word.size > 0) {
 				add(list, FP_WORD_ADDRESS, word);
 			}

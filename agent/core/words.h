@@ -5,6 +5,8 @@
 #ifndef FP_AGENT_CORE_WORDS_H
 #define FP_AGENT_CORE_WORDS_H
 
+#include <string.h>
+
 #include "proto/bytes.h"
 
 enum fp_word_kind {
@@ -22,6 +24,16 @@ struct fp_word_list {
 	size_t count, capacity;
 	uint32_t recent[2048];
 };
+
+static inline struct fp_bytes fp_bytes_of(const char *text)
+{
+	return (struct fp_bytes){(const uint8_t *)text, strlen(text)};
+}
+
+static inline struct fp_bytes fp_bytes_between(const void *start, const void *end)
+{
+	return (struct fp_bytes){start, (size_t)((const char *)end - (const char *)start)};
+}
 
 /* These three are not those of ctype.h, which follow the script's locale. */
 static inline bool fp_is_digit(uint8_t c)

@@ -164,10 +164,10 @@ static void print_spans(const cJSON *answer)
 	const cJSON *rows = cJSON_GetObjectItem(answer, "spans");
 	const cJSON *row = NULL;
 
-	fp_print(FP_STYLE_BOLD, "%10s %9s  %-5s  %s\n", "total", "count", "kind", "statement");
+	fp_print(FP_STYLE_BOLD, "%10s %9s  %-9s  %s\n", "total", "count", "kind", "statement");
 	cJSON_ArrayForEach(row, rows)
 	{
-		printf("%10s %9s  %-5s  %s\n%29s", fp_field_quantity(row, "total_us", "us").text,
+		printf("%10s %9s  %-9s  %s\n%33s", fp_field_quantity(row, "total_us", "us").text,
 		       fp_field_quantity(row, "count", "count").text, fp_field_text(row, "kind"),
 		       fp_field_text(row, "text"), "");
 		if (fp_field_is_true(row, "n_plus_one")) {

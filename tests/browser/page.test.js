@@ -190,14 +190,16 @@ test("the viewer", async (t) => {
     const place = `#/profile?id=${id}&@view=queries`;
     const page = await openPage(t, browser, collector.loginUrl + place);
     const rows = rowsOf(page, "Queries");
-    for (const [kind, count] of Object.entries({ http: 4, block: 3, redis: 2 })) {
+    for (const [kind, count] of Object.entries({ http: 4, block: 3, connect: 2 })) {
       await page.getByLabel("Search queries").fill(kind);
       await page.getByText(`${count} statements`).waitFor();
       assert.equal(await rows.filter({ hasText: new RegExp(`^${kind}`, "i") }).count(), count);
     }
+    await page.getByLabel("Search queries").fill("redis");
+    await page.getByText("3 statements").waitFor();
     await rows.filter({ hasText: /N\+1\s*HGET/ }).click();
     const panel = page.getByRole("region", { name: "Query", exact: true });
-    await shows(panel, /Checkout::prices.*Kind\s*Redis.*Most from this stack\s*12/);
+    await shows(panel, /Checkout::prices.*Kind\s*Redis.*Most repeats in a request\s*12/);
     await assertSound(page);
 
     await link(page, "Timeline").click();

@@ -50,7 +50,11 @@ test("a driver's subclass runs the same methods in a pool that disables some fun
   assert.equal((await fpm.other(script)).body, "value");
   await collector.profiles(2);
   const { spans } = await collector.api("/api/spans");
-  assert.deepEqual(spans.map(({ text, count }) => `${text} ${count}`).sort(), ["GET 2", "SET 2"]);
+  assert.deepEqual(spans.map(({ text, count }) => `${text} ${count}`).sort(), [
+    "CONNECT redis 2",
+    "GET 2",
+    "SET 2",
+  ]);
 });
 
 /** Runs one script in a pool that alone loads us, and then in the other. */

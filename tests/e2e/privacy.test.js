@@ -41,7 +41,11 @@ function newApp(more = {}) {
     profiles: (count) => collector.profiles(count, { app }),
     async spans(count = 1) {
       await routes(count);
-      return (await collector.api("/api/spans", { app })).spans.map(({ text }) => text).sort();
+      const { spans } = await collector.api("/api/spans", { app });
+      return spans
+        .filter(({ kind }) => kind !== "connect")
+        .map(({ text }) => text)
+        .sort();
     },
   };
 }
@@ -104,6 +108,7 @@ test("the answer does not depend on the worker, on opcache or on earlier request
     assert.deepEqual(await app.routes(8), { "/basket/unreached/{id}": 4, "/maria": 4 });
     const { spans } = await collector.api("/api/spans", { app: app.ini["profiler.app"] });
     assert.deepEqual(spans.map(({ text, count }) => `${text} ${count}`).sort(), [
+      "CONNECT sqlite 8",
       "SELECT ? AS ? 4",
       "SELECT ? AS maria 4",
     ]);
@@ -212,6 +217,5 @@ test("a raw Redis command is named only if the application spells it", async (t)
   const source = `<?php $redis = new Redis(); $redis->connect($argv[1]);
     foreach (['ping', $argv[2]] as $command) $redis->rawCommand($command);`;
   await php(source, { ...app, args: [socket, "maria"], extensions: ["igbinary", "redis"] });
-  const commands = (await app.spans()).filter((text) => !text.startsWith("CONNECT"));
-  assert.deepEqual(commands, ["PING", "RAWCOMMAND"]);
+  assert.deepEqual(await app.spans(), ["PING", "RAWCOMMAND"]);
 });

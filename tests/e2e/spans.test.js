@@ -1,14 +1,10 @@
 // Spans against real servers. Every literal holds the word SECRET, which must never be sent.
 
 import assert from "node:assert/strict";
-import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { after, test } from "node:test";
 import {
-  JIT,
-  OPCACHE,
   php,
-  run,
   Scope,
   startCgi,
   startCollector,
@@ -21,55 +17,12 @@ import {
   until,
   workload,
 } from "../support/index.js";
-
-const MODES = {
-  sampled: OPCACHE,
-  traced: { ...OPCACHE, "profiler.enabled": 1 },
-  "sampled, JIT": { ...JIT, "opcache.jit": "function" },
-  "traced, JIT": { ...JIT, "opcache.jit": "function", "profiler.enabled": 1 },
-};
+import { counts, find, flagged, MODES, spanRecorder } from "../support/spans.js";
 
 const shared = new Scope();
 after(() => shared.close());
 const collector = await startCollector(shared);
-let runs = 0;
-
-async function spansOf(selection, requests = 1) {
-  await collector.profiles(requests, selection);
-  return (await collector.api("/api/spans", { ...selection, limit: 10000 })).spans;
-}
-
-/** Runs a script, and returns its spans. All that the collector got is also searched, byte for byte. */
-async function record(script, { ini, requests, ...options } = {}) {
-  const app = `run${++runs}`;
-  const file = join(tempDir(), "sent.fprof");
-  const own = { "profiler.collector": collector.address, "profiler.app": app };
-  const { stdout } = await php(script, { ...options, ini: { ...own, ...ini } });
-  assert.doesNotMatch(stdout, /Warning|Fatal/);
-  const spans = await spansOf({ app }, requests);
-  await collector.cli(["export", `app=${app}`, "--format", "fprof", "-o", file]);
-  const batch = readFileSync(file);
-  writeFileSync(file, batch.subarray(batch.indexOf(Buffer.from("28b52ffd", "hex"))));
-  const { stdout: bytes } = await run("zstd", ["-dcf", file], { check: false });
-  assert.match(bytes, /\{main\}/);
-  assert.doesNotMatch(bytes, /SECRET|31337/i);
-  return spans;
-}
-
-const counts = (spans) => Object.fromEntries(spans.map(({ text, count }) => [text, count]));
-const find = (spans, text) => spans.find((span) => span.text === text);
-
-/** In each mode, the script gives exactly the `expected` counts, and `slow` takes 20 ms. */
-async function checkModes(t, source, { kind, expected, slow, ...options }) {
-  for (const [mode, ini] of Object.entries(MODES)) {
-    await t.test(mode, async () => {
-      const spans = await record(`<?php ${source}`, { ...options, ini });
-      assert.deepEqual(counts(spans), expected);
-      assert.deepEqual([...new Set(spans.map((span) => span.kind))], [kind]);
-      if (slow) assert.ok(find(spans, slow).total_us >= 19_000, JSON.stringify(spans));
-    });
-  }
-}
+const { spansOf, record, checkModes } = spanRecorder(collector);
 
 test("mysqli and PDO on MariaDB", async (t) => {
   const { socket } = await startMariadb(t);
@@ -108,6 +61,7 @@ test("mysqli and PDO on MariaDB", async (t) => {
     kind: "sql",
     args: [socket],
     slow: "DO SLEEP(?)",
+    connections: { "CONNECT mysql": 2 },
     expected: {
       "CREATE TEMPORARY TABLE t (id INT, name TEXT)": 1,
       BEGIN: 1,
@@ -153,6 +107,7 @@ test("pgsql and PDO on PostgreSQL", async (t) => {
     kind: "sql",
     args: [dsn],
     slow: "SELECT pg_sleep(?)",
+    connections: { "CONNECT pgsql": 3 },
     expected: {
       "CREATE TABLE IF NOT EXISTS t (id INT, name TEXT)": 1,
       "SELECT ?, ?": 1,
@@ -191,6 +146,7 @@ test("SQLite3 and PDO on SQLite", (t) => {
     args: ["SECRET"],
     env: { PASSWORD: "SECRET" },
     slow: "SELECT nested()",
+    connections: { "CONNECT sqlite": 2 },
     expected: {
       "CREATE TABLE t (name)": 1,
       "DELETE FROM t WHERE name = ?": 3000,
@@ -224,6 +180,7 @@ test("phpredis", async (t) => {
     ...options,
     kind: "redis",
     slow: "BLPOP",
+    connections: { "CONNECT redis": 1 },
     expected: { SET: 1, GET: 5, HSET: 7, EXEC: 1, ECHO: 1, RAWCOMMAND: 1, BLPOP: 1 },
   });
   const repeated = (await record(`<?php ${source}`, options)).filter((span) => span.n_plus_one);
@@ -293,14 +250,12 @@ test("a planted N+1 is flagged, with its first caller outside vendor/", async ()
     const spans = await record(join(folder, "app.php"), { ini });
     const seen = spans.map((span) => [span.text, span.count, span.caller, span.n_plus_one]);
     assert.deepEqual(seen.sort(), [
+      ["CONNECT sqlite", 1, "{main}", false],
       ["SELECT ? AS author", 5, "list_posts", true],
       ["SELECT ? AS tag", 8, "list_tags", false],
     ]);
   }
 });
-
-const flagged = (spans) =>
-  Object.fromEntries(spans.filter((s) => s.n_plus_one).map((s) => [s.text, s.most_in_request]));
 
 test("an N+1 is found through recursion, and not in transactions or paging", async () => {
   const source = `<?php
@@ -377,7 +332,7 @@ test("WordPress's queries match its own count", async (t) => {
     }
     const spans = await spansOf({ app }, site.paths.length);
     // wpdb does not count the statements that set its connection up.
-    const counted = spans.filter((span) => !/^SET NAMES|SESSION.sql_mode/.test(span.text));
+    const counted = spans.filter((span) => !/^CONNECT|^SET NAMES|SESSION.sql_mode/.test(span.text));
     assert.ok(queries > 50);
     assert.equal(
       counted.reduce((sum, span) => sum + span.count, 0),
@@ -413,7 +368,7 @@ test("more statements than fit still add up", async () => {
   assert.equal(spans.length, 4097);
   assert.deepEqual(
     [find(spans, "{overflow}").count, find(spans, "{overflow}").n_plus_one],
-    [904, false],
+    [905, false],
   );
 });
 

@@ -69,3 +69,9 @@ export async function installMediawiki() {
   });
   return { script, uri: "/index.php?title=Main_Page" };
 }
+
+/** The include path of the frameworks and clients: the system's, or those of FP_FRAMEWORKS's suite. */
+export async function frameworksPath() {
+  const suite = process.env.FP_FRAMEWORKS;
+  return suite ? join(await fixture(`frameworks-${suite}`), "php") : "/usr/share/php";
+}

@@ -6,11 +6,6 @@
 
 #include "agent/core/identifiers.h"
 
-static inline struct fp_bytes text_bytes(const char *text)
-{
-	return (struct fp_bytes){(const uint8_t *)text, strlen(text)};
-}
-
 /* Starts a request that spells `words`, a constant, and SQL's keywords. */
 static inline struct fp_vocabulary *spelling(const char *words)
 {

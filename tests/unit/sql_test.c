@@ -193,7 +193,7 @@ static void the_memo_answers_by_the_running_request(void **state)
 
 	(void)state;
 	for (size_t i = 0; i < FP_COUNT_OF(rounds); i++) {
-		struct fp_bytes text = fp_sql_memo_normalise(&memo, "", text_bytes("SELECT maria"),
+		struct fp_bytes text = fp_sql_memo_normalise(&memo, "", fp_bytes_of("SELECT maria"),
 		                                             MYSQL, spelling(rounds[i][0]))
 		                               .text;
 		assert_int_equal(text.size, strlen(rounds[i][1]));
@@ -216,7 +216,7 @@ static void masks_the_parts_of_names_that_are_not_spelled(void **state)
 	for (size_t i = 0; i < FP_COUNT_OF(rows); i++) {
 		uint8_t text[128];
 		text[fp_identifiers_mask(
-			text, text_bytes(rows[i][0]),
+			text, fp_bytes_of(rows[i][0]),
 			spelling("shop Category box created_at createdAt sha256"))] = '\0';
 		assert_string_equal(text, rows[i][1]);
 	}
@@ -252,7 +252,7 @@ static void tells_which_statements_a_loop_could_merge(void **state)
 	for (size_t i = 0; i < FP_COUNT_OF(rows); i++) {
 		char memory[512];
 		struct fp_buffer out = fp_buffer_fixed(memory, sizeof(memory));
-		if (fp_sql_normalise(&out, text_bytes(rows[i].sql), MYSQL) !=
+		if (fp_sql_normalise(&out, fp_bytes_of(rows[i].sql), MYSQL) !=
 		    rows[i].is_repeatable) {
 			fail_msg("%s", rows[i].sql);
 		}

@@ -32,9 +32,9 @@ static bool spells(const char *source, bool is_configuration, const char *word)
 	struct fp_word_list list = {.words = words, .capacity = FP_COUNT_OF(words)};
 	bool found = false;
 
-	fp_words_of_php(&list, text_bytes(source), is_configuration);
+	fp_words_of_php(&list, fp_bytes_of(source), is_configuration);
 	for (size_t i = 0; i < list.count; i++) {
-		found |= words[i] == fp_word_hash(FP_WORD_WHOLE, text_bytes(word));
+		found |= words[i] == fp_word_hash(FP_WORD_WHOLE, fp_bytes_of(word));
 	}
 	return found;
 }
@@ -71,7 +71,7 @@ static bool request_has(struct fp_vocabulary *vocabulary, uint32_t now_s, const 
 	if (path != NULL) {
 		fp_vocabulary_load(vocabulary, FP_SOURCE_PHP, 7, path);
 	}
-	return fp_vocabulary_has_whole(vocabulary, text_bytes(word));
+	return fp_vocabulary_has_whole(vocabulary, fp_bytes_of(word));
 }
 
 static void follows_what_is_loaded_and_what_changes(void **state)
@@ -102,7 +102,7 @@ static void starts_again_when_it_fills(void **state)
 	for (uint64_t key = 0; key < 100000; key++) {
 		fp_vocabulary_begin(&vocabulary, "", 0);
 		fp_vocabulary_load(&vocabulary, FP_SOURCE_WORDS, key, key % 3 ? "one" : "two");
-		assert_int_equal(fp_vocabulary_has_whole(&vocabulary, text_bytes("one")),
+		assert_int_equal(fp_vocabulary_has_whole(&vocabulary, fp_bytes_of("one")),
 		                 key % 3 != 0);
 	}
 	fp_vocabulary_finish(&vocabulary);

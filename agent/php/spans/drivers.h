@@ -6,6 +6,7 @@
 #include "agent/core/prepared.h"
 #include "agent/core/sql_memo.h"
 #include "agent/core/vocabulary.h"
+#include "agent/php/compat.h"
 #include "proto/array.h"
 #include "proto/limits.h"
 
@@ -16,6 +17,22 @@ struct fp_transfer {
 	uint64_t recording_ticks; /* the origin of the recording that `node` is of, or 0 */
 	struct fp_stamp start;    /* zero until the multi handle is run */
 	bool overlaps;            /* it has run at the same time as another */
+};
+
+/* A run that has been recorded, and may yet take more time. Zeroed, it is none. */
+struct fp_span_ref {
+	uint64_t recording_ticks; /* the origin of the recording that it is in */
+	uint64_t start_ticks;
+	uint32_t span;
+};
+
+/* A run that goes on until something is closed, or while the call that began it runs. */
+struct fp_open_run {
+	struct fp_span_ref run;
+	struct fp_stamp since;
+	intptr_t resource; /* a process's number, or a stream's address */
+	const zend_execute_data *frame;
+	const zend_function *function;
 };
 
 struct fp_preloaded_file {
@@ -38,6 +55,8 @@ struct fp_drivers {
 	uint32_t default_postgresql; /* the handle of the connection that was made last */
 	struct fp_prepared prepared;
 	struct fp_sources sources;
+	struct fp_open_run http_stream, predis, amqplib;
+	struct fp_open_run processes[FP_MAX_OPEN_PROCESSES];
 	uint32_t transfer_count;
 	struct fp_transfer transfers[FP_MAX_TRANSFERS];
 	struct fp_sql_memo statements;

@@ -1,8 +1,6 @@
 /* Spans for curl. What a handle did is asked of libcurl, since PHP's own way to ask allocates. */
 #include "agent/php/spans/spans.h"
 
-#include <dlfcn.h>
-
 #include "agent/core/path.h"
 #include "agent/php/hooks/stack.h"
 #include "agent/php/peek.h"
@@ -20,8 +18,7 @@ static const zend_class_entry *easy_class;
 
 static void ask(const zend_object *easy, int what, void *answer)
 {
-	/* The first member of PHP's private struct. */
-	void *curl = *(void *const *)((const char *)easy - easy->handlers->offset);
+	void *curl = *(void *const *)fp_spans_private(easy);
 
 	if (curl != NULL) {
 		easy_getinfo(curl, what, answer);
@@ -197,14 +194,9 @@ void fp_spans_install_http(void)
 		{.name = "curl_multi_remove_handle", .notice = multi_remove},
 		{.name = "curl_multi_close", .notice = multi_close},
 	};
-	const zend_module_entry *curl = zend_hash_str_find_ptr(&module_registry, ZEND_STRL("curl"));
 
-	if (curl == NULL) {
-		return;
-	}
 	easy_class = zend_hash_str_find_ptr(CG(class_table), ZEND_STRL("curlhandle"));
-	easy_getinfo = (int (*)(void *, int, ...))dlsym(
-		curl->handle != NULL ? curl->handle : RTLD_DEFAULT, "curl_easy_getinfo");
+	easy_getinfo = (int (*)(void *, int, ...))fp_spans_find_symbol("curl", "curl_easy_getinfo");
 	if (easy_getinfo != NULL) {
 		fp_spans_wrap(probes, FP_COUNT_OF(probes));
 	}

@@ -44,8 +44,11 @@ static bool is_repeatable(struct fp_bytes command)
 struct fp_span_run fp_spans_describe_redis(struct fp_bytes name, bool is_batched,
                                            uint8_t memory[FP_SPAN_NAME_BYTES])
 {
-	const struct fp_bytes command = fp_spans_upper_case(name, memory);
+	const struct fp_bytes command = {memory, FP_MIN(name.size, FP_SPAN_NAME_BYTES)};
 
+	for (size_t i = 0; i < command.size; i++) {
+		memory[i] = zend_toupper_ascii(name.data[i]);
+	}
 	return (struct fp_span_run){.kind = FP_SPAN_REDIS,
 	                            .text = command,
 	                            .is_repeatable = !is_batched && is_repeatable(command)};
@@ -68,14 +71,22 @@ static void method(const struct fp_probed_call *call)
 	record(call, fp_spans_bytes(call->frame->func->common.function_name));
 }
 
-/* Anything but one word of the application's, such as JSON.GET, may hold a key or a value. */
+bool fp_spans_is_own_redis_command(struct fp_worker *worker, struct fp_bytes name)
+{
+	for (size_t i = 0; i < name.size; i++) {
+		const uint8_t c = name.data[i];
+		if (c >= 0x80 || (!fp_is_letter(c) && c != '.' && c != '_')) {
+			return false;
+		}
+	}
+	return name.size > 0 && fp_vocabulary_has_whole(fp_vocabulary_of(worker), name);
+}
+
 static void raw_command(const struct fp_probed_call *call)
 {
-	struct fp_bytes name = fp_spans_string(call, 1);
-	const char *letters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ._";
+	const struct fp_bytes name = fp_spans_string(call, 1);
 
-	if (name.size > 0 && strspn((const char *)name.data, letters) == name.size &&
-	    fp_vocabulary_has_whole(fp_vocabulary_of(call->worker), name)) {
+	if (fp_spans_is_own_redis_command(call->worker, name)) {
 		record(call, name);
 	} else {
 		method(call);

@@ -1,6 +1,7 @@
 #include "agent/php/spans/spans.h"
 
 #include <Zend/zend_extensions.h>
+#include <dlfcn.h>
 
 #include "agent/php/hooks/builtins.h"
 #include "agent/php/hooks/hooks.h"
@@ -25,7 +26,23 @@ void fp_spans_install(void)
 	fp_vocabulary_install();
 	fp_spans_install_sql();
 	fp_spans_install_http();
+	fp_spans_install_streams();
 	fp_spans_install_redis();
+	fp_spans_install_connect();
+	fp_spans_install_memcached();
+	fp_spans_install_mongodb();
+	fp_spans_install_amqp();
+	fp_spans_install_sockets();
+	fp_spans_install_system();
+}
+
+void *fp_spans_find_symbol(const char *extension, const char *name)
+{
+	const zend_module_entry *module =
+		zend_hash_str_find_ptr(&module_registry, extension, strlen(extension));
+
+	return module != NULL ? dlsym(module->handle != NULL ? module->handle : RTLD_DEFAULT, name)
+	                      : NULL;
 }
 
 bool fp_spans_are_available(void)
@@ -72,8 +89,10 @@ static ZEND_NAMED_FUNCTION(run)
 {
 	zif_handler original = fp_hooks_original(EX(func));
 	const struct fp_worker *worker = fp_worker();
+	const struct fp_probe *probe = EX(func)->internal_function.reserved[probe_slot];
 
-	if (worker->settings.spans && (worker->drivers.are_watched || worker->request.recorded)) {
+	if (worker->settings.spans && (worker->drivers.are_watched || worker->request.recorded) &&
+	    (probe->applies == NULL || probe->applies(execute_data))) {
 		run_watched(original, execute_data, return_value);
 	} else {
 		original(execute_data, return_value);
@@ -129,31 +148,36 @@ void fp_spans_wrap(const struct fp_probe *probes, size_t count)
 	}
 }
 
-void fp_spans_record(struct fp_worker *worker, const struct fp_span_run *run, uint64_t start_ticks,
-                     uint64_t end_ticks)
+struct fp_span_ref fp_spans_record(struct fp_worker *worker, const struct fp_span_run *run,
+                                   uint64_t start_ticks, uint64_t end_ticks)
 {
 	struct fp_recorder *recorder = &worker->recorder;
 	uint32_t span = fp_spans_add(&recorder->spans, run);
 
 	fp_timeline_add(&recorder->timeline,
 	                (struct fp_moment){start_ticks, end_ticks, run->node, span});
+	return (struct fp_span_ref){recorder->origin.ticks, start_ticks, span};
 }
 
-void fp_spans_record_call(const struct fp_probed_call *call, struct fp_span_run run)
+struct fp_span_ref fp_spans_record_call(const struct fp_probed_call *call, struct fp_span_run run)
 {
 	run.node = fp_stack_locate(call->worker, call->frame);
 	run.wall_ns = call->end.monotonic_ns - call->start.monotonic_ns;
-	fp_spans_record(call->worker, &run, call->start.ticks, call->end.ticks);
+	return fp_spans_record(call->worker, &run, call->start.ticks, call->end.ticks);
 }
 
-struct fp_bytes fp_spans_upper_case(struct fp_bytes name, uint8_t memory[FP_SPAN_NAME_BYTES])
+void fp_spans_extend(struct fp_worker *worker, const struct fp_span_ref *run, struct fp_stamp start,
+                     struct fp_stamp end)
 {
-	const size_t size = FP_MIN(name.size, FP_SPAN_NAME_BYTES);
+	struct fp_recorder *recorder = &worker->recorder;
 
-	for (size_t i = 0; i < size; i++) {
-		memory[i] = zend_toupper_ascii(name.data[i]);
+	if (run->recording_ticks == recorder->origin.ticks) {
+		struct fp_span *span = &recorder->spans.all[run->span];
+		span->wall_ns += (double)(end.monotonic_ns - start.monotonic_ns);
+		fp_timeline_extend(
+			&recorder->timeline,
+			(struct fp_moment){run->start_ticks, end.ticks, span->node, run->span});
 	}
-	return (struct fp_bytes){memory, size};
 }
 
 struct fp_bytes fp_spans_string(const struct fp_probed_call *call, uint32_t number)

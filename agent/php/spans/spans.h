@@ -1,5 +1,5 @@
 /*
- * Spans: SQL, HTTP and Redis calls, and blocks. The functions of the drivers are wrapped once, in
+ * Spans: the calls of clients, and blocks. The functions of the drivers are wrapped once, in
  * every process alike, since code from the JIT calls their handlers directly and is shared.
  */
 #ifndef FP_AGENT_PHP_SPANS_SPANS_H
@@ -22,8 +22,13 @@ struct fp_probed_call {
 struct fp_probe {
 	const char *name; /* "function" or "class::method", in lower case */
 	void (*notice)(const struct fp_probed_call *call);
-	int dialect; /* these two are for `notice` */
+	/* If set, calls for which it is false are left alone. It must be quick. */
+	bool (*applies)(const zend_execute_data *frame);
+	/* These are for `notice`. */
+	int dialect;
 	const char *text;
+	enum fp_span_kind kind;
+	uint32_t argument;
 };
 
 /* As the module starts; at the first request; and as each one starts. */
@@ -40,7 +45,23 @@ bool fp_spans_are_available(void);
 /* The drivers' parts of fp_spans_install(). */
 void fp_spans_install_sql(void);
 void fp_spans_install_http(void);
+void fp_spans_install_streams(void);
 void fp_spans_install_redis(void);
+void fp_spans_install_connect(void);
+void fp_spans_install_memcached(void);
+void fp_spans_install_mongodb(void);
+void fp_spans_install_amqp(void);
+void fp_spans_install_sockets(void);
+void fp_spans_install_system(void);
+
+/* The address of a function of an extension or of a library that it links, or NULL. */
+void *fp_spans_find_symbol(const char *extension, const char *name);
+
+/* The first members of an extension's private struct for `object`. */
+static inline const void *fp_spans_private(const zend_object *object)
+{
+	return (const char *)object - object->handlers->offset;
+}
 
 /* Each wraps what exists. The probes must last. */
 void fp_spans_wrap(const struct fp_probe *probes, size_t count);
@@ -58,11 +79,23 @@ static inline bool fp_spans_are_recorded(const struct fp_worker *worker)
 /* The rest are only for while spans are recorded. */
 
 /* Adds a run whose node is known, and puts it on the timeline. */
-void fp_spans_record(struct fp_worker *worker, const struct fp_span_run *run, uint64_t start_ticks,
-                     uint64_t end_ticks);
+struct fp_span_ref fp_spans_record(struct fp_worker *worker, const struct fp_span_run *run,
+                                   uint64_t start_ticks, uint64_t end_ticks);
 
 /* Adds the call itself: `run` needs only its kind and text. */
-void fp_spans_record_call(const struct fp_probed_call *call, struct fp_span_run run);
+struct fp_span_ref fp_spans_record_call(const struct fp_probed_call *call, struct fp_span_run run);
+
+/* Adds the time from `start` to `end` to an earlier run, if that is of the same recording. */
+void fp_spans_extend(struct fp_worker *worker, const struct fp_span_ref *run, struct fp_stamp start,
+                     struct fp_stamp end);
+
+/* The call as a connection to `host`, which may be empty, or the path of a socket. */
+struct fp_span_ref fp_spans_record_connect(const struct fp_probed_call *call, const char *driver,
+                                           struct fp_bytes host);
+
+/* The call as an AMQP method on the queue or exchange `name`, which may be empty. */
+struct fp_span_ref fp_spans_record_amqp(const struct fp_probed_call *call, const char *method,
+                                        struct fp_bytes name);
 
 /* The run of an HTTP request, with its text in `memory`. `method` may be NULL. */
 struct fp_span_run fp_spans_describe_http(struct fp_worker *worker, const char *method,
@@ -72,12 +105,14 @@ struct fp_span_run fp_spans_describe_http(struct fp_worker *worker, const char *
 struct fp_span_run fp_spans_describe_redis(struct fp_bytes name, bool is_batched,
                                            uint8_t memory[FP_SPAN_NAME_BYTES]);
 
-/* A copy in `memory`, cut to fit. */
-struct fp_bytes fp_spans_upper_case(struct fp_bytes name, uint8_t memory[FP_SPAN_NAME_BYTES]);
+/* Anything but one word of the application's, such as JSON.GET, may hold a key or a value. */
+bool fp_spans_is_own_redis_command(struct fp_worker *worker, struct fp_bytes name);
 
+/* Empty for NULL. The bytes end in a NUL. */
 static inline struct fp_bytes fp_spans_bytes(const zend_string *text)
 {
-	return (struct fp_bytes){(const uint8_t *)ZSTR_VAL(text), ZSTR_LEN(text)};
+	return text != NULL ? (struct fp_bytes){(const uint8_t *)ZSTR_VAL(text), ZSTR_LEN(text)}
+	                    : fp_bytes_of("");
 }
 
 /* The argument that is the call's `number`th string, counting from 1; its data is NULL if none. */

@@ -89,13 +89,6 @@ static void execute(const struct fp_probed_call *call)
 	recall(call, statement != NULL ? statement->handle : 0);
 }
 
-static void pg_connect(const struct fp_probed_call *call)
-{
-	if (Z_TYPE_P(call->result) == IS_OBJECT) {
-		call->worker->drivers.default_postgresql = Z_OBJ_HANDLE_P(call->result);
-	}
-}
-
 /* PostgreSQL's statements have names, which each connection keeps apart. */
 static uint64_t pg_key(const struct fp_probed_call *call)
 {
@@ -161,12 +154,14 @@ static void pdo_execute(const struct fp_probed_call *call)
 #endif
 
 /* clang-format off */
+#define PROBE(function, handler, sql, prefix) \
+	{.name = (function), .notice = (handler), .dialect = (sql), .text = (prefix)}
 #define MYSQLI(name, notice, text) \
-	{"mysqli_" name, notice, FP_SQL_MYSQL, text}, {"mysqli::" name, notice, FP_SQL_MYSQL, text}
-#define MYSQL(name, notice) {name, notice, FP_SQL_MYSQL, NULL}
-#define SQLITE(name, notice) {name, notice, FP_SQL_SQLITE, NULL}
-#define PGSQL(name, notice, text) {"pg_" name, notice, FP_SQL_POSTGRESQL, text}
-#define PDO(name, notice, text) {name, notice, FP_SQL_UNKNOWN, text}
+	PROBE("mysqli_" name, notice, FP_SQL_MYSQL, text), PROBE("mysqli::" name, notice, FP_SQL_MYSQL, text)
+#define MYSQL(name, notice) PROBE(name, notice, FP_SQL_MYSQL, NULL)
+#define SQLITE(name, notice) PROBE(name, notice, FP_SQL_SQLITE, NULL)
+#define PGSQL(name, notice, text) PROBE("pg_" name, notice, FP_SQL_POSTGRESQL, text)
+#define PDO(name, notice, text) PROBE(name, notice, FP_SQL_UNKNOWN, text)
 
 static const struct fp_probe probes[] = {
 #ifdef HAS_PDO
@@ -198,8 +193,6 @@ static const struct fp_probe probes[] = {
 	SQLITE("sqlite3::prepare", prepare),
 	SQLITE("sqlite3stmt::execute", execute),
 
-	PGSQL("connect", pg_connect, NULL),
-	PGSQL("pconnect", pg_connect, NULL),
 	PGSQL("query", query, NULL),
 	PGSQL("exec", query, NULL),
 	PGSQL("query_params", query, NULL),

@@ -1,4 +1,4 @@
-// SQL, HTTP and Redis calls and named blocks, with the stack of the one that is chosen.
+// Queries, other clients' calls and named blocks, with the stack of the one that is chosen.
 
 import type { VNode } from "preact";
 import { useMemo } from "preact/hooks";
