@@ -80,7 +80,7 @@ test("a blog with two releases and a worker", async (t) => {
       .click();
     const panel = page.getByRole("region", { name: "Query", exact: true });
     await shows(panel.getByRole("heading"), "Related\\Widget::commentCounts");
-    await shows(panel, /mu-plugins\/related-posts\.php:\d+.*Most from this stack\s*8/);
+    await shows(panel, /mu-plugins\/related-posts\.php:\d+.*Most repeats in a request\s*8/);
     await assertSound(page);
   });
 
