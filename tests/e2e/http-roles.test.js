@@ -169,6 +169,11 @@ test("roles and apps", async (t) => {
     const status = await read("/api/status");
     assert.deepEqual([status.received, status.agents_connected, status.store], [3, 1, null]);
 
+    const args = ["access", "add", "new-team", "--role", "read", "--app", "new"];
+    const newcomer = { token: (await collector.cli(args)).stdout.trim() };
+    const { notes } = (await httpRequest(`${url}/api/routes`, newcomer)).json;
+    assert.equal(notes.at(-1), "No request has been recorded yet.");
+
     const unknownId = randomBytes(16).toString("hex");
     for (const line of ["GET /api/flame", "POST /api/pin", "POST /api/unpin"]) {
       const route = table.find(({ name }) => name === line);
