@@ -22,6 +22,7 @@ struct fp_frame_link {
 	uint32_t frame : 31;
 	uint32_t is_first : 1; /* the key is the one in `keys`, which need not then be fetched */
 	uint32_t chain;
+	void *code; /* what the nodes of this key get as theirs, or NULL */
 };
 
 struct fp_frame_map {
@@ -63,8 +64,7 @@ static inline uint32_t *fp_frame_bucket(const struct fp_frame_map *map, uint64_t
 }
 
 /* NULL if there is none, or it is forgotten. */
-static inline const struct fp_frame_link *fp_frame_link_of(const struct fp_frame_map *map,
-                                                           uint64_t key)
+static inline struct fp_frame_link *fp_frame_link_of(const struct fp_frame_map *map, uint64_t key)
 {
 	for (uint32_t at = *fp_frame_bucket(map, key); at != 0; at = map->links[at].chain) {
 		if (map->links[at].key == key) {

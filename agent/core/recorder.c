@@ -59,11 +59,11 @@ static void reset(struct fp_recorder *recorder, enum fp_kind kind)
 }
 
 /* The least of a few rounds, since anything else that happens only adds time. */
-static double measure_event(struct fp_recorder *recorder)
+void fp_recorder_measure_costs(struct fp_recorder *recorder)
 {
 	uint64_t least_ticks = UINT64_MAX;
 
-	reset(recorder, FP_KIND_SAMPLE);
+	fp_recorder_start_trace(recorder, NULL);
 	struct fp_node *node = recorder->root->node;
 	for (int round = 0; round < CALIBRATION_ROUNDS; round++) {
 		uint64_t start = fp_clock_ticks();
@@ -74,7 +74,30 @@ static double measure_event(struct fp_recorder *recorder)
 		uint64_t ticks = fp_clock_ticks() - start;
 		least_ticks = FP_MIN(least_ticks, ticks);
 	}
-	return (double)least_ticks / (2 * CALIBRATION_CALLS + 1);
+	double event_ticks = (double)least_ticks / (2 * CALIBRATION_CALLS + 1);
+	for (int path = 0; path < FP_PATH_COUNT; path++) {
+		recorder->costs[path] = (struct fp_call_cost){event_ticks, event_ticks, 0};
+	}
+}
+
+void fp_recorder_set_code(struct fp_recorder *recorder, struct fp_node *node, void *code)
+{
+	struct fp_frame_link *link = fp_frame_link_of(&recorder->frames.by_key, node->key);
+
+	node->code = code;
+	if (link != NULL) {
+		link->code = code;
+	}
+}
+
+void fp_recorder_forget_code(struct fp_recorder *recorder)
+{
+	for (uint32_t i = 0; i < recorder->tree.count; i++) {
+		recorder->tree.nodes[i].code = NULL;
+	}
+	for (uint32_t i = 0; i < recorder->frames.by_key.count; i++) {
+		recorder->frames.by_key.links[i].code = NULL;
+	}
 }
 
 static void read_cpu_clock(struct fp_recorder *recorder)
@@ -88,9 +111,6 @@ void fp_recorder_start_trace(struct fp_recorder *recorder, const size_t *heap_by
 {
 	recorder->has_memory = heap_bytes != NULL;
 	recorder->heap_bytes = heap_bytes != NULL ? heap_bytes : &no_bytes;
-	if (recorder->event_ticks == 0) {
-		recorder->event_ticks = measure_event(recorder);
-	}
 	reset(recorder, FP_KIND_TRACE);
 	recorder->skipped_ticks = 0;
 	fp_recorder_skip(recorder);

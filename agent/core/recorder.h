@@ -36,6 +36,22 @@ struct fp_call {
 	uint64_t start_ticks;
 };
 
+/* The ways through the hooks, which differ in cost. */
+enum fp_call_path {
+	FP_PATH_DECLARED, /* a function or method in PHP */
+	FP_PATH_CLOSURE,  /* also a generator or a file: whatever has FP_KEY_IS_NO_ADDRESS */
+	FP_PATH_INTERNAL,
+	FP_PATH_COUNT,
+};
+
+#define FP_KEY_IS_NO_ADDRESS (1ULL << 63)
+
+/* What tracing adds to one call, in ticks. */
+struct fp_call_cost {
+	double in_callee, in_caller;
+	double least; /* what is left of the callee's time if it does nothing */
+};
+
 struct fp_recorder {
 	/* What every call touches comes first. */
 	struct fp_call *top;
@@ -59,7 +75,7 @@ struct fp_recorder {
 	struct fp_stamp origin;
 	uint64_t wall_ns, cpu_ns; /* when the CPU clock was last read */
 	uint64_t skipped_ticks;   /* ours, and charged to no node */
-	double event_ticks;       /* what one event costs; 0 until it is measured */
+	struct fp_call_cost costs[FP_PATH_COUNT];
 
 	struct fp_region region;
 	uintptr_t *found;        /* scratch for FP_MAX_DEPTH addresses */
@@ -74,6 +90,13 @@ void fp_recorder_finish(struct fp_recorder *recorder);
 /* Each forgets everything. `heap_bytes` may be NULL, to leave memory out. */
 void fp_recorder_start_trace(struct fp_recorder *recorder, const size_t *heap_bytes);
 void fp_recorder_start_samples(struct fp_recorder *recorder, uint64_t sample_ns);
+
+/* Sets `costs` to that of the recorder alone, for when the hooks' can't be measured. */
+void fp_recorder_measure_costs(struct fp_recorder *recorder);
+
+/* Sets the node's `code`, and that of each later node with its key. */
+void fp_recorder_set_code(struct fp_recorder *recorder, struct fp_node *node, void *code);
+void fp_recorder_forget_code(struct fp_recorder *recorder);
 
 /* Charges the time and memory since the last event to nobody. */
 void fp_recorder_skip(struct fp_recorder *recorder);
@@ -161,11 +184,29 @@ FP_INLINE void fp_recorder_advance(struct fp_recorder *recorder, uint64_t now)
 	recorder->last_bytes = bytes;
 }
 
+/*
+ * Adding a path, and perhaps copying its function, takes far longer than a call. So the time since
+ * the counter read `since` is measured, and charged to no node. Returns the counter.
+ */
+FP_INLINE uint64_t fp_recorder_leave_out(struct fp_recorder *recorder, uint64_t since)
+{
+	uint64_t now = fp_clock_counter();
+	uint64_t start = FP_MAX(since, recorder->last_ticks);
+
+	if (recorder->short_ticks != 0 && now > start) {
+		recorder->last_ticks += now - start;
+		recorder->skipped_ticks += now - start;
+	}
+	return now;
+}
+
 /* `now` is fp_clock_counter(). Read first, its delay overlaps the search for the node. */
 FP_INLINE void fp_recorder_enter(struct fp_recorder *recorder, struct fp_node *node, uintptr_t mark,
                                  uint64_t now)
 {
-	node->runs++;
+	if (FP_UNLIKELY(node->runs++ == 0)) {
+		now = fp_recorder_leave_out(recorder, now);
+	}
 	if (FP_UNLIKELY(now - recorder->last_ticks >= recorder->short_ticks)) {
 		fp_recorder_enter_after_gap(recorder, node, mark);
 		return;

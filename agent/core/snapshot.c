@@ -9,14 +9,6 @@
 #define COARSE_STEP_NS 100
 #define SAMPLE_STEP_NS 1000
 
-/*
- * What tracing costs a real program, fitted by tests/bench/truth.js. An event costs less than it
- * does in a loop of nothing else, as the processor overlaps it with PHP's work.
- */
-#define EVENT_SHARE 0.625
-#define NEW_PATH_NS 64
-#define LEAST_SHARE 0.2 /* of its measured time stays with a node, since these are averages */
-
 void fp_snapshot_count(struct fp_profile *profile, enum fp_counter counter, double value)
 {
 	profile->counters[counter] = value;
@@ -72,10 +64,20 @@ static void take_samples(const struct fp_recorder *recorder, struct fp_profile *
 	take_cpu(recorder, profile, SAMPLE_STEP_NS);
 }
 
+static const struct fp_call_cost *cost_of(const struct fp_recorder *recorder,
+                                          const struct fp_node *node, enum fp_frame_kind kind)
+{
+	bool runs_php = kind == FP_FRAME_USER || kind == FP_FRAME_FILE;
+
+	return &recorder->costs[!runs_php                          ? FP_PATH_INTERNAL
+	                        : node->key & FP_KEY_IS_NO_ADDRESS ? FP_PATH_CLOSURE
+	                                                           : FP_PATH_DECLARED];
+}
+
 /*
- * Each event's cost falls in the gap that it starts. A node starts a gap when it is entered and
- * when a callee of it is left, so that many events' cost is taken out of its time. What
- * it has too little time for comes out of its caller's, but goes no further up.
+ * Each call's cost is taken out, part from its own time and part from its caller's. No call is left
+ * with less than an empty one takes. What a node has too little time for comes out of its caller's,
+ * but goes no further up.
  */
 static void take_nodes(const struct fp_recorder *recorder, struct fp_profile *profile,
                        double ns_per_tick, double step_ns)
@@ -85,8 +87,6 @@ static void take_nodes(const struct fp_recorder *recorder, struct fp_profile *pr
 	double *calls = profile->self[FP_METRIC_CALLS] = column(recorder, FP_METRIC_CALLS);
 	double *bytes = column(recorder, FP_METRIC_MEMORY_BYTES);
 	const double steps_per_tick = ns_per_tick / step_ns;
-	const double event_ticks = recorder->event_ticks * EVENT_SHARE;
-	const double path_ticks = NEW_PATH_NS / ns_per_tick;
 	double runs_of_kind[FP_FRAME_KIND_COUNT] = {0};
 	double raw_ticks = (double)recorder->skipped_ticks;
 	double exact_steps = 0;
@@ -98,11 +98,13 @@ static void take_nodes(const struct fp_recorder *recorder, struct fp_profile *pr
 		const struct fp_node *node = &tree->nodes[i];
 		double runs = (double)(int64_t)node->runs;
 		double ticks = (double)(int64_t)node->ticks;
-		double least_ticks = ticks * LEAST_SHARE;
-		double less_own_cost = ticks - runs * event_ticks - path_ticks;
+		enum fp_frame_kind kind = recorder->frames.all[tree->frame[i]].kind;
+		const struct fp_call_cost *cost = cost_of(recorder, node, kind);
+		double least_ticks = FP_MIN(runs * cost->least, ticks);
+		double less_own_cost = ticks - runs * cost->in_callee;
 		double own_ticks = FP_MAX(less_own_cost - wall_ns[i], least_ticks);
 		double shortfall = FP_MAX(least_ticks, less_own_cost) - less_own_cost;
-		wall_ns[tree->parent[i]] += runs * event_ticks + shortfall;
+		wall_ns[tree->parent[i]] += runs * cost->in_caller + shortfall;
 		/* Each node's rounding error goes to the next, so that totals stay exact. */
 		exact_steps += own_ticks * steps_per_tick;
 		int64_t steps = llrint(exact_steps);
@@ -111,7 +113,7 @@ static void take_nodes(const struct fp_recorder *recorder, struct fp_profile *pr
 		calls[i] = runs;
 		bytes[i] = (double)node->bytes;
 		raw_ticks += ticks;
-		runs_of_kind[recorder->frames.all[tree->frame[i]].kind] += runs;
+		runs_of_kind[kind] += runs;
 	}
 	profile->self[FP_METRIC_MEMORY_BYTES] = recorder->has_memory ? bytes : NULL;
 	fp_snapshot_count(profile, FP_COUNTER_HOOK_NS,

@@ -107,6 +107,15 @@ static inline struct fp_c_stack fp_php_fiber_stack(const zend_fiber_context *con
 #endif
 }
 
+/* Tells PHP's own check for overflow that this stack is now in use. */
+static inline void fp_php_use_fiber_stack(const zend_fiber_context *context)
+{
+#if PHP_VERSION_ID >= 80300 && defined(ZEND_CHECK_STACK_LIMIT)
+	EG(stack_base) = zend_fiber_stack_base(context->stack);
+	EG(stack_limit) = zend_fiber_stack_limit(context->stack);
+#endif
+}
+
 /* The address below which PHP throws on the main stack, or 0. */
 static inline uintptr_t fp_php_stack_limit(void)
 {

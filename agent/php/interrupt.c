@@ -13,7 +13,8 @@ static void interrupt(zend_execute_data *call)
 {
 	struct fp_worker *worker = fp_worker();
 
-	if (fp_takeover_puts_off_interrupt(call)) {
+	if (worker->calibrating || fp_takeover_is_under_way(call)) {
+		worker->has_put_off_interrupt = true;
 		return;
 	}
 	if (worker->forked) {

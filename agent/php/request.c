@@ -5,6 +5,7 @@
 #include "agent/php/counters/heap.h"
 #include "agent/php/frameworks/jobs.h"
 #include "agent/php/frameworks/route.h"
+#include "agent/php/hooks/calibration.h"
 #include "agent/php/hooks/calls.h"
 #include "agent/php/hooks/copies.h"
 #include "agent/php/hooks/sampler.h"
@@ -100,6 +101,7 @@ static void clear_recorder(struct fp_worker *worker, enum fp_kind kind)
 	struct fp_recorder *recorder = &worker->recorder;
 
 	if (kind == FP_KIND_TRACE) {
+		fp_calibrate(worker, fp_clock_ns(CLOCK_MONOTONIC));
 		fp_recorder_start_trace(recorder, worker->settings.memory ? fp_heap_bytes() : NULL);
 		recorder->has_allocations =
 			worker->settings.allocations && fp_allocations_can_count(worker);

@@ -93,7 +93,9 @@ struct fp_worker {
 
 	struct fp_ticker ticker;
 	bool sampling;
-	bool enabled;         /* by the script or by profiler.enabled */
+	bool enabled; /* by the script or by profiler.enabled */
+	bool calibrating;
+	bool has_put_off_interrupt;
 	bool was_watched;     /* when the hooks were last set */
 	bool awaits_takeover; /* calls are watched, but the running one is not owned */
 	bool watching_jobs;
@@ -105,8 +107,9 @@ struct fp_worker {
 	bool forked;
 	uint64_t compile_salt; /* changes whenever freed code's addresses may have been reused */
 	uint64_t random;       /* 0 until it is seeded */
-	uint64_t token_ns;     /* when a token last gave a trace */
-	uint64_t traced_ns;    /* when a trace last ended; 0 once its pages are given back */
+	uint64_t calibrated_ns;
+	uint64_t token_ns;  /* when a token last gave a trace */
+	uint64_t traced_ns; /* when a trace last ended; 0 once its pages are given back */
 	size_t hidden_peak_bytes;
 	size_t reset_peak_bytes;
 	struct fp_alarm alarm;

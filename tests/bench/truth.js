@@ -1,7 +1,9 @@
 // How far tracing bends the picture: each function's share of total time in traces, against its
 // share in a long sampled run of the same program, interleaved.
 //
-//   --programs A,B  of wordpress, php-parser, twig, laravel and composer
+//   --programs A,B  of wordpress, mediawiki, php-parser, twig, laravel and composer
+//   --build NAME    of agent/builds.js
+//   --metric NAME   wall, or cpu on a machine that has other work
 //   --seconds N     for each program
 
 import { parseArgs } from "node:util";
@@ -10,44 +12,59 @@ import {
   sleep,
   startCgi,
   startCollector,
-  startWordpress,
   tempFile,
   until,
   withScope,
-  workload,
 } from "../support/index.js";
+import { prepareBuild, prepareProgram, REAL_PROGRAMS } from "./agent/builds.js";
 
 const { values: options } = parseArgs({
   options: {
-    programs: { type: "string", default: "wordpress,php-parser,twig,laravel,composer" },
+    programs: { type: "string", default: REAL_PROGRAMS.join(",") },
+    build: { type: "string", default: "8.4" },
+    metric: { type: "string", default: "wall" },
     seconds: { type: "string", default: "20" },
   },
 });
 
 const TOP = 20;
 const WARM_UP_REQUESTS = 5;
-const SAMPLED_PER_TRACE = 4;
 
-async function record(scope, script) {
+const build = await prepareBuild(options.build);
+
+async function record(scope, { script, uri = "/" }) {
   const collector = await startCollector(scope);
   const settings = { sample: { "profiler.sample_ms": 0.5 }, trace: { "profiler.enabled": 1 } };
-  const prepend = tempFile("warm.php", "<?php if (isset($_GET['warm'])) profiler_route('warm');");
+  const prepend = tempFile(
+    "warm.php",
+    "<?php if (isset($_COOKIE['warm'])) profiler_route('warm');",
+  );
   const workers = {};
   for (const [kind, ini] of Object.entries(settings)) {
     workers[kind] = await startCgi(scope, {
-      ini: { ...ini, "profiler.collector": collector.address, auto_prepend_file: prepend },
+      ...build,
+      profiler: true,
+      ini: {
+        ...build.ini,
+        ...ini,
+        "profiler.collector": collector.address,
+        auto_prepend_file: prepend,
+      },
     });
   }
   for (const worker of Object.values(workers)) {
-    for (let i = 0; i < WARM_UP_REQUESTS; i++) await worker.request(script, { uri: "/?warm" });
+    for (let i = 0; i < WARM_UP_REQUESTS; i++)
+      await worker.request(script, { uri, headers: { cookie: "warm=1" } });
   }
   let traces = 0;
   for (const end = Date.now() + options.seconds * 1000; Date.now() < end; traces++) {
-    for (let i = 0; i < SAMPLED_PER_TRACE; i++) await workers.sample.request(script);
-    await workers.trace.request(script);
+    // Strictly in turns: a worker that ran twice in a row would have warmer caches.
+    await workers.sample.request(script, { uri });
+    await workers.trace.request(script, { uri });
   }
   await sleep(1000);
-  const functionsOf = (kind) => collector.api("/api/functions", { kind, "route!": "warm" });
+  const functionsOf = (kind) =>
+    collector.api("/api/functions", { kind, metric: options.metric, "route!": "warm" });
   await until(async () => (await functionsOf("trace")).requests === traces);
   return { sampled: await functionsOf("sample"), traced: await functionsOf("trace") };
 }
@@ -68,9 +85,7 @@ function worstGap({ sampled, traced }, field) {
 
 for (const program of options.programs.split(",")) {
   await withScope(async (scope) => {
-    const script =
-      program === "wordpress" ? (await startWordpress(scope)).script : workload(program);
-    const runs = await record(scope, script);
+    const runs = await record(scope, await prepareProgram(scope, program));
     const meanUs = ({ sum, requests }) => sum / requests;
     const value = 100 * (meanUs(runs.traced) / meanUs(runs.sampled) - 1);
     figure({ name: `${program}, a trace's time over a sample's`, value, unit: "%" });

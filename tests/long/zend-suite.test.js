@@ -1,38 +1,59 @@
 // PHP's own tests of its engine must end the same with the extension as without it.
+// FP_AGENT_BUILD chooses the PHP: the system's, or 8.4.
 
 import assert from "node:assert/strict";
 import { join } from "node:path";
 import { test } from "node:test";
-import { fixture, JIT, OPCACHE, run, runPhpt, startCollector, tempDir } from "../support/index.js";
+import {
+  fixture,
+  OPCACHE,
+  phpBuild,
+  run,
+  runPhpt,
+  startCollector,
+  tempDir,
+} from "../support/index.js";
 
-const TRACING = { "profiler.enabled": 1 };
+// A write to shared code is then a crash.
+const SHARED = { ...OPCACHE, "opcache.protect_memory": 1, "opcache.jit_buffer_size": "16M" };
+// The tests are short, so the tracing JIT must start at once.
+const EAGER = { "opcache.jit_hot_func": 1, "opcache.jit_hot_loop": 1, "opcache.jit_hot_return": 1 };
 
+const ENGINES = {
+  "the JIT off": { ...SHARED, "opcache.jit": "off" },
+  "the tracing JIT": { ...SHARED, ...EAGER, "opcache.jit": "tracing" },
+  "the function JIT": { ...SHARED, "opcache.jit": "function" },
+};
 const MODES = {
-  idle: { engine: OPCACHE },
-  "sampling at 0.1 ms": { engine: OPCACHE, ini: { "profiler.sample_ms": 0.1 }, ships: true },
-  "tracing with swapped hooks": { engine: {}, ini: TRACING, ships: true },
-  "tracing with swapped hooks and opcache": { engine: OPCACHE, ini: TRACING, ships: true },
-  "tracing with the observer and the JIT": { engine: JIT, ini: TRACING, ships: true },
+  idle: undefined,
+  sampled: { "profiler.sample_ms": 0.1 },
+  traced: { "profiler.enabled": 1 },
 };
 
-for (const [mode, { engine, ini, ships }] of Object.entries(MODES)) {
-  test(`Zend/tests, ${mode}`, async (t) => {
-    const source = await fixture("php-source");
-    const copy = tempDir();
-    await run("cp", ["-r", "--parents", "Zend/tests", "tests", copy], { cwd: source });
-    const collector = ships && (await startCollector(t));
-    const ours = await runPhpt([join(copy, "Zend/tests")], {
-      usual: false,
-      ini: { ...engine, ...ini, ...(ships && { "profiler.collector": collector.address }) },
-    });
-
-    const others = [...ours.verdicts.keys()].filter((path) => ours.verdicts.get(path) !== "PASSED");
-    const bare = await runPhpt(others, { profiler: false, usual: false, ini: engine });
-    const changed = others.filter((path) => bare.verdicts.get(path) !== ours.verdicts.get(path));
-    const passed = ours.verdicts.size - others.length;
-    t.diagnostic(`${passed} of ${ours.verdicts.size} pass; ${changed.length} changed`);
-    assert.equal(changed.length, 0, `changed:\n${changed.join("\n")}\n${ours.output}`);
-    assert.ok(passed > 3900);
-    if (ships) assert.ok((await collector.api("/api/status")).received > 3900, "nothing recorded");
+async function compare(t, engine, ini) {
+  const is84 = Math.floor(phpBuild().version / 100) === 804;
+  const source = await fixture(is84 ? "php-8.4-source" : "php-source");
+  const copy = tempDir();
+  await run("cp", ["-r", "--parents", "Zend/tests", "tests", copy], { cwd: source });
+  const collector = ini && (await startCollector(t));
+  const ours = await runPhpt([join(copy, "Zend/tests")], {
+    usual: false,
+    ini: { ...engine, ...ini, ...(ini && { "profiler.collector": collector.address }) },
   });
+
+  const others = [...ours.verdicts.keys()].filter((path) => ours.verdicts.get(path) !== "PASSED");
+  const bare = await runPhpt(others, { profiler: false, usual: false, ini: engine });
+  const changed = others.filter((path) => bare.verdicts.get(path) !== ours.verdicts.get(path));
+  const passed = ours.verdicts.size - others.length;
+  t.diagnostic(`${passed} of ${ours.verdicts.size} pass; ${changed.length} changed`);
+  assert.equal(changed.length, 0, `changed:\n${changed.join("\n")}\n${ours.output}`);
+  assert.ok(passed > 3900);
+  if (ini) assert.ok((await collector.api("/api/status")).received > 3900, "nothing recorded");
 }
+
+for (const [mode, ini] of Object.entries(MODES)) {
+  for (const [name, engine] of Object.entries(ENGINES)) {
+    test(`Zend/tests, ${mode}, with ${name}`, (t) => compare(t, engine, ini));
+  }
+}
+test("Zend/tests, traced, with no opcache", (t) => compare(t, {}, MODES.traced));

@@ -94,9 +94,7 @@ static void open_delta(struct fp_worker *worker, struct delta *delta, zend_funct
 	delta->missed_calls = worker->counts.missed_calls;
 	delta->outer_peak_bytes = fp_heap_push_peak(worker);
 	fp_counters_read(worker, &delta->start, now_ns);
-	uint64_t cpu_ns = fp_clock_ns(CLOCK_THREAD_CPUTIME_ID);
 	fp_counters_leave_own(worker, now_ns);
-	delta->start.of[FP_COUNTER_CPU_NS] = (int64_t)(cpu_ns - worker->counts.own_ns);
 }
 
 /* `array` is NULL if the block did not return. */

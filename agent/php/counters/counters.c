@@ -75,13 +75,13 @@ static void set_times(const struct fp_worker *worker, struct fp_reading *reading
                       uint64_t cpu_ns)
 {
 	reading->of[FP_COUNTER_WALL_NS] = (int64_t)(wall_ns - worker->counts.own_ns);
-	reading->of[FP_COUNTER_CPU_NS] = (int64_t)(cpu_ns - worker->counts.own_ns);
+	reading->of[FP_COUNTER_CPU_NS] = (int64_t)(cpu_ns - worker->counts.own_cpu_ns);
 }
 
 void fp_counters_read(const struct fp_worker *worker, struct fp_reading *reading, uint64_t now_ns)
 {
 	read_totals(worker, reading);
-	set_times(worker, reading, now_ns, fp_clock_ns(CLOCK_THREAD_CPUTIME_ID));
+	set_times(worker, reading, now_ns, worker->counts.entered_cpu_ns);
 	reading->of[FP_COUNTER_RETAINED_BYTES] = (int64_t)zend_memory_usage(false);
 	reading->of[FP_COUNTER_OBJECTS] = live_objects();
 	reading->mask = ~(FP_CALL_COUNTERS | FP_ALLOCATION_COUNTERS);
@@ -131,6 +131,7 @@ uint64_t fp_counters_enter_own(struct fp_worker *worker)
 {
 	uint64_t now_ns = fp_clock_ns(CLOCK_MONOTONIC);
 
+	worker->counts.entered_cpu_ns = fp_clock_ns(CLOCK_THREAD_CPUTIME_ID);
 	if (worker->tracing) {
 		fp_stack_locate(worker, EG(current_execute_data));
 		fp_recorder_charge(&worker->recorder);
@@ -152,6 +153,8 @@ void fp_counters_leave_own(struct fp_worker *worker, uint64_t entered_ns)
 		recorder->skipped_ticks += recorder->last_ticks - ticks;
 		recorder->last_bytes = bytes;
 	}
+	worker->counts.own_cpu_ns +=
+		fp_clock_ns(CLOCK_THREAD_CPUTIME_ID) - worker->counts.entered_cpu_ns;
 	worker->counts.own_ns += fp_clock_ns(CLOCK_MONOTONIC) - entered_ns;
 }
 

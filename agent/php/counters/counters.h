@@ -17,7 +17,8 @@ void fp_counters_deactivate(struct fp_worker *worker);
 /* Adds the counters that cost nothing to keep. They are zero in a progress report. */
 void fp_counters_report(const struct fp_worker *worker, struct fp_profile *profile);
 
-/* All but the peak. Calls and allocations are left out of the mask, as they may not be counted. */
+/* After fp_counters_enter_own(), all but the peak. Calls and allocations are left out of the mask,
+ * as they may not be counted. */
 void fp_counters_read(const struct fp_worker *worker, struct fp_reading *reading, uint64_t now_ns);
 void fp_counters_subtract(struct fp_reading *reading, const struct fp_reading *earlier);
 

@@ -14,7 +14,9 @@ struct fp_counts {
 	struct fp_heap *heap; /* while its allocations are counted */
 	uint32_t open_deltas;
 	uint64_t missed_calls; /* it changes whenever a call may have gone uncounted */
-	uint64_t own_ns;       /* spent in reading counters */
+	/* Spent in reading counters. The two differ if the thread has had to wait for a core. */
+	uint64_t own_ns, own_cpu_ns;
+	uint64_t entered_cpu_ns; /* the CPU clock, as that work last began */
 	struct fp_reading running;
 	struct fp_reading at_begin; /* of the request */
 };

@@ -117,12 +117,18 @@ static void careful_hook(zend_execute_data *call, zval *result)
 	}
 }
 
+/* As for PHP code, a node has `code` once it is known that its calls need no special care. */
 static __attribute__((noinline)) struct fp_node *find_node(struct fp_worker *worker,
                                                            const zend_execute_data *call)
 {
-	return fp_names_is_shown(call) && !inspects_closures(call->func)
-	               ? fp_tracer_find(worker, call->func, call->prev_execute_data)
-	               : NULL;
+	struct fp_node *node = fp_names_is_shown(call)
+	                               ? fp_tracer_find(worker, call->func, call->prev_execute_data)
+	                               : NULL;
+
+	if (node != NULL && node->code == NULL && !inspects_closures(call->func)) {
+		fp_recorder_set_code(&worker->recorder, node, call->func);
+	}
+	return node != NULL && node->code != NULL ? node : NULL;
 }
 
 static void trace_hook(zend_execute_data *call, zval *result)
@@ -137,7 +143,6 @@ static void trace_hook(zend_execute_data *call, zval *result)
 			careful_hook(call, result);
 			return;
 		}
-		node->code = call->func;
 	}
 	fp_recorder_enter(&worker->recorder, node, (uintptr_t)call, now);
 	after_hook(call)(call, result);
@@ -199,6 +204,11 @@ void fp_builtins_update(const struct fp_worker *worker, bool are_watched)
 	} else {
 		zend_execute_internal = careful_hook;
 	}
+}
+
+bool fp_builtins_are_alone(void)
+{
+	return next_hook == NULL;
 }
 
 void fp_builtins_register(void)

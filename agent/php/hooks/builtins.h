@@ -18,6 +18,9 @@ void fp_builtins_uninstall(void);
 /* Part of fp_calls_update(). */
 void fp_builtins_update(const struct fp_worker *worker, bool are_watched);
 
+/* Whether no other extension has hooked these calls. */
+bool fp_builtins_are_alone(void);
+
 /* For a function with a probe, which has a wrapper of its own: runs `handler` as ours would. */
 void fp_builtins_run(zend_execute_data *call, zval *result, zif_handler handler);
 

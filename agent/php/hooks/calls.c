@@ -5,10 +5,12 @@
 
 #include "agent/php/hooks/builtins.h"
 #include "agent/php/hooks/copies.h"
+#include "agent/php/hooks/spare_stack.h"
 #include "agent/php/hooks/tracer.h"
 
 #define LARGEST_STACK_BYTES (8 << 20)
 #define STACK_SHARE 4 /* the hooks use at most a quarter of a stack */
+#define SPARE_STACK_MARGIN_BYTES 1024
 #define IS_SAVED_STATE ((uintptr_t)1)
 
 typedef void executor(zend_execute_data *call);
@@ -184,14 +186,12 @@ static __attribute__((noinline)) struct fp_node *find_node(struct fp_worker *wor
 {
 	zend_function *function = call->func;
 	struct fp_node *node = fp_tracer_find(worker, function, call->prev_execute_data);
-
-	if (node == NULL) {
-		return NULL;
+	if (node != NULL && node->code == NULL) {
+		fp_recorder_set_code(&worker->recorder, node,
+		                     fp_hooks.are_permanent ? function
+		                                            : fp_copies_find(worker, function));
 	}
-	if (node->code == NULL) {
-		node->code = fp_hooks.are_permanent ? function : fp_copies_find(worker, function);
-	}
-	return node->code != NULL ? node : NULL;
+	return node != NULL && node->code != NULL ? node : NULL;
 }
 
 static void trace_hook(zend_execute_data *call)
@@ -216,12 +216,24 @@ static void trace_hook(zend_execute_data *call)
 	fp_tracer_end(worker, call);
 }
 
+/* A little before has_stack_left() would fail, and never on a stack that we don't know. */
+FP_INLINE bool needs_spare_stack(const struct fp_worker *worker)
+{
+	char here;
+	size_t used = worker->stack.base - (uintptr_t)&here;
+
+	return used + SPARE_STACK_MARGIN_BYTES > worker->stack.size / STACK_SHARE &&
+	       used < worker->stack.size;
+}
+
 /* Where threads share the pointer, each goes by its own state. */
 static void permanent_hook(zend_execute_data *call)
 {
 	struct fp_worker *worker = fp_worker();
 
-	if (FP_UNLIKELY(worker->tracing && !worker->counting && !worker->watching_jobs)) {
+	if (FP_UNLIKELY(needs_spare_stack(worker))) {
+		fp_spare_stack_run(worker, permanent_hook, call);
+	} else if (FP_UNLIKELY(worker->tracing && !worker->counting && !worker->watching_jobs)) {
 		trace_hook(call);
 	} else if (FP_UNLIKELY(fp_calls_are_watched(worker))) {
 		careful_hook(call);
@@ -321,7 +333,8 @@ const zend_execute_data *fp_calls_switch_fiber(struct fp_worker *worker, zend_fi
 		innermost = restore_fiber(worker, to->reserved[fp_hooks.slot]);
 	}
 	/* Other kinds of coroutine have stacks that we can't see. */
-	worker->stack = to->kind == zend_ce_fiber ? fp_php_fiber_stack(to) : worker->main_stack;
+	bool is_known = to->kind == zend_ce_fiber || fp_spare_stack_is(to);
+	worker->stack = is_known ? fp_php_fiber_stack(to) : worker->main_stack;
 	update_for(worker, innermost);
 	return innermost;
 }
@@ -357,6 +370,13 @@ void fp_calls_deactivate(struct fp_worker *worker)
 {
 	worker->compiling = worker->too_deep = worker->watching_jobs = false;
 	fp_calls_update(worker);
+}
+
+bool fp_calls_are_alone(const struct fp_worker *worker)
+{
+	return !ZEND_OBSERVER_ENABLED && next_hook == execute_ex && fp_builtins_are_alone() &&
+	       (!fp_hooks.are_permanent || zend_execute_ex == permanent_hook) &&
+	       !worker->too_deep && has_stack_left(worker);
 }
 
 void fp_calls_register(void)

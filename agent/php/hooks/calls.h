@@ -27,6 +27,9 @@ FP_INLINE bool fp_calls_are_watched(const struct fp_worker *worker)
 	       !worker->too_deep && !worker->preloading;
 }
 
+/* Whether a call would now pass through our hooks and no others. */
+bool fp_calls_are_alone(const struct fp_worker *worker);
+
 /*
  * Runs the rest of a call that PHP began without the hook, and that has ZEND_CALL_TOP by now.
  * `is_new` says that none of it has run, so that it counts as a call.

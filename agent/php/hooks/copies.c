@@ -4,8 +4,9 @@
 
 #include "agent/php/hooks/jit.h"
 
-#define BUCKET_BITS 13
+#define BUCKET_BITS 14
 #define ALIGNMENT 16
+#define OPCODES_AHEAD 48
 
 /* One for each piece of shared code that has been looked at. */
 struct fp_copy {
@@ -99,6 +100,10 @@ static void change_in_place(const struct fp_worker *worker, zend_op_array *code)
 
 static bool needs_copy(const zend_op_array *code)
 {
+	/* The code is far from the cache. Asked for at once, its lines come together. */
+	for (uint32_t i = 0; i < FP_MIN(code->last, OPCODES_AHEAD); i += 2) {
+		__builtin_prefetch(&code->opcodes[i]);
+	}
 	for (uint32_t i = 0; i < code->last; i++) {
 		if (skips_hooks(&code->opcodes[i])) {
 			return true;
@@ -177,6 +182,8 @@ static struct fp_copy *find_or_add(struct fp_worker *worker, const void *key,
 		}
 		memset((void *)copies->buckets, 0, size);
 	}
+	__builtin_prefetch(code->opcodes);
+	__builtin_prefetch(code->literals);
 	struct fp_copy **bucket =
 		&copies->buckets[(uintptr_t)key * FP_HASH_MULTIPLIER >> (64 - BUCKET_BITS)];
 	for (struct fp_copy *known = *bucket; known != NULL; known = known->chain) {

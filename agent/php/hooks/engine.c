@@ -5,6 +5,7 @@
 #include "agent/php/hooks/hooks.h"
 #include "agent/php/hooks/jit.h"
 #include "agent/php/hooks/sampler.h"
+#include "agent/php/hooks/spare_stack.h"
 #include "agent/php/hooks/stack.h"
 #include "agent/php/hooks/tracer.h"
 #include "agent/php/peek.h"
@@ -140,8 +141,11 @@ static int collect_cycles_hook(void)
 static void switch_fiber(zend_fiber_context *from, zend_fiber_context *to)
 {
 	struct fp_worker *worker = fp_worker();
-	const zend_execute_data *innermost = fp_calls_switch_fiber(worker, from, to);
 
+	if (fp_spare_stack_is_switching(from, to)) {
+		return;
+	}
+	const zend_execute_data *innermost = fp_calls_switch_fiber(worker, from, to);
 	fp_stack_forget_sampled(worker);
 	if (worker->tracing && to->status != ZEND_FIBER_STATUS_INIT) {
 		fp_tracer_switch(worker, innermost);

@@ -4,7 +4,6 @@
 
 #include "agent/core/random.h"
 
-#define NOT_AN_ADDRESS (1ULL << 63)
 #define LINE_BYTES 12
 #define NAMES_AHEAD 8
 
@@ -33,20 +32,20 @@ uint64_t fp_names_unsteady_key(const struct fp_worker *worker, const zend_functi
 		const zend_string *file = code->filename;
 		return (is_in_opcache(code) ? (uintptr_t)file
 		                            : XXH3_64bits(ZSTR_VAL(file), ZSTR_LEN(file))) |
-		       NOT_AN_ADDRESS;
+		       FP_KEY_IS_NO_ADDRESS;
 	}
 	if (is_closure(function)) {
 		/* Each closure object has its own function, but they share their opcodes. */
 		return ((uintptr_t)code->opcodes ^
 		        (is_in_opcache(code) ? 0 : worker->compile_salt)) |
-		       NOT_AN_ADDRESS;
+		       FP_KEY_IS_NO_ADDRESS;
 	}
 	if (flags & (ZEND_ACC_CLOSURE | ZEND_ACC_NEVER_CACHE)) {
 		/* A passing copy of a named function. */
 		uint64_t scope = fp_random_mix((uintptr_t)function->common.scope);
-		return (XXH3_64bits(ZSTR_VAL(name), ZSTR_LEN(name)) ^ scope) | NOT_AN_ADDRESS;
+		return (XXH3_64bits(ZSTR_VAL(name), ZSTR_LEN(name)) ^ scope) | FP_KEY_IS_NO_ADDRESS;
 	}
-	return (uintptr_t)function | NOT_AN_ADDRESS;
+	return (uintptr_t)function | FP_KEY_IS_NO_ADDRESS;
 }
 
 struct fp_bytes fp_names_file(struct fp_worker *worker, const char *file, size_t size)

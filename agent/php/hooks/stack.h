@@ -22,7 +22,9 @@ FP_INLINE struct fp_node *fp_stack_callee(struct fp_worker *worker, uint64_t key
 	}
 	const struct fp_frame_link *link = fp_frame_link_of(&recorder->frames.by_key, key);
 	if (FP_LIKELY(link != NULL && link->is_first)) {
-		return fp_recorder_add_first(recorder, key, link->frame);
+		node = fp_recorder_add_first(recorder, key, link->frame);
+		node->code = link->code;
+		return node;
 	}
 	return fp_recorder_add(recorder, key,
 	                       link != NULL ? link->frame : fp_stack_name(worker, key, function));

@@ -25,7 +25,6 @@ static struct {
 	zend_execute_data stand_in;
 	zend_op_array stand_in_code;
 	bool is_new; /* the call that is being taken over has just begun */
-	bool has_put_off_interrupt;
 
 	user_opcode_handler_t next_handler;
 	bool has_retried;
@@ -128,8 +127,8 @@ static int on_trap(zend_execute_data *call)
 	uintptr_t step = ((uintptr_t)call->opline - (uintptr_t)takeover.traps) / sizeof(zend_op);
 
 	if (call == &takeover.stand_in) {
-		if (takeover.has_put_off_interrupt) {
-			takeover.has_put_off_interrupt = false;
+		if (worker->has_put_off_interrupt) {
+			worker->has_put_off_interrupt = false;
 			raise_interrupt();
 		}
 		return run_calls(worker, call->prev_execute_data, takeover.is_new);
@@ -197,15 +196,11 @@ static void start_detour(const zend_execute_data *caller)
 	EG(exception_op)->handler = takeover.traps->handler;
 }
 
-bool fp_takeover_puts_off_interrupt(const zend_execute_data *call)
+bool fp_takeover_is_under_way(const zend_execute_data *call)
 {
-	if (call != NULL && fp_php_runs_user_code(call) &&
-	    (call->opline == takeover.traps ||
-	     (call == takeover.detoured_call && call->opline == EG(exception_op)))) {
-		takeover.has_put_off_interrupt = true;
-		return true;
-	}
-	return false;
+	return call != NULL && fp_php_runs_user_code(call) &&
+	       (call->opline == takeover.traps ||
+	        (call == takeover.detoured_call && call->opline == EG(exception_op)));
 }
 
 static void interrupt_internal_call(struct fp_worker *worker, const zend_execute_data *call)

@@ -10,8 +10,9 @@
 
 #include "agent/php/worker.h"
 
-/* The first thing in PHP's interrupt. If true, nothing may run now, and it will be raised again. */
-bool fp_takeover_puts_off_interrupt(const zend_execute_data *call);
+/* If so, an interrupt must only set `worker->has_put_off_interrupt`, and it will be raised again.
+ */
+bool fp_takeover_is_under_way(const zend_execute_data *call);
 
 /* The last thing in PHP's interrupt, while `worker->awaits_takeover`. */
 void fp_takeover_interrupt(struct fp_worker *worker, zend_execute_data *call);

@@ -12,8 +12,8 @@ static void cut_if_too_deep(struct fp_worker *worker)
 void fp_tracer_start(struct fp_worker *worker, const zend_execute_data *call)
 {
 	/* Each function must be looked at again: see fp_php_forget_quick_getters(). */
-	for (uint32_t i = 0; FP_PHP_HAS_PROPERTY_HOOKS && i < worker->recorder.tree.count; i++) {
-		worker->recorder.tree.nodes[i].code = NULL;
+	if (FP_PHP_HAS_PROPERTY_HOOKS) {
+		fp_recorder_forget_code(&worker->recorder);
 	}
 	worker->tracing = true;
 	fp_calls_update(worker);

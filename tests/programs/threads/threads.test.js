@@ -28,7 +28,19 @@ const SCRIPT = `<?php
   $fiber->resume();
   echo '.';`;
 
-async function serve(t, kind, ini) {
+const DEEP = `<?php
+  ob_start();
+  (new ReflectionExtension('profiler'))->info();
+  preg_match('/Call hooks => (\\w+)/', strip_tags(str_replace('</td>', '=> ', ob_get_clean())), $hooks);
+  function down($n, $last) { return $n === 0 ? $last() : 1 + down($n - 1, $last); }
+  $fiber = new Fiber(fn () => $GLOBALS['depth'] = down(100000, fn () => Fiber::suspend()));
+  $fiber->start();
+  $failure = new Exception;
+  try { down(200000, fn () => throw $failure); } catch (Exception) { $fiber->resume(1); }
+  echo $depth . ' ' . down(200000, fn () => 0) . " $hooks[1];";
+  down(200000, fn () => exit);`;
+
+async function runThreads(script, ini, threads, requestsEach) {
   const prefix = await fixture("php-zts");
   const host = join(tempDir(), "host");
   const includes = (await run(`${prefix}/bin/php-config`, ["--includes"])).stdout.trim().split(" ");
@@ -36,10 +48,14 @@ async function serve(t, kind, ini) {
   const library = [`-L${prefix}/lib`, `-Wl,-rpath,${prefix}/lib`, "-lphp", "-pthread"];
   await run("cc", ["-D_GNU_SOURCE", ...includes, source, ...library, "-o", host]);
 
+  const iniFile = phpArgs({ ini }).at(-1);
+  return (await run(host, [iniFile, tempFile("a.php", script), threads, requestsEach])).stdout;
+}
+
+async function serve(t, kind, ini) {
   const collector = await startCollector(t);
-  const iniFile = phpArgs({ ini: { ...ini, "profiler.collector": collector.address } }).at(-1);
-  const { stdout } = await run(host, [iniFile, tempFile("a.php", SCRIPT), THREADS, REQUESTS_EACH]);
-  assert.equal(stdout, ".".repeat(REQUESTS));
+  const settings = { ...ini, "profiler.collector": collector.address };
+  assert.equal(await runThreads(SCRIPT, settings, THREADS, REQUESTS_EACH), ".".repeat(REQUESTS));
   const { functions } = await until(async () => {
     const answer = await collector.api("/api/functions", { route: "threaded", kind });
     assert.equal(answer.requests, REQUESTS);
@@ -56,4 +72,14 @@ test("eight PHP threads trace at once, and no call is lost or mixed up", async (
 test("eight PHP threads are each sampled", async (t) => {
   const { nap } = await serve(t, "sample", { "profiler.sample_ms": 0.5 });
   assert.ok(nap.total_us > 0.7 * 5000 * REQUESTS, `${nap.total_us} µs`);
+});
+
+test("threads get call hooks only if asked, and recurse as deep as without them", async () => {
+  for (const [hooks, ini] of [
+    ["none", {}],
+    ["permanent", { "profiler.tracing": 1 }],
+    ["permanent", { "profiler.enabled": 1, "profiler.output": "/dev/null" }],
+  ]) {
+    assert.equal(await runThreads(DEEP, ini, 2, 2), `100001 200000 ${hooks};`.repeat(4));
+  }
 });
