@@ -19,6 +19,10 @@ test("an include that points the wrong way is refused, however it is written", a
     "agent/core/c.c": "#include <ext/standard/info.h>",
     "agent/ship/a.h": "#include <php.h>",
     "agent/php/a.c": '#include "server/base/log.h"',
+    "agent/php/hooks/a.c": '#include "agent/php/counters/counters.h"',
+    "agent/php/hooks/b.c": '#include "agent/php/web.h"',
+    "agent/php/frameworks/a.c": '#include "agent/php/request.h"',
+    "agent/php/spans/a.c": '#include "agent/php/api/api.h"',
     "server/store/a.c": "#include <server/analysis/diff/diff.h>",
     "server/analysis/a.c": '#  include "./server/store/store.h"',
     "server/ingest/a.c": '#include "server/http/routes.h"',
@@ -36,6 +40,8 @@ test("an include that points the wrong way is refused, however it is written", a
 test("includes that point the right way pass", async () => {
   const files = {
     "agent/php/a.c": '#include <php.h>\n#include "agent/core/tree.h"',
+    "agent/php/api/a.c": '#include "agent/php/request.h"\n#include "agent/php/spans/spans.h"',
+    "agent/php/spans/a.c": '#include "agent/php/hooks/stack.h"',
     "server/http/a.c":
       '#include <uv.h>\n#include "server/ingest/stats/delivery_stats.h"\n#include "proto/a.h"',
     "server/store/write/a.c": '#include "server/store/query/query.h"\n#include "server/store/a.h"',

@@ -175,7 +175,7 @@ static void check_costs(struct fp_doctor *doctor, const char *info, const char *
 		fp_doctor_say(doctor, FP_VERDICT_NOTE, "%s: %s.",
 		              strcmp(hooks.text, "none") == 0
 		                      ? "There are samples but no traces"
-		                      : "Calls cost a little even when not traced",
+		                      : "Calls cost several percent more even when not traced",
 		              row(section, "Why these hooks").text);
 	}
 	const struct value sampling = row(section, "Sampling");

@@ -48,6 +48,13 @@ function Arrivals({ place }: { place: Place }): VNode {
             {arrived} of {formatCounted(Number(wanted), "trace")} arrived
             {isDone ? "" : ". Waiting for requests…"}
           </p>
+          {profiles.some(({ kind }) => kind !== "trace") && (
+            <p class="progress">
+              Some workers sent samples, as they can’t trace. Where PHP runs in threads, put{" "}
+              <code>profiler.tracing=1</code> in php.ini. That slows every request by several
+              percent and switches the JIT off. <code>fleetprof doctor</code> names any other cause.
+            </p>
+          )}
           {arrived > 0 && <RequestTable label="Traces that arrived" rows={profiles} />}
         </>
       )}
