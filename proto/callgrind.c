@@ -53,10 +53,15 @@ static void add_up(struct writer *writer, const bool *outermost, double *values)
 	const uint32_t nodes = profile->node_count;
 
 	for (size_t i = 0; i < writer->event_count; i++) {
+		const double *stated = fp_totals_of_pairs(profile, writer->events[i]->metric);
+
 		fp_sites_values(sites, writer->events[i]->metric, values);
+		if (stated != NULL) {
+			memcpy(values, stated, nodes * sizeof(*values));
+		}
 		for (uint32_t whole = 1; whole < 2 * nodes; whole++) {
 			for (uint32_t part = whole;
-			     part != FP_NONE && (whole >= nodes || outermost[whole]);
+			     part != FP_NONE && (whole >= nodes || outermost[whole] || stated != NULL);
 			     part = sites->next_part[part]) {
 				writer->costs[sites->site_of[part]].of[i] += values[part];
 			}

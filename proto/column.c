@@ -144,7 +144,21 @@ void fp_values_write(struct fp_buffer *out, const double *values, const double *
 
 void fp_column_write(struct fp_buffer *out, const struct fp_profile *profile, enum fp_metric metric)
 {
-	fp_values_write(out, profile->self[metric], base_of(profile, metric), profile->node_count);
+	const double *values = profile->self[metric];
+	bool is_whole = true;
+
+	/* Other profilers' counts may have fractions, which are kept. */
+	for (uint32_t node = 0; (profile->flags & FP_FLAG_FOREIGN) && node < profile->node_count; node++) {
+		is_whole &= values[node] == rint(values[node]);
+	}
+	if (is_whole) {
+		fp_values_write(out, values, base_of(profile, metric), profile->node_count);
+		return;
+	}
+	fp_write_varint(out, STEP_OF_FLOATS);
+	for (uint32_t node = 0; node < profile->node_count; node++) {
+		fp_write_f64(out, values[node]);
+	}
 }
 
 static bool read_floats(struct fp_reader *reader, double *values, uint32_t count, bool is_signed)

@@ -37,8 +37,11 @@ enum fp_flag {
 	 */
 	FP_FLAG_PROGRESS = 1 << 4,
 	FP_FLAG_SPANS = 1 << 5, /* spans were recorded, so having none means that there were none */
-	FP_FLAG_PRUNED = 1 << 6,      /* the collector folded the smallest paths into {overflow} */
-	FP_FLAG_INCOMPLETE = 1 << 7,  /* some process of a `fleetprof run` did not send it all */
+	FP_FLAG_PRUNED = 1 << 6,     /* the collector folded the smallest paths into {overflow} */
+	FP_FLAG_INCOMPLETE = 1 << 7, /* some process of a `fleetprof run` did not send it all */
+	FP_FLAG_FOREIGN = 1 << 8,    /* it was read from another profiler's format */
+	FP_FLAG_ESTIMATED = 1 << 9,  /* its stacks are estimated from pairs of caller and callee */
+	FP_FLAG_TRANSFORMED = 1 << 10, /* it was exported after a transform */
 	FP_FLAG_MIXED_CODE = 1 << 11, /* it has several releases or apps, whose lines may differ */
 };
 
@@ -51,6 +54,7 @@ enum fp_frame_kind {
 };
 
 #define FP_NAME_MAIN "{main}"
+#define FP_NAME_ESTIMATED_MAIN "{main, with estimated stacks}" /* in exports of stacks */
 #define FP_NAME_GC "{gc}"
 #define FP_NAME_COMPILE "{compile}"
 #define FP_NAME_MISSED "{missed}" /* sampled time whose stack was not seen */

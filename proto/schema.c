@@ -3,6 +3,7 @@
 #include "proto/bytes.h"
 
 #define ALLOCATIONS "profiler.allocations=1"
+#define PAIR_TOTALS "Totals of pairs", .is_internal = true
 #define NO_BREAKDOWN .breakdown = FP_METRIC_COUNT
 
 const struct fp_kind_info fp_kinds[] = {
@@ -12,22 +13,29 @@ const struct fp_kind_info fp_kinds[] = {
 
 /* Nearly all time is CPU time and nearly every call returns, so those differences are zeros. */
 const struct fp_metric_info fp_metrics[] = {
-	[FP_METRIC_WALL_NS] = {"wall", "Wall time", .unit = FP_UNIT_TIME},
+	[FP_METRIC_WALL_NS] = {"wall", "Wall time", FP_UNIT_TIME, .pair_totals = FP_METRIC_PAIR_WALL_NS},
 	[FP_METRIC_CPU_NS] = {"cpu", "CPU time", FP_UNIT_TIME, .has_base = true,
-                              .base = FP_METRIC_WALL_NS},
+                              .base = FP_METRIC_WALL_NS, .pair_totals = FP_METRIC_PAIR_CPU_NS},
 	[FP_METRIC_MEMORY_BYTES] = {"memory", "Memory kept", FP_UNIT_BYTES, .is_signed = true,
-                                    .is_steady = true, .needs = "profiler.memory=1"},
+                                    .is_steady = true, .pair_totals = FP_METRIC_PAIR_MEMORY_BYTES, .needs = "profiler.memory=1"},
 	[FP_METRIC_CALLS] = {"calls", "Calls", .is_steady = true},
 	[FP_METRIC_RESUMES] = {"resumes", "Resumes", .is_steady = true},
 	[FP_METRIC_RETURNS] = {"returns", "Returns", .is_steady = true, .has_base = true,
                                .base = FP_METRIC_CALLS},
 	[FP_METRIC_THROWS] = {"throws", "Throws", .is_steady = true},
 	[FP_METRIC_SAMPLES] = {"samples", "Samples", .unit = FP_UNIT_COUNT},
-	[FP_METRIC_ALLOCATIONS] = {"allocations", "Allocations", .is_steady = true,
+	[FP_METRIC_ALLOCATIONS] = {"allocations", "Allocations", .is_steady = true, .pair_totals = FP_METRIC_PAIR_ALLOCATIONS,
                                    .needs = ALLOCATIONS},
 	[FP_METRIC_ALLOCATED_BYTES] = {"allocated_bytes", "Bytes allocated", FP_UNIT_BYTES,
-                                       .is_steady = true, .needs = ALLOCATIONS},
+                                       .is_steady = true, .pair_totals = FP_METRIC_PAIR_ALLOCATED_BYTES, .needs = ALLOCATIONS},
 	[FP_METRIC_WALL_SQUARES] = {"wall_squares", "Squares of wall time", .is_internal = true},
+	[FP_METRIC_EVENTS] = {"events", "Events", .pair_totals = FP_METRIC_PAIR_EVENTS},
+	[FP_METRIC_PAIR_WALL_NS] = {"pair_wall", PAIR_TOTALS, .unit = FP_UNIT_TIME},
+	[FP_METRIC_PAIR_CPU_NS] = {"pair_cpu", PAIR_TOTALS, .unit = FP_UNIT_TIME},
+	[FP_METRIC_PAIR_MEMORY_BYTES] = {"pair_memory", PAIR_TOTALS, .is_signed = true},
+	[FP_METRIC_PAIR_ALLOCATIONS] = {"pair_allocations", PAIR_TOTALS},
+	[FP_METRIC_PAIR_ALLOCATED_BYTES] = {"pair_allocated_bytes", PAIR_TOTALS},
+	[FP_METRIC_PAIR_EVENTS] = {"pair_events", PAIR_TOTALS},
 };
 
 const struct fp_counter_info fp_counters[] = {

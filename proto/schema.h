@@ -35,6 +35,14 @@ enum fp_metric {
 	 * sum over requests of the square of that frame's self wall time, in microseconds.
 	 */
 	FP_METRIC_WALL_SQUARES,
+	FP_METRIC_EVENTS, /* what an imported file counts, if no other metric does */
+	/* See `pair_totals` below. */
+	FP_METRIC_PAIR_WALL_NS,
+	FP_METRIC_PAIR_CPU_NS,
+	FP_METRIC_PAIR_MEMORY_BYTES,
+	FP_METRIC_PAIR_ALLOCATIONS,
+	FP_METRIC_PAIR_ALLOCATED_BYTES,
+	FP_METRIC_PAIR_EVENTS,
 	FP_METRIC_COUNT,
 };
 
@@ -111,6 +119,12 @@ struct fp_metric_info {
 	/* It is stored as its difference from `base`: an earlier metric that is just as steady. */
 	bool has_base;
 	enum fp_metric base;
+
+	/*
+	 * If not 0, a column that a profile with estimated stacks has beside this one. Over the nodes
+	 * of one caller and callee, it adds up to the total that the imported file gives that pair.
+	 */
+	enum fp_metric pair_totals;
 
 	const char *needs; /* the setting without which it is not recorded, or NULL */
 };

@@ -75,6 +75,31 @@ bool *fp_totals_outermost(const struct fp_profile *profile)
 	return outermost;
 }
 
+void fp_totals_drop_pairs(struct fp_profile *profile)
+{
+	for (int metric = 0; metric < FP_METRIC_COUNT; metric++) {
+		if (fp_metrics[metric].pair_totals != 0) {
+			profile->self[fp_metrics[metric].pair_totals] = NULL;
+		}
+	}
+}
+
+/* Fills `total` with what each node adds to the total of its function. */
+static void totals_of_calls(const struct fp_profile *profile, enum fp_metric metric,
+                        const bool *outermost, double *total)
+{
+	const double *stated = fp_totals_of_pairs(profile, metric);
+
+	if (stated != NULL) {
+		memcpy(total, stated, profile->node_count * sizeof(*total));
+		return;
+	}
+	fp_totals_of_nodes(profile, metric, total);
+	for (uint32_t node = 0; node < profile->node_count; node++) {
+		total[node] = outermost[node] ? total[node] : 0;
+	}
+}
+
 enum fp_status fp_functions_init(struct fp_functions *functions, const struct fp_profile *profile)
 {
 	bool *outermost = fp_totals_outermost(profile);
@@ -92,10 +117,10 @@ enum fp_status fp_functions_init(struct fp_functions *functions, const struct fp
 			break;
 		}
 		double *total = self + profile->frame_count;
-		fp_totals_of_nodes(profile, metric, node_total);
+		totals_of_calls(profile, metric, outermost, node_total);
 		for (uint32_t node = 0; node < profile->node_count; node++) {
 			self[profile->frame[node]] += profile->self[metric][node];
-			total[profile->frame[node]] += outermost[node] ? node_total[node] : 0;
+			total[profile->frame[node]] += node_total[node];
 		}
 		functions->self[metric] = self;
 		functions->total[metric] = total;

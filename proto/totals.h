@@ -20,6 +20,15 @@ uint32_t *fp_totals_depth_first(const struct fp_profile *profile);
  */
 bool *fp_totals_outermost(const struct fp_profile *profile);
 
+/* The column of a metric's `pair_totals` (schema.h), or NULL. It overrules the tree's totals. */
+static inline const double *fp_totals_of_pairs(const struct fp_profile *profile, enum fp_metric metric)
+{
+	return fp_metrics[metric].pair_totals != 0 ? profile->self[fp_metrics[metric].pair_totals] : NULL;
+}
+
+/* Takes those columns from a view of a profile, which does not own them. */
+void fp_totals_drop_pairs(struct fp_profile *profile);
+
 /* Arrays indexed by frame; NULL for a metric that the profile lacks. */
 struct fp_functions {
 	double *self[FP_METRIC_COUNT];

@@ -6,6 +6,7 @@ server_needs = [
   dependency('libcjson'),
   dependency('libcurl', version: '>=7.80'),
   dependency('libmicrohttpd'),
+  dependency('libprotobuf-c'),
   dependency('sqlite3'),
   dependency('zlib'),
 ]

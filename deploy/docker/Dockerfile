@@ -8,7 +8,7 @@ RUN tools/setup && meson setup build -Dagent=disabled && meson compile -C build
 FROM debian:bookworm-slim
 RUN apt-get update \
  && apt-get install --yes --no-install-recommends ca-certificates libcjson1 libcurl4 libinih1 \
-      libmicrohttpd12 libsodium23 libsqlite3-0 libuv1 libxxhash0 libzstd1 zlib1g \
+      libmicrohttpd12 libprotobuf-c1 libsodium23 libsqlite3-0 libuv1 libxxhash0 libzstd1 zlib1g \
  && rm -rf /var/lib/apt/lists/* \
  && useradd --uid 7410 --user-group --home-dir /var/lib/fleetprof fleetprof \
  && install -d -o fleetprof -g fleetprof /var/lib/fleetprof /run/fleetprof

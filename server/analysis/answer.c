@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "proto/totals.h"
 #include "server/analysis/view.h"
 
 static const struct {
@@ -22,6 +23,9 @@ static const struct {
 	{FP_FLAG_INCOMPLETE, "incomplete",
          "Some work is missing: a PHP process was killed, outlived the command, or could not "
          "send all that it recorded."},
+	{FP_FLAG_FOREIGN, "foreign", NULL},
+	{FP_FLAG_ESTIMATED, "estimated", NULL},
+	{FP_FLAG_TRANSFORMED, "transformed", NULL},
 	{FP_FLAG_ASKED_FOR, "asked_for", NULL},
 	{FP_FLAG_PROGRESS, "progress", NULL},
 	{FP_FLAG_SPANS, "spans", NULL},
@@ -115,6 +119,15 @@ void fp_view_add_notes(const struct fp_view *view, cJSON *answer)
 	if (view->profile.call_line != NULL && (view->profile.flags & FP_FLAG_MIXED_CODE)) {
 		fp_answer_note(answer, "These requests ran different releases or apps, whose lines "
 		                       "may not match. Choose one, as in release=v2.");
+	}
+	if (view->profile.flags & FP_FLAG_ESTIMATED) {
+		fp_answer_note(answer,
+		               "Stacks are estimated, and some may never have run: the profiler "
+		               "recorded only pairs of caller and callee. %s",
+		               fp_totals_of_pairs(&view->profile, view->options.metric) != NULL ||
+		                               (view->options.metric == FP_METRIC_CALLS && !view->transformed)
+		                       ? "The figures of functions and their callers are the file's own."
+		                       : "The figures that follow from stacks are estimates too.");
 	}
 	if (view->unmatched != NULL) {
 		fp_answer_note(answer,

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "proto/text.h"
+#include "proto/totals.h"
 #include "server/analysis/json.h"
 #include "server/analysis/merge_set.h"
 #include "server/analysis/view.h"
@@ -156,6 +157,30 @@ static bool write_notes(cJSON *answer, struct fp_buffer *notes, struct fp_error 
 	return fp_cjson_check(error) && fp_output_check(notes, error);
 }
 
+/* A file of stacks has no room for a note, so its root says when they are only estimated. */
+static bool write_export(struct fp_view *view, const struct fp_export *export,
+                         struct fp_buffer *out, struct fp_error *error)
+{
+	const struct fp_profile *profile = &view->profile;
+
+	if (!(profile->flags & FP_FLAG_ESTIMATED) || export->keeps_pairs) {
+		return export->write(view, out, error);
+	}
+	fp_totals_drop_pairs(&view->profile);
+
+	struct fp_view marked = *view;
+	struct fp_frame *frames = fp_array_create(profile->frame_count, sizeof(*frames), error);
+	if (frames == NULL) {
+		return false;
+	}
+	marked.profile.frames = memcpy(frames, profile->frames, profile->frame_count * sizeof(*frames));
+	frames[profile->frame[0]].name = FP_NAME_ESTIMATED_MAIN;
+
+	bool ok = export->write(&marked, out, error);
+	free(frames);
+	return ok;
+}
+
 bool fp_pipeline_export(const struct fp_pipeline *pipeline, const struct fp_source *source,
                         const struct fp_export *export, struct fp_buffer *out,
                         struct fp_buffer *notes, struct fp_error *error)
@@ -174,8 +199,8 @@ bool fp_pipeline_export(const struct fp_pipeline *pipeline, const struct fp_sour
 	} else if (ok && export->needs_times &&
 	           merge_set.parts[0].profile.self[FP_METRIC_WALL_NS] == NULL) {
 		ok = fp_fail_as(error, FP_FAULT_INPUT,
-		                "%s needs times, and folded stacks have none: say with --sample-ms "
-		                "how long one sample is",
+		                "%s needs wall times, and this profile has none. For folded "
+		                "stacks, say with --sample-ms how long one sample is",
 		                export->name);
 	}
 	for (uint32_t i = 0; ok && i < merge_set.part_count; i++) {
@@ -183,7 +208,7 @@ bool fp_pipeline_export(const struct fp_pipeline *pipeline, const struct fp_sour
 
 		ok = fp_view_init(&view, pipeline, &merge_set.parts[i].profile, export->draws_tree,
 		                  error) &&
-		     export->write(&view, out, error) && fp_output_check(out, error);
+		     write_export(&view, export, out, error) && fp_output_check(out, error);
 		/* A .fprof file keeps its flags, and a pattern need not match in each of its
 		 * routes. */
 		if (ok && !export->by_route) {

@@ -47,6 +47,7 @@ struct fp_transform {
 	              struct fp_error *error);
 	bool takes_pattern;
 	bool loses_lines; /* it joins nodes whose lines can't be added up */
+	bool keeps_tree; /* it changes only what the frames say */
 	bool inverts; /* afterwards only the tree means anything, so only drawings of it get this */
 };
 
@@ -93,6 +94,7 @@ struct fp_export {
 	const char *pattern; /* for the names of files that are meant to be in this format */
 	bool is_binary;
 	bool needs_times;
+	bool keeps_pairs; /* it has the totals that an imported file gave each caller and callee */
 	bool draws_tree;
 	bool uses_lines;
 	bool by_route; /* `write` is called once for each route */

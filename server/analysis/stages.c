@@ -23,7 +23,7 @@ const struct fp_transform fp_transforms[] = {
          .loses_lines = true,
          .inverts = true},
 	{{"resolve", "TARGET", "rewrite file names: a folder, FROM=>TO, or a link with {file}"},
-         .apply = fp_transform_resolve},
+         fp_transform_resolve, .keeps_tree = true},
 	{.apply = NULL},
 };
 
@@ -53,6 +53,11 @@ static bool export_fprof(const struct fp_view *view, struct fp_buffer *out, stru
 	                          (profile.flags & FP_FLAG_PROGRESS) == 0)) {
 		profile.self[FP_METRIC_WALL_SQUARES] = NULL;
 	}
+	/* It is no longer the request that has this id, and must not be taken for it. */
+	if (view->transformed) {
+		memset(profile.id, 0, sizeof(profile.id));
+		profile.flags |= FP_FLAG_TRANSFORMED;
+	}
 	return fp_check(error, fp_batch_encode_profile(&profile, out),
 	                "cannot write a .fprof file");
 }
@@ -63,7 +68,7 @@ static bool export_fprof(const struct fp_view *view, struct fp_buffer *out, stru
 
 const struct fp_export fp_exports[] = {
 	{"callgrind", "callgrind.out.fleetprof", TEXT, "*grind*", .needs_times = true,
-         .uses_lines = true, .write = export_callgrind},
+         .uses_lines = true, .keeps_pairs = true, .write = export_callgrind},
 	{"pprof", "profile.pb.gz", BINARY, "*.pb.gz", .is_binary = true, .uses_lines = true,
          .write = fp_export_pprof},
 	{"speedscope", "profile.speedscope.json", JSON, "*speedscope*", .draws_tree = true,
@@ -75,7 +80,7 @@ const struct fp_export fp_exports[] = {
 	{"svg", "flamegraph.svg", "image/svg+xml", "*.svg", .draws_tree = true,
          .write = fp_export_svg},
 	{"fprof", "profile.fprof", BINARY, "*.fprof", .is_binary = true, .by_route = true,
-         .uses_lines = true, .write = export_fprof},
+         .uses_lines = true, .keeps_pairs = true, .write = export_fprof},
 	{0},
 };
 

@@ -1,6 +1,6 @@
 #include "server/analysis/text_lines.h"
 
-#include <string.h>
+#include <ctype.h>
 
 bool fp_lines_init(struct fp_lines *lines, struct fp_bytes bytes)
 {
@@ -57,8 +57,38 @@ static size_t blank_size(struct fp_slice slice, bool at_end)
 	return 0;
 }
 
+struct fp_slice fp_slice_skip_space(struct fp_slice slice)
+{
+	while (slice.size > 0 && isspace((unsigned char)slice.text[0])) {
+		slice = (struct fp_slice){slice.text + 1, slice.size - 1};
+	}
+	return slice;
+}
+
+bool fp_slice_is_json(struct fp_slice slice)
+{
+	slice = fp_slice_skip_space(slice);
+	fp_slice_take(&slice, "[");
+	slice = fp_slice_skip_space(slice);
+	if (!fp_slice_take(&slice, "{")) {
+		return false;
+	}
+	slice = fp_slice_skip_space(slice);
+	return fp_slice_take(&slice, "\"");
+}
+
+/* No blank starts or ends with one of these. */
+static bool is_visible_ascii(char byte)
+{
+	return (unsigned char)(byte - '!') <= '~' - '!';
+}
+
 struct fp_slice fp_slice_trim(struct fp_slice slice)
 {
+	if (slice.size == 0 ||
+	    (is_visible_ascii(slice.text[0]) && is_visible_ascii(slice.text[slice.size - 1]))) {
+		return slice;
+	}
 	for (size_t size = 0; (size = blank_size(slice, false)) > 0; slice.size -= size) {
 		slice.text += size;
 	}

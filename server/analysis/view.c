@@ -114,6 +114,10 @@ static bool choose_metric(struct fp_view *view, struct fp_error *error)
 	/* By default it is the first that was recorded: wall time, if there is any. */
 	if (*metric == FP_METRIC_COUNT) {
 		uint32_t recorded = fp_profile_metrics(profile);
+		/* Of an import that has events, they are what its own viewer shows. */
+		if ((profile->flags & FP_FLAG_FOREIGN) && profile->self[FP_METRIC_EVENTS] != NULL) {
+			recorded = FP_BIT(FP_METRIC_EVENTS);
+		}
 		*metric = recorded != 0 ? __builtin_ctz(recorded) : FP_METRIC_WALL_NS;
 	}
 	if (profile->self[*metric] != NULL) {
@@ -124,6 +128,8 @@ static bool choose_metric(struct fp_view *view, struct fp_error *error)
 	const char *setting = "";
 	if (fp_profile_metrics(profile) == FP_BIT(FP_METRIC_SAMPLES)) {
 		hint = ": folded stacks hold only samples, unless --sample-ms gives them times";
+	} else if (profile->flags & FP_FLAG_FOREIGN) {
+		hint = ": the imported file does not have it";
 	} else if (profile->kind == FP_KIND_SAMPLE) {
 		hint = ": these are samples, and it needs traces (kind=trace)";
 	} else if (fp_metrics[*metric].needs != NULL) {
@@ -154,6 +160,10 @@ static bool apply(struct fp_view *view, const struct fp_transform *transform, co
 	}
 	if (transform->loses_lines) {
 		fp_lines_drop(&view->profile);
+	}
+	/* The totals that a file gave its pairs say nothing of the pairs that a transform makes. */
+	if (!transform->keeps_tree) {
+		fp_totals_drop_pairs(&view->profile);
 	}
 	if (!transform->apply(&view->profile, value, &next, error) ||
 	    !fp_check(error, next.status, transform->option.name)) {

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "proto/text.h"
@@ -68,7 +69,13 @@ bool fp_operand_init_file(struct fp_operand *operand, const struct fp_arguments 
 		}
 	}
 
-	bool ok = fp_file_read(path, FP_MAX_FILE_BYTES, &operand->bytes, error);
+	/* A file on disk is read as it is needed. Anything else can be read only once. */
+	struct stat status;
+	if (strcmp(path, "-") != 0 && stat(path, &status) == 0 && S_ISREG(status.st_mode)) {
+		file->stream = fopen(path, "re");
+	}
+
+	bool ok = file->stream != NULL || fp_file_read(path, FP_MAX_FILE_BYTES, &operand->bytes, error);
 	file->name = strcmp(path, "-") == 0 ? "standard input" : path;
 	file->bytes = (struct fp_bytes){operand->bytes.data, operand->bytes.size};
 	return ok;
@@ -94,6 +101,9 @@ bool fp_operand_init(struct fp_operand *operand, const struct fp_arguments *argu
 
 void fp_operand_finish(struct fp_operand *operand)
 {
+	if (operand->file.stream != NULL) {
+		(void)fclose(operand->file.stream);
+	}
 	fp_remote_destroy(operand->remote);
 	fp_buffer_finish(&operand->bytes);
 }

@@ -45,6 +45,7 @@ struct fp_command {
 	/* Optional, for options that come from another table: fills one, or is false past the last.
 	 */
 	bool (*more_options)(size_t index, struct fp_option *option);
+	bool reads_profiles; /* its help lists the formats */
 	bool uses_server; /* it has --server, for fp_client_open() */
 
 	int min_operands;

@@ -3,6 +3,8 @@
 #include <ctype.h>
 #include <string.h>
 
+#include "server/analysis/import/import.h"
+
 #define HELP_COLUMN 25
 #define LINE_COLUMNS 80
 
@@ -83,6 +85,15 @@ static void print_details(FILE *out, const char *text)
 	fputs(column > 0 ? "\n" : "", out);
 }
 
+static void print_formats(FILE *out)
+{
+	fputs("\nA file may be gzipped, and in any of these formats:\n", out);
+	for (const struct fp_import_format *row = fp_import_formats; row->name != NULL; row++) {
+		fill(out, row->writers, strlen(row->writers), HELP_COLUMN, fprintf(out, "  %s", row->name));
+		fputc('\n', out);
+	}
+}
+
 void fp_help_print_command(FILE *out, const struct fp_command *command)
 {
 	struct fp_option first;
@@ -96,6 +107,9 @@ void fp_help_print_command(FILE *out, const struct fp_command *command)
 	if (command->details != NULL) {
 		fputc('\n', out);
 		print_details(out, command->details);
+	}
+	if (command->reads_profiles) {
+		print_formats(out);
 	}
 	if (has_options) {
 		fputs("\nOptions:\n", out);

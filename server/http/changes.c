@@ -30,7 +30,7 @@ bool fp_route_relay(struct fp_http_call *call)
 bool fp_route_import(struct fp_http_call *call)
 {
 	struct fp_file file = {.name = fp_http_call_take(call, "name", "upload"),
-	                       .bytes = body_of(call)};
+	                       .bytes = body_of(call), .is_upload = true};
 	struct fp_buffer batches = {0};
 	struct fp_buffer ids = {0};
 

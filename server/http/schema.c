@@ -1,5 +1,6 @@
 /* The tables that the viewer needs, so that it repeats none of them. They hold no data of users. */
 #include "proto/words.h"
+#include "server/analysis/import/import.h"
 #include "server/http/routes.h"
 
 static cJSON *add_row(cJSON *table, const char *name, const char *title)
@@ -58,6 +59,8 @@ bool fp_route_schema(struct fp_http_call *call)
 			fp_cjson_append(transforms, cJSON_CreateString(row->option.name));
 		}
 	}
+	cJSON_AddStringToObject(call->json, "import_formats", fp_import_names().text);
+
 	cJSON *prefixed = cJSON_AddArrayToObject(call->json, "prefixed_labels");
 	for (const struct fp_word *row = fp_words; row->word != NULL; row++) {
 		if (row->allows_label) {

@@ -7,10 +7,10 @@ import { statSync } from "node:fs";
 import { join } from "node:path";
 import { parseArgs } from "node:util";
 import {
-  cacheDir,
   figure,
   fleetprof,
   fleetprofPath,
+  goEnv,
   median,
   medianMs,
   php,
@@ -26,7 +26,7 @@ import {
 const { values } = parseArgs({ options: { rounds: { type: "string", default: "15" } } });
 const rounds = Number(values.rounds);
 const folder = tempDir();
-const GO_ENV = { GOCACHE: join(cacheDir, "go") };
+const GO_ENV = goEnv();
 const REPORTS = [
   ["flame", {}, 25],
   ["functions", {}, 25],

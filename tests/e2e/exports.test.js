@@ -6,9 +6,9 @@ import { join } from "node:path";
 import { before, test } from "node:test";
 import { pathToFileURL } from "node:url";
 import {
-  cacheDir,
   fleetprof,
   php,
+  pprofTop,
   root,
   run,
   startBrowser,
@@ -91,16 +91,9 @@ test("a callgrind file has one root, one file for each function, units, and real
 test("go tool pprof agrees with our totals", (t) =>
   forEachSource(t, async (source, sumUs, functions) => {
     const file = await exported(source, "profile.pb.gz");
-    const flags = ["-top", "-unit=ns", "-nodefraction=0", "-nodecount=0", "-symbolize=none"];
-    const env = { GOCACHE: join(cacheDir, "go"), PPROF_TMPDIR: tempDir() };
-    const { stdout } = await run("go", ["tool", "pprof", ...flags, file], {
-      env,
-      timeoutMs: 600_000,
-    });
-    const rows = stdout.matchAll(/^ *(\d+)(?:ns)? +\S+ +\S+ +(\d+)(?:ns)? +\S+ +(.+)$/gm);
-    const costs = new Map([...rows].map(([, self, total, name]) => [name, [+self, +total]]));
-    assert.match(stdout, /^Type: wall$/m);
-    assert.equal(Number(stdout.match(/of (\d+)ns total/)[1]), Math.round(sumUs * 1000));
+    const { text, sum, costs } = await pprofTop(file);
+    assert.match(text, /^Type: wall$/m);
+    assert.equal(sum, Math.round(sumUs * 1000));
     for (const { name, self, total } of functions) {
       assert.deepEqual(costs.get(name), [Math.round(self * 1000), Math.round(total * 1000)], name);
     }

@@ -14,7 +14,7 @@ function matches(path, pattern) {
 
 /** A product, perhaps shifted: (7 * 24) or (64U << 20). */
 function evaluate(expression) {
-  const [product, shift = 0] = expression.replace(/[()U]/g, "").split("<<");
+  const [product, shift = 0] = expression.replace(/[()UL]/g, "").split("<<");
   return product.split("*").reduce((a, b) => a * b, 1) * 2 ** shift;
 }
 

@@ -5,6 +5,8 @@
 #include <stdlib.h>
 
 #include "server/analysis/import/import.h"
+#include "server/analysis/import/reading.h"
+#include "server/analysis/text_lines.h"
 
 static inline void require_json(cJSON *answer)
 {
@@ -47,6 +49,17 @@ static inline void analyse(struct fp_file *file)
 	fp_pipeline_finish(&pipeline);
 	fp_buffer_finish(&out);
 	fp_buffer_finish(&ids);
+}
+
+/* The same for bytes that one reader recognises, so that its fuzzer does not wander to the others. */
+static inline int analyse_if(fp_recognise_fn *recognises, const uint8_t *data, size_t size)
+{
+	const struct fp_bytes bytes = {data, size};
+
+	if (size > 0 && recognises(fp_slice_of_bytes(bytes))) {
+		analyse(&(struct fp_file){"fuzz", bytes, .is_upload = true});
+	}
+	return 0;
 }
 
 #endif

@@ -8,6 +8,7 @@ export * from "./clickhouse.js";
 export * from "./collector.js";
 export * from "./fastcgi.js";
 export * from "./figures.js";
+export * from "./foreign.js";
 export * from "./http.js";
 export * from "./mariadb.js";
 export * from "./paths.js";

@@ -93,8 +93,8 @@ static bool ask(struct rig *rig, const void *context, struct fp_buffer *out)
 
 static bool check(struct rig *rig, const void *batches, struct fp_buffer *out)
 {
-	struct fp_file text = {"budget", {(const uint8_t *)BUDGET, strlen(BUDGET)}, 0};
-	struct fp_file file = {"profile", *(const struct fp_bytes *)batches, 1};
+	struct fp_file text = {"budget", {(const uint8_t *)BUDGET, strlen(BUDGET)}, .sample_ms = 0};
+	struct fp_file file = {"profile", *(const struct fp_bytes *)batches, .sample_ms = 1};
 	struct fp_budget_source source = {.profiles = fp_file_source(&file)};
 	struct fp_budget budget;
 	cJSON *answer = NULL;

@@ -21,10 +21,12 @@ static const struct row {
 	{"bytes that are not printable", "caf\xe9\x1b[2J 1", "{main};caf\\xe9\\x1b[2J 1\n"},
 	{"no count", "a 1\r\n\r\nb\r\n", "error: test:3: each line of folded stacks ends in"},
 	{"a negative count", "a 1\nb -1", "error: test:2: "},
-	{"a fraction", "a 1\nb 1.5", "error: test:2: "},
+	{"fractions", "a 2.5\na 0.5\na;b c 4e0", CLEAN},
+	{"two counts on every line", "a 30 3\na;b c 10 4\n", CLEAN},
+	{"a name that ends in a number", "a;b 2 3\na 1", "{main};a 1\n{main};a;b 2 3\n"},
 	{"counts that no number holds", "a 5000000000000000\nb 5000000000000001",
-         "error: test:2: the counts add up to too much"},
-	{"another format", "{\"main()\": {}}", "error: test:1: this is not a .fprof file"},
+         "error: test: its values of samples add up to too much"},
+	{"another format", "{\"nodes\": []}", "error: test is JSON of some other kind, not a"},
 	{"nothing but blanks", " \n", "error: test is empty"},
 };
 
@@ -48,9 +50,9 @@ static void reads(void **state)
 static void an_import_has_an_id_that_follows_from_its_content(void **state)
 {
 	struct fp_file files[] = {
-		{"in/a.folded", TEXT_BYTES("a 3"), 10},
-		{"a.folded", TEXT_BYTES("a 3\r\n"), 10},
-		{"a.folded", TEXT_BYTES("a 4"), 10},
+		{"in/a.folded", TEXT_BYTES("a 3"), .sample_ms = 10},
+		{"a.folded", TEXT_BYTES("a 3\r\n"), .sample_ms = 10},
+		{"a.folded", TEXT_BYTES("a 4"), .sample_ms = 10},
 	};
 	struct fp_buffer batches = {0};
 	struct fp_buffer ids = {0};

@@ -14,6 +14,8 @@ export interface Schema {
   readonly transforms: readonly string[];
   /** Reserved words that a label may also have as its key. */
   readonly prefixed_labels: readonly string[];
+  /** As a phrase: "a, b or c". */
+  readonly import_formats: string;
 }
 
 /** Empty until `setSchema`, so don't read it as a module loads. */
@@ -25,6 +27,7 @@ export const schema: Schema = {
   failure_kinds: {},
   transforms: [],
   prefixed_labels: [],
+  import_formats: "",
 };
 
 export function setSchema(tables: Partial<Schema>): void {

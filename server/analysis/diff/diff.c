@@ -189,8 +189,9 @@ static bool make_views(struct fp_view views[FP_SIDE_COUNT], const struct compari
 		struct fp_profile profile = *stratified->sides[side];
 
 		for (int m = 0; m < FP_METRIC_COUNT; m++) {
-			profile.self[m] =
-				stratified->sides[!side]->self[m] != NULL ? profile.self[m] : NULL;
+			if (stratified->sides[!side]->self[m] == NULL && !fp_metrics[m].is_internal) {
+				profile.self[m] = NULL;
+			}
 		}
 		profile.self[FP_METRIC_STANDARD_ERROR] = comparison->noise.columns[side];
 		if (!fp_view_init(&views[side], comparison->pipeline, &profile, draws_tree,

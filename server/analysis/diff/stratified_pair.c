@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "server/analysis/diff/closures.h"
+#include "server/analysis/diff/names.h"
 #include "server/analysis/view.h"
 #include "server/base/thread.h"
 
@@ -112,6 +113,22 @@ static bool follow_closures(struct fp_stratified_pair *stratified, struct fp_err
 	return ok;
 }
 
+static bool match_foreign(struct fp_stratified_pair *stratified, struct fp_error *error)
+{
+	uint32_t shared = ~FP_BIT(FP_METRIC_WALL_SQUARES);
+
+	for (int side = 0; side < FP_SIDE_COUNT; side++) {
+		shared &= fp_profile_metrics(&stratified->merge_sets[side].parts[0].profile);
+		if (!fp_names_identify(&stratified->merge_sets[side], error)) {
+			return false;
+		}
+	}
+	return shared != 0 ||
+	       fp_fail_as(error, FP_FAULT_INPUT,
+	                  "the two sides have no metric in common. For folded stacks, say with "
+	                  "--sample-ms how long one sample is");
+}
+
 bool fp_stratified_pair_init(struct fp_stratified_pair *stratified, const struct fp_source *before,
                              const struct fp_source *after, struct fp_error *error)
 {
@@ -130,7 +147,12 @@ bool fp_stratified_pair_init(struct fp_stratified_pair *stratified, const struct
 		}
 		kinds[side] = stratified->merge_sets[side].parts[0].profile.kind;
 	}
-	if (kinds[FP_BEFORE] != kinds[FP_AFTER]) {
+	if (fp_names_are_foreign(&stratified->merge_sets[FP_BEFORE]) ||
+	    fp_names_are_foreign(&stratified->merge_sets[FP_AFTER])) {
+		if (!match_foreign(stratified, error)) {
+			return false;
+		}
+	} else if (kinds[FP_BEFORE] != kinds[FP_AFTER]) {
 		return fp_fail_as(
 			error, FP_FAULT_INPUT,
 			"cannot compare a %s with a %s: a trace times every call, and is "
@@ -215,6 +237,10 @@ void fp_stratified_pair_describe(const struct fp_stratified_pair *stratified, cJ
 	for (int side = 0; side < FP_SIDE_COUNT; side++) {
 		describe_unpaired(stratified, side, routes, answer);
 		fp_merge_set_describe(&stratified->merge_sets[side], answer);
+	}
+	if (stratified->sides[FP_BEFORE]->kind != stratified->sides[FP_AFTER]->kind) {
+		fp_answer_note(answer, "One side is a trace, which slows every call, and the other is "
+		                       "sampled, so some of the change comes from the profilers.");
 	}
 	if (!stratified->shares_routes) {
 		fp_answer_note(answer, "The two sides share no route, so each is taken as it is.");

@@ -1,16 +1,16 @@
-#include "server/analysis/import/folded.h"
-
+/*
+ * Reads folded stacks: "outer;inner;innermost 12" on each line. A count may have a fraction. Where
+ * every line has two counts, from before and after a change, the second is read, as FlameGraph does.
+ */
 #include <math.h>
 #include <stdlib.h>
-#include <string.h>
 #include <xxhash.h>
 
-#include "proto/text.h"
+#include "proto/array.h"
+#include "server/analysis/import/reading.h"
 #include "server/analysis/text_lines.h"
 
 #define NS_PER_MS 1e6
-#define LARGEST_COUNT 9e15 /* a double holds whole numbers exactly up to here */
-#define LONGEST_NS 9e18    /* and a record holds 63 bits */
 
 /* One frame of the line before. Lines are mostly sorted, so most of a stack is the same again. */
 struct step {
@@ -19,11 +19,10 @@ struct step {
 };
 
 struct reader {
-	struct fp_builder *out;
+	struct fp_reading *reading;
 	struct fp_index frames; /* by the hash of a name as it is written */
-	struct fp_buffer name;
 	struct fp_slice last_stack;
-	struct fp_buffer steps;
+	FP_ARRAY(struct step) steps;
 };
 
 static uint32_t find_frame(struct reader *reader, struct fp_slice name)
@@ -31,27 +30,14 @@ static uint32_t find_frame(struct reader *reader, struct fp_slice name)
 	uint64_t hash = XXH3_64bits(name.text, name.size);
 	uint32_t frame = fp_index_find(&reader->frames, hash);
 
-	if (frame != FP_NONE) {
-		return frame;
+	if (frame == FP_NONE) {
+		/* <main> is phpspy's root. */
+		frame = fp_slice_equals(name, "<main>")
+		                ? 0
+		                : fp_reading_frame(reader->reading, name, fp_slice_of(""), 0, false);
+		fp_index_add(&reader->frames, hash, frame);
 	}
-	fp_buffer_clear(&reader->name);
-	fp_text_write_printable(&reader->name, name.text, name.size, FP_MAX_TEXT_BYTES);
-
-	const char *text = fp_buffer_string(&reader->name);
-	if (text == NULL) {
-		reader->out->status = FP_NO_MEMORY;
-		return 0;
-	}
-	frame = fp_builder_frame(reader->out, &(struct fp_frame){.name = text, .file = ""});
-	fp_index_add(&reader->frames, hash, frame);
 	return frame;
-}
-
-static bool is_root(struct fp_slice name)
-{
-	return name.size == strlen(FP_NAME_MAIN) &&
-	       (memcmp(name.text, FP_NAME_MAIN, name.size) == 0 ||
-	        memcmp(name.text, "<main>", name.size) == 0);
 }
 
 static size_t common_prefix(struct fp_slice a, struct fp_slice b)
@@ -71,8 +57,8 @@ static size_t common_prefix(struct fp_slice a, struct fp_slice b)
 static uint32_t find_node(struct reader *reader, struct fp_slice stack)
 {
 	size_t same = common_prefix(stack, reader->last_stack);
-	const struct step *steps = (const struct step *)reader->steps.data;
-	size_t depth = reader->steps.size / sizeof(*steps);
+	const struct step *steps = reader->steps.items;
+	size_t depth = reader->steps.count;
 
 	while (depth > 0 && steps[depth - 1].end >= same) {
 		depth--;
@@ -80,7 +66,7 @@ static uint32_t find_node(struct reader *reader, struct fp_slice stack)
 
 	uint32_t node = depth > 0 ? steps[depth - 1].node : 0;
 	size_t start = depth > 0 ? steps[depth - 1].end + 1 : 0;
-	reader->steps.size = depth * sizeof(*steps);
+	reader->steps.count = depth;
 	reader->last_stack = stack;
 	while (start < stack.size) {
 		const char *semicolon = memchr(stack.text + start, ';', stack.size - start);
@@ -88,10 +74,10 @@ static uint32_t find_node(struct reader *reader, struct fp_slice stack)
 		struct fp_slice name =
 			fp_slice_trim((struct fp_slice){stack.text + start, end - start});
 
-		if (name.size > 0 && !(start == 0 && is_root(name))) {
-			node = fp_builder_child(reader->out, node, find_frame(reader, name));
+		if (name.size > 0) {
+			node = fp_reading_child(reader->reading, node, find_frame(reader, name));
 		}
-		fp_write(&reader->steps, &(struct step){end, node}, sizeof(struct step));
+		fp_array_add(&reader->steps, (struct step){end, node});
 		start = end + 1;
 	}
 	return node;
@@ -111,91 +97,98 @@ static double take_count(struct fp_slice *line)
 		return NAN;
 	}
 	*(char *)mempcpy(text, line->text + start, line->size - start) = '\0';
-	if (strspn(text, "0123456789.") != line->size - start) {
+	if (text[0] == '-' || strspn(text, "0123456789.eE+-") != line->size - start) {
 		return NAN;
 	}
 
 	double count = strtod(text, &end);
 	*line = fp_slice_trim((struct fp_slice){line->text, start});
-	return *end == '\0' && count == floor(count) ? count : NAN;
+	return *end == '\0' ? count : NAN;
 }
 
-static bool read_lines(struct reader *reader, const struct fp_file *file, struct fp_error *error)
+/* Takes the next line that is neither blank nor a comment. */
+static bool next_stack(struct fp_lines *lines, struct fp_slice *line)
 {
-	struct fp_profile *profile = &reader->out->profile;
-	struct fp_lines lines;
-	struct fp_slice line;
-	size_t stack_count = 0;
-	double sum = 0;
-
-	if (!fp_lines_init(&lines, file->bytes)) {
-		return fp_fail_as(error, FP_FAULT_INPUT,
-		                  "%s is neither a .fprof file nor folded stacks in UTF-8",
-		                  file->name);
-	}
-	while (reader->out->status == FP_OK && fp_lines_next(&lines, &line)) {
-		if (line.size == 0 || line.text[0] == '#') {
-			continue;
+	while (fp_lines_next(lines, line)) {
+		if (line->size > 0 && line->text[0] != '#') {
+			return true;
 		}
+	}
+	return false;
+}
 
+static bool has_two_counts(struct fp_lines lines)
+{
+	struct fp_slice line;
+
+	while (next_stack(&lines, &line)) {
+		for (int count = 0; count < 2; count++) {
+			if (isnan(take_count(&line))) {
+				return false;
+			}
+		}
+	}
+	return true;
+}
+
+static bool read_lines(struct reader *reader, struct fp_lines lines)
+{
+	struct fp_reading *reading = reader->reading;
+	const bool is_differential = has_two_counts(lines);
+	struct fp_slice line;
+
+	while (reading->out.status == FP_OK && next_stack(&lines, &line)) {
 		double count = take_count(&line);
 		if (isnan(count)) {
-			return fp_fail_as(
-				error, FP_FAULT_INPUT,
-				"%s:%zu: %seach line of folded stacks ends in a space and a whole "
-				"number, as in \"main;render 12\"",
-				file->name, lines.number,
-				stack_count == 0 ? "this is not a .fprof file, and " : "");
+			reading->line = lines.number;
+			return fp_reading_refuse(reading,
+			                         "each line of folded stacks ends in a space and a "
+			                         "count, as in \"main;render 12\"");
 		}
-
-		sum += count;
-		if (sum > LARGEST_COUNT || sum * file->sample_ms * NS_PER_MS > LONGEST_NS) {
-			return fp_fail_as(
-				error, FP_FAULT_TOO_LARGE,
-				"%s:%zu: the counts add up to too much%s", file->name, lines.number,
-				sum > LARGEST_COUNT ? "" : " time: is a sample really that long?");
+		if (is_differential) {
+			take_count(&line);
 		}
 
 		uint32_t node = find_node(reader, line);
-		if (reader->out->status == FP_OK) {
-			profile->self[FP_METRIC_SAMPLES][node] += count;
+		if (reading->out.status == FP_OK) {
+			reading->out.profile.self[FP_METRIC_SAMPLES][node] += count;
 		}
-		stack_count++;
 	}
-	if (!fp_check(error, reader->out->status, file->name)) {
-		return false;
-	}
-	return stack_count > 0 || fp_fail_as(error, FP_FAULT_INPUT, "%s is empty", file->name);
+	return fp_check(reading->error, reading->out.status, reading->file->name);
 }
 
-bool fp_folded_read(const struct fp_file *file, struct fp_builder *out, struct fp_error *error)
+/* Lines of a log may end in a number too, but they are words with no semicolons between them. */
+bool fp_folded_recognises(struct fp_slice contents)
 {
-	struct fp_profile like = {
-		.kind = FP_KIND_SAMPLE,
-		.method = "",
-		.counter_mask = FP_BIT(FP_COUNTER_REQUESTS),
-		.counters[FP_COUNTER_REQUESTS] = 1,
-	};
-	struct fp_profile *profile = &out->profile;
-	struct reader reader = {.out = out};
-	bool has_times = file->sample_ms > 0;
+	struct fp_lines lines;
+	struct fp_slice line;
 
-	fp_builder_start(out, &like,
-	                 FP_BIT(FP_METRIC_SAMPLES) | (has_times ? FP_BIT(FP_METRIC_WALL_NS) : 0));
+	if (!fp_lines_init(&lines, (struct fp_bytes){(const uint8_t *)contents.text, contents.size}) ||
+	    !next_stack(&lines, &line) || isnan(take_count(&line))) {
+		return false;
+	}
 
-	bool ok = read_lines(&reader, file, error);
-	for (uint32_t node = 0; ok && has_times && node < profile->node_count; node++) {
-		double wall_ns =
-			round(profile->self[FP_METRIC_SAMPLES][node] * file->sample_ms * NS_PER_MS);
+	struct fp_slice shorter = line;
+	line = isnan(take_count(&shorter)) ? line : shorter;
+	return fp_slice_contains(contents, ";") || !fp_slice_contains(line, " ");
+}
 
-		profile->self[FP_METRIC_WALL_NS][node] = wall_ns;
-		profile->counters[FP_COUNTER_WALL_NS] += wall_ns;
-		profile->counters[FP_COUNTER_RESPONSE_NS] += wall_ns;
-		profile->counter_mask |=
-			FP_BIT(FP_COUNTER_WALL_NS) | FP_BIT(FP_COUNTER_RESPONSE_NS);
+bool fp_folded_reads(struct fp_reading *reading)
+{
+	struct fp_profile *profile = &reading->out.profile;
+	const double sample_ns = reading->file->sample_ms * NS_PER_MS;
+	struct reader reader = {.reading = reading};
+	struct fp_lines lines;
+
+	fp_reading_start(reading,
+	                 FP_BIT(FP_METRIC_SAMPLES) | (sample_ns > 0 ? FP_BIT(FP_METRIC_WALL_NS) : 0));
+	fp_lines_init(&lines, reading->input.unread);
+
+	bool ok = read_lines(&reader, lines);
+	for (uint32_t node = 0; ok && sample_ns > 0 && node < profile->node_count; node++) {
+		profile->self[FP_METRIC_WALL_NS][node] = profile->self[FP_METRIC_SAMPLES][node] * sample_ns;
 	}
 	fp_index_finish(&reader.frames);
-	fp_buffer_finish(&reader.name);
-	fp_buffer_finish(&reader.steps);
-	return ok;
+	fp_array_finish(&reader.steps);
+	return ok && fp_reading_deliver(reading);
 }

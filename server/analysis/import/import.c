@@ -4,39 +4,9 @@
 #include <xxhash.h>
 
 #include "proto/text.h"
-#include "server/analysis/import/folded.h"
 #include "server/analysis/merge_set.h"
 
-static bool is_batches(struct fp_bytes bytes)
-{
-	struct fp_batch batch;
-
-	return bytes.size > 0 && fp_batch_next(&bytes, &batch) != FP_NOT_A_BATCH;
-}
-
-static bool visit_file(const struct fp_file *file, fp_profile_fn *visit, void *visit_context,
-                       struct fp_error *error)
-{
-	struct fp_codec codec = {0};
-	struct fp_decoder decoder = {0};
-	struct fp_builder folded = {0};
-	bool ok = false;
-
-	if (is_batches(file->bytes)) {
-		ok = fp_check(error,
-		              fp_batch_visit(&codec, &decoder, file->bytes, visit, visit_context),
-		              file->name);
-	} else if (fp_folded_read(file, &folded, error)) {
-		ok = fp_check(error, visit(visit_context, &folded.profile, (struct fp_bytes){0}),
-		              file->name);
-	}
-	fp_builder_finish(&folded);
-	fp_decoder_finish(&decoder);
-	fp_codec_finish(&codec);
-	return ok;
-}
-
-static enum fp_status gather(void *merge_set, const struct fp_profile *profile,
+static enum fp_status add_to_set(void *merge_set, const struct fp_profile *profile,
                              struct fp_bytes record)
 {
 	(void)record;
@@ -45,7 +15,7 @@ static enum fp_status gather(void *merge_set, const struct fp_profile *profile,
 
 static bool feed(void *file, struct fp_merge_set *merge_set, struct fp_error *error)
 {
-	return visit_file(file, gather, merge_set, error);
+	return fp_file_visit(file, add_to_set, merge_set, error);
 }
 
 struct fp_source fp_file_source(struct fp_file *file)
@@ -54,7 +24,7 @@ struct fp_source fp_file_source(struct fp_file *file)
 }
 
 struct import {
-	const char *folded_route; /* NULL for a .fprof file, whose profiles have their labels */
+	const char *route; /* for a foreign profile that names none */
 	int64_t now_unix_us;
 	struct fp_buffer *batches, *ids;
 	struct fp_buffer record;
@@ -67,6 +37,14 @@ static enum fp_status encode(struct import *import, const struct fp_profile *pro
 	return fp_record_encode(profile, &import->record);
 }
 
+static void add_default_label(struct fp_profile *profile, const char *key, const char *value)
+{
+	if (profile->label_count < FP_MAX_LABELS &&
+	    *fp_label_find(profile->labels, profile->label_count, key) == '\0') {
+		profile->labels[profile->label_count++] = (struct fp_label){key, value};
+	}
+}
+
 static enum fp_status add(void *context, const struct fp_profile *original, struct fp_bytes record)
 {
 	static const uint8_t no_id[FP_ID_BYTES];
@@ -75,10 +53,9 @@ static enum fp_status add(void *context, const struct fp_profile *original, stru
 	enum fp_status status = FP_OK;
 
 	(void)record;
-	if (import->folded_route != NULL) {
-		profile.labels[0] = (struct fp_label){"app", "imported"};
-		profile.labels[1] = (struct fp_label){"route", import->folded_route};
-		profile.label_count = 2;
+	if (profile.flags & FP_FLAG_FOREIGN) {
+		add_default_label(&profile, "app", "imported");
+		add_default_label(&profile, "route", import->route);
 	}
 	if (memcmp(profile.id, no_id, FP_ID_BYTES) == 0) {
 		status = encode(import, &profile);
@@ -109,16 +86,12 @@ bool fp_import(struct fp_file *file, int64_t now_unix_us, struct fp_buffer *batc
 	struct import import = {.now_unix_us = now_unix_us, .batches = batches, .ids = ids};
 	char room[FP_MAX_LABEL_VALUE_BYTES + 1];
 	struct fp_buffer route = fp_buffer_fixed(room, sizeof(room));
+	const char *name = *basename(file->name) != '\0' ? basename(file->name) : "upload";
 
-	if (!is_batches(file->bytes)) {
-		const char *name = basename(file->name);
+	fp_text_write_printable(&route, name, strlen(name), FP_MAX_LABEL_VALUE_BYTES);
+	import.route = fp_buffer_string(&route);
 
-		name = name[0] != '\0' ? name : "folded";
-		fp_text_write_printable(&route, name, strlen(name), FP_MAX_LABEL_VALUE_BYTES);
-		import.folded_route = fp_buffer_string(&route);
-	}
-
-	bool ok = visit_file(file, add, &import, error);
+	bool ok = fp_file_visit(file, add, &import, error);
 	fp_buffer_finish(&import.record);
 	fp_codec_finish(&import.codec);
 	return ok;

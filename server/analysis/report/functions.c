@@ -102,12 +102,18 @@ static void add_node(struct neighbours *found, const struct fp_view *view, const
 	uint32_t parent_frame = profile->frame[profile->parent[node]];
 	double value = profile->self[view->options.metric][node];
 	double calls = fp_value_at(profile->self[FP_METRIC_CALLS], node);
+	const double *pairs = fp_totals_of_pairs(profile, view->options.metric);
 	struct place place =
 		node > 0 ? places[profile->parent[node]] : (struct place){FP_NONE, FP_NONE};
 
 	if (node > 0 && chosen[parent_frame]) {
 		place.callee = frame;
 		found->callees[frame].calls += calls;
+	}
+	if (pairs != NULL) {
+		found->total += chosen[frame] ? pairs[node] : 0;
+		found->callers[parent_frame].total += chosen[frame] && node > 0 ? pairs[node] : 0;
+		found->callees[frame].total += chosen[parent_frame] && node > 0 ? pairs[node] : 0;
 	}
 	if (chosen[frame]) {
 		found->function = &profile->frames[frame];
@@ -120,11 +126,11 @@ static void add_node(struct neighbours *found, const struct fp_view *view, const
 			place.caller = node > 0 ? parent_frame : profile->frame_count;
 		}
 	}
-	if (place.caller != FP_NONE) {
+	if (pairs == NULL && place.caller != FP_NONE) {
 		found->total += value;
 		found->callers[place.caller].total += value;
 	}
-	if (place.callee != FP_NONE) {
+	if (pairs == NULL && place.callee != FP_NONE) {
 		found->callees[place.callee].total += value;
 	}
 	places[node] = place;

@@ -155,6 +155,7 @@ const struct fp_command fp_command_check = {
 			FP_OPTION_SAMPLE_MS,
 			{0},
 		},
+	.reads_profiles = true,
 	.uses_server = true,
 	.min_operands = 1,
 	.max_operands = 1,

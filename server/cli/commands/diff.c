@@ -195,6 +195,7 @@ const struct fp_command fp_command_diff = {
 		"  fleetprof diff before.fprof after.fprof --metric calls",
 	.options = (const struct fp_option[]){FP_OPTION_JSON, FP_OPTION_SAMPLE_MS, {0}},
 	.more_options = fp_analysis_option,
+	.reads_profiles = true,
 	.uses_server = true,
 	.min_operands = 2,
 	.max_operands = 2,

@@ -39,6 +39,7 @@ const struct fp_command fp_command_export = {
 			{0},
 		},
 	.more_options = fp_analysis_option,
+	.reads_profiles = true,
 	.uses_server = true,
 	.min_operands = 1,
 	.max_operands = 1,

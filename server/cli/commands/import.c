@@ -85,9 +85,9 @@ const struct fp_command fp_command_import = {
 	.name = "import",
 	.operands = "FILE...",
 	.summary = "put files into a collector, and print their ids",
-	.details = "A file is a .fprof file, or folded stacks as Excimer and phpspy write them.\n"
-		   "Importing one twice is harmless.",
+	.details = "Importing a file twice is harmless.",
 	.options = (const struct fp_option[]){FP_OPTION_JSON, FP_OPTION_SAMPLE_MS, {0}},
+	.reads_profiles = true,
 	.uses_server = true,
 	.min_operands = 1,
 	.max_operands = FP_ANY_NUMBER,

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "proto/version.h"
+#include "server/analysis/import/import.h"
 #include "server/cli/command.h"
 
 /* Text for roff. Indented lines are examples or tables, and are not filled. */
@@ -67,9 +68,8 @@ static void print_man(void)
 	     ".PP\n"
 	     "A \\fISELECTION\\fR is label filters and a time range, such as\n"
 	     "\\fBapp=shop route=/cart from=\\-1h\\fR.\n"
-	     "A \\fISOURCE\\fR is a .fprof file, a file of folded stacks, a profile's id,\n"
-	     "or a selection as one argument.\n"
-	     ".SH COMMANDS");
+	     "A \\fISOURCE\\fR is a file, a profile's id, or a selection as one argument.");
+	printf("A file may be gzipped, and in %s format.\n.SH COMMANDS\n", fp_import_names().text);
 	for (const struct fp_command *const *row = fp_commands; *row != NULL; row++) {
 		const struct fp_command *command = *row;
 		struct fp_option option;

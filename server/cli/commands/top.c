@@ -113,6 +113,7 @@ const struct fp_command fp_command_top = {
 			{0},
 		},
 	.more_options = fp_analysis_option,
+	.reads_profiles = true,
 	.uses_server = true,
 	.max_operands = 1,
 	.run = top,

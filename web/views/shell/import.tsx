@@ -5,6 +5,7 @@ import { useEffect, useRef, useState } from "preact/hooks";
 import { formatCounted } from "../../lib/format";
 import { requestHref } from "../../lib/links";
 import { href } from "../../lib/place";
+import { schema } from "../../lib/schema";
 import { Icon, IconButton } from "../parts/icon";
 import { apiUrl, ask, caller, refresh, role } from "../state/api";
 import { go } from "../state/navigation";
@@ -68,7 +69,7 @@ export function Import(): VNode {
       {isOver && (
         <div class="drop-zone">
           <Icon name="upload" />
-          Drop a .fprof file or folded stacks to import it
+          Drop a profile to import it: {schema.import_formats}
         </div>
       )}
     </>

@@ -2,6 +2,7 @@
 
 import type { VNode } from "preact";
 import type { StatusAnswer } from "../../lib/fleet-answers";
+import { schema } from "../../lib/schema";
 import { tell, tellError } from "../state/toast";
 
 export function Setup({ status }: { status: StatusAnswer }): VNode {
@@ -27,8 +28,8 @@ export function Setup({ status }: { status: StatusAnswer }): VNode {
         )}
       </div>
       <p class="hint">
-        If nothing arrives, <code>fleetprof doctor</code> says why. You can also drop a{" "}
-        <code>.fprof</code> file or folded stacks on this page.
+        If nothing arrives, <code>fleetprof doctor</code> says why. You can also drop a profile on
+        this page: {schema.import_formats}.
       </p>
     </div>
   );
