@@ -61,7 +61,8 @@ static void add_up(struct writer *writer, const bool *outermost, double *values)
 		}
 		for (uint32_t whole = 1; whole < 2 * nodes; whole++) {
 			for (uint32_t part = whole;
-			     part != FP_NONE && (whole >= nodes || outermost[whole] || stated != NULL);
+			     part != FP_NONE &&
+			     (whole >= nodes || outermost[whole] || stated != NULL);
 			     part = sites->next_part[part]) {
 				writer->costs[sites->site_of[part]].of[i] += values[part];
 			}

@@ -148,7 +148,8 @@ void fp_column_write(struct fp_buffer *out, const struct fp_profile *profile, en
 	bool is_whole = true;
 
 	/* Other profilers' counts may have fractions, which are kept. */
-	for (uint32_t node = 0; (profile->flags & FP_FLAG_FOREIGN) && node < profile->node_count; node++) {
+	for (uint32_t node = 0; (profile->flags & FP_FLAG_FOREIGN) && node < profile->node_count;
+	     node++) {
 		is_whole &= values[node] == rint(values[node]);
 	}
 	if (is_whole) {

@@ -43,9 +43,9 @@
 #define FP_MAX_FLAME_NODES 500000       /* in one answer */
 #define FP_MAX_STACK_ENTRIES (1U << 27) /* of all stacks, when inverted or listed one by one */
 #define FP_MAX_EXPORT_BYTES (1U << 30)
-#define FP_MAX_FILE_BYTES (1U << 30) /* a profile that a command reads */
+#define FP_MAX_FILE_BYTES (1U << 30)        /* a profile that a command reads */
 #define FP_MAX_STREAMED_BYTES (16ULL << 30) /* a callgrind file, which is never whole in memory */
-#define FP_MAX_PAIRS (1U << 21) /* of a caller and a callee, in a callgrind or XHProf file */
+#define FP_MAX_PAIRS (1U << 21)       /* of a caller and a callee, in a callgrind or XHProf file */
 #define FP_MAX_JSON_VALUES (1U << 25) /* in one document of a speedscope or XHProf file */
 #define FP_MAX_UPLOAD_JSON_VALUES (1U << 22)
 #define FP_MAX_BUDGET_BYTES (1U << 20)
@@ -82,6 +82,7 @@
 #define FP_MAX_QUERIES 8                    /* at one time; more wait for their turn */
 #define FP_MAX_QUERY_WAIT_S 20
 #define FP_MAX_PAGE_ROWS 10000
+#define FP_MAX_PPROF_S 180 /* of /debug/pprof/profile */
 #define FP_MAX_SERIES_STEPS 2000
 #define FP_MAX_TOKEN_LIFETIME_S (366 * 24 * 3600) /* of a trigger */
 

@@ -42,7 +42,7 @@ enum fp_flag {
 	FP_FLAG_FOREIGN = 1 << 8,    /* it was read from another profiler's format */
 	FP_FLAG_ESTIMATED = 1 << 9,  /* its stacks are estimated from pairs of caller and callee */
 	FP_FLAG_TRANSFORMED = 1 << 10, /* it was exported after a transform */
-	FP_FLAG_MIXED_CODE = 1 << 11, /* it has several releases or apps, whose lines may differ */
+	FP_FLAG_MIXED_CODE = 1 << 11,  /* it has several releases or apps, whose lines may differ */
 };
 
 enum fp_frame_kind {

@@ -121,8 +121,9 @@ struct fp_metric_info {
 	enum fp_metric base;
 
 	/*
-	 * If not 0, a column that a profile with estimated stacks has beside this one. Over the nodes
-	 * of one caller and callee, it adds up to the total that the imported file gives that pair.
+	 * If not 0, a column that a profile with estimated stacks has beside this one. Over the
+	 * nodes of one caller and callee, it adds up to the total that the imported file gives that
+	 * pair.
 	 */
 	enum fp_metric pair_totals;
 

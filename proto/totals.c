@@ -86,7 +86,7 @@ void fp_totals_drop_pairs(struct fp_profile *profile)
 
 /* Fills `total` with what each node adds to the total of its function. */
 static void totals_of_calls(const struct fp_profile *profile, enum fp_metric metric,
-                        const bool *outermost, double *total)
+                            const bool *outermost, double *total)
 {
 	const double *stated = fp_totals_of_pairs(profile, metric);
 

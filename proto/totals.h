@@ -21,9 +21,11 @@ uint32_t *fp_totals_depth_first(const struct fp_profile *profile);
 bool *fp_totals_outermost(const struct fp_profile *profile);
 
 /* The column of a metric's `pair_totals` (schema.h), or NULL. It overrules the tree's totals. */
-static inline const double *fp_totals_of_pairs(const struct fp_profile *profile, enum fp_metric metric)
+static inline const double *fp_totals_of_pairs(const struct fp_profile *profile,
+                                               enum fp_metric metric)
 {
-	return fp_metrics[metric].pair_totals != 0 ? profile->self[fp_metrics[metric].pair_totals] : NULL;
+	return fp_metrics[metric].pair_totals != 0 ? profile->self[fp_metrics[metric].pair_totals]
+	                                           : NULL;
 }
 
 /* Takes those columns from a view of a profile, which does not own them. */

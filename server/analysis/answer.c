@@ -121,13 +121,15 @@ void fp_view_add_notes(const struct fp_view *view, cJSON *answer)
 		                       "may not match. Choose one, as in release=v2.");
 	}
 	if (view->profile.flags & FP_FLAG_ESTIMATED) {
-		fp_answer_note(answer,
-		               "Stacks are estimated, and some may never have run: the profiler "
-		               "recorded only pairs of caller and callee. %s",
-		               fp_totals_of_pairs(&view->profile, view->options.metric) != NULL ||
-		                               (view->options.metric == FP_METRIC_CALLS && !view->transformed)
-		                       ? "The figures of functions and their callers are the file's own."
-		                       : "The figures that follow from stacks are estimates too.");
+		fp_answer_note(
+			answer,
+			"Stacks are estimated, and some may never have run: the profiler "
+			"recorded only pairs of caller and callee. %s",
+			fp_totals_of_pairs(&view->profile, view->options.metric) != NULL ||
+					(view->options.metric == FP_METRIC_CALLS &&
+		                         !view->transformed)
+				? "The figures of functions and their callers are the file's own."
+				: "The figures that follow from stacks are estimates too.");
 	}
 	if (view->unmatched != NULL) {
 		fp_answer_note(answer,

@@ -173,7 +173,8 @@ static bool write_export(struct fp_view *view, const struct fp_export *export,
 	if (frames == NULL) {
 		return false;
 	}
-	marked.profile.frames = memcpy(frames, profile->frames, profile->frame_count * sizeof(*frames));
+	marked.profile.frames =
+		memcpy(frames, profile->frames, profile->frame_count * sizeof(*frames));
 	frames[profile->frame[0]].name = FP_NAME_ESTIMATED_MAIN;
 
 	bool ok = export->write(&marked, out, error);

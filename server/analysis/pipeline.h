@@ -47,7 +47,7 @@ struct fp_transform {
 	              struct fp_error *error);
 	bool takes_pattern;
 	bool loses_lines; /* it joins nodes whose lines can't be added up */
-	bool keeps_tree; /* it changes only what the frames say */
+	bool keeps_tree;  /* it changes only what the frames say */
 	bool inverts; /* afterwards only the tree means anything, so only drawings of it get this */
 };
 

@@ -23,7 +23,8 @@ const struct fp_transform fp_transforms[] = {
          .loses_lines = true,
          .inverts = true},
 	{{"resolve", "TARGET", "rewrite file names: a folder, FROM=>TO, or a link with {file}"},
-         fp_transform_resolve, .keeps_tree = true},
+         fp_transform_resolve,
+         .keeps_tree = true},
 	{.apply = NULL},
 };
 

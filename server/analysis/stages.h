@@ -19,4 +19,8 @@ fp_report_fn fp_report_flame, fp_report_functions, fp_report_callers, fp_report_
 fp_export_fn fp_export_pprof, fp_export_speedscope, fp_export_folded, fp_export_xhprof,
 	fp_export_svg;
 
+/* fp_export_pprof(), for a profile that covers a known stretch of time; 0 if it does not. */
+bool fp_pprof_write(const struct fp_view *view, int64_t duration_ns, struct fp_buffer *out,
+                    struct fp_error *error);
+
 #endif

@@ -75,7 +75,8 @@ bool fp_operand_init_file(struct fp_operand *operand, const struct fp_arguments 
 		file->stream = fopen(path, "re");
 	}
 
-	bool ok = file->stream != NULL || fp_file_read(path, FP_MAX_FILE_BYTES, &operand->bytes, error);
+	bool ok = file->stream != NULL ||
+	          fp_file_read(path, FP_MAX_FILE_BYTES, &operand->bytes, error);
 	file->name = strcmp(path, "-") == 0 ? "standard input" : path;
 	file->bytes = (struct fp_bytes){operand->bytes.data, operand->bytes.size};
 	return ok;

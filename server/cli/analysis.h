@@ -6,7 +6,7 @@
 #include "server/cli/client.h"
 
 #define FP_SOURCE_HELP                                                                             \
-	"A source is a file, - for standard input, a\n"            \
+	"A source is a file, - for standard input, a\n"                                            \
 	"profile's id, or a selection as one argument, such as 'app=shop from=-15m'.\n"            \
 	"Files need no collector."
 

@@ -46,7 +46,7 @@ struct fp_command {
 	 */
 	bool (*more_options)(size_t index, struct fp_option *option);
 	bool reads_profiles; /* its help lists the formats */
-	bool uses_server; /* it has --server, for fp_client_open() */
+	bool uses_server;    /* it has --server, for fp_client_open() */
 
 	int min_operands;
 	int max_operands;    /* or FP_ANY_NUMBER */

@@ -11,6 +11,7 @@ extern const struct fp_command fp_command_top;
 extern const struct fp_command fp_command_diff;
 extern const struct fp_command fp_command_export;
 extern const struct fp_command fp_command_import;
+extern const struct fp_command fp_command_delete;
 extern const struct fp_command fp_command_record;
 extern const struct fp_command fp_command_check;
 extern const struct fp_command fp_command_trace;
@@ -32,6 +33,7 @@ const struct fp_command *const fp_commands[] = {
 	&fp_command_diff,
 	&fp_command_export,
 	&fp_command_import,
+	&fp_command_delete,
 	&fp_command_record,
 	&fp_command_check,
 	&fp_command_trace,

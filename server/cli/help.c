@@ -89,7 +89,8 @@ static void print_formats(FILE *out)
 {
 	fputs("\nA file may be gzipped, and in any of these formats:\n", out);
 	for (const struct fp_import_format *row = fp_import_formats; row->name != NULL; row++) {
-		fill(out, row->writers, strlen(row->writers), HELP_COLUMN, fprintf(out, "  %s", row->name));
+		fill(out, row->writers, strlen(row->writers), HELP_COLUMN,
+		     fprintf(out, "  %s", row->name));
 		fputc('\n', out);
 	}
 }

@@ -30,7 +30,8 @@ bool fp_route_relay(struct fp_http_call *call)
 bool fp_route_import(struct fp_http_call *call)
 {
 	struct fp_file file = {.name = fp_http_call_take(call, "name", "upload"),
-	                       .bytes = body_of(call), .is_upload = true};
+	                       .bytes = body_of(call),
+	                       .is_upload = true};
 	struct fp_buffer batches = {0};
 	struct fp_buffer ids = {0};
 
@@ -46,10 +47,10 @@ bool fp_route_import(struct fp_http_call *call)
 	return call->json != NULL;
 }
 
-static bool set_pin(struct fp_http_call *call, bool pinned)
+/* Takes the id of a request that the caller may see, and starts the answer with it. */
+static bool take_id(struct fp_http_call *call, uint8_t id[FP_ID_BYTES])
 {
 	const char *text = fp_http_call_take(call, "id", "");
-	uint8_t id[FP_ID_BYTES];
 
 	if (!fp_id_parse(text, id)) {
 		return fp_fail_as(&call->error, FP_FAULT_INPUT,
@@ -57,9 +58,29 @@ static bool set_pin(struct fp_http_call *call, bool pinned)
 	}
 	call->json = cJSON_CreateObject();
 	cJSON_AddStringToObject(call->json, "id", text);
+	return fp_http_call_check_id(call, id);
+}
+
+bool fp_route_delete(struct fp_http_call *call)
+{
+	uint8_t id[FP_ID_BYTES];
+	bool counted = false;
+	bool ok = take_id(call, id) && fp_http_call_check_taken(call, "delete takes one id") &&
+	          fp_journal_remove(call->http->config.journal, call->store, id, &counted,
+	                            &call->error);
+
+	cJSON_AddBoolToObject(call->json, "counted", counted);
+	return ok;
+}
+
+static bool set_pin(struct fp_http_call *call, bool pinned)
+{
+	uint8_t id[FP_ID_BYTES];
+	bool ok = take_id(call, id) &&
+	          fp_journal_pin(call->http->config.journal, id, pinned, &call->error);
+
 	cJSON_AddBoolToObject(call->json, "pinned", pinned);
-	return fp_http_call_check_id(call, id) &&
-	       fp_journal_pin(call->http->config.journal, id, pinned, &call->error);
+	return ok;
 }
 
 bool fp_route_pin(struct fp_http_call *call)

@@ -9,6 +9,7 @@ server_sources += files(
   'metrics.c',
   'named_tokens.c',
   'people.c',
+  'pprof.c',
   'profiles.c',
   'readers.c',
   'reply.c',

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "server/http/routes.h"
+#include "server/store/kept.h"
 
 #define DEFAULT_ROWS 100
 
@@ -48,11 +49,16 @@ static bool add_row(void *rows, const struct fp_profile *head, bool pinned)
 	                        head->http_status != 0 ? (double)head->http_status : NAN);
 	cJSON_AddBoolToObject(row, "failed", head->counters[FP_COUNTER_ERRORS] > 0);
 	cJSON_AddBoolToObject(row, "pinned", pinned);
+	cJSON_AddBoolToObject(row, "deletable", (head->flags & FP_HEAD_DELETABLE) != 0);
+	/* An import may be a merge, whose figures are then given as means. */
+	const double requests = fmax(head->counters[FP_COUNTER_REQUESTS], 1);
+	cJSON_AddNumberToObject(row, "requests", requests);
 	for (size_t i = 0; i < FP_COUNT_OF(columns); i++) {
 		const enum fp_counter counter = columns[i].counter;
 		cJSON_AddNumberToObject(row, columns[i].name,
 		                        head->counter_mask & FP_BIT(counter)
-		                                ? head->counters[counter] / columns[i].divisor
+		                                ? head->counters[counter] / requests /
+		                                          columns[i].divisor
 		                                : NAN);
 	}
 	snprintf(trace_request, sizeof(trace_request), "%016" PRIx64, head->trace_request);

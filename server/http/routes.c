@@ -8,6 +8,7 @@
 #include "server/http/caller.h"
 
 #define API "/api/"
+#define PPROF "/debug/pprof/profile"
 #define EXPORTS API "export/"
 
 /* A row does not compile without its role and scope. The function may be followed by options. */
@@ -45,10 +46,12 @@ static const struct fp_route routes[] = {
 	ROUTE(GET, EXPORTS, READ, ONE_APP, READER, fp_route_export, .name_at = export_name,
               .checks_name = true),
 	ROUTE(GET, API, READ, ONE_APP, READER, fp_route_report, .name_at = report_name),
+	ROUTE(GET, PPROF, READ, ONE_APP, COLLECTOR, fp_route_pprof),
 
 	ROUTE(POST, "/api/ingest", INGEST, ALL_APPS, NOTHING, fp_route_ingest, .takes_body = true),
 	ROUTE(POST, "/api/relay", INGEST, ALL_APPS, COLLECTOR, fp_route_relay, .takes_body = true),
 	ROUTE(POST, "/api/import", FULL, ALL_APPS, COLLECTOR, fp_route_import, .takes_body = true),
+	ROUTE(POST, "/api/delete", FULL, ONE_APP, READER, fp_route_delete),
 	ROUTE(POST, "/api/pin", FULL, ONE_APP, READER, fp_route_pin),
 	ROUTE(POST, "/api/unpin", FULL, ONE_APP, READER, fp_route_unpin),
 	ROUTE(POST, "/api/trace", TRACE, ONE_APP, COLLECTOR, fp_route_trace),
@@ -181,6 +184,22 @@ static bool check_caller(struct fp_http_call *call)
 		       caller->app);
 }
 
+/* `go tool pprof` can send a token only as the password in its URL. */
+static bool identify(struct fp_http_call *call, const char *path)
+{
+	char *password = NULL;
+	char *user = strcmp(path, PPROF) == 0
+	                     ? MHD_basic_auth_get_username_password(call->connection, &password)
+	                     : NULL;
+	bool ok = password != NULL
+	                  ? fp_caller_by_token(call, password)
+	                  : fp_caller_identify(call, strncmp(path, EXPORTS, strlen(EXPORTS)) == 0);
+
+	MHD_free(user);
+	MHD_free(password);
+	return ok;
+}
+
 bool fp_route_admit(struct fp_http_call *call, const char *method, const char *path)
 {
 	const struct fp_access *access = &call->http->access;
@@ -193,7 +212,7 @@ bool fp_route_admit(struct fp_http_call *call, const char *method, const char *p
 			"this collector does not answer to the name in the Host header: "
 			"start it with --public-url");
 	}
-	if (!fp_caller_identify(call, strncmp(path, EXPORTS, strlen(EXPORTS)) == 0)) {
+	if (!identify(call, path)) {
 		return false;
 	}
 	if (call->caller.role == FP_ROLE_NONE && strncmp(path, API, strlen(API)) == 0) {

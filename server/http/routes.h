@@ -52,6 +52,9 @@ fp_route_fn fp_route_schema;
 /* reports.c */
 fp_route_fn fp_route_report, fp_route_diff, fp_route_export;
 
+/* pprof.c */
+fp_route_fn fp_route_pprof;
+
 /* profiles.c */
 fp_route_fn fp_route_profiles;
 
@@ -66,7 +69,7 @@ fp_route_fn fp_route_health, fp_route_status, fp_route_metrics;
 fp_route_fn fp_route_access_list, fp_route_access_add, fp_route_access_revoke, fp_route_changes;
 
 /* changes.c */
-fp_route_fn fp_route_ingest, fp_route_relay, fp_route_import, fp_route_pin, fp_route_unpin,
-	fp_route_trace, fp_route_token, fp_route_pause, fp_route_resume;
+fp_route_fn fp_route_ingest, fp_route_relay, fp_route_import, fp_route_delete, fp_route_pin,
+	fp_route_unpin, fp_route_trace, fp_route_token, fp_route_pause, fp_route_resume;
 
 #endif

@@ -150,7 +150,7 @@ void fp_kept_head(const struct fp_kept_request *request, struct fp_profile *head
 
 	*head = (struct fp_profile){
 		.kind = request->kind,
-		.flags = request->flags,
+		.flags = request->flags | (fp_kept_is_deletable(request) ? FP_HEAD_DELETABLE : 0),
 		.start_unix_us = request->unix_us,
 		.http_status = request->http_status,
 		.method = request->method,
@@ -158,7 +158,11 @@ void fp_kept_head(const struct fp_kept_request *request, struct fp_profile *head
 	};
 	memcpy(head->id, request->id, FP_ID_BYTES);
 	for (size_t i = 0; i < FP_COUNT_OF(counters); i++) {
-		head->counter_mask |= FP_BIT(counters[i].counter);
+		/* A row has no nulls, so a zero in an uncounted import is a figure that its file
+		 * lacked. */
+		if (request->counted || counters[i].value != 0) {
+			head->counter_mask |= FP_BIT(counters[i].counter);
+		}
 		head->counters[counters[i].counter] = (double)counters[i].value;
 	}
 	while (labels.left > 0 && !labels.failed && head->label_count < FP_MAX_LABELS) {

@@ -29,6 +29,15 @@ uint64_t fp_kept_part(const struct fp_profile *profile, struct fp_bytes record);
 /* Tells apart every part of every request. */
 uint64_t fp_kept_key(const uint8_t id[FP_ID_BYTES], uint64_t part);
 
+/* Whether someone put it into the store, as an import or a trace that they asked for. */
+static inline bool fp_kept_is_deletable(const struct fp_kept_request *request)
+{
+	return request->safe_until_unix_us != 0;
+}
+
+/* A flag of such a request's head. No record has it. */
+#define FP_HEAD_DELETABLE (1U << 31)
+
 /* As much of the profile as a scan tells. It borrows from `request`. */
 void fp_kept_head(const struct fp_kept_request *request, struct fp_profile *head);
 

@@ -86,6 +86,11 @@ static bool parse_time(const char *key, const char *text, int64_t now_unix_us, i
 		*unix_us = FP_MAX(0, now_unix_us - ago_ns / 1000);
 		return true;
 	}
+	/* As seconds these would be after the year 33000, so they are Grafana's milliseconds. */
+	if (digits == 13 && text[digits] == '\0') {
+		*unix_us = strtoll(text, NULL, 10) * 1000;
+		return true;
+	}
 	if (digits > 0 && digits <= 12 && text[digits] != '-') {
 		*unix_us = strtoll(text, NULL, 10) * FP_SECOND_US;
 		if (*read_fraction(text + digits, unix_us) == '\0') {
@@ -95,8 +100,10 @@ static bool parse_time(const char *key, const char *text, int64_t now_unix_us, i
 		*unix_us = FP_MAX(0, *unix_us);
 		return true;
 	}
-	return refuse(error, "%s=%.64s is not a time: use -1h, now, Unix seconds or RFC 3339", key,
-	              text);
+	return refuse(
+		error,
+		"%s=%.64s is not a time: use -1h, now, Unix seconds or milliseconds, or RFC 3339",
+		key, text);
 }
 
 static bool add_time(struct fp_selection *s, const char *key, const char *value,

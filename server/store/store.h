@@ -232,6 +232,9 @@ struct fp_store_ops {
 	               struct fp_error *error);
 	bool (*expire)(struct fp_store *store, const struct fp_expiry *expiry,
 	               struct fp_error *error);
+	/* Deletes every part of one kept request. A shared store may do so a little later. */
+	bool (*remove)(struct fp_store *store, const uint8_t id[FP_ID_BYTES],
+	               struct fp_error *error);
 	void (*destroy)(struct fp_store *store);
 };
 

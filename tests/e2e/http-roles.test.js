@@ -49,11 +49,14 @@ function casesFor({ id, fprof, app }) {
     ...each("GET", [...api("flame functions lines path spans timeline"), ...exports], ofOne),
     ["GET /api/callers", { ...ofOne, always: "function=usleep" }],
     ["GET /api/diff", { ...selects, always: "before=kind%3Dtrace&after=kind%3Dtrace" }],
+    ["GET /debug/pprof/profile", { roles: READERS, always: "seconds=1" }],
 
     ["POST /api/ingest", { ...sender, body: fprof }],
     // Only a relay can write a valid report, so passing the check shows as "bad request".
     ["POST /api/relay", { ...sender, body: "x", status: 400 }],
     ["POST /api/import", { ...operator, query: "sample_ms=1", body: "main;work 3\n" }],
+    // The request was not imported, so passing the check shows as "bad request".
+    ["POST /api/delete", { roles: ["full"], query: `id=${id}`, status: 400 }],
     ...each("POST", api("pin unpin"), { roles: ["full"], query: `id=${id}` }),
     ["POST /api/trace", { roles: ["full", "trace"], query: `app=${app}&path=/none&ttl=1s` }],
     ["POST /api/token", { roles: ["full", "trace"], allApps: true }],
@@ -90,7 +93,7 @@ async function textOf({ status, bytes }, path) {
     const file = tempFile("answer.fprof", bytes);
     return (await fleetprof(["top", file, "--json"])).stdout;
   }
-  return String(status === 200 && path.endsWith("/pprof") ? gunzipSync(bytes) : bytes);
+  return String(status === 200 && path.includes("/pprof") ? gunzipSync(bytes) : bytes);
 }
 
 test("roles and apps", async (t) => {
@@ -175,7 +178,7 @@ test("roles and apps", async (t) => {
     assert.equal(notes.at(-1), "No request has been recorded yet.");
 
     const unknownId = randomBytes(16).toString("hex");
-    for (const line of ["GET /api/flame", "POST /api/pin", "POST /api/unpin"]) {
+    for (const line of ["GET /api/flame", "POST /api/pin", "POST /api/unpin", "POST /api/delete"]) {
       const route = table.find(({ name }) => name === line);
       const answer = async (id) => {
         const { status, text } = await ask(route, `id=${id}`, { token: tokens["full-shop"] });

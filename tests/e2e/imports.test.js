@@ -68,7 +68,8 @@ test("Xdebug's file has callgrind_annotate's figures", async () => {
   const isPlain = ([, name]) => !/^(require|include)|\{closure/.test(name);
   assert.equal(ns(answer.sum), 10 * own.reduce((sum, [, , cost]) => sum + cost, 0));
   assert.ok(own.filter(isPlain).length > 100);
-  for (const [, name, cost] of own.filter(isPlain)) assert.equal(ns(find(name).self), 10 * cost, name);
+  for (const [, name, cost] of own.filter(isPlain))
+    assert.equal(ns(find(name).self), 10 * cost, name);
 
   // It adds a recursive call's cost to the outer one's, where we count it once.
   const stacks = readFileSync(await exported(file, "folded"), "utf8").split("\n");
@@ -185,7 +186,10 @@ test("Excimer's speedscope file and its folded stacks give the same functions", 
   const prefix = await fixture("php-8.4");
   const extensions = (await run(`${prefix}/bin/php-config`, ["--extension-dir"])).stdout.trim();
   await run(`${prefix}/bin/php`, ["-n", `-dextension=${extensions}/excimer.so`], { input: script });
-  const [json, folded] = [await report(`${folder}/json`), await report(`${folder}/folded`, "--sample-ms=1")];
+  const [json, folded] = [
+    await report(`${folder}/json`),
+    await report(`${folder}/folded`, "--sample-ms=1"),
+  ];
   assert.ok(json.sum >= 20_000);
   assert.equal(json.sum, folded.sum);
   assert.equal(byName(json).get("outer").total, byName(folded).get("outer").total);
@@ -216,7 +220,8 @@ test("an import keeps its figures as a .fprof file, and as callgrind", async () 
   for (const file of [files.xdebug, files.xhprof.json, fractions]) {
     assert.deepEqual(await report(await exported(file, "fprof")), await report(file));
   }
-  const totals = async (file) => (await report(file, "--sort=name")).functions.map(({ total }) => total);
+  const totals = async (file) =>
+    (await report(file, "--sort=name")).functions.map(({ total }) => total);
   const callgrind = await exported(files.xhprof.json, "callgrind");
   assert.deepEqual(await totals(callgrind), await totals(files.xhprof.json));
 });

@@ -51,7 +51,8 @@ static inline void analyse(struct fp_file *file)
 	fp_buffer_finish(&ids);
 }
 
-/* The same for bytes that one reader recognises, so that its fuzzer does not wander to the others. */
+/* The same for bytes that one reader recognises, so that its fuzzer does not wander to the others.
+ */
 static inline int analyse_if(fp_recognise_fn *recognises, const uint8_t *data, size_t size)
 {
 	const struct fp_bytes bytes = {data, size};

@@ -9,7 +9,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	struct fp_budget budget;
 	struct fp_error error;
 
-	if (fp_budget_init(&budget, &(struct fp_file){"fuzz", {data, size}, .sample_ms = 0}, &error)) {
+	if (fp_budget_init(&budget, &(struct fp_file){"fuzz", {data, size}, .sample_ms = 0},
+	                   &error)) {
 		require_json(
 			fp_budget_check(&budget, &source, size % 2 == 0 ? &source : NULL, &error));
 	}

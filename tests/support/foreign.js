@@ -17,7 +17,9 @@ export async function pprofTop(source, ...more) {
   const flags = ["-top", "-unit=ns", "-nodefraction=0", "-nodecount=0", "-symbolize=none", ...more];
   const options = { env: goEnv(), timeoutMs: 600_000 };
   const { stdout } = await run("go", ["tool", "pprof", ...flags, source], options);
-  const rows = stdout.matchAll(/^ *(\d+)(?:ns)? +\S+ +\S+ +(\d+)(?:ns)? +\S+ +(.+?)(?: \((?:partial-)?inline\))?$/gm);
+  const rows = stdout.matchAll(
+    /^ *(\d+)(?:ns)? +\S+ +\S+ +(\d+)(?:ns)? +\S+ +(.+?)(?: \((?:partial-)?inline\))?$/gm,
+  );
   return {
     text: stdout,
     sum: Number(stdout.match(/of (\d+)(?:ns)? total/)[1]),
@@ -59,7 +61,8 @@ export async function xhprofProfile(script) {
 export async function annotated(file, ...flags) {
   const args = ["--threshold=100", "--auto=no", ...flags, file];
   const { stdout } = await run("callgrind_annotate", args, { timeoutMs: 600_000 });
-  const row = /^ *([\d,]+) +(?:\([ \d.]+%\) +)?(?:[\d,.]+ +(?:\([ \d.]+%\) +)?)*(php:internal|[^ :]+):(.+?)(?: \[.*\])?$/gm;
+  const row =
+    /^ *([\d,]+) +(?:\([ \d.]+%\) +)?(?:[\d,.]+ +(?:\([ \d.]+%\) +)?)*(php:internal|[^ :]+):(.+?)(?: \[.*\])?$/gm;
   return [...stdout.matchAll(row)].map(([, cost, path, name]) => [
     path,
     name,

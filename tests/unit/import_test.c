@@ -3,7 +3,8 @@
 
 #define XHPROF(entries) "{\"main()\": {\"ct\": 1, \"wt\": 100}, " entries "}"
 #define SPEEDSCOPE(profile)                                                                        \
-	"{\"shared\": {\"frames\": [{\"name\": \"a\"}, {\"name\": \"b\"}]}, \"profiles\": [" profile "]}"
+	"{\"shared\": {\"frames\": [{\"name\": \"a\"}, {\"name\": \"b\"}]}, \"profiles\": "        \
+	"[" profile "]}"
 #define EVENT(type, frame, at) "{\"type\": \"" type "\", \"frame\": " #frame ", \"at\": " #at "}"
 #define CALL(name, cost) "cfn=" name "\ncalls=1 0 0\n1 " #cost "\n"
 #define XDEBUG "version: 1\ncreator: xdebug 3\nevents: Time_(10ns)\nfl=(1) /a.php\n"
@@ -20,7 +21,8 @@ static const struct row {
          "events: Ir\nfl=x.c\nfn=(1) f\n1 2\ncfi=y.c\ncfn=(1)\ncalls=1 1\n1 3\nfl=y.c\nfn=(1)\n1 3",
          "f 2 5 0, f 3 3 1, {main} 0 5 1, "},
 	{"Valgrind's recursion counts once",
-         "events: Ir\nfn={main}\ncfn=f\ncalls=1 1\n1 9\nfn=f\n1 4\ncfn=f'2\ncalls=2 1\n1 5\nfn=f'2\n1 5",
+         "events: Ir\nfn={main}\ncfn=f\ncalls=1 1\n1 9\nfn=f\n1 4\ncfn=f'2\ncalls=2 1\n1 "
+         "5\nfn=f'2\n1 5",
          "f 9 9 3, {main} 0 9 1, "},
 	{"functions that only call each other",
          "events: Ir\nfn=a\n1 1\ncfn=b\ncalls=1 1\n1 2\nfn=b\n1 2\ncfn=a\ncalls=1 1\n1 1",
@@ -31,15 +33,18 @@ static const struct row {
          "A::b 1 1 1, md5 2 2 1, {file:/b.php} 3 3 1, {main} 0 6 0, "},
 	{"a killed Xdebug", XDEBUG "fn=(1) a\n1 100\nfl=(1)\nfn=(", "a 1 1 1, {main} 0 1 0, "},
 	{"Xdebug's recursion counts once, through another function too",
-	 XDEBUG "fn=a\n1 100\nfn=b\n1 200\n" CALL("a", 100) "fn=a\n1 400\n" CALL("b", 300) "fn={main}\n1 0\n" CALL("a", 700),
-	 "a 5 7 2, b 2 3 1, {main} 0 7 1, "},
+         XDEBUG "fn=a\n1 100\nfn=b\n1 200\n" CALL("a", 100) "fn=a\n1 400\n" CALL(
+		 "b", 300) "fn={main}\n1 0\n" CALL("a", 700),
+         "a 5 7 2, b 2 3 1, {main} 0 7 1, "},
 	{"Xdebug's blocks out of order, as with fibers",
-	 XDEBUG "fn={main}\n1 0\n" CALL("a", 100) "fn=a\n1 100\n", "a 1 1 1, {main} 0 1 1, "},
-	{"a name that was never given", "events: Ir\nfn=(4)\n", "test:2: no earlier line gives (4)"},
+         XDEBUG "fn={main}\n1 0\n" CALL("a", 100) "fn=a\n1 100\n", "a 1 1 1, {main} 0 1 1, "},
+	{"a name that was never given", "events: Ir\nfn=(4)\n",
+         "test:2: no earlier line gives (4)"},
 	{"costs of no function", "events: Ir\n1 2\n", "test:2: there are costs before any fn="},
 	{"more costs than events", "events: Ir\nfn=a\n1 2 3\n", "test:3: expected a whole number"},
 	{"a negative cost", "events: Ir\nfn=a\n1 -2\n", "a negative value of events"},
-	{"parts that count different things", "events: Ir\nfn=a\n1 2\nevents: Dr\n", "other events"},
+	{"parts that count different things", "events: Ir\nfn=a\n1 2\nevents: Dr\n",
+         "other events"},
 
 	{"XHProf's recursion counts once",
          XHPROF("\"main()==>a\": {\"ct\": 1, \"wt\": 80}, \"a==>b\": {\"ct\": 2, \"wt\": 50},"
@@ -62,12 +67,14 @@ static const struct row {
                     "\"samples\": [[0, 1], [], [0]], \"weights\": [0.5, 9, 2]}"),
          "a 2000 2500 null, b 500 500 null, {main} 0 2500 null, "},
 	{"speedscope's events",
-         SPEEDSCOPE("{\"type\": \"evented\", \"unit\": \"none\", \"events\": [" EVENT("O", 0, 5) "," EVENT("O", 1, 6) "," EVENT("C", 1, 9) "," EVENT("C", 0, 10) "]}"),
+         SPEEDSCOPE("{\"type\": \"evented\", \"unit\": \"none\", \"events\": [" EVENT(
+		 "O", 0, 5) "," EVENT("O", 1, 6) "," EVENT("C", 1, 9) "," EVENT("C", 0, 10) "]}"),
          "a 2 5 null, b 3 3 null, {main} 0 5 null, "},
 	{"a frame that is not there",
          SPEEDSCOPE("{\"type\": \"sampled\", \"samples\": [[2]], \"weights\": [1]}"),
          "not in shared.frames"},
-	{"too few weights", SPEEDSCOPE("{\"type\": \"sampled\", \"samples\": [[0]], \"weights\": []}"),
+	{"too few weights",
+         SPEEDSCOPE("{\"type\": \"sampled\", \"samples\": [[0]], \"weights\": []}"),
          "a weight is missing"},
 
 	{"an access log", "::1 - - [04/Jan/2027:10:00:00 +0000] \"GET /a;b HTTP/1.1\" 200 512\n",

@@ -16,6 +16,9 @@ export interface KeptRequest {
   readonly status: number | null;
   readonly failed: boolean;
   readonly pinned: boolean;
+  readonly deletable: boolean;
+  /** Over 1 for an imported merge, whose figures are means. */
+  readonly requests: number;
   readonly wall_us: number | null;
   readonly cpu_us: number | null;
   readonly peak_bytes: number | null;

@@ -24,6 +24,9 @@ export function parseMoment(text: string, nowS: number): number {
   if (text === "now") {
     return nowS;
   }
+  if (/^\d{13}$/.test(text)) {
+    return Number(text) / 1000;
+  }
   return /^\d+(\.\d+)?$/.test(text) ? Number(text) : Date.parse(text) / 1000;
 }
 

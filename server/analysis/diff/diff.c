@@ -189,7 +189,8 @@ static bool make_views(struct fp_view views[FP_SIDE_COUNT], const struct compari
 		struct fp_profile profile = *stratified->sides[side];
 
 		for (int m = 0; m < FP_METRIC_COUNT; m++) {
-			if (stratified->sides[!side]->self[m] == NULL && !fp_metrics[m].is_internal) {
+			if (stratified->sides[!side]->self[m] == NULL &&
+			    !fp_metrics[m].is_internal) {
 				profile.self[m] = NULL;
 			}
 		}

@@ -239,8 +239,9 @@ void fp_stratified_pair_describe(const struct fp_stratified_pair *stratified, cJ
 		fp_merge_set_describe(&stratified->merge_sets[side], answer);
 	}
 	if (stratified->sides[FP_BEFORE]->kind != stratified->sides[FP_AFTER]->kind) {
-		fp_answer_note(answer, "One side is a trace, which slows every call, and the other is "
-		                       "sampled, so some of the change comes from the profilers.");
+		fp_answer_note(answer,
+		               "One side is a trace, which slows every call, and the other is "
+		               "sampled, so some of the change comes from the profilers.");
 	}
 	if (!stratified->shares_routes) {
 		fp_answer_note(answer, "The two sides share no route, so each is taken as it is.");

@@ -16,6 +16,9 @@ enum profile_field {
 	FUNCTION = 5,
 	STRING_TABLE = 6,
 	TIME_NANOS = 9,
+	DURATION_NANOS = 10,
+	PERIOD_TYPE = 11,
+	PERIOD = 12,
 	DEFAULT_SAMPLE_TYPE = 14,
 };
 
@@ -96,10 +99,13 @@ static void put_types(struct writer *writer, const struct fp_view *view)
 		put_number(&writer->message, TYPE_UNIT,
 		           put_string(writer,
 		                      fp_metric_scale(m) > 1 ? "nanoseconds" : fp_metric_unit(m)));
-		put_message(&writer->out, SAMPLE_TYPE, &writer->message);
 		if (m == (int)view->options.metric) {
+			/* Pyroscope and Parca name a profile after the type of its period. */
+			put_bytes(&writer->out, PERIOD_TYPE, writer->message.data,
+			          writer->message.size);
 			put_number(&writer->out, DEFAULT_SAMPLE_TYPE, name);
 		}
+		put_message(&writer->out, SAMPLE_TYPE, &writer->message);
 	}
 }
 
@@ -258,7 +264,19 @@ static bool put_samples(struct writer *writer, const struct fp_view *view,
 	return ok;
 }
 
-bool fp_export_pprof(const struct fp_view *view, struct fp_buffer *out, struct fp_error *error)
+/* The time that a sample stands for. Anything else is counted one by one. */
+static uint64_t period_of(const struct fp_view *view)
+{
+	double period_ns = fp_metric_sum(&view->profile, FP_METRIC_WALL_NS) /
+	                   fp_metric_sum(&view->profile, FP_METRIC_SAMPLES);
+
+	return fp_metrics[view->options.metric].unit == FP_UNIT_TIME && isfinite(period_ns)
+	               ? (uint64_t)fp_whole_weight(period_ns)
+	               : 1;
+}
+
+bool fp_pprof_write(const struct fp_view *view, int64_t duration_ns, struct fp_buffer *out,
+                    struct fp_error *error)
 {
 	const struct fp_profile *profile = &view->profile;
 	struct writer writer = {0};
@@ -267,6 +285,8 @@ bool fp_export_pprof(const struct fp_view *view, struct fp_buffer *out, struct f
 
 	put_string(&writer, "");
 	put_types(&writer, view);
+	put_number(&writer.out, PERIOD, period_of(view));
+	put_number(&writer.out, DURATION_NANOS, (uint64_t)duration_ns);
 	put_number(&writer.out, TIME_NANOS, (uint64_t)profile->start_unix_us * 1000);
 	for (uint32_t i = 0; i < profile->frame_count && fp_output_has_room(&writer.out); i++) {
 		put_frame(&writer, &profile->frames[i], i + 1);
@@ -284,4 +304,9 @@ bool fp_export_pprof(const struct fp_view *view, struct fp_buffer *out, struct f
 	fp_buffer_finish(&writer.message);
 	fp_buffer_finish(&writer.inner);
 	return ok;
+}
+
+bool fp_export_pprof(const struct fp_view *view, struct fp_buffer *out, struct fp_error *error)
+{
+	return fp_pprof_write(view, 0, out, error);
 }

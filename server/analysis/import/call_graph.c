@@ -9,7 +9,8 @@ bool fp_call_graph_start(struct fp_call_graph *graph, struct fp_reading *reading
 	uint32_t mask = graph->counts_calls ? FP_BIT(FP_METRIC_CALLS) : 0;
 
 	for (uint32_t i = 0; i < graph->cost_count; i++) {
-		mask |= FP_BIT(graph->metrics[i]) | FP_BIT(fp_metrics[graph->metrics[i]].pair_totals);
+		mask |= FP_BIT(graph->metrics[i]) |
+		        FP_BIT(fp_metrics[graph->metrics[i]].pair_totals);
 	}
 	fp_reading_start(reading, mask);
 	return fp_call_graph_function(graph, reading, 0, 0) != FP_NONE;

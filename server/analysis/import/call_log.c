@@ -51,7 +51,8 @@ static void spill(struct fp_call_log *log)
 static void append(struct fp_call_log *log, const struct fp_call_graph *graph, uint32_t function,
                    uint64_t block_calls, const struct fp_costs *costs)
 {
-	uint8_t *start = fp_buffer_reserve(&log->chunk, (size_t)(2 + FP_GRAPH_COSTS) * FP_VARINT_BYTES);
+	uint8_t *start =
+		fp_buffer_reserve(&log->chunk, (size_t)(2 + FP_GRAPH_COSTS) * FP_VARINT_BYTES);
 
 	log->is_unusable |= start == NULL;
 	if (log->is_unusable) {
@@ -60,7 +61,8 @@ static void append(struct fp_call_log *log, const struct fp_call_graph *graph, u
 
 	uint8_t *at = fp_put_varint(fp_put_varint(start, function), block_calls);
 	for (uint32_t i = 0; i < graph->cost_count; i++) {
-		at = fp_put_varint(at, fp_zigzag((int64_t)FP_MAX(FP_MIN(costs->of[i], 0x1p62), -0x1p62)));
+		at = fp_put_varint(
+			at, fp_zigzag((int64_t)FP_MAX(FP_MIN(costs->of[i], 0x1p62), -0x1p62)));
 	}
 	log->chunk.size += (size_t)(at - start);
 	if (log->chunk.size >= CHUNK_BYTES) {
@@ -68,7 +70,8 @@ static void append(struct fp_call_log *log, const struct fp_call_graph *graph, u
 	}
 }
 
-void fp_call_log_block(struct fp_call_log *log, const struct fp_call_graph *graph, uint32_t function)
+void fp_call_log_block(struct fp_call_log *log, const struct fp_call_graph *graph,
+                       uint32_t function)
 {
 	if (log->function != 0) {
 		append(log, graph, log->function - 1, log->call_count + 1, &log->self);
@@ -92,9 +95,10 @@ static uint64_t checksum_of(uint32_t function)
 
 static uint32_t child_of(const struct walk *walk, uint32_t node, uint32_t function)
 {
-	return walk->reading != NULL ? fp_builder_child(&walk->reading->out, node,
-	                                                walk->graph->functions.items[function].frame)
-	                             : 0;
+	return walk->reading != NULL
+	               ? fp_builder_child(&walk->reading->out, node,
+	                                  walk->graph->functions.items[function].frame)
+	               : 0;
 }
 
 /* Adds to the node's own costs, or to the totals of its calls. */
@@ -105,7 +109,8 @@ static void add(const struct walk *walk, uint32_t node, const struct fp_costs *c
 	for (uint32_t i = 0; i < graph->cost_count; i++) {
 		enum fp_metric metric = graph->metrics[i];
 
-		walk->reading->out.profile.self[is_total ? fp_metrics[metric].pair_totals : metric][node] +=
+		walk->reading->out.profile
+			.self[is_total ? fp_metrics[metric].pair_totals : metric][node] +=
 			costs->of[i] * graph->units[i];
 	}
 }
@@ -225,7 +230,8 @@ static bool walk_log(const struct fp_call_log *log, struct walk walk)
 bool fp_call_log_is_tree(struct fp_call_log *log, const struct fp_call_graph *graph)
 {
 	fp_call_log_block(log, graph, FP_NONE);
-	return !log->is_unusable && graph->counts_calls && walk_log(log, (struct walk){.graph = graph});
+	return !log->is_unusable && graph->counts_calls &&
+	       walk_log(log, (struct walk){.graph = graph});
 }
 
 bool fp_call_log_build(struct fp_call_log *log, const struct fp_call_graph *graph,
@@ -241,7 +247,8 @@ bool fp_call_log_build(struct fp_call_log *log, const struct fp_call_graph *grap
 		outermost = fp_totals_outermost(profile);
 	}
 	if (outermost == NULL) {
-		return fp_fail(reading->error, "%s: cannot put its stacks together: %m", reading->file->name);
+		return fp_fail(reading->error, "%s: cannot put its stacks together: %m",
+		               reading->file->name);
 	}
 	/* The cost of a recursive call is already in the total of the outer one. */
 	for (uint32_t i = 0; i < graph->cost_count; i++) {

@@ -12,7 +12,8 @@
 
 /* Zeroed, it is empty. */
 struct fp_call_log {
-	bool is_unusable; /* the file is not one block for each call, or the log could not be kept */
+	bool is_unusable; /* the file is not one block for each call, or the log could not be kept
+	                   */
 
 	uint32_t function; /* of the open block, plus 1 */
 	uint64_t call_count;
@@ -26,13 +27,15 @@ struct fp_call_log {
 void fp_call_log_finish(struct fp_call_log *log);
 
 /* Ends the open block, and opens one for `function` unless that is FP_NONE. */
-void fp_call_log_block(struct fp_call_log *log, const struct fp_call_graph *graph, uint32_t function);
+void fp_call_log_block(struct fp_call_log *log, const struct fp_call_graph *graph,
+                       uint32_t function);
 
 /* One call that the open block made. Its own costs are added to `self` directly. */
 void fp_call_log_call(struct fp_call_log *log, const struct fp_call_graph *graph, uint32_t callee,
                       const struct fp_costs *total);
 
-/* Whether every call that a block lists has its own block, in the right place. Fibers break that. */
+/* Whether every call that a block lists has its own block, in the right place. Fibers break that.
+ */
 bool fp_call_log_is_tree(struct fp_call_log *log, const struct fp_call_graph *graph);
 
 /* If so, this fills the reading's profile with that tree. */

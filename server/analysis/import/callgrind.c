@@ -101,8 +101,9 @@ static bool read_costs(struct reader *reader, struct fp_slice line)
 		position = take_word(&line);
 	}
 	/* A function's first costs are at its first line. */
-	if (frame->line == 0 && frame->file[0] != '\0' && reader->has_lines && reader->pair == NULL &&
-	    parse_number(position, &value) && value > 0 && value <= INT32_MAX) {
+	if (frame->line == 0 && frame->file[0] != '\0' && reader->has_lines &&
+	    reader->pair == NULL && parse_number(position, &value) && value > 0 &&
+	    value <= INT32_MAX) {
 		frame->line = (uint32_t)value;
 	}
 	for (uint32_t event = 0; line.size > 0; event++) {
@@ -134,8 +135,8 @@ static bool read_calls(struct reader *reader, struct fp_slice line)
 		return fp_reading_refuse(reader->reading,
 		                         "calls= needs a count, and fn= and cfn= before it");
 	}
-	reader->pair =
-		fp_call_graph_pair(&reader->graph, reader->reading, reader->function, reader->callee);
+	reader->pair = fp_call_graph_pair(&reader->graph, reader->reading, reader->function,
+	                                  reader->callee);
 	if (reader->pair != NULL) {
 		reader->pair->calls += calls;
 	}
@@ -153,7 +154,8 @@ static bool read_function(struct reader *reader, struct fp_slice value, uint32_t
                           uint32_t *function)
 {
 	if (reader->event_count == 0) {
-		return fp_reading_refuse(reader->reading, "there is a function before the events: line");
+		return fp_reading_refuse(reader->reading,
+		                         "there is a function before the events: line");
 	}
 
 	uint32_t index = fp_callgrind_name(&reader->functions, reader->reading, value);
@@ -253,7 +255,8 @@ static bool read_other(struct reader *reader, struct fp_slice line)
 	while (at < line.size && isalnum((unsigned char)line.text[at])) {
 		at++;
 	}
-	if (line.text[0] != '#' && (at == line.size || (line.text[at] != ':' && line.text[at] != '='))) {
+	if (line.text[0] != '#' &&
+	    (at == line.size || (line.text[at] != ':' && line.text[at] != '='))) {
 		return fp_reading_refuse(reader->reading, "this is not a line of a callgrind file");
 	}
 	reader->is_xdebug |= fp_slice_take(&line, "creator: xdebug");
@@ -284,7 +287,8 @@ static bool read_line(struct reader *reader, struct fp_slice line)
 		return read_file(reader, line, &reader->callee_file);
 	}
 	if (fp_slice_take(&line, "cfn=")) {
-		uint32_t file = reader->callee_file != FP_NONE ? reader->callee_file : reader->inlined_file;
+		uint32_t file =
+			reader->callee_file != FP_NONE ? reader->callee_file : reader->inlined_file;
 
 		reader->callee_file = FP_NONE;
 		return read_function(reader, line, file, &reader->callee);
@@ -297,7 +301,8 @@ static bool read_line(struct reader *reader, struct fp_slice line)
 	}
 	/* The target of a jump may be where a name is defined. */
 	if (fp_slice_take(&line, "jfi=") || fp_slice_take(&line, "jfn=")) {
-		struct fp_callgrind_names *names = line.text[-2] == 'i' ? &reader->files : &reader->functions;
+		struct fp_callgrind_names *names =
+			line.text[-2] == 'i' ? &reader->files : &reader->functions;
 
 		return fp_callgrind_name(names, reader->reading, line) != FP_NONE;
 	}
@@ -305,7 +310,8 @@ static bool read_line(struct reader *reader, struct fp_slice line)
 }
 
 /* When PHP is killed, Xdebug's file stops in the middle of a line. Half a name is left out. */
-static bool is_cut_short(const struct reader *reader, const struct fp_lines *lines, struct fp_slice line)
+static bool is_cut_short(const struct reader *reader, const struct fp_lines *lines,
+                         struct fp_slice line)
 {
 	return reader->is_xdebug && lines->rest.size == 0 && lines->rest.text[-1] != '\n' &&
 	       !isdigit((unsigned char)line.text[0]) && !fp_slice_take(&line, "summary:");
@@ -327,7 +333,8 @@ static bool read_piece(struct reader *reader)
 	}
 	while (fp_lines_next(&lines, &line)) {
 		reader->reading->line++;
-		if (line.size > 0 && !is_cut_short(reader, &lines, line) && !read_line(reader, line)) {
+		if (line.size > 0 && !is_cut_short(reader, &lines, line) &&
+		    !read_line(reader, line)) {
 			return false;
 		}
 	}
@@ -343,7 +350,8 @@ bool fp_callgrind_recognises(struct fp_slice contents)
 	                                                       FP_MIN(contents.size, HEAD_BYTES)});
 
 	while (is_text && fp_lines_next(&lines, &line)) {
-		if (fp_slice_take(&line, "events: ") || fp_slice_equals(line, "# callgrind format")) {
+		if (fp_slice_take(&line, "events: ") ||
+		    fp_slice_equals(line, "# callgrind format")) {
 			return true;
 		}
 	}
@@ -362,12 +370,15 @@ bool fp_callgrind_reads(struct fp_reading *reading)
 	}
 	reading->line = 0;
 	ok = ok && ((reader.graph.functions.count > 0 && reader.functions.names.count > 0) ||
- fp_reading_refuse(reading, "it has no functions"));
+	            fp_reading_refuse(reading, "it has no functions"));
 	if (ok && reader.is_xdebug && !reader.has_summary) {
 		reading->out.profile.flags |= FP_FLAG_INCOMPLETE;
 	}
-	ok = ok && (fp_call_log_is_tree(&reader.log, &reader.graph)
-	? fp_call_log_build(&reader.log, &reader.graph, reading) : fp_call_graph_estimate(&reader.graph, reading)) && fp_reading_deliver(reading);
+	ok = ok &&
+	     (fp_call_log_is_tree(&reader.log, &reader.graph)
+	              ? fp_call_log_build(&reader.log, &reader.graph, reading)
+	              : fp_call_graph_estimate(&reader.graph, reading)) &&
+	     fp_reading_deliver(reading);
 	fp_call_log_finish(&reader.log);
 	fp_call_graph_finish(&reader.graph);
 	fp_callgrind_names_finish(&reader.files);

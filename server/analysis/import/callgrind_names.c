@@ -38,7 +38,8 @@ static uint32_t add_text(struct fp_callgrind_names *names, struct fp_slice text)
 
 	if (index == count) {
 		text.size = FP_MIN(text.size, FP_MAX_TEXT_BYTES);
-		text.text = text.size > 0 ? fp_arena_copy_bytes(&names->texts, text.text, text.size) : "";
+		text.text = text.size > 0 ? fp_arena_copy_bytes(&names->texts, text.text, text.size)
+		                          : "";
 		fp_array_add(&names->names, (struct fp_callgrind_name){text, FP_NONE, FP_NONE});
 	}
 	return text.text == NULL || names->names.failed ? FP_NONE : index;
@@ -53,7 +54,8 @@ uint32_t fp_callgrind_name(struct fp_callgrind_names *names, struct fp_reading *
 
 	if (is_numbered && value.size == 0) {
 		if (index == FP_NONE) {
-			fp_reading_refuse(reading, "no earlier line gives (%zu) a name", (size_t)number);
+			fp_reading_refuse(reading, "no earlier line gives (%zu) a name",
+			                  (size_t)number);
 		}
 		return index;
 	}
@@ -78,8 +80,8 @@ uint32_t fp_callgrind_name(struct fp_callgrind_names *names, struct fp_reading *
 static struct fp_slice rename_xdebug(struct fp_slice name, struct fp_slice *file,
                                      struct fp_buffer *out)
 {
-	static const char *const includes[] = {"include::", "include_once::", "require::",
-	                                       "require_once::"};
+	static const char *const includes[] = {
+		"include::", "include_once::", "require::", "require_once::"};
 
 	for (size_t i = 0; i < FP_COUNT_OF(includes); i++) {
 		if (fp_slice_take(&name, includes[i])) {
@@ -107,8 +109,10 @@ uint32_t fp_callgrind_function(struct fp_call_graph *graph, struct fp_reading *r
 {
 	char room[FP_MAX_TEXT_BYTES + sizeof("{file:}")];
 	struct fp_buffer renamed = fp_buffer_fixed(room, sizeof(room));
-	const bool has_file = !fp_slice_equals(file, "php:internal") && !fp_slice_equals(file, "???");
-	const bool is_internal = fp_slice_equals(file, "php:internal") && fp_slice_take(&name, "php::");
+	const bool has_file =
+		!fp_slice_equals(file, "php:internal") && !fp_slice_equals(file, "???");
+	const bool is_internal =
+		fp_slice_equals(file, "php:internal") && fp_slice_take(&name, "php::");
 	/* Valgrind writes f'2 for f inside f. */
 	const uint32_t level = fp_take_recursion_level(&name, '\'');
 

@@ -1,4 +1,5 @@
-/* The files and functions of a callgrind file, which names each once as "(7) name" and then as "(7)". */
+/* The files and functions of a callgrind file, which names each once as "(7) name" and then as
+ * "(7)". */
 #ifndef FP_SERVER_ANALYSIS_IMPORT_CALLGRIND_NAMES_H
 #define FP_SERVER_ANALYSIS_IMPORT_CALLGRIND_NAMES_H
 
@@ -6,7 +7,8 @@
 
 struct fp_callgrind_name {
 	struct fp_slice text;
-	/* Of a function's name: the file that it was last seen in, and the function that they make. */
+	/* Of a function's name: the file that it was last seen in, and the function that they make.
+	 */
 	uint32_t file, function;
 };
 

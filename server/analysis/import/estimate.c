@@ -25,7 +25,8 @@ struct visit {
 	double share;
 };
 
-/* Deals out a value over visits. Rounding the running sum keeps the parts whole and their sum exact. */
+/* Deals out a value over visits. Rounding the running sum keeps the parts whole and their sum
+ * exact. */
 struct dealer {
 	double shares, dealt_shares;
 };
@@ -80,14 +81,16 @@ static bool connect_roots(struct estimate *estimate)
 		/* First each function's own costs, then those of its calls. */
 		const bool is_own = i < graph->functions.count;
 		const struct fp_graph_pair call =
-			is_own ? (struct fp_graph_pair){(uint32_t)i, 0, 0, graph->functions.items[i].self}
+			is_own ? (struct fp_graph_pair){(uint32_t)i, 0, 0,
+		                                        graph->functions.items[i].self}
 			       : graph->pairs.items[i - graph->functions.count];
 
 		if (call.caller == 0 || call.caller == call.callee ||
 		    estimate->functions[call.caller].is_called) {
 			continue;
 		}
-		struct fp_graph_pair *pair = fp_call_graph_pair(graph, estimate->reading, 0, call.caller);
+		struct fp_graph_pair *pair =
+			fp_call_graph_pair(graph, estimate->reading, 0, call.caller);
 		if (pair == NULL) {
 			return false;
 		}
@@ -162,7 +165,8 @@ static void expand(struct estimate *estimate)
 		const uint32_t end = function->first_pair + function->pair_count;
 
 		for (uint32_t pair = function->first_pair;
-		     pair < end && visit.share * weight_of(&graph->pairs.items[pair]) > least; pair++) {
+		     pair < end && visit.share * weight_of(&graph->pairs.items[pair]) > least;
+		     pair++) {
 			call(estimate, visit.node, pair, visit.share);
 		}
 	}
@@ -175,7 +179,8 @@ static void complete(struct estimate *estimate)
 	uint32_t unreached = 0;
 
 	for (size_t i = 0; i < estimate->visits.count; i++) {
-		struct function *function = &estimate->functions[estimate->visits.items[i].function];
+		struct function *function =
+			&estimate->functions[estimate->visits.items[i].function];
 		const struct visit largest = estimate->visits.items[function->largest_visit];
 
 		for (; function->pair_count > 0; function->pair_count--, function->first_pair++) {
@@ -187,8 +192,9 @@ static void complete(struct estimate *estimate)
 		/* Functions that only call each other are reached from nowhere. */
 		while (i + 1 == estimate->visits.count && ++unreached < graph->functions.count) {
 			if (estimate->functions[unreached].largest_visit == FP_NONE) {
-				uint32_t node = fp_builder_child(&estimate->reading->out, 0,
-				                                 graph->functions.items[unreached].frame);
+				uint32_t node =
+					fp_builder_child(&estimate->reading->out, 0,
+				                         graph->functions.items[unreached].frame);
 				add_visit(estimate, (struct visit){node, unreached, FP_NONE, 1});
 			}
 		}
@@ -269,7 +275,8 @@ bool fp_call_graph_estimate(struct fp_call_graph *graph, struct fp_reading *read
 	struct estimate estimate = {
 		.graph = graph,
 		.reading = reading,
-		.functions = fp_array_create(graph->functions.count, sizeof(struct function), error),
+		.functions =
+			fp_array_create(graph->functions.count, sizeof(struct function), error),
 		.pairs = fp_array_create(graph->pairs.count + graph->functions.count,
 	                                 sizeof(struct dealer), error),
 	};

@@ -1,6 +1,7 @@
 /*
  * Reads folded stacks: "outer;inner;innermost 12" on each line. A count may have a fraction. Where
- * every line has two counts, from before and after a change, the second is read, as FlameGraph does.
+ * every line has two counts, from before and after a change, the second is read, as FlameGraph
+ * does.
  */
 #include <math.h>
 #include <stdlib.h>
@@ -34,7 +35,8 @@ static uint32_t find_frame(struct reader *reader, struct fp_slice name)
 		/* <main> is phpspy's root. */
 		frame = fp_slice_equals(name, "<main>")
 		                ? 0
-		                : fp_reading_frame(reader->reading, name, fp_slice_of(""), 0, false);
+		                : fp_reading_frame(reader->reading, name, fp_slice_of(""), 0,
+		                                   false);
 		fp_index_add(&reader->frames, hash, frame);
 	}
 	return frame;
@@ -163,7 +165,8 @@ bool fp_folded_recognises(struct fp_slice contents)
 	struct fp_lines lines;
 	struct fp_slice line;
 
-	if (!fp_lines_init(&lines, (struct fp_bytes){(const uint8_t *)contents.text, contents.size}) ||
+	if (!fp_lines_init(&lines,
+	                   (struct fp_bytes){(const uint8_t *)contents.text, contents.size}) ||
 	    !next_stack(&lines, &line) || isnan(take_count(&line))) {
 		return false;
 	}
@@ -180,13 +183,14 @@ bool fp_folded_reads(struct fp_reading *reading)
 	struct reader reader = {.reading = reading};
 	struct fp_lines lines;
 
-	fp_reading_start(reading,
-	                 FP_BIT(FP_METRIC_SAMPLES) | (sample_ns > 0 ? FP_BIT(FP_METRIC_WALL_NS) : 0));
+	fp_reading_start(reading, FP_BIT(FP_METRIC_SAMPLES) |
+	                                  (sample_ns > 0 ? FP_BIT(FP_METRIC_WALL_NS) : 0));
 	fp_lines_init(&lines, reading->input.unread);
 
 	bool ok = read_lines(&reader, lines);
 	for (uint32_t node = 0; ok && sample_ns > 0 && node < profile->node_count; node++) {
-		profile->self[FP_METRIC_WALL_NS][node] = profile->self[FP_METRIC_SAMPLES][node] * sample_ns;
+		profile->self[FP_METRIC_WALL_NS][node] =
+			profile->self[FP_METRIC_SAMPLES][node] * sample_ns;
 	}
 	fp_index_finish(&reader.frames);
 	fp_array_finish(&reader.steps);

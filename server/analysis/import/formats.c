@@ -33,7 +33,8 @@ const struct fp_import_format fp_import_formats[] = {
 	{"speedscope", "Excimer, speedscope", fp_speedscope_recognises, fp_speedscope_reads, false},
 	{"XHProf", "XHProf, tideways_xhprof, XHGui's export; serialized or JSON",
          fp_xhprof_recognises, fp_xhprof_reads, false},
-	{"folded stacks", "Excimer, phpspy, FlameGraph", fp_folded_recognises, fp_folded_reads, false},
+	{"folded stacks", "Excimer, phpspy, FlameGraph", fp_folded_recognises, fp_folded_reads,
+         false},
 	{0},
 };
 
@@ -43,7 +44,9 @@ struct fp_import_names fp_import_names(void)
 	struct fp_buffer list = fp_buffer_fixed(names.text, sizeof(names.text));
 
 	for (const struct fp_import_format *row = fp_import_formats; row->name != NULL; row++) {
-		const char *before = row == fp_import_formats ? "" : row[1].name != NULL ? ", " : " or ";
+		const char *before = row == fp_import_formats ? ""
+		                     : row[1].name != NULL    ? ", "
+		                                              : " or ";
 
 		fp_write_format(&list, "%s%s", before, row->name);
 	}
@@ -79,7 +82,8 @@ static const char *other_kind(struct fp_slice contents)
 	for (size_t i = 0; i < FP_COUNT_OF(others); i++) {
 		struct fp_slice rest = line;
 
-		if (fp_slice_take(&rest, others[i].start) && fp_slice_contains(rest, others[i].inside)) {
+		if (fp_slice_take(&rest, others[i].start) &&
+		    fp_slice_contains(rest, others[i].inside)) {
 			return others[i].kind;
 		}
 	}
@@ -99,7 +103,8 @@ static bool read_any(struct fp_reading *reading)
 	struct fp_slice head = fp_slice_of_bytes(input->unread);
 
 	if (fp_slice_skip_space(head).size == 0) {
-		return fp_fail_as(reading->error, FP_FAULT_INPUT, "%s is empty", reading->file->name);
+		return fp_fail_as(reading->error, FP_FAULT_INPUT, "%s is empty",
+		                  reading->file->name);
 	}
 	if (!fprof_recognises(head) && !fp_slice_is_json(head) && other_kind(head) != NULL) {
 		return refuse(reading, other_kind(head));

@@ -7,7 +7,7 @@
 #include "server/analysis/merge_set.h"
 
 static enum fp_status add_to_set(void *merge_set, const struct fp_profile *profile,
-                             struct fp_bytes record)
+                                 struct fp_bytes record)
 {
 	(void)record;
 	return fp_merge_set_add(merge_set, profile);

@@ -52,7 +52,8 @@ static ssize_t read_gzip(struct fp_input *input, uint8_t *room, struct fp_error 
 		int result = inflate(gzip, Z_NO_FLUSH);
 		input->between_members = result == Z_STREAM_END;
 		if ((input->between_members ? inflateReset(gzip) : result) != Z_OK) {
-			fp_fail_as(error, FP_FAULT_INPUT, "%s is gzipped, and %s", input->file->name,
+			fp_fail_as(error, FP_FAULT_INPUT, "%s is gzipped, and %s",
+			           input->file->name,
 			           result == Z_BUF_ERROR ? "cut short" : "damaged");
 			return -1;
 		}
@@ -123,7 +124,8 @@ static bool convert_utf16(struct fp_input *input, struct fp_error *error)
 	bool ok = is_open && to != NULL && iconv(converter, &from, &from_left, &to, &to_left) == 0;
 
 	if (!ok) {
-		fp_fail_as(error, FP_FAULT_INPUT, "cannot read %s as UTF-16: %m", input->file->name);
+		fp_fail_as(error, FP_FAULT_INPUT, "cannot read %s as UTF-16: %m",
+		           input->file->name);
 	}
 	if (is_open) {
 		iconv_close(converter);

@@ -1,4 +1,5 @@
-/* The contents of a file, a piece at a time: inflated if it is gzipped, and in UTF-8 if it is text. */
+/* The contents of a file, a piece at a time: inflated if it is gzipped, and in UTF-8 if it is text.
+ */
 #ifndef FP_SERVER_ANALYSIS_IMPORT_INPUT_H
 #define FP_SERVER_ANALYSIS_IMPORT_INPUT_H
 

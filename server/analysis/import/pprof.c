@@ -10,7 +10,8 @@
 #define MOST_TYPES 64
 #define BLOCK_BYTES (1U << 20)
 #define ALIGNMENT 16
-#define UNPACKED_FACTOR 2 /* the unpacked message may take this many times the limit on the file */
+/* The unpacked message may take this many times the limit on the file. */
+#define UNPACKED_FACTOR 2
 
 /* The message is many small parts that are freed together, and has a limit on its size. */
 struct pool {
@@ -46,7 +47,9 @@ static void *allocate(void *context, size_t size)
 		size_t block_bytes = FP_MAX(size, BLOCK_BYTES);
 
 		pool->is_full = block_bytes > pool->bytes_left;
-		uint8_t *block = !pool->is_full && fp_array_reserve(&pool->blocks, 1) ? malloc(block_bytes) : NULL;
+		uint8_t *block = !pool->is_full && fp_array_reserve(&pool->blocks, 1)
+		                         ? malloc(block_bytes)
+		                         : NULL;
 		if (block == NULL) {
 			pool->blocks.failed = true;
 			return NULL;
@@ -107,7 +110,8 @@ static bool read_types(struct reader *reader)
 	uint32_t mask = 0;
 
 	if (message->n_types == 0 || message->n_types > MOST_TYPES) {
-		return fp_reading_refuse(reader->reading, "there must be 1 to %d sample types", MOST_TYPES);
+		return fp_reading_refuse(reader->reading, "there must be 1 to %d sample types",
+		                         MOST_TYPES);
 	}
 	for (size_t i = 0; i < message->n_types; i++) {
 		const FpPprof__ValueType *type = message->types[i];
@@ -128,7 +132,8 @@ static bool read_types(struct reader *reader)
 	fp_reading_start(reader->reading, mask);
 	fp_reading_label(reader->reading, "event", event);
 	reader->reading->out.profile.start_unix_us = FP_MAX(message->start_unix_ns, 0) / 1000;
-	return mask != 0 || fp_reading_refuse(reader->reading, "its default sample type is not there");
+	return mask != 0 ||
+	       fp_reading_refuse(reader->reading, "its default sample type is not there");
 }
 
 /* Code with no symbols goes by its program or library, as it does in pprof. */
@@ -140,8 +145,8 @@ static uint32_t frame_of_mapping(struct reader *reader, const FpPprof__Mapping *
 	char name[FP_MAX_LABEL_VALUE_BYTES] = "";
 
 	if (file.size > skip) {
-		(void)snprintf(name, sizeof(name), "[%.*s]", (int)FP_MIN(file.size - skip, sizeof(name)),
-		               file.text + skip);
+		(void)snprintf(name, sizeof(name), "[%.*s]",
+		               (int)FP_MIN(file.size - skip, sizeof(name)), file.text + skip);
 	}
 	return fp_reading_frame(reader->reading, fp_slice_of(name), fp_slice_of(""), 0, false);
 }
@@ -158,29 +163,36 @@ static bool read_functions(struct reader *reader)
 	}
 	for (size_t i = 0; ok && i < message->n_functions; i++) {
 		const FpPprof__Function *function = message->functions[i];
-		uint32_t line = function->line > 0 && function->line <= INT32_MAX ? (uint32_t)function->line : 0;
+		uint32_t line = function->line > 0 && function->line <= INT32_MAX
+		                        ? (uint32_t)function->line
+		                        : 0;
 		uint32_t frame = fp_reading_frame(reader->reading, text_at(reader, function->name),
 		                                  text_at(reader, function->file), line, false);
 
 		ok = fp_index_add(&reader->functions, function->id, frame) != FP_NONE;
 	}
-	return fp_check(reader->reading->error, ok ? FP_OK : FP_NO_MEMORY, reader->reading->file->name);
+	return fp_check(reader->reading->error, ok ? FP_OK : FP_NO_MEMORY,
+	                reader->reading->file->name);
 }
 
 static bool read_location(struct reader *reader, const FpPprof__Location *location)
 {
-	struct location frames = {(uint32_t)reader->frames.count, (uint32_t)FP_MAX(location->n_lines, 1)};
+	struct location frames = {(uint32_t)reader->frames.count,
+	                          (uint32_t)FP_MAX(location->n_lines, 1)};
 
 	for (uint32_t i = frames.count; i-- > 0;) {
-		uint32_t frame = location->n_lines > 0
-		                         ? fp_index_find(&reader->functions, location->lines[i]->function)
-		                         : fp_index_find(&reader->mappings, location->mapping);
+		uint32_t frame =
+			location->n_lines > 0
+				? fp_index_find(&reader->functions, location->lines[i]->function)
+				: fp_index_find(&reader->mappings, location->mapping);
 		if (frame == FP_NONE) {
-			return fp_reading_refuse(reader->reading, "a location's function or mapping is not there");
+			return fp_reading_refuse(reader->reading,
+			                         "a location's function or mapping is not there");
 		}
 		fp_array_add(&reader->frames, frame);
 	}
-	uint32_t index = fp_index_add(&reader->location_index, location->id, (uint32_t)reader->locations.count);
+	uint32_t index = fp_index_add(&reader->location_index, location->id,
+	                              (uint32_t)reader->locations.count);
 	fp_array_add(&reader->locations, frames);
 	return (index != FP_NONE && !reader->frames.failed && !reader->locations.failed) ||
 	       fp_check(reader->reading->error, FP_NO_MEMORY, reader->reading->file->name);
@@ -195,12 +207,14 @@ static bool read_sample(struct reader *reader, const FpPprof__Sample *sample,
 	size_t depth = 0;
 
 	while (depth < FP_MIN(count, before->n_locations) &&
-	       sample->locations[count - 1 - depth] == before->locations[before->n_locations - 1 - depth]) {
+	       sample->locations[count - 1 - depth] ==
+	               before->locations[before->n_locations - 1 - depth]) {
 		depth++;
 	}
 	uint32_t node = depth > 0 ? reader->nodes.items[depth - 1] : 0;
 	for (reader->nodes.count = depth; depth < count; depth++) {
-		uint32_t index = fp_index_find(&reader->location_index, sample->locations[count - 1 - depth]);
+		uint32_t index = fp_index_find(&reader->location_index,
+		                               sample->locations[count - 1 - depth]);
 		if (index == FP_NONE) {
 			return fp_reading_refuse(reading, "a sample's location is not there");
 		}
@@ -209,7 +223,8 @@ static bool read_sample(struct reader *reader, const FpPprof__Sample *sample,
 			return fp_check(reading->error, FP_TOO_LARGE, reading->file->name);
 		}
 		for (uint32_t i = 0; i < location->count; i++) {
-			node = fp_reading_child(reading, node, reader->frames.items[location->first + i]);
+			node = fp_reading_child(reading, node,
+			                        reader->frames.items[location->first + i]);
 		}
 		fp_array_add(&reader->nodes, node);
 	}
@@ -273,9 +288,11 @@ bool fp_pprof_reads(struct fp_reading *reading)
 	if (message != NULL) {
 		ok = read_message(reading, message);
 	} else if (pool.blocks.failed) {
-		fp_check(reading->error, pool.is_full ? FP_TOO_LARGE : FP_NO_MEMORY, reading->file->name);
+		fp_check(reading->error, pool.is_full ? FP_TOO_LARGE : FP_NO_MEMORY,
+		         reading->file->name);
 	} else {
-		fp_reading_refuse(reading, "it starts like a pprof profile, but is damaged or cut short");
+		fp_reading_refuse(reading,
+		                  "it starts like a pprof profile, but is damaged or cut short");
 	}
 	for (size_t i = 0; i < pool.blocks.count; i++) {
 		free(pool.blocks.items[i]);

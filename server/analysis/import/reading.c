@@ -91,7 +91,8 @@ void fp_reading_label(struct fp_reading *reading, const char *key, struct fp_sli
 	char room[FP_MAX_LABEL_VALUE_BYTES + 1];
 
 	if (value.size > 0) {
-		fp_builder_label(&reading->out, key, printable(room, FP_MAX_LABEL_VALUE_BYTES, value));
+		fp_builder_label(&reading->out, key,
+		                 printable(room, FP_MAX_LABEL_VALUE_BYTES, value));
 	}
 }
 
@@ -110,7 +111,8 @@ static bool check_column(struct fp_reading *reading, enum fp_metric metric)
 
 	for (uint32_t node = 0; node < profile->node_count; node++) {
 		if (values[node] < 0 && !info->is_signed) {
-			return fp_reading_refuse(reading, "it has a negative value of %s", info->name);
+			return fp_reading_refuse(reading, "it has a negative value of %s",
+			                         info->name);
 		}
 		values[node] = info->unit == FP_UNIT_TIME ? round(values[node]) : values[node];
 		sum += fabs(values[node]);
@@ -148,9 +150,9 @@ bool fp_reading_check_values(struct fp_reading *reading, size_t count)
 {
 	size_t limit = reading->file->is_upload ? FP_MAX_UPLOAD_JSON_VALUES : FP_MAX_JSON_VALUES;
 
-	return count <= limit || fp_fail_as(reading->error, FP_FAULT_TOO_LARGE,
-	                                    "%s has more than the limit of %zu values",
-	                                    reading->file->name, limit);
+	return count <= limit ||
+	       fp_fail_as(reading->error, FP_FAULT_TOO_LARGE,
+	                  "%s has more than the limit of %zu values", reading->file->name, limit);
 }
 
 /* At least the number of values in the JSON value at the start of `bytes`. */
@@ -210,8 +212,8 @@ enum fp_metric fp_metric_named(struct fp_slice name)
 {
 	enum fp_metric metric = 0;
 
-	while (metric < FP_METRIC_COUNT &&
-	       (fp_metrics[metric].is_internal || !fp_slice_equals(name, fp_metrics[metric].name))) {
+	while (metric < FP_METRIC_COUNT && (fp_metrics[metric].is_internal ||
+	                                    !fp_slice_equals(name, fp_metrics[metric].name))) {
 		metric++;
 	}
 	return metric;
@@ -230,7 +232,8 @@ double fp_time_unit_ns(struct fp_slice unit)
 	};
 
 	for (size_t i = 0; i < FP_COUNT_OF(units); i++) {
-		if (fp_slice_equals(unit, units[i].name) || fp_slice_equals(unit, units[i].symbol)) {
+		if (fp_slice_equals(unit, units[i].name) ||
+		    fp_slice_equals(unit, units[i].symbol)) {
 			return units[i].ns;
 		}
 	}

@@ -1,4 +1,5 @@
-/* What the readers of the formats share: the input, the profile that they build, and its receiver. */
+/* What the readers of the formats share: the input, the profile that they build, and its receiver.
+ */
 #ifndef FP_SERVER_ANALYSIS_IMPORT_READING_H
 #define FP_SERVER_ANALYSIS_IMPORT_READING_H
 

@@ -60,8 +60,9 @@ static cJSON *take_scalar(struct fp_slice *rest)
 		return string;
 	}
 	if (fp_slice_take(rest, "i:") || fp_slice_take(rest, "d:") || fp_slice_take(rest, "b:")) {
-		return take_number(rest, ';', &number) && isfinite(number) ? cJSON_CreateNumber(number)
-		                                                           : NULL;
+		return take_number(rest, ';', &number) && isfinite(number)
+		               ? cJSON_CreateNumber(number)
+		               : NULL;
 	}
 	return fp_slice_take(rest, "N;") ? cJSON_CreateNull() : NULL;
 }
@@ -98,7 +99,8 @@ static bool take_members(struct parser *parser, cJSON *root)
 		cJSON *key = take_scalar(&parser->rest);
 		cJSON *value = key != NULL ? take_value(parser) : NULL;
 		ok = cJSON_AddItemToObject(open[depth - 1],
-		                           cJSON_IsString(key) ? cJSON_GetStringValue(key) : "", value);
+		                           cJSON_IsString(key) ? cJSON_GetStringValue(key) : "",
+		                           value);
 		if (!ok) {
 			cJSON_Delete(value);
 		} else if (cJSON_IsObject(value) && (ok = depth < DEEPEST)) {
@@ -117,7 +119,9 @@ cJSON *fp_reading_serialized(struct fp_reading *reading)
 
 	if (!cJSON_IsObject(root) || !take_members(&parser, root)) {
 		if (!parser.is_too_large && fp_cjson_check(reading->error)) {
-			fp_reading_refuse(reading, "its serialized array is broken or cut short, %zu bytes before the end",
+			fp_reading_refuse(reading,
+			                  "its serialized array is broken or cut short, %zu bytes "
+			                  "before the end",
 			                  parser.rest.size);
 		}
 		cJSON_Delete(root);

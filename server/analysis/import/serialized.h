@@ -1,4 +1,5 @@
-/* Reads what PHP's serialize() writes of arrays, strings and numbers, as the JSON of the same data. */
+/* Reads what PHP's serialize() writes of arrays, strings and numbers, as the JSON of the same data.
+ */
 #ifndef FP_SERVER_ANALYSIS_IMPORT_SERIALIZED_H
 #define FP_SERVER_ANALYSIS_IMPORT_SERIALIZED_H
 

@@ -31,7 +31,7 @@ static enum fp_metric metric_of(const cJSON *profile)
 {
 	struct fp_slice unit = text_in(profile, "unit");
 	enum fp_metric named = fp_metric_named(text_in(profile, "name"));
-	enum fp_metric usual = fp_time_unit_ns(unit) > 0         ? FP_METRIC_WALL_NS
+	enum fp_metric usual = fp_time_unit_ns(unit) > 0        ? FP_METRIC_WALL_NS
 	                       : fp_slice_equals(unit, "bytes") ? FP_METRIC_MEMORY_BYTES
 	                                                        : FP_METRIC_SAMPLES;
 
@@ -52,9 +52,9 @@ static bool read_frames(struct reader *reader, const cJSON *frames)
 	{
 		double line = cJSON_GetNumberValue(member(frame, "line"));
 
-		reader->frames[reader->frame_count++] =
-			fp_reading_frame(reader->reading, text_in(frame, "name"), text_in(frame, "file"),
-		                         line > 0 && line <= INT32_MAX ? (uint32_t)line : 0, false);
+		reader->frames[reader->frame_count++] = fp_reading_frame(
+			reader->reading, text_in(frame, "name"), text_in(frame, "file"),
+			line > 0 && line <= INT32_MAX ? (uint32_t)line : 0, false);
 	}
 	return true;
 }
@@ -64,7 +64,8 @@ static bool find_frame(struct reader *reader, const cJSON *item, uint32_t *frame
 	double index = cJSON_GetNumberValue(item);
 
 	if (!(index >= 0 && index < (double)reader->frame_count)) {
-		return fp_reading_refuse(reader->reading, "a stack has a frame that is not in shared.frames");
+		return fp_reading_refuse(reader->reading,
+		                         "a stack has a frame that is not in shared.frames");
 	}
 	*frame = reader->frames[(size_t)index];
 	return true;
@@ -77,8 +78,9 @@ static bool add(struct reader *reader, uint32_t node, double value)
 	if (out->status == FP_OK) {
 		out->profile.self[reader->metric][node] += value * reader->unit;
 	}
-	return value >= 0 || fp_reading_refuse(reader->reading, "a weight is missing or negative, or "
-	                                                        "the events are out of order");
+	return value >= 0 ||
+	       fp_reading_refuse(reader->reading, "a weight is missing or negative, or "
+	                                          "the events are out of order");
 }
 
 static bool read_samples(struct reader *reader, const cJSON *profile)
@@ -135,7 +137,9 @@ static bool read_events(struct reader *reader, const cJSON *profile)
 			node = tree->parent[node];
 			depth--;
 		} else {
-			return fp_reading_refuse(reading, "an event closes a frame that is not the innermost open one");
+			return fp_reading_refuse(
+				reading,
+				"an event closes a frame that is not the innermost open one");
 		}
 		last = at;
 	}
@@ -154,7 +158,8 @@ static bool read_profile(struct reader *reader, const cJSON *profile)
 	}
 	return fp_slice_equals(type, "evented")
 	               ? read_events(reader, profile)
-	               : fp_reading_refuse(reader->reading, "a profile is neither sampled nor evented");
+	               : fp_reading_refuse(reader->reading,
+	                                   "a profile is neither sampled nor evented");
 }
 
 bool fp_speedscope_recognises(struct fp_slice contents)

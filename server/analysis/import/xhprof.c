@@ -69,8 +69,10 @@ static bool read_entry(struct run *run, const cJSON *entry)
 	const char *key = entry->string;
 	const char *arrow = strstr(key, ARROW);
 	uint32_t caller =
-		arrow != NULL ? find_function(run, (struct fp_slice){key, (size_t)(arrow - key)}) : 0;
-	uint32_t callee = find_function(run, fp_slice_of(arrow != NULL ? arrow + strlen(ARROW) : key));
+		arrow != NULL ? find_function(run, (struct fp_slice){key, (size_t)(arrow - key)})
+			      : 0;
+	uint32_t callee =
+		find_function(run, fp_slice_of(arrow != NULL ? arrow + strlen(ARROW) : key));
 	struct fp_graph_pair unused = {0};
 	struct fp_graph_pair *pair = &unused;
 
@@ -91,15 +93,17 @@ static bool read_entry(struct run *run, const cJSON *entry)
 		graph->functions.items[callee].self.of[i] += value;
 		graph->functions.items[caller].self.of[i] -= arrow != NULL ? value : 0;
 	}
-	return ok || fp_reading_refuse(run->reading, "each entry of an XHProf run needs numbers, as "
-	                                             "in \"main()==>f\": {\"ct\": 1, \"wt\": 20}");
+	return ok ||
+	       fp_reading_refuse(run->reading, "each entry of an XHProf run needs numbers, as "
+	                                       "in \"main()==>f\": {\"ct\": 1, \"wt\": 20}");
 }
 
 /* XHProf rounds each pair by itself, so the callees of a quick function can outweigh it. */
 static void clip_negative_costs(struct fp_call_graph *graph)
 {
 	for (uint32_t i = 0; i < graph->cost_count; i++) {
-		for (size_t f = 0; f < graph->functions.count && !fp_metrics[graph->metrics[i]].is_signed; f++) {
+		for (size_t f = 0;
+		     f < graph->functions.count && !fp_metrics[graph->metrics[i]].is_signed; f++) {
 			double *self = &graph->functions.items[f].self.of[i];
 
 			*self = fmax(*self, 0);
@@ -112,7 +116,8 @@ static void describe_request(struct fp_reading *reading, const cJSON *meta)
 	struct fp_profile *profile = &reading->out.profile;
 	const cJSON *start = member(meta, "request_ts_micro");
 	const char *route = cJSON_GetStringValue(member(meta, "simple_url"));
-	double unix_s = number_in(member(start, "sec")) + fmax(number_in(member(start, "usec")), 0) / 1e6;
+	double unix_s =
+		number_in(member(start, "sec")) + fmax(number_in(member(start, "usec")), 0) / 1e6;
 
 	if (isnan(unix_s)) {
 		unix_s = number_in(member(member(meta, "SERVER"), "REQUEST_TIME"));
@@ -189,7 +194,8 @@ bool fp_xhprof_reads(struct fp_reading *reading)
 	bool ok = true;
 
 	while (ok && reading->input.unread.size > 0) {
-		cJSON *json = serialized ? fp_reading_serialized(reading) : fp_reading_json(reading);
+		cJSON *json =
+			serialized ? fp_reading_serialized(reading) : fp_reading_json(reading);
 		const cJSON *runs = cJSON_IsArray(json) ? json : NULL;
 		const cJSON *run = NULL;
 

@@ -4,6 +4,7 @@ server_sources += files(
   'check.c',
   'check_print.c',
   'copy.c',
+  'delete.c',
   'diff.c',
   'doctor.c',
   'doctor_php.c',

@@ -133,6 +133,7 @@ static const struct fp_store_ops ops = {
 	.lead = fp_clickhouse_lead,
 	.change = fp_clickhouse_change,
 	.expire = fp_clickhouse_expire,
+	.remove = fp_clickhouse_remove,
 	.destroy = destroy,
 };
 

@@ -253,6 +253,8 @@ bool fp_clickhouse_append(struct fp_store *base, const struct fp_arrival *arriva
 bool fp_clickhouse_lead(struct fp_store *base, bool *leading, struct fp_error *error);
 bool fp_clickhouse_change(struct fp_store *base, const struct fp_change *change,
                           struct fp_error *error);
+bool fp_clickhouse_remove(struct fp_store *base, const uint8_t id[FP_ID_BYTES],
+                          struct fp_error *error);
 bool fp_clickhouse_expire(struct fp_store *base, const struct fp_expiry *expiry,
                           struct fp_error *error);
 

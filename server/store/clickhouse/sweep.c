@@ -255,3 +255,18 @@ bool fp_clickhouse_expire(struct fp_store *base, const struct fp_expiry *expiry,
 	fp_buffer_finish(&sweep.list);
 	return ok;
 }
+
+bool fp_clickhouse_remove(struct fp_store *base, const uint8_t id[FP_ID_BYTES],
+                          struct fp_error *error)
+{
+	struct fp_deleter deleter = {.store = (struct fp_clickhouse *)base, .error = error};
+	struct fp_buffer value = {0};
+
+	fp_clickhouse_write_id(&value, id);
+	bool ok = fp_sql_ready(&value, error) &&
+	          fp_deleter_delete(&deleter, "bodies", "id = %s", value.data) &&
+	          fp_deleter_delete(&deleter, "requests", "id = %s", value.data);
+	fp_deleter_finish(&deleter);
+	fp_buffer_finish(&value);
+	return ok;
+}

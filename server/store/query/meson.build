@@ -1,4 +1,5 @@
 server_sources += files(
+  'arrivals.c',
   'groups.c',
   'kept_scan.c',
   'notes.c',

@@ -101,6 +101,7 @@ static const struct fp_store_ops ops = {
 	.lead = lead,
 	.change = fp_sqlite_change,
 	.expire = fp_sqlite_expire,
+	.remove = fp_sqlite_remove,
 	.destroy = destroy,
 };
 

@@ -69,6 +69,8 @@ bool fp_sqlite_append(struct fp_store *store, const struct fp_arrival *arrival,
                       struct fp_error *error);
 bool fp_sqlite_change(struct fp_store *store, const struct fp_change *change,
                       struct fp_error *error);
+bool fp_sqlite_remove(struct fp_store *store, const uint8_t id[FP_ID_BYTES],
+                      struct fp_error *error);
 bool fp_sqlite_expire(struct fp_store *store, const struct fp_expiry *expiry,
                       struct fp_error *error);
 

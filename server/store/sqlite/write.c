@@ -262,3 +262,13 @@ bool fp_sqlite_expire(struct fp_store *store, const struct fp_expiry *expiry,
 	          shrink_file(store, expiry->file_bytes, error);
 	return end_write(store, ok, error);
 }
+
+bool fp_sqlite_remove(struct fp_store *store, const uint8_t id[FP_ID_BYTES], struct fp_error *error)
+{
+	char text[FP_ID_TEXT_BYTES];
+
+	fp_id_format(id, text);
+	bool ok = begin_write(store, MAINTENANCE_SPARES_BYTES, error) &&
+	          fp_sqlite_run(store, NULL, error, "DELETE FROM requests WHERE id = x'%s'", text);
+	return end_write(store, ok, error);
+}

@@ -8,7 +8,7 @@
 
 #include "server/base/log.h"
 #include "server/store/query/kept_scan.h"
-#include "server/store/write/writer.h"
+#include "server/store/write/removal.h"
 
 #define FLUSH_NS (10 * FP_SECOND_NS)
 #define MAINTENANCE_NS (2 * FP_SECOND_NS)
@@ -274,6 +274,13 @@ bool fp_journal_pin(struct fp_journal *journal, const uint8_t id[FP_ID_BYTES], b
 	bool ok = !pinned || fp_kept_exists(journal->reader, id, "", error);
 	pthread_mutex_unlock(&journal->reader_lock);
 	return ok && fp_journal_put_states(journal, &pin, 1, error);
+}
+
+bool fp_journal_remove(struct fp_journal *journal, struct fp_store *reader,
+                       const uint8_t id[FP_ID_BYTES], bool *counted, struct fp_error *error)
+{
+	return fp_removal_run(&journal->writer, reader, id, counted, error) &&
+	       fp_journal_pin(journal, id, false, error);
 }
 
 void fp_journal_stats(struct fp_journal *journal, struct fp_journal_stats *stats)

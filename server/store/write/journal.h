@@ -58,6 +58,10 @@ bool fp_journal_scan_states(struct fp_journal *journal, const char *prefix, fp_s
 bool fp_journal_pin(struct fp_journal *journal, const uint8_t id[FP_ID_BYTES], bool pinned,
                     struct fp_error *error);
 
+/* Deletes a profile and its pin, as removal.h describes. `reader` is the calling thread's. */
+bool fp_journal_remove(struct fp_journal *journal, struct fp_store *reader,
+                       const uint8_t id[FP_ID_BYTES], bool *counted, struct fp_error *error);
+
 /* Since the journal was created. */
 struct fp_journal_stats {
 	uint64_t stored, rejected; /* requests */

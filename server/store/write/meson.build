@@ -6,6 +6,7 @@ server_sources += files(
   'journal.c',
   'keep.c',
   'pending_change.c',
+  'removal.c',
   'retention.c',
   'rollup.c',
   'writer.c',

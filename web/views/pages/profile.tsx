@@ -3,7 +3,7 @@
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
 import type { KeptRequest, ProfilesAnswer } from "../../lib/fleet-answers";
-import { formatBytes, formatMoment, formatTime } from "../../lib/format";
+import { formatBytes, formatCounted, formatMoment, formatTime } from "../../lib/format";
 import { routeHref, routeName } from "../../lib/links";
 import { href, type Place } from "../../lib/place";
 import { schema } from "../../lib/schema";
@@ -17,10 +17,10 @@ import { Select } from "../parts/controls";
 import { Icon } from "../parts/icon";
 import { Facts, PageHeading } from "../parts/layout";
 import { Outcome } from "../requests/request-table";
-import { apiUrl, ask, role, useApi } from "../state/api";
+import { apiUrl, ask, refresh, role, useApi } from "../state/api";
 import { useCell } from "../state/cell";
-import { setSelection } from "../state/navigation";
-import { tellError } from "../state/toast";
+import { go, setSelection } from "../state/navigation";
+import { tell, tellError } from "../state/toast";
 
 function kindChoices(): Choice[] {
   const kinds = Object.entries(schema.kinds).map(
@@ -58,9 +58,27 @@ function Pin({ request }: { request: KeptRequest }): VNode {
   );
 }
 
+function Delete({ request }: { request: KeptRequest }): VNode {
+  const remove = async () => {
+    if (confirm(`Delete this profile of ${routeName(request.route)}?`)) {
+      const url = apiUrl("delete", [["id", request.id]]);
+      const { counted } = await ask<{ counted: boolean }>(url, { method: "POST" });
+      tell(counted ? "Deleted. It stays in the totals of its route." : "Deleted");
+      go(href("requests", [["from", "0"]]));
+      refresh();
+    }
+  };
+  return (
+    <button type="button" onClick={() => remove().catch(tellError)}>
+      <Icon name="close" />
+      Delete
+    </button>
+  );
+}
+
 function RequestHeading({ selection }: { selection: Selection }): VNode {
   const { answer } = useApi<ProfilesAnswer>(apiUrl("profiles", onlyTerms(selection, ["id"])));
-  const mayPin = useCell(role) === "full";
+  const mayChange = useCell(role) === "full";
   const request = answer?.profiles.at(0);
   const parent = { title: "Requests", href: href("requests") };
   if (!request) {
@@ -82,12 +100,14 @@ function RequestHeading({ selection }: { selection: Selection }): VNode {
           <Icon name="compare" />
           Compare with…
         </a>
-        {mayPin && <Pin key={id} request={request} />}
+        {mayChange && <Pin key={id} request={request} />}
+        {mayChange && request.deletable && <Delete request={request} />}
       </PageHeading>
       <Facts
         look="inline"
         facts={[
           ["Kind", kind === "trace" ? <Badge tone="accent">Trace</Badge> : <Badge>Sample</Badge>],
+          ["Mean of", request.requests > 1 && formatCounted(request.requests, "request")],
           ["Status", (request.failed || !!request.status) && <Outcome request={request} />],
           ["Wall time", wall_us !== null && formatTime(wall_us)],
           ["CPU time", cpu_us !== null && formatTime(cpu_us)],

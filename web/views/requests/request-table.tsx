@@ -80,6 +80,7 @@ export function RequestTable(props: { label: string; rows: readonly KeptRequest[
             {routeName(request.route)}
           </a>
           {request.kind === "trace" && <Badge tone="accent">Trace</Badge>}
+          {request.requests > 1 && <Badge>Mean of {request.requests}</Badge>}
           {request.pinned && <Badge>Pinned</Badge>}
         </span>
       ),
