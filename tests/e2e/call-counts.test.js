@@ -4,7 +4,15 @@ import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
-import { fleetprof, JIT, OPCACHE, peer, php, tempDir, workload } from "../support/index.js";
+import {
+  fleetprof,
+  JIT,
+  OPCACHE,
+  php,
+  tempDir,
+  workload,
+  xdebugProfile,
+} from "../support/index.js";
 
 /** The optimiser removes calls of functions that return a constant, but not under Xdebug. */
 const NO_INLINING = { "opcache.optimization_level": "0x7FFE3FFF" };
@@ -27,15 +35,9 @@ function count(counts, name, calls) {
 
 /** Xdebug writes one `fn=` block for each call, and for each resume of a generator. */
 async function countsByXdebug(script) {
-  const folder = tempDir();
-  const ini = {
-    "xdebug.mode": "profile",
-    "xdebug.output_dir": folder,
-    "xdebug.profiler_output_name": "calls",
-    "xdebug.use_compression": 0,
-  };
-  await php(script, { profiler: false, zendExtensions: [await peer("xdebug")], ini });
-  const lines = readFileSync(join(folder, "calls"), "utf8").matchAll(/^(c?)fn=\((\d+)\) ?(.*)$/gm);
+  const lines = readFileSync(await xdebugProfile(script), "utf8").matchAll(
+    /^(c?)fn=\((\d+)\) ?(.*)$/gm,
+  );
   const names = [];
   const counts = {};
   for (const [, isCallee, id, name] of lines) {
@@ -51,8 +53,8 @@ async function countsByUs(script, ini) {
   await php(script, { ini: { ...ini, "profiler.enabled": 1, "profiler.output": output } });
   const { functions } = JSON.parse((await fleetprof(["top", output, "--json"])).stdout);
   const counts = {};
-  for (const { name, file, calls } of functions) {
-    if (file && !/^\{(?!closure)/.test(name)) count(counts, name, calls);
+  for (const { name, file, calls, resumes } of functions) {
+    if (file && !/^\{(?!closure)/.test(name)) count(counts, name, calls + resumes);
   }
   return counts;
 }
