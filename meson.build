@@ -14,6 +14,9 @@ cc = meson.get_compiler('c')
 root = include_directories('.')
 add_project_arguments('-D_GNU_SOURCE', '-fno-math-errno', '-fvisibility=hidden', language: 'c')
 
+# Fields that a row leaves out are zero by design, and each compiler objects to different ones.
+add_project_arguments('-Wno-missing-field-initializers', language: 'c')
+
 # Inlining across files makes ingest a tenth faster. With clang it would need a linker plug-in.
 if cc.get_id() == 'gcc' and get_option('optimization') == '3'
   add_project_arguments('-flto=auto', language: 'c')

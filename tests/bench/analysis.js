@@ -96,11 +96,13 @@ async function compareWithPprof(name, files, pprof) {
   const commands = {
     top: [[files[0]], [...top, theirs[0]]],
     diff: [files, [...top, `-diff_base=${theirs[0]}`, theirs[1]]],
+    "top of pprof's file": [[theirs[0]], [...top, theirs[0]]],
+    "diff of pprof's files": [theirs, [...top, `-diff_base=${theirs[0]}`, theirs[1]]],
   };
   console.log(`${name}, ${Math.ceil(statSync(files[0]).size / 1024)} KB`);
   for (const [command, [ourArgs, theirArgs]] of Object.entries(commands)) {
     const pairs = Array.from({ length: Math.ceil(rounds / 3) }, () => [
-      processMs(fleetprofPath, [command, ...ourArgs]),
+      processMs(fleetprofPath, [command.split(" ")[0], ...ourArgs]),
       processMs("go", ["tool", "pprof", ...theirArgs]),
       processMs(pprof, theirArgs),
     ]);

@@ -70,6 +70,26 @@ test("the viewer", async (t) => {
     return page;
   };
 
+  await t.test(
+    "takes another profiler's file, says that its stacks are estimated, and deletes it",
+    async (t) => {
+      const page = await openPage(t, browser, collector.loginUrl);
+      await drop(page, "access.log", '::1 - - [04/Jan/2027] "GET / HTTP/1.1" 200 512\n');
+      await shows(page.locator("body"), "access.log is an access log");
+      const run = { "main()": { ct: 1, wt: 9000 }, "main()==>price": { ct: 3, wt: 6000 } };
+      await drop(page, "run.xhprof", JSON.stringify(run));
+      await shows(page.getByRole("main"), "Stacks are estimated");
+      await shows(page.getByRole("main"), /Wall time\s*9(\.0+)? ms/);
+      page.once("dialog", (dialog) => dialog.accept());
+      await page.getByRole("button", { name: "Delete" }).click();
+      await shows(page.locator("body"), "Deleted");
+      assert.deepEqual(
+        (await collector.api("/api/profiles", { route: "run.xhprof" })).profiles,
+        [],
+      );
+    },
+  );
+
   await t.test("keeps its state in the URL, and Back undoes each step", async (t) => {
     const page = await openFile(t, SHOP);
     await clickBox(page, 2, 0.3);
