@@ -32,6 +32,7 @@
 #define FP_MAX_SOURCE_BYTES (16 << 20) /* of one file */
 #define FP_MAX_OPEN_PROCESSES 64       /* that are timed until they are closed */
 #define FP_MAX_TRANSFERS 2048          /* in curl's multi handles at one time */
+#define FP_MAX_WATCHED_THREADS 256     /* of one process, whose running requests are shown */
 #define FP_MAX_BLOCKS 1024             /* names in one Profiler\Blocks */
 
 /* One batch, as sent and once inflated. */
@@ -60,10 +61,12 @@
 
 /* One collector or relay. */
 #define FP_MAX_AGENTS 16384 /* in the delivery stats; older ones go into the totals */
-#define FP_MAX_AGENT_LABEL_BYTES (16U << 20) /* of all those together */
-#define FP_MAX_WAITING_BYTES (8U << 20)      /* received and not yet stored */
-#define FP_MAX_PARTIAL_BYTES (96U << 20)     /* of batches that are still arriving on streams */
-#define FP_MAX_RECOVERED_BYTES (16U << 20)   /* from each half of a dead worker's outbox */
+#define FP_MAX_AGENT_LABEL_BYTES (16U << 20)   /* of all those together */
+#define FP_MAX_WAITING_BYTES (8U << 20)        /* received and not yet stored */
+#define FP_MAX_PARTIAL_BYTES (96U << 20)       /* of batches that are still arriving on streams */
+#define FP_MAX_RECOVERED_BYTES (16U << 20)     /* from each half of a dead worker's outbox */
+#define FP_MAX_RUNNING_BYTES (16U << 20)       /* of its agents' lists of running requests */
+#define FP_MAX_FLEET_RUNNING_BYTES (64U << 20) /* of all listeners' lists, in one answer */
 #define FP_MAX_UDP_BATCH_BYTES (16U << 20)
 #define FP_MAX_UDP_PARTIAL_BYTES (32U << 20) /* of batches that are still arriving in chunks */
 #define FP_MAX_UDP_PARTIAL_BATCHES 1024

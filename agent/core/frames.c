@@ -94,7 +94,7 @@ void fp_frames_reset(struct fp_frames *frames)
 	frames->overflowed = false;
 }
 
-static const char *write_text(struct fp_buffer *text, const struct fp_bytes *parts, size_t count)
+const char *fp_frames_write_text(struct fp_buffer *text, const struct fp_bytes *parts, size_t count)
 {
 	size_t start = text->size;
 
@@ -125,10 +125,10 @@ static bool write_name(struct fp_frames *frames, uint32_t index, const struct fp
 	struct fp_frame *frame = &frames->all[index];
 	uint32_t neighbour = name->neighbour;
 
-	frame->name = write_text(text, name->parts, name->part_count);
+	frame->name = fp_frames_write_text(text, name->parts, name->part_count);
 	size_t after_name = text->size;
 	if (neighbour == 0) {
-		frame->file = write_text(text, &name->file, 1);
+		frame->file = fp_frames_write_text(text, &name->file, 1);
 		frames->file_ids[index] = fp_file_id(frame->file);
 		neighbour = fp_frame_map_find(&frames->by_id, frames->file_ids[index]);
 	}

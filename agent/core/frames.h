@@ -96,6 +96,10 @@ struct fp_frame_name {
 	uint32_t line;
 };
 
+/* Appends the parts as one printable string, cut to FP_MAX_TEXT_BYTES, and returns it. */
+const char *fp_frames_write_text(struct fp_buffer *text, const struct fp_bytes *parts,
+                                 size_t count);
+
 /* Whether a frame can be added. If not, keeping the promises may make room. */
 bool fp_frames_has_room(const struct fp_frames *frames);
 

@@ -44,6 +44,18 @@ static uint64_t tick_after(const struct fp_ticker *ticker, uint64_t time_ns)
 	return tick_in(ticker, ticks_until(ticker, time_ns), ticker->period_ns);
 }
 
+/* Those since the last take. Either thread may take them, and only one gets each. */
+static uint64_t count_ticks(struct fp_ticker *ticker, uint64_t now_ns, bool takes)
+{
+	uint64_t until = ticks_until(ticker, now_ns);
+	uint64_t counted = atomic_load_explicit(&ticker->counted, memory_order_relaxed);
+
+	while (takes && counted < until &&
+	       !atomic_compare_exchange_weak(&ticker->counted, &counted, until)) {
+	}
+	return counted < until ? until - counted : 0;
+}
+
 void fp_ticker_init(struct fp_ticker *ticker, uint64_t seed)
 {
 	*ticker = (struct fp_ticker){.asleep = true, .seed = seed, .thread = gettid()};
@@ -54,7 +66,7 @@ void fp_ticker_start(struct fp_ticker *ticker, uint64_t period_ns, uint64_t now_
 {
 	atomic_store_explicit(&ticker->period_ns, period_ns, memory_order_relaxed);
 	atomic_store_explicit(&ticker->due, false, memory_order_relaxed);
-	ticker->counted = ticks_until(ticker, now_ns);
+	atomic_store_explicit(&ticker->counted, ticks_until(ticker, now_ns), memory_order_relaxed);
 	if (now_ns - ticker->stopped_ns < period_ns) {
 		ticker->haste += ticker->haste < MOST_HASTE;
 	} else {
@@ -205,9 +217,8 @@ uint64_t fp_ticker_take(struct fp_ticker *ticker, uint64_t now_ns, uintptr_t bui
                         double *cpu_share)
 {
 	struct lag lag = measure_lag(ticker, now_ns);
-	uint64_t ticks = ticks_until(ticker, now_ns) - ticker->counted;
+	uint64_t ticks = count_ticks(ticker, now_ns, true);
 
-	ticker->counted += ticks;
 	/* A thread that did not answer at once was in one long operation, which ran or waited. */
 	*cpu_share = lag.wall_ns > 0 ? (double)lag.cpu_ns / (double)lag.wall_ns : 1;
 	if (ticks > 0) {
@@ -270,4 +281,19 @@ void fp_ticker_note_delay(struct fp_ticker *ticker)
 	ticker->noted_state = reads_state ? read_state(ticker->thread) : (char)0;
 	ticker->noted_cpu_ns = fp_clock_ns(ticker->cpu_clock);
 	ticker->noted_ns = fp_clock_ns(CLOCK_MONOTONIC);
+}
+
+bool fp_ticker_unanswered(struct fp_ticker *ticker, uint64_t now_ns, bool takes, uint64_t *wall_ns,
+                          uint64_t *cpu_ns)
+{
+	uint64_t noted_ns = ticker->noted_ns;
+
+	if (!ticker->running || !ticker->due || noted_ns == 0 || now_ns <= noted_ns) {
+		return false;
+	}
+	double share = (double)(fp_clock_ns(ticker->cpu_clock) - ticker->noted_cpu_ns) /
+	               (double)(now_ns - noted_ns);
+	*wall_ns = count_ticks(ticker, now_ns, takes) * ticker->period_ns;
+	*cpu_ns = (uint64_t)((double)*wall_ns * fmin(share, 1));
+	return true;
 }

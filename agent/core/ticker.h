@@ -26,11 +26,11 @@ struct fp_ticker {
 	_Atomic char noted_state; /* the thread's letter in /proc, or 0 if it was not read */
 	atomic_bool is_contended; /* the thread has lately had to wait for a core */
 	pid_t thread;
+	_Atomic uint64_t counted; /* the ticks that have been taken */
 	uint64_t seed;
 	clockid_t cpu_clock;
 
 	/* The sampled thread's. */
-	uint64_t counted;
 	uint64_t stopped_ns;
 	uint32_t haste;      /* it rises with each start that comes soon after a stop */
 	uint32_t calm_takes; /* since it was last seen waiting for a core */
@@ -45,7 +45,7 @@ struct fp_ticker {
 	uint32_t notes;
 };
 
-/* On the thread to be sampled, as are all but the last two. */
+/* On the thread to be sampled, as are all but those that say otherwise. */
 void fp_ticker_init(struct fp_ticker *ticker, uint64_t seed);
 
 void fp_ticker_start(struct fp_ticker *ticker, uint64_t period_ns, uint64_t now_ns);
@@ -76,6 +76,13 @@ uint64_t fp_ticker_fire(struct fp_ticker *ticker, uint64_t due_ns, uint64_t now_
 
 /* On the helper, a moment after a firing. By then most are answered, and need no CPU clock. */
 void fp_ticker_note_delay(struct fp_ticker *ticker);
+
+/*
+ * On the helper: false unless a firing is unanswered. Gives the time of the ticks since the last
+ * take, and its part on the CPU. If it `takes` them, the sampled thread will not count them.
+ */
+bool fp_ticker_unanswered(struct fp_ticker *ticker, uint64_t now_ns, bool takes, uint64_t *wall_ns,
+                          uint64_t *cpu_ns);
 
 static inline bool fp_ticker_is_due(struct fp_ticker *ticker)
 {

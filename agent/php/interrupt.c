@@ -4,6 +4,7 @@
 #include "agent/php/hooks/takeover.h"
 #include "agent/php/pcntl.h"
 #include "agent/php/request.h"
+#include "agent/php/running/running.h"
 #include "agent/php/signals.h"
 
 static void (*next_interrupt)(zend_execute_data *call);
@@ -22,6 +23,8 @@ static void interrupt(zend_execute_data *call)
 	} else if (fp_ticker_is_due(&worker->ticker)) {
 		fp_sampler_interrupt(worker, call);
 	}
+	fp_running_follow_route(worker);
+	fp_running_answer(worker);
 	fp_signals_serve(worker);
 	if (next_interrupt != NULL) {
 		fp_pcntl_run_interrupt(next_interrupt, call);

@@ -17,6 +17,7 @@
 #include "agent/php/interrupt.h"
 #include "agent/php/pcntl.h"
 #include "agent/php/request.h"
+#include "agent/php/running/running.h"
 #include "agent/php/settings.h"
 #include "agent/php/signals.h"
 #include "agent/php/spans/spans.h"
@@ -74,6 +75,7 @@ static PHP_GINIT_FUNCTION(profiler)
 
 static PHP_GSHUTDOWN_FUNCTION(profiler)
 {
+	fp_running_finish(profiler_globals);
 	fp_sampler_finish(profiler_globals);
 	fp_spans_finish_worker(profiler_globals);
 	fp_copies_finish(profiler_globals);

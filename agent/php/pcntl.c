@@ -3,6 +3,7 @@
 #include <signal.h>
 
 #include "agent/php/hooks/hooks.h"
+#include "agent/php/running/running.h"
 
 /*
  * pcntl exports nothing and installs no header, so these mirror its private structs. PHP has had
@@ -49,7 +50,7 @@ struct pcntl {
 static const char stamp[8] = "profiler";
 
 static const zend_module_entry *module;
-static zif_handler next_async_signals, next_unshare;
+static zif_handler next_async_signals, next_unshare, next_exec;
 static _Thread_local bool raised_before_switch;
 static _Thread_local bool is_held; /* `is_dispatching` is set by us, and not by pcntl */
 
@@ -109,6 +110,13 @@ static ZEND_NAMED_FUNCTION(unshare_alone)
 	fp_shipper_resume_thread();
 }
 
+/* To the listener an exec looks like a death, so the request is withdrawn first. */
+static ZEND_NAMED_FUNCTION(exec_unwatched)
+{
+	fp_running_end(fp_worker(), NULL);
+	next_exec(execute_data, return_value);
+}
+
 void fp_pcntl_install(void)
 {
 	const zend_module_entry *found =
@@ -116,6 +124,7 @@ void fp_pcntl_install(void)
 	size_t size = found != NULL ? found->globals_size : 0;
 
 	fp_hooks_wrap("pcntl_unshare", unshare_alone, &next_unshare);
+	fp_hooks_wrap("pcntl_exec", exec_unwatched, &next_exec);
 	module = NULL;
 	if (size == sizeof(struct older_globals) || size == sizeof(struct newer_globals)) {
 		module = found;

@@ -2,7 +2,7 @@
  * Keeps our interrupts from running the script's signal handlers. pcntl dispatches its queue on any
  * VM interrupt, but raises one only for a signal that arrives while async signals are on. Any other
  * signal must wait for pcntl_signal_dispatch(), a tick, or the next signal that does raise one.
- * It also takes our helper thread away for pcntl_unshare().
+ * It also prepares the process for pcntl_unshare() and pcntl_exec().
  */
 #ifndef FP_AGENT_PHP_PCNTL_H
 #define FP_AGENT_PHP_PCNTL_H

@@ -9,11 +9,11 @@
 #include "agent/php/hooks/names.h"
 #include "agent/php/spans/spans.h"
 
-static const char *const type_names[] = {
-	[FP_REQUEST_WEB] = "web",
-	[FP_REQUEST_CLI] = "cli",
-	[FP_REQUEST_JOB] = "job",
-};
+uint32_t fp_report_flags(const struct fp_worker *worker)
+{
+	return worker->request.flags |
+	       (worker->settings.spans && fp_spans_are_available() ? FP_FLAG_SPANS : 0);
+}
 
 void fp_report_tree(struct fp_worker *worker, struct fp_profile *profile)
 {
@@ -26,12 +26,10 @@ void fp_report_stretch(struct fp_worker *worker, uint64_t now_ns, struct fp_prof
 	struct fp_request *request = &worker->request;
 	uint64_t cpu_ns = fp_clock_ns(CLOCK_THREAD_CPUTIME_ID);
 	uint64_t wall_ns = now_ns - request->stretch_ns;
-	const char *type = type_names[request->type];
 
-	fp_labels_set(&worker->labels, "type", type, strlen(type));
 	fp_route_settle(worker);
 	*profile = (struct fp_profile){
-		.flags = request->flags | FP_FLAG_PROGRESS,
+		.flags = fp_report_flags(worker) | FP_FLAG_PROGRESS,
 		.start_unix_us = (int64_t)((fp_clock_ns(CLOCK_REALTIME) - wall_ns) / 1000),
 		.method = request->method,
 		.trace_request = request->trace_request,
@@ -41,7 +39,6 @@ void fp_report_stretch(struct fp_worker *worker, uint64_t now_ns, struct fp_prof
 	                        FP_BIT(FP_COUNTER_RESPONSE_NS) | FP_BIT(FP_COUNTER_PEAK_BYTES) |
 	                        FP_BIT(FP_COUNTER_RETAINED_BYTES),
 	};
-	profile->flags |= worker->settings.spans && fp_spans_are_available() ? FP_FLAG_SPANS : 0;
 	memcpy(profile->id, request->id, FP_ID_BYTES);
 	memcpy(profile->labels, worker->labels.all, profile->label_count * sizeof(struct fp_label));
 	fp_snapshot_count(profile, FP_COUNTER_WALL_NS, (double)wall_ns);

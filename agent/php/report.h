@@ -4,6 +4,9 @@
 
 #include "agent/php/worker.h"
 
+/* Those that don't depend on the tree. */
+uint32_t fp_report_flags(const struct fp_worker *worker);
+
 /* Only what the recorder holds, into a zeroed profile or one that has the rest. */
 void fp_report_tree(struct fp_worker *worker, struct fp_profile *profile);
 

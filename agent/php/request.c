@@ -13,11 +13,17 @@
 #include "agent/php/hooks/tracer.h"
 #include "agent/php/output.h"
 #include "agent/php/report.h"
+#include "agent/php/running/running.h"
 #include "agent/php/web.h"
 
-#define PROGRESS_PERIOD_NS (10 * FP_NS_PER_S)
 #define KEEP_TRACE_PAGES_NS (2 * FP_NS_PER_S)
 #define RECORD_BYTES_PER_PATH 64
+
+static const char *const type_names[] = {
+	[FP_REQUEST_WEB] = "web",
+	[FP_REQUEST_CLI] = "cli",
+	[FP_REQUEST_JOB] = "job",
+};
 
 /* The settings' labels, which are the agent's own too, and the request's id and path. */
 static void describe(struct fp_worker *worker)
@@ -48,6 +54,8 @@ static bool start_shipper(const struct fp_worker *worker)
 		.labels = worker->labels.all,
 		.label_count = worker->labels.count,
 		.largest_record_bytes = (size_t)worker->settings.max_frames * RECORD_BYTES_PER_PATH,
+		.thread_count = FP_PHP_IS_THREAD_SAFE ? FP_MAX_WATCHED_THREADS : 1,
+		.shares_at_once = worker->request.type == FP_REQUEST_WEB,
 	});
 }
 
@@ -174,7 +182,7 @@ static void forget_parent(struct fp_worker *worker)
 {
 	worker->forked = false;
 	worker->random = 0;
-	worker->sampling = false;
+	worker->sampling = worker->running.is_watched = false;
 	fp_ticker_stop(&worker->ticker);
 }
 
@@ -198,6 +206,7 @@ static void begin(struct fp_worker *worker, enum fp_request_type type,
 	bool connected = reaches_collector(worker);
 	request->paused = connected && fp_shipper_is_paused();
 	request->ships = connected && !request->paused;
+	fp_labels_set(&worker->labels, "type", type_names[type], strlen(type_names[type]));
 	fp_route_set(worker, route, route_size);
 	/* A trace request's pattern is matched against a job's name. */
 	if (route_size > 0) {
@@ -210,6 +219,9 @@ static void begin(struct fp_worker *worker, enum fp_request_type type,
 		record(worker, caller, request->start_ns);
 	}
 	fp_jobs_watch(worker);
+	if (request->ships && request->recorded && !worker->watching_jobs) {
+		fp_running_begin(worker);
+	}
 }
 
 void fp_request_follow_switch(struct fp_worker *worker)
@@ -218,6 +230,7 @@ void fp_request_follow_switch(struct fp_worker *worker)
 		record(worker, EG(current_execute_data), fp_clock_ns(CLOCK_MONOTONIC));
 	}
 	fp_jobs_watch(worker);
+	fp_running_relabel(worker);
 }
 
 void fp_request_forget(struct fp_worker *worker)
@@ -245,9 +258,7 @@ void fp_request_end(struct fp_worker *worker)
 		fp_report_whole(worker, now_ns, &profile);
 		worker->traced_ns = profile.kind == FP_KIND_TRACE ? now_ns : worker->traced_ns;
 	}
-	if (was_recorded && request->ships) {
-		fp_shipper_submit(&profile);
-	}
+	fp_running_end(worker, was_recorded && request->ships ? &profile : NULL);
 	request->type = FP_REQUEST_NONE;
 	request->recorded = request->ships = false;
 	fp_jobs_watch(worker);
@@ -292,13 +303,11 @@ static void report_progress(struct fp_worker *worker, uint64_t now_ns)
 
 	/* A worker's wait for its first job will be discarded, which what was sent can't be. */
 	if (!request->ships || request->wants_file || worker->forked || worker->watching_jobs ||
-	    now_ns - request->stretch_ns < PROGRESS_PERIOD_NS) {
+	    now_ns - request->stretch_ns < FP_PROGRESS_PERIOD_NS) {
 		return;
 	}
 	fp_report_stretch(worker, now_ns, &profile);
-	if (!fp_shipper_is_paused()) {
-		fp_shipper_submit(&profile);
-	}
+	fp_running_send_progress(worker, &profile, now_ns);
 	clear_recorder(worker, FP_KIND_SAMPLE);
 }
 
@@ -344,9 +353,32 @@ static void end_job_call(struct fp_worker *worker, const zend_execute_data *call
 	}
 }
 
+static void notice_sample(struct fp_worker *worker, uint64_t now_ns)
+{
+	report_progress(worker, now_ns);
+	fp_running_answer(worker);
+}
+
+static void notice_file(struct fp_worker *worker, const zend_string *file)
+{
+	fp_jobs_notice_file(worker, file);
+	if (worker->watching_jobs) {
+		fp_running_end(worker, NULL);
+	}
+	fp_running_notice_file(worker, file);
+}
+
+static void notice_driver(struct fp_worker *worker)
+{
+	fp_running_follow_route(worker);
+	fp_running_answer(worker);
+}
+
 static const struct fp_hook_listener listener = {
-	.sampled = report_progress,
-	.compiled = fp_jobs_notice_file,
+	.sampled = notice_sample,
+	.compiled = notice_file,
+	.relabelled = fp_running_relabel,
+	.in_driver = notice_driver,
 	.begin_job = begin_job_call,
 	.end_job = end_job_call,
 };

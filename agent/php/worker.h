@@ -8,6 +8,7 @@
 #include "agent/core/ticker.h"
 #include "agent/php/compat.h"
 #include "agent/php/counters/counts.h"
+#include "agent/php/running/state.h"
 #include "agent/php/spans/drivers.h"
 #include "agent/ship/shipper.h"
 
@@ -66,6 +67,8 @@ struct fp_worker;
 struct fp_hook_listener {
 	void (*sampled)(struct fp_worker *worker, uint64_t now_ns);
 	void (*compiled)(struct fp_worker *worker, const zend_string *file);
+	void (*relabelled)(struct fp_worker *worker);
+	void (*in_driver)(struct fp_worker *worker); /* just before its call, and just after */
 	/* For each call while `watching_jobs`. If it returns true, end_job() follows the call. */
 	bool (*begin_job)(struct fp_worker *worker, const zend_execute_data *call);
 	void (*end_job)(struct fp_worker *worker, const zend_execute_data *call, bool threw);
@@ -131,6 +134,7 @@ struct fp_worker {
 	bool has_own_output;
 	char own_output[PATH_MAX]; /* from profiler_output() */
 	char host[HOST_NAME_MAX + 1];
+	struct fp_running_state running;
 	struct fp_drivers drivers;
 };
 

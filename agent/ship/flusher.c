@@ -6,6 +6,7 @@
 
 #include "agent/ship/link.h"
 #include "agent/ship/outbox.h"
+#include "agent/ship/watches.h"
 #include "proto/arena.h"
 
 #define QUEUE_BYTES (256U << 10) /* past this, records wait in the outbox */
@@ -20,7 +21,7 @@
 
 static struct flusher {
 	uv_timer_t timer;
-	struct fp_alarm due;
+	struct fp_alarm due, report_due; /* for the outbox, and for the list of running requests */
 	bool is_due;
 	struct fp_link link;
 	struct fp_codec codec;
@@ -35,7 +36,11 @@ static void pack(uint64_t now_ms)
 {
 	struct fp_sender *sender = &flusher.sender;
 	struct fp_bytes records = fp_outbox_take(sender);
+	struct fp_buffer sections = {0};
+	/* Heartbeats repeat the list, in case its last change was lost. */
+	bool has_news = fp_watches_report(&sections, records.size == 0) || records.size > 0;
 
+	sender->sections = (struct fp_bytes){sections.data, sections.failed ? 0 : sections.size};
 	enum fp_status status = fp_link_queue(&flusher.link, &flusher.codec, sender, records);
 	if (status != FP_OK) {
 		sender->dropped[status == FP_TOO_LARGE ? FP_DROP_TOO_LARGE : FP_DROP_UNDELIVERED] +=
@@ -43,11 +48,12 @@ static void pack(uint64_t now_ms)
 		sender->requests = 0;
 		fp_link_queue(&flusher.link, &flusher.codec, sender, (struct fp_bytes){0});
 	}
+	fp_buffer_finish(&sections);
 	if (FP_MAX(records.size, flusher.link.queue.size) > FP_OUTBOX_USUAL_BYTES) {
 		flusher.trim_ms = now_ms + TRIM_AFTER_MS;
 	}
 	if (flusher.link.address.udp) {
-		flusher.heartbeat_gap_ms = records.size > 0 ? 0 : 2 * flusher.heartbeat_gap_ms;
+		flusher.heartbeat_gap_ms = has_news ? 0 : 2 * flusher.heartbeat_gap_ms;
 		flusher.heartbeat_gap_ms = FP_MIN(
 			FP_MAX(flusher.heartbeat_gap_ms, FIRST_HEARTBEAT_MS), LAST_HEARTBEAT_MS);
 		flusher.heartbeat_ms = now_ms + flusher.heartbeat_gap_ms;
@@ -130,8 +136,8 @@ static void on_timer(uv_timer_t *timer)
 static uint64_t on_due(struct fp_alarm *alarm, uint64_t now_ns)
 {
 	(void)now_ns;
-	(void)alarm;
-	flusher.is_due = true;
+	/* An old list is of no use, so it never waits for the collector to come back. */
+	flusher.is_due |= alarm == &flusher.due || flusher.link.queue.size == 0;
 	uv_timer_start(&flusher.timer, on_timer, 0, 0);
 	return 0;
 }
@@ -153,15 +159,30 @@ static bool introduce(struct fp_sender *sender, const struct fp_shipper_settings
 
 bool fp_flusher_open(uv_loop_t *loop, const struct fp_shipper_settings *settings)
 {
-	flusher =
-		(struct flusher){.due.fire = on_due, .heartbeat_ms = FP_NEVER, .trim_ms = FP_NEVER};
+	flusher = (struct flusher){
+		.due.fire = on_due,
+		.report_due.fire = on_due,
+		.heartbeat_ms = FP_NEVER,
+		.trim_ms = FP_NEVER,
+	};
 	uv_timer_init(loop, &flusher.timer);
-	uv_timer_start(&flusher.timer, on_timer, 0, 0);
-	return fp_link_init(&flusher.link, loop, settings->collector,
-	                    settings->secret != NULL ? settings->secret : "", work) &&
-	       introduce(&flusher.sender, settings) && fp_alarm_add(&flusher.due) &&
-	       fp_outbox_open(settings->largest_record_bytes, !flusher.link.address.udp,
-	                      &flusher.due);
+	if (!fp_link_init(&flusher.link, loop, settings->collector,
+	                  settings->secret != NULL ? settings->secret : "", work) ||
+	    !introduce(&flusher.sender, settings) || !fp_alarm_add(&flusher.due) ||
+	    !fp_alarm_add(&flusher.report_due) ||
+	    !fp_outbox_open(settings->largest_record_bytes, settings->thread_count,
+	                    !flusher.link.address.udp, &flusher.due)) {
+		return false;
+	}
+	fp_watches_open(loop, &flusher.report_due);
+	if (settings->shares_at_once && !flusher.link.address.udp) {
+		/* The first request may die before the helper thread has had a turn. */
+		flusher.link.must_share = true;
+		work();
+	} else {
+		uv_timer_start(&flusher.timer, on_timer, 0, 0);
+	}
+	return true;
 }
 
 void fp_flusher_leave(void)
@@ -175,6 +196,7 @@ void fp_flusher_leave(void)
 
 void fp_flusher_close(void)
 {
+	fp_watches_close();
 	fp_outbox_close();
 	fp_link_close(&flusher.link);
 	fp_codec_finish(&flusher.codec);

@@ -53,7 +53,7 @@ static void disconnect(struct fp_link *link)
 	fp_descriptor_close(link->fd);
 	link->fd = -1;
 	link->head_sent = 0;
-	link->must_greet = link->answered = link->must_share = false;
+	link->must_greet = link->answered = link->must_share = link->has_shared = false;
 }
 
 static void fail(struct fp_link *link)
@@ -105,8 +105,9 @@ static void on_poll(uv_poll_t *poll, int status, int events)
 	} else if ((events & UV_READABLE) && !link->answered) {
 		/* Only now is a collector known to be there. A frozen one would pin our memory. */
 		link->backoff_ms = 0;
-		link->answered = link->must_share = true;
-		link->must_greet = link->queue.size == 0;
+		link->answered = true;
+		link->must_share = !link->has_shared;
+		link->must_greet = link->must_share && link->queue.size == 0;
 	}
 	link->on_event();
 }
@@ -158,6 +159,7 @@ static ssize_t send_on_stream(struct fp_link *link, struct fp_bytes rest)
 		/* A policy or a limit may forbid passing a descriptor. */
 		sent = fp_fd_passing_send(link->fd, rest, -1);
 	}
+	link->has_shared |= link->must_share && sent >= 0;
 	link->must_share = link->must_share && sent < 0;
 	return sent;
 }

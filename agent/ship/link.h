@@ -27,7 +27,7 @@ struct fp_link {
 	int fd;
 	uv_poll_t *poll; /* of a stream */
 	int poll_events;
-	bool answered, must_share;
+	bool answered, must_share, has_shared;
 	size_t head;      /* where the first unsent batch is in the queue */
 	size_t head_sent; /* how much of it has gone */
 	uint64_t failed_ms, backoff_ms, next_burst_ms;

@@ -8,7 +8,6 @@
 #include <uv.h>
 
 #include "agent/ship/process.h"
-#include "proto/shared_outbox.h"
 
 #define LINGER_NS 250000000U
 #define SHARED_LINGER_NS 500000000U /* the collector can save what a killed worker leaves there */
@@ -43,7 +42,9 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct outbox {
 	struct fp_shared_outbox *halves; /* the start of the mapping; NULL while closed */
 	int fd;
-	size_t half_bytes;
+	size_t half_bytes, size;
+	uint32_t slot_count;
+	uint64_t finished;
 	unsigned half; /* the one that is filling */
 	struct filling filling;
 	struct fp_alarm *due;
@@ -57,12 +58,6 @@ static size_t aligned(size_t size)
 static uint8_t *half_memory(unsigned half)
 {
 	return (uint8_t *)outbox.halves + FP_SHARED_OUTBOX_OFFSET + half * outbox.half_bytes;
-}
-
-/* After every store that comes before it, and all at once. */
-static void publish(uint64_t *field, uint64_t value)
-{
-	__atomic_store_n(field, value, __ATOMIC_RELEASE);
 }
 
 bool fp_outbox_check_overcommit(void)
@@ -98,11 +93,12 @@ static int make_shared_memory(size_t size)
 	return fd;
 }
 
-bool fp_outbox_open(size_t largest_record_bytes, bool shareable, struct fp_alarm *due)
+bool fp_outbox_open(size_t largest_record_bytes, uint32_t slot_count, bool shareable,
+                    struct fp_alarm *due)
 {
 	size_t wanted = largest_record_bytes + shares[FP_KIND_SAMPLE] + shares[FP_KIND_TRACE];
 	size_t half_bytes = aligned(FP_MIN(wanted, FP_MAX_INFLATED_BYTES));
-	size_t size = FP_SHARED_OUTBOX_OFFSET + 2 * half_bytes;
+	size_t size = fp_slot_buffer_offset(half_bytes, slot_count, 0, 0);
 	int fd = shareable ? make_shared_memory(size) : -1;
 	int flags = fd >= 0 ? MAP_SHARED : MAP_PRIVATE | MAP_ANONYMOUS;
 	struct fp_shared_outbox *halves =
@@ -114,10 +110,17 @@ bool fp_outbox_open(size_t largest_record_bytes, bool shareable, struct fp_alarm
 	}
 	madvise(halves, size, MADV_NOHUGEPAGE);
 	madvise(halves, size, MADV_DONTDUMP); /* dumping it would make every page real */
-	*halves = (struct fp_shared_outbox){FP_SHARED_OUTBOX_VERSION, half_bytes,
-	                                    .heads = {{.sequence = 1}}};
+	halves->version = FP_SHARED_OUTBOX_VERSION;
+	halves->half_bytes = half_bytes;
+	halves->heads[0].sequence = 1;
+	halves->slot_count = slot_count;
 	pthread_mutex_lock(&lock);
-	outbox = (struct outbox){.halves = halves, .fd = fd, .half_bytes = half_bytes, .due = due};
+	outbox = (struct outbox){.halves = halves,
+	                         .fd = fd,
+	                         .half_bytes = half_bytes,
+	                         .size = size,
+	                         .slot_count = slot_count,
+	                         .due = due};
 	pthread_mutex_unlock(&lock);
 	return true;
 }
@@ -127,11 +130,35 @@ int fp_outbox_descriptor(void)
 	return outbox.fd;
 }
 
+uint32_t fp_outbox_slot_count(void)
+{
+	return outbox.slot_count;
+}
+
+struct fp_shared_slot *fp_outbox_slot(uint32_t slot)
+{
+	return &outbox.halves->slots[slot];
+}
+
+void *fp_outbox_slot_buffer(uint32_t slot, enum fp_slot_part part, unsigned buffer)
+{
+	return (uint8_t *)outbox.halves +
+	       fp_slot_buffer_offset(outbox.half_bytes, slot, part, buffer);
+}
+
+uint64_t fp_outbox_finished(void)
+{
+	pthread_mutex_lock(&lock);
+	uint64_t finished = outbox.finished;
+	pthread_mutex_unlock(&lock);
+	return finished;
+}
+
 void fp_outbox_close(void)
 {
 	pthread_mutex_lock(&lock);
 	if (outbox.halves != NULL) {
-		munmap(outbox.halves, FP_SHARED_OUTBOX_OFFSET + 2 * outbox.half_bytes);
+		munmap(outbox.halves, outbox.size);
 		fp_descriptor_close(outbox.fd);
 		outbox.halves = NULL;
 	}
@@ -168,8 +195,8 @@ static void encode(const struct fp_profile *profile)
 		filling->size += room.size;
 		filling->size_of_kind[profile->kind] += room.size;
 		filling->requests += requests;
-		publish(&outbox.halves->heads[outbox.half].filled,
-		        (uint64_t)filling->size << 32 | filling->requests);
+		fp_outbox_publish(&outbox.halves->heads[outbox.half].filled,
+		                  (uint64_t)filling->size << 32 | filling->requests);
 	}
 }
 
@@ -178,6 +205,7 @@ void fp_outbox_put(const struct fp_profile *profile)
 	pthread_mutex_lock(&lock);
 	if (outbox.halves != NULL) {
 		encode(profile);
+		outbox.finished += (uint64_t)profile->counters[FP_COUNTER_REQUESTS];
 		bool urgent =
 			outbox.filling.size >= LINGER_BYTES || (profile->flags & FP_FLAG_ASKED_FOR);
 		enum urgency urgency = urgent ? DUE_NOW : DUE_SOON;
@@ -195,14 +223,14 @@ static void start_head(struct fp_outbox_half *head, const struct fp_sender *send
 {
 	uint64_t earlier = sender->finished;
 
-	publish(&head->sequence, 0);
+	fp_outbox_publish(&head->sequence, 0);
 	for (size_t cause = 0; cause < FP_DROP_CAUSE_COUNT; cause++) {
-		publish(&head->dropped[cause], sender->dropped[cause]);
+		fp_outbox_publish(&head->dropped[cause], sender->dropped[cause]);
 		earlier -= sender->dropped[cause];
 	}
-	publish(&head->earlier, earlier);
-	publish(&head->filled, 0);
-	publish(&head->sequence, sender->sequence + 1);
+	fp_outbox_publish(&head->earlier, earlier);
+	fp_outbox_publish(&head->filled, 0);
+	fp_outbox_publish(&head->sequence, sender->sequence + 1);
 }
 
 struct fp_bytes fp_outbox_take(struct fp_sender *sender)
@@ -230,7 +258,7 @@ void fp_outbox_trim(void)
 	pthread_mutex_lock(&lock);
 	int advice = outbox.fd >= 0 ? MADV_REMOVE : MADV_DONTNEED;
 	size_t used = aligned(outbox.filling.size);
-	publish(&outbox.halves->heads[outbox.half ^ 1U].sequence, 0);
+	fp_outbox_publish(&outbox.halves->heads[outbox.half ^ 1U].sequence, 0);
 	madvise(half_memory(outbox.half) + used, outbox.half_bytes - used, advice);
 	madvise(half_memory(outbox.half ^ 1U), outbox.half_bytes, advice);
 	pthread_mutex_unlock(&lock);

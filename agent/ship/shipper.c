@@ -15,6 +15,7 @@
 #include "agent/ship/loop.h"
 #include "agent/ship/outbox.h"
 #include "agent/ship/process.h"
+#include "agent/ship/watches.h"
 
 #define THREAD_EXIT_POLLS 10000
 #define START_AGAIN_NS UINT64_C(5000000000)
@@ -80,6 +81,7 @@ static void after_fork_in_child(void)
 {
 	fp_descriptors_after_fork(true);
 	fp_alarms_after_fork(true);
+	fp_watches_close_in_child();
 	fp_outbox_close_in_child();
 	fp_directives_reset();
 	running = false;
@@ -222,4 +224,9 @@ void fp_shipper_submit(const struct fp_profile *profile)
 	ordinary.trace_request = 0;
 	ordinary.flags &= ~(uint32_t)FP_FLAG_ASKED_FOR;
 	fp_outbox_put(&ordinary);
+}
+
+void fp_shipper_submit_progress(const struct fp_profile *profile)
+{
+	fp_outbox_put(profile);
 }

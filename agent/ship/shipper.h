@@ -17,6 +17,9 @@ struct fp_shipper_settings {
 	const struct fp_label *labels; /* this agent's: app, release, host and custom ones */
 	uint32_t label_count;
 	size_t largest_record_bytes; /* the outbox must hold one; untouched pages cost nothing */
+	uint32_t thread_count; /* the most that will run requests, up to FP_MAX_WATCHED_THREADS */
+	/* Otherwise the outbox is shared once the listener has answered. */
+	bool shares_at_once;
 };
 
 /* NULL if `collector` is well formed, or else what is wrong with it. */
@@ -46,6 +49,9 @@ void fp_shipper_resume_thread(void);
 
 /* Encodes the profile straight into the outbox, or counts its requests as dropped. */
 void fp_shipper_submit(const struct fp_profile *profile);
+
+/* The same from the helper thread, for a progress report. */
+void fp_shipper_submit_progress(const struct fp_profile *profile);
 
 /* Whether the collector has told this agent to record nothing. */
 bool fp_shipper_is_paused(void);

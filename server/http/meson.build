@@ -15,6 +15,7 @@ server_sources += files(
   'reply.c',
   'reports.c',
   'routes.c',
+  'running.c',
   'schema.c',
   'server.c',
   'sign_in.c',

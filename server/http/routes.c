@@ -37,6 +37,7 @@ static const struct fp_route routes[] = {
 	ROUTE(GET, "/api/status", READ, ONE_APP, NOTHING, fp_route_status),
 	ROUTE(GET, "/api/index", READ, NO_APP, COLLECTOR, list_routes),
 
+	ROUTE(GET, "/api/running", READ, ONE_APP, COLLECTOR, fp_route_running),
 	ROUTE(GET, "/api/profiles", READ, ONE_APP, READER, fp_route_profiles),
 	ROUTE(GET, "/api/routes", READ, ONE_APP, READER, fp_route_routes),
 	ROUTE(GET, "/api/labels", READ, ONE_APP, READER, fp_route_labels),

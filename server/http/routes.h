@@ -61,6 +61,9 @@ fp_route_fn fp_route_profiles;
 /* groups.c */
 fp_route_fn fp_route_routes, fp_route_labels, fp_route_series, fp_route_histogram;
 
+/* running.c */
+fp_route_fn fp_route_running;
+
 /* status.c and metrics.c */
 bool fp_status_describe(struct fp_http_call *call, size_t max_agents);
 fp_route_fn fp_route_health, fp_route_status, fp_route_metrics;

@@ -12,9 +12,11 @@
 #include "server/ingest/control/control_plane.h"
 #include "server/ingest/relay/relay.h"
 #include "server/ingest/relay/report.h"
+#include "server/ingest/running.h"
 #include "server/ingest/status.h"
 #include "server/store/damage.h"
 
+#define SHARE_RUNNING_MS 1000
 #define ONLY_LISTENER 1 /* the id of a collector that has its store to itself */
 
 struct fp_ingest {
@@ -25,6 +27,10 @@ struct fp_ingest {
 	struct fp_control_plane *control_plane;
 	struct fp_spool *spool;
 	struct fp_relay *relay;
+
+	/* On a shared store. */
+	struct fp_periodic_task running_sharer;
+	bool had_none_running;
 };
 
 static bool append_to_journal(void *journal, struct fp_delivery *delivery, struct fp_error *error)
@@ -75,6 +81,20 @@ static bool read_own_stats(void *context, const struct fp_state *state)
 	return fp_damage_check(status, &fp_state_table, state, reading->error);
 }
 
+static uint64_t share_running(void *context)
+{
+	struct fp_ingest *ingest = context;
+	struct fp_buffer packed = {0};
+
+	fp_running_pack(&ingest->listener, &ingest->had_none_running, &packed);
+	if (packed.size > 0) { /* a store that is down is in the log already */
+		fp_running_store(ingest->journal, ingest->listener.commit_buffer.stats.listener,
+		                 fp_buffer_bytes(&packed), &(struct fp_error){0});
+	}
+	fp_buffer_finish(&packed);
+	return SHARE_RUNNING_MS;
+}
+
 static bool start_collector(struct fp_ingest *ingest, const struct fp_ingest_options *options,
                             struct fp_error *error)
 {
@@ -91,9 +111,12 @@ static bool start_collector(struct fp_ingest *ingest, const struct fp_ingest_opt
 	if (!fp_journal_scan_states(ingest->journal, key, read_own_stats, &reading, error)) {
 		return false;
 	}
+	ingest->had_none_running = true;
 	ingest->control_plane = fp_control_plane_create(ingest->journal, &ingest->listener, error);
 	return ingest->control_plane != NULL &&
-	       fp_listener_start(&ingest->listener, options, error);
+	       fp_listener_start(&ingest->listener, options, error) &&
+	       (!options->shared_store ||
+	        fp_periodic_task_start(&ingest->running_sharer, share_running, ingest, error));
 }
 
 static bool start_relay(struct fp_ingest *ingest, const struct fp_ingest_options *options,
@@ -141,6 +164,7 @@ void fp_ingest_stop(struct fp_ingest *ingest)
 	if (ingest == NULL) {
 		return;
 	}
+	fp_periodic_task_stop(&ingest->running_sharer);
 	fp_control_plane_destroy(ingest->control_plane);
 	if (ingest->spool != NULL) {
 		fp_spool_lift_limit(ingest->spool);
@@ -292,9 +316,20 @@ bool fp_ingest_exchange(struct fp_ingest *ingest, struct fp_bytes bytes, struct 
 	    (report.stats.size > 0 && !store_relay_stats(ingest, &report, error))) {
 		return false;
 	}
+	/* The next report brings a newer list, and the directives must get through regardless. */
+	if (report.running.size > 0) {
+		fp_running_store(ingest->journal, report.listener, report.running,
+		                 &(struct fp_error){0});
+	}
 	fp_write_text(answer, FP_ANSWER_MAGIC);
 	return fp_control_plane_exchange(ingest->control_plane, report.listener, report.progress,
 	                                 report.progress_count, report.version, answer, error);
+}
+
+bool fp_ingest_running(struct fp_ingest *ingest, struct fp_buffer *list, struct fp_error *error)
+{
+	return need_collector(ingest, error) &&
+	       fp_running_gather(ingest->journal, &ingest->listener, list, error);
 }
 
 struct totalling {

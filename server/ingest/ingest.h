@@ -51,6 +51,9 @@ cJSON *fp_ingest_upload(struct fp_ingest *ingest, struct fp_bytes batches, const
 bool fp_ingest_exchange(struct fp_ingest *ingest, struct fp_bytes bytes, struct fp_buffer *answer,
                         struct fp_error *error);
 
+/* Appends the fleet's running requests and their hosts' workers: see running.h. */
+bool fp_ingest_running(struct fp_ingest *ingest, struct fp_buffer *list, struct fp_error *error);
+
 /*
  * The delivery stats, for GET /api/status. Numbers are requests: sent = received + dropped +
  * spooled.

@@ -1,6 +1,7 @@
 server_sources += files(
   'directives.c',
   'ingest.c',
+  'running.c',
   'status.c',
 )
 

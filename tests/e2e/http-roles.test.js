@@ -43,7 +43,7 @@ function casesFor({ id, fprof, app }) {
     ["POST /session", { roles: ANYONE }],
     ["DELETE /session", { roles: ANYONE }],
     ["GET /metrics", { roles: READERS, allApps: true }],
-    ...each("GET", api("status index changes"), { roles: READERS }),
+    ...each("GET", api("status index changes running"), { roles: READERS }),
 
     ...each("GET", api("profiles routes labels series histogram"), selects),
     ...each("GET", [...api("flame functions lines path spans timeline"), ...exports], ofOne),

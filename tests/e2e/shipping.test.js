@@ -60,13 +60,14 @@ function hasSentEverything(pid, requests) {
     .map((fd) => `${folder}/fd/${fd}`)
     .find((path) => readlinkSync(path).includes("fleetprof-outbox"));
   // The start of struct fp_shared_outbox. Each half counts the requests that were taken before it.
-  const words = new BigUint64Array(32);
+  const words = new BigUint64Array(14);
   const file = openSync(outbox);
   readSync(file, words, { position: 0 });
   closeSync(file);
   const isAsleep = (thread) => /\) S /.test(readFileSync(`${folder}/task/${thread}/stat`, "utf8"));
   return (
-    words.subarray(4).includes(BigInt(requests)) && readdirSync(`${folder}/task`).every(isAsleep)
+    [words[4], words[10]].includes(BigInt(requests)) &&
+    readdirSync(`${folder}/task`).every(isAsleep)
   );
 }
 
@@ -176,16 +177,16 @@ const sharedOutboxes = ({ child }) =>
     readlinkSync(`/proc/${child.pid}/fd/${fd}`).includes("fleetprof-outbox"),
   ).length;
 
-test("a worker that is killed is reported as lost, and its last requests are saved", async (t) => {
+test("a worker that is killed loses nothing: its last requests are saved", async (t) => {
   const collector = await startCollector(t);
   const worker = await startCgi(t, sendingTo(collector.address));
   await visit(worker, page, 1);
   await until(() => sharedOutboxes(collector) === 1);
   await visit(worker, page, 6);
   await assert.rejects(worker.request(tempFile("die.php", "<?php posix_kill(getmypid(), 9);")));
-  const { agents, received } = await books(collector, (status) => status.agents_lost === 1);
-  assert.deepEqual([agents[0].pid, agents[0].state], [worker.pid, "lost"]);
-  assert.deepEqual([received, await counted(collector)], [7, 7]);
+  const { agents, received } = await books(collector, (status) => status.agents_connected === 0);
+  assert.deepEqual([agents[0].pid, agents[0].state], [worker.pid, "finished"]);
+  assert.deepEqual([received, await counted(collector)], [8, 8]);
   await until(() => sharedOutboxes(collector) === 0);
 });
 

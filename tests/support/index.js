@@ -10,6 +10,7 @@ export * from "./fastcgi.js";
 export * from "./figures.js";
 export * from "./foreign.js";
 export * from "./http.js";
+export * from "./incident.js";
 export * from "./mariadb.js";
 export * from "./paths.js";
 export * from "./php.js";

@@ -86,7 +86,8 @@ static int stop_both(void **state)
 static void start_shipper(bool udp)
 {
 	static const struct fp_label labels[] = {{"app", "shop"}};
-	const struct fp_shipper_settings settings = {address, "secret", labels, 1, 8U << 20};
+	const struct fp_shipper_settings settings = {address,  "secret", labels, 1,
+	                                             8U << 20, THREADS,  false};
 
 	if (udp) {
 		snprintf(address, sizeof(address), "udp://localhost:%u", listener.udp_port);

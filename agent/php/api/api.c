@@ -6,6 +6,7 @@
 #include "agent/php/hooks/takeover.h"
 #include "agent/php/output.h"
 #include "agent/php/request.h"
+#include "agent/php/running/running.h"
 
 const zend_function_entry *const fp_api_functions = ext_functions;
 
@@ -89,6 +90,7 @@ ZEND_FUNCTION(profiler_route)
 
 	if (zend_parse_parameters(ZEND_NUM_ARGS(), "S", &route) == SUCCESS) {
 		fp_route_set(fp_worker(), ZSTR_VAL(route), ZSTR_LEN(route));
+		fp_running_relabel(fp_worker());
 	}
 }
 
@@ -110,6 +112,7 @@ ZEND_FUNCTION(profiler_label)
 	if (problem != NULL) {
 		php_error_docref(NULL, E_WARNING, "the label is ignored: %s", problem);
 	}
+	fp_running_relabel(fp_worker());
 }
 
 ZEND_FUNCTION(profiler_id)

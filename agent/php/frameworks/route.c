@@ -6,7 +6,6 @@
 #include "agent/php/vocabulary.h"
 
 #define NOT_FOUND_ROUTE "{404}"
-#define UNROUTED_ROUTE "{unrouted}"
 
 void fp_route_set(struct fp_worker *worker, const char *route, size_t size)
 {
@@ -24,6 +23,7 @@ void fp_route_notice(struct fp_worker *worker, const char *route, size_t size)
 {
 	fp_labels_set(&worker->labels, "route", route, size);
 	worker->request.has_noticed_route = true;
+	worker->listener->relabelled(worker);
 }
 
 void fp_route_write(struct fp_buffer *out, const char *text)
@@ -54,15 +54,12 @@ static void write_path(struct fp_worker *worker, struct fp_buffer *out)
 	}
 }
 
-static void write_web_route(struct fp_worker *worker, struct fp_buffer *out)
+static void write_web_route(struct fp_worker *worker, bool with_path, struct fp_buffer *out)
 {
 	/* WordPress first: some of its themes and plugins bring parts of the others along. */
 	if (!fp_wordpress_write_route(worker, out) && !fp_laravel_write_route(worker, out) &&
-	    !fp_symfony_write_route(worker, out)) {
+	    !fp_symfony_write_route(worker, out) && with_path) {
 		write_path(worker, out);
-	}
-	if (out->size == 0) {
-		fp_route_write(out, fp_route_is_not_found() ? NOT_FOUND_ROUTE : UNROUTED_ROUTE);
 	}
 }
 
@@ -75,6 +72,15 @@ static void write_script_route(struct fp_worker *worker, struct fp_buffer *out)
 	fp_write(out, name.data, FP_MIN(name.size, out->capacity));
 }
 
+void fp_route_write_so_far(struct fp_worker *worker, bool with_path, struct fp_buffer *out)
+{
+	if (worker->request.type == FP_REQUEST_WEB) {
+		write_web_route(worker, with_path, out);
+	} else {
+		write_script_route(worker, out);
+	}
+}
+
 void fp_route_settle(struct fp_worker *worker)
 {
 	char text[FP_MAX_LABEL_VALUE_BYTES];
@@ -83,10 +89,10 @@ void fp_route_settle(struct fp_worker *worker)
 	if (worker->request.has_route || worker->request.has_noticed_route) {
 		return;
 	}
-	if (worker->request.type == FP_REQUEST_WEB) {
-		write_web_route(worker, &route);
-	} else {
-		write_script_route(worker, &route);
+	fp_route_write_so_far(worker, true, &route);
+	if (route.size == 0) {
+		fp_route_write(&route,
+		               fp_route_is_not_found() ? NOT_FOUND_ROUTE : FP_ROUTE_UNKNOWN);
 	}
 	fp_labels_set(&worker->labels, "route", text, route.size);
 }

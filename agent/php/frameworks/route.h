@@ -4,6 +4,8 @@
 
 #include "agent/php/worker.h"
 
+#define FP_ROUTE_UNKNOWN "{unrouted}"
+
 /* The script's or a job's own choice, which nothing else replaces. */
 void fp_route_set(struct fp_worker *worker, const char *route, size_t size);
 
@@ -12,6 +14,9 @@ void fp_route_install(void);
 
 /* Otherwise, the best name that is known by now. */
 void fp_route_settle(struct fp_worker *worker);
+
+/* Appends that name, if there is one. Without `with_path`, only a framework can give it. */
+void fp_route_write_so_far(struct fp_worker *worker, bool with_path, struct fp_buffer *out);
 
 /* The rest is for frameworks.h. */
 

@@ -4,7 +4,6 @@
 
 #include "agent/core/random.h"
 
-#define LINE_BYTES 12
 #define NAMES_AHEAD 8
 
 static const struct fp_bytes no_file = {(const uint8_t *)"", 0};
@@ -48,7 +47,7 @@ uint64_t fp_names_unsteady_key(const struct fp_worker *worker, const zend_functi
 	return (uintptr_t)function | FP_KEY_IS_NO_ADDRESS;
 }
 
-struct fp_bytes fp_names_file(struct fp_worker *worker, const char *file, size_t size)
+const struct fp_root *fp_names_root(struct fp_worker *worker)
 {
 	if (FP_UNLIKELY(!worker->root_is_current)) {
 		char real[PATH_MAX] = "";
@@ -61,7 +60,12 @@ struct fp_bytes fp_names_file(struct fp_worker *worker, const char *file, size_t
 		fp_root_find(&worker->root, worker->settings.root, script);
 		worker->root_is_current = true;
 	}
-	return fp_root_relative(&worker->root, file, size);
+	return &worker->root;
+}
+
+struct fp_bytes fp_names_file(struct fp_worker *worker, const char *file, size_t size)
+{
+	return fp_root_relative(fp_names_root(worker), file, size);
 }
 
 FP_INLINE void add(struct fp_frame_name *name, const void *text, size_t size)
@@ -70,9 +74,9 @@ FP_INLINE void add(struct fp_frame_name *name, const void *text, size_t size)
 }
 
 static void add_place(struct fp_frame_name *name, struct fp_bytes file, uint32_t line,
-                      char digits[LINE_BYTES])
+                      char digits[FP_LINE_BYTES])
 {
-	struct fp_buffer text = fp_buffer_fixed(digits, LINE_BYTES);
+	struct fp_buffer text = fp_buffer_fixed(digits, FP_LINE_BYTES);
 
 	fp_write_u8(&text, ':');
 	fp_write_decimal(&text, line);
@@ -81,8 +85,8 @@ static void add_place(struct fp_frame_name *name, struct fp_bytes file, uint32_t
 	add(name, digits, text.size);
 }
 
-static void add_class(struct fp_worker *worker, struct fp_frame_name *name,
-                      const zend_class_entry *class, char digits[LINE_BYTES])
+static void add_class(const struct fp_root *root, struct fp_frame_name *name,
+                      const zend_class_entry *class, char digits[FP_LINE_BYTES])
 {
 	if (!(class->ce_flags & ZEND_ACC_ANON_CLASS) || class->type != ZEND_USER_CLASS) {
 		add(name, ZSTR_VAL(class->name), ZSTR_LEN(class->name));
@@ -91,7 +95,7 @@ static void add_class(struct fp_worker *worker, struct fp_frame_name *name,
 	/* After a NUL, PHP's own name has a counter that differs from process to process. */
 	const zend_string *file = class->info.user.filename;
 	add(name, ZSTR_VAL(class->name), strlen(ZSTR_VAL(class->name)));
-	add_place(name, fp_names_file(worker, ZSTR_VAL(file), ZSTR_LEN(file)),
+	add_place(name, fp_root_relative(root, ZSTR_VAL(file), ZSTR_LEN(file)),
 	          class->info.user.line_start, digits);
 }
 
@@ -99,20 +103,20 @@ void fp_names_write_class(struct fp_worker *worker, struct fp_buffer *out,
                           const zend_class_entry *class)
 {
 	struct fp_frame_name name = {0};
-	char digits[LINE_BYTES];
+	char digits[FP_LINE_BYTES];
 
-	add_class(worker, &name, class, digits);
+	add_class(fp_names_root(worker), &name, class, digits);
 	for (size_t i = 0; i < name.part_count; i++) {
 		fp_write(out, name.parts[i].data, name.parts[i].size);
 	}
 }
 
-static void add_own_name(struct fp_worker *worker, struct fp_frame_name *name,
+static void add_own_name(const struct fp_root *root, struct fp_frame_name *name,
                          const zend_class_entry *scope, const zend_string *own_name,
-                         char digits[LINE_BYTES])
+                         char digits[FP_LINE_BYTES])
 {
 	if (scope != NULL) {
-		add_class(worker, name, scope, digits);
+		add_class(root, name, scope, digits);
 		add(name, ZEND_STRL("::"));
 	}
 	add(name, ZSTR_VAL(own_name), ZSTR_LEN(own_name));
@@ -125,14 +129,15 @@ static void resolve_name(struct fp_worker *worker, const struct fp_deferred_name
 	/* A function that is never freed keeps its file's name in place, so that is a key too. */
 	uint32_t neighbour = fp_frames_find(frames, (uintptr_t)file);
 	struct fp_frame_name name;
-	char digits[LINE_BYTES];
+	char digits[FP_LINE_BYTES];
 
 	name.part_count = 0;
 	name.neighbour = neighbour != FP_NONE ? neighbour : 0;
 	name.file = neighbour == FP_NONE && file != NULL
 	                    ? fp_names_file(worker, ZSTR_VAL(file), ZSTR_LEN(file))
 	                    : no_file;
-	add_own_name(worker, &name, deferred_name->scope, deferred_name->name, digits);
+	add_own_name(fp_names_root(worker), &name, deferred_name->scope, deferred_name->name,
+	             digits);
 	fp_frames_resolve_name(frames, deferred_name->frame, &name);
 	if (neighbour == FP_NONE) {
 		fp_frames_link(frames, (uintptr_t)file, deferred_name->frame);
@@ -202,8 +207,8 @@ uint32_t fp_names_add_quickly(struct fp_worker *worker, uint64_t key, const zend
 	               : FP_NONE;
 }
 
-static void describe(struct fp_worker *worker, const zend_function *function,
-                     struct fp_frame_name *name, char digits[LINE_BYTES])
+void fp_names_describe(const struct fp_root *root, const zend_function *function,
+                       struct fp_frame_name *name, char digits[FP_LINE_BYTES])
 {
 	const zend_string *own_name = function->common.function_name;
 
@@ -211,7 +216,7 @@ static void describe(struct fp_worker *worker, const zend_function *function,
 	if (ZEND_USER_CODE(function->type)) {
 		const zend_string *file = function->op_array.filename;
 		name->kind = own_name != NULL ? FP_FRAME_USER : FP_FRAME_FILE;
-		name->file = fp_names_file(worker, ZSTR_VAL(file), ZSTR_LEN(file));
+		name->file = fp_root_relative(root, ZSTR_VAL(file), ZSTR_LEN(file));
 		name->line = function->op_array.line_start;
 	}
 	if (own_name == NULL) {
@@ -227,10 +232,10 @@ static void describe(struct fp_worker *worker, const zend_function *function,
 	           function->internal_function.module == NULL) {
 		/* A closure of __call() has the name that was asked for, which may be a visitor's.
 		 */
-		add_class(worker, name, function->common.scope, digits);
+		add_class(root, name, function->common.scope, digits);
 		add(name, ZEND_STRL("::{closure}"));
 	} else {
-		add_own_name(worker, name, function->common.scope, own_name, digits);
+		add_own_name(root, name, function->common.scope, own_name, digits);
 	}
 }
 
@@ -243,7 +248,7 @@ uint32_t fp_names_add(struct fp_worker *worker, uint64_t key, const zend_functio
 	};
 	struct fp_frames *frames = &worker->recorder.frames;
 	struct fp_frame_name name = {.kind = FP_FRAME_ENGINE, .file = no_file};
-	char digits[LINE_BYTES];
+	char digits[FP_LINE_BYTES];
 
 	if (!fp_frames_has_room(frames)) {
 		fp_names_settle(worker);
@@ -253,7 +258,7 @@ uint32_t fp_names_add(struct fp_worker *worker, uint64_t key, const zend_functio
 	} else if (can_wait(function)) {
 		return deferred_name(frames, key, function);
 	} else {
-		describe(worker, function, &name, digits);
+		fp_names_describe(fp_names_root(worker), function, &name, digits);
 	}
 	return fp_frames_name(frames, key, &name);
 }

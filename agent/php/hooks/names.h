@@ -63,6 +63,18 @@ void fp_names_settle(struct fp_worker *worker);
 void fp_names_write_class(struct fp_worker *worker, struct fp_buffer *out,
                           const zend_class_entry *class);
 
+#define FP_LINE_BYTES 12
+
+/*
+ * Fills a zeroed `name`, which then points into `digits` and the function's strings. It reads only
+ * the function, its class, and their names and files, so another thread can give it copies.
+ */
+void fp_names_describe(const struct fp_root *root, const zend_function *function,
+                       struct fp_frame_name *name, char digits[FP_LINE_BYTES]);
+
+/* The application's root, which is found when a request first needs it. */
+const struct fp_root *fp_names_root(struct fp_worker *worker);
+
 /* A file's name relative to the application's root. */
 struct fp_bytes fp_names_file(struct fp_worker *worker, const char *file, size_t size);
 

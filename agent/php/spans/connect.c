@@ -107,16 +107,17 @@ static bool has_arguments(const zend_execute_data *frame)
 
 #define HOST(function, driver, number)                                                             \
 	{                                                                                          \
-		.name = (function), .notice = to_host, .text = (driver), .argument = (number)      \
+		.name = (function), .notice = to_host, .text = (driver), .argument = (number),     \
+		.sees_start = true                                                                 \
 	}
 
 void fp_spans_install_connect(void)
 {
 	static const struct fp_probe probes[] = {
-		{.name = "pdo::__construct", .notice = pdo},
-		{.name = "pdo::connect", .notice = pdo},
-		{.name = "pg_connect", .notice = postgresql},
-		{.name = "pg_pconnect", .notice = postgresql},
+		{.name = "pdo::__construct", .notice = pdo, .sees_start = true},
+		{.name = "pdo::connect", .notice = pdo, .sees_start = true},
+		{.name = "pg_connect", .notice = postgresql, .sees_start = true},
+		{.name = "pg_pconnect", .notice = postgresql, .sees_start = true},
 		{.name = "mysqli::__construct",
 	         .notice = to_host,
 	         .applies = has_arguments,

@@ -9,6 +9,7 @@
 #include "agent/php/compat.h"
 #include "proto/array.h"
 #include "proto/limits.h"
+#include "proto/schema.h"
 
 /* A curl handle that is in a multi handle, and has no span yet. Handles are those of objects. */
 struct fp_transfer {
@@ -50,9 +51,21 @@ struct fp_sources {
 	char environment_files[2][512];
 };
 
+/* The call that is under way, for showing what a request waits on. */
+struct fp_driver_call {
+	const void *frame; /* NULL if there is none */
+	enum fp_span_kind kind;
+	uint32_t size; /* of its text */
+};
+
 struct fp_drivers {
+	struct fp_driver_call call;
 	bool are_watched;
 	uint32_t default_postgresql; /* the handle of the connection that was made last */
+	/* If that call's text is a statement, where it came from, so that it is normalised once. */
+	const void *call_sql;
+	bool call_is_repeatable;
+	uint8_t call_text[FP_MAX_SPAN_TEXT_BYTES];
 	struct fp_prepared prepared;
 	struct fp_sources sources;
 	struct fp_open_run http_stream, predis, amqplib;

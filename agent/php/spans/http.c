@@ -36,23 +36,27 @@ struct fp_span_run fp_spans_describe_http(struct fp_worker *worker, const char *
 	                            .is_repeatable = !fp_path_is_later_page(url)};
 }
 
-static struct fp_span_run describe(struct fp_worker *worker, const zend_object *easy,
+static struct fp_span_run describe(const struct fp_probed_call *call, const zend_object *easy,
                                    uint8_t memory[FP_SPAN_NAME_BYTES])
 {
 	const char *method = NULL;
 	const char *url = NULL;
 
-	ask(easy, INFO_METHOD, (void *)&method);
+	/* Until a transfer starts, libcurl gives the method of the one before. */
+	if (!call->is_starting) {
+		ask(easy, INFO_METHOD, (void *)&method);
+	}
 	ask(easy, INFO_URL, (void *)&url);
-	return fp_spans_describe_http(worker, method, url != NULL ? url : "", memory);
+	return fp_spans_describe_http(call->worker, method, url != NULL ? url : "", memory);
 }
 
 static void exec(const struct fp_probed_call *call)
 {
 	uint8_t memory[FP_SPAN_NAME_BYTES];
+	const zend_object *easy = fp_spans_subject(call);
 
-	if (fp_spans_are_recorded(call->worker)) {
-		fp_spans_record_call(call, describe(call->worker, fp_spans_subject(call), memory));
+	if (easy != NULL && easy->ce == easy_class && fp_spans_are_recorded(call->worker)) {
+		fp_spans_record_call(call, describe(call, easy, memory));
 	}
 }
 
@@ -79,7 +83,7 @@ static void record_transfer(const struct fp_probed_call *call, const struct fp_t
 		return;
 	}
 	ask(easy, INFO_TOTAL_US, &total_us);
-	struct fp_span_run run = describe(worker, easy, memory);
+	struct fp_span_run run = describe(call, easy, memory);
 	run.is_repeatable &= !transfer->overlaps;
 	run.node = transfer->recording_ticks == worker->recorder.origin.ticks
 	                   ? transfer->node
@@ -168,6 +172,23 @@ static void multi_exec(const struct fp_probed_call *call)
 	}
 }
 
+/* It has no span. It is shown as waiting on one of its unfinished transfers. */
+static void multi_select(const struct fp_probed_call *call)
+{
+	const struct fp_drivers *drivers = &call->worker->drivers;
+	const zend_object *multi = fp_spans_subject(call);
+	uint8_t memory[FP_SPAN_NAME_BYTES];
+
+	for (uint32_t i = 0; call->is_starting && multi != NULL && i < drivers->transfer_count;
+	     i++) {
+		const zend_object *easy = easy_of(&drivers->transfers[i]);
+		if (drivers->transfers[i].multi == multi->handle && easy != NULL) {
+			fp_spans_record_call(call, describe(call, easy, memory));
+			return;
+		}
+	}
+}
+
 static void multi_info_read(const struct fp_probed_call *call)
 {
 	settle_one(call, fp_peek_item(call->result, "handle"));
@@ -186,10 +207,11 @@ static void multi_close(const struct fp_probed_call *call)
 void fp_spans_install_http(void)
 {
 	static const struct fp_probe probes[] = {
-		{.name = "curl_exec", .notice = exec},
+		{.name = "curl_exec", .notice = exec, .sees_start = true},
 		{.name = "curl_multi_init", .notice = multi_init},
 		{.name = "curl_multi_add_handle", .notice = multi_add},
 		{.name = "curl_multi_exec", .notice = multi_exec},
+		{.name = "curl_multi_select", .notice = multi_select, .sees_start = true},
 		{.name = "curl_multi_info_read", .notice = multi_info_read},
 		{.name = "curl_multi_remove_handle", .notice = multi_remove},
 		{.name = "curl_multi_close", .notice = multi_close},

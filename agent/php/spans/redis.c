@@ -105,7 +105,7 @@ static bool is_command(const zend_string *method_name)
 
 static void wrap_class(const char *class_name)
 {
-	static const struct fp_probe probe = {.notice = method};
+	static const struct fp_probe probe = {.notice = method, .sees_start = true};
 	zend_class_entry *class =
 		zend_hash_str_find_ptr(CG(class_table), class_name, strlen(class_name));
 	const zend_string *name;
@@ -126,7 +126,8 @@ static void wrap_class(const char *class_name)
 void fp_spans_install_redis(void)
 {
 	/* Not a cluster's, whose first argument is a key. */
-	static const struct fp_probe raw = {.name = "redis::rawcommand", .notice = raw_command};
+	static const struct fp_probe raw = {
+		.name = "redis::rawcommand", .notice = raw_command, .sees_start = true};
 
 	fp_spans_wrap(&raw, 1);
 	wrap_class("redis");

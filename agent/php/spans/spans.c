@@ -58,6 +58,7 @@ void fp_spans_activate(struct fp_worker *worker)
 	drivers->are_watched = *worker->settings.collector != '\0';
 	drivers->prepared.count = 0;
 	drivers->transfer_count = 0;
+	drivers->call.frame = NULL;
 	drivers->sources.has_begun = false;
 }
 
@@ -72,17 +73,28 @@ void fp_spans_finish_worker(struct fp_worker *worker)
 static __attribute__((noinline)) void run_watched(zif_handler original, zend_execute_data *frame,
                                                   zval *result)
 {
-	struct fp_probed_call call = {fp_worker(),
-	                              frame->func->internal_function.reserved[probe_slot], frame,
-	                              result, .start = fp_clock_stamp()};
+	struct fp_worker *worker = fp_worker();
+	struct fp_probed_call call = {worker, frame->func->internal_function.reserved[probe_slot],
+	                              frame, result, .is_starting = true};
 
 	/* From now on no prepare is missed, so no statement can take on an earlier one's text. */
-	call.worker->drivers.are_watched = true;
+	worker->drivers.are_watched = true;
+	worker->drivers.call.frame = worker->drivers.call_sql = NULL;
+	if (worker->running.is_watched && call.probe->sees_start) {
+		call.probe->notice(&call);
+		worker->listener->in_driver(worker);
+	}
+	call.is_starting = false;
+	call.start = fp_clock_stamp();
 	original(frame, result);
 	call.end = fp_clock_stamp();
+	if (worker->running.is_watched) {
+		worker->listener->in_driver(worker);
+	}
 	if (EG(exception) == NULL || !instanceof_function(EG(exception)->ce, zend_ce_error)) {
 		call.probe->notice(&call);
 	}
+	worker->drivers.call.frame = worker->drivers.call_sql = NULL;
 }
 
 static ZEND_NAMED_FUNCTION(run)
@@ -161,6 +173,14 @@ struct fp_span_ref fp_spans_record(struct fp_worker *worker, const struct fp_spa
 
 struct fp_span_ref fp_spans_record_call(const struct fp_probed_call *call, struct fp_span_run run)
 {
+	struct fp_drivers *drivers = &call->worker->drivers;
+
+	if (call->is_starting) {
+		uint32_t size = (uint32_t)FP_MIN(run.text.size, sizeof(drivers->call_text));
+		memcpy(drivers->call_text, run.text.data, size);
+		drivers->call = (struct fp_driver_call){call->frame, run.kind, size};
+		return (struct fp_span_ref){0};
+	}
 	run.node = fp_stack_locate(call->worker, call->frame);
 	run.wall_ns = call->end.monotonic_ns - call->start.monotonic_ns;
 	return fp_spans_record(call->worker, &run, call->start.ticks, call->end.ticks);

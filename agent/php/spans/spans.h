@@ -10,13 +10,15 @@
 /* The room for the text of any span but a statement's. */
 #define FP_SPAN_NAME_BYTES 512
 
-/* A call of a driver's function that has just run, and was not refused with an Error. */
+/* A call of a driver's function that is starting, or has run and was not refused with an Error. */
 struct fp_probed_call {
 	struct fp_worker *worker;
 	const struct fp_probe *probe;
 	const zend_execute_data *frame;
 	const zval *result;
 	struct fp_stamp start, end;
+	bool is_starting; /* its arguments have not been checked or converted, and its result is
+	                     null */
 };
 
 struct fp_probe {
@@ -29,6 +31,7 @@ struct fp_probe {
 	const char *text;
 	enum fp_span_kind kind;
 	uint32_t argument;
+	bool sees_start; /* `notice` also runs before the call, to say what it will wait on */
 };
 
 /* As the module starts; at the first request; and as each one starts. */
@@ -82,7 +85,7 @@ static inline bool fp_spans_are_recorded(const struct fp_worker *worker)
 struct fp_span_ref fp_spans_record(struct fp_worker *worker, const struct fp_span_run *run,
                                    uint64_t start_ticks, uint64_t end_ticks);
 
-/* Adds the call itself: `run` needs only its kind and text. */
+/* Adds the call itself: `run` needs only its kind and text. One that is starting is only shown. */
 struct fp_span_ref fp_spans_record_call(const struct fp_probed_call *call, struct fp_span_run run);
 
 /* Adds the time from `start` to `end` to an earlier run, if that is of the same recording. */

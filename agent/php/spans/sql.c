@@ -32,9 +32,19 @@ static struct fp_sql_statement normalise(const struct fp_probed_call *call, stru
 static void record_sql(const struct fp_probed_call *call, struct fp_bytes sql,
                        enum fp_sql_dialect dialect)
 {
-	if (fp_spans_are_recorded(call->worker)) {
-		record(call, normalise(call, sql, dialect));
+	struct fp_drivers *drivers = &call->worker->drivers;
+	struct fp_sql_statement statement = {.text = {drivers->call_text, drivers->call.size},
+	                                     .is_repeatable = drivers->call_is_repeatable};
+
+	if (!fp_spans_are_recorded(call->worker)) {
+		return;
 	}
+	if (sql.data == NULL || sql.data != drivers->call_sql) {
+		statement = normalise(call, sql, dialect);
+		drivers->call_sql = sql.data;
+		drivers->call_is_repeatable = statement.is_repeatable;
+	}
+	record(call, statement);
 }
 
 /* The statement is the probe's text, then the first string among the arguments. */
@@ -53,7 +63,8 @@ static void remember(const struct fp_probed_call *call, uint64_t key, struct fp_
 {
 	struct fp_drivers *drivers = &call->worker->drivers;
 
-	if (sql.data != NULL && Z_TYPE_P(call->result) != IS_FALSE && EG(exception) == NULL) {
+	if (!call->is_starting && sql.data != NULL && Z_TYPE_P(call->result) != IS_FALSE &&
+	    EG(exception) == NULL) {
 		fp_prepared_put(&drivers->prepared, key,
 		                normalise(call, sql, call->probe->dialect));
 	}
@@ -155,7 +166,8 @@ static void pdo_execute(const struct fp_probed_call *call)
 
 /* clang-format off */
 #define PROBE(function, handler, sql, prefix) \
-	{.name = (function), .notice = (handler), .dialect = (sql), .text = (prefix)}
+	{.name = (function), .notice = (handler), .dialect = (sql), .text = (prefix), \
+	 .sees_start = true}
 #define MYSQLI(name, notice, text) \
 	PROBE("mysqli_" name, notice, FP_SQL_MYSQL, text), PROBE("mysqli::" name, notice, FP_SQL_MYSQL, text)
 #define MYSQL(name, notice) PROBE(name, notice, FP_SQL_MYSQL, NULL)

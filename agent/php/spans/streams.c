@@ -31,13 +31,20 @@ static php_stream *open_stream(php_stream_wrapper *wrapper, const char *url, con
                                int options, zend_string **opened_path,
                                php_stream_context *context STREAMS_DC)
 {
-	struct fp_probed_call call = {.worker = fp_worker(),
-	                              .frame = EG(current_execute_data),
-	                              .start = fp_clock_stamp()};
+	struct fp_probed_call call = {
+		.worker = fp_worker(), .frame = EG(current_execute_data), .is_starting = true};
+
+	if (call.worker->running.is_watched && fp_spans_are_recorded(call.worker)) {
+		notice_open(&call, url, context, NULL);
+		call.worker->listener->in_driver(call.worker);
+	}
+	call.is_starting = false;
+	call.start = fp_clock_stamp();
 	php_stream *stream = original_ops->stream_opener(wrapper, url, mode, options, opened_path,
 	                                                 context STREAMS_REL_CC);
 
 	call.end = fp_clock_stamp();
+	call.worker->drivers.call.frame = NULL;
 	if (fp_spans_are_recorded(call.worker)) {
 		notice_open(&call, url, context, stream);
 	}
@@ -74,8 +81,8 @@ static void soap_request(const struct fp_probed_call *call)
 
 void fp_spans_install_streams(void)
 {
-	static const struct fp_probe soap = {.name = "soapclient::__dorequest",
-	                                     .notice = soap_request};
+	static const struct fp_probe soap = {
+		.name = "soapclient::__dorequest", .notice = soap_request, .sees_start = true};
 	const HashTable *wrappers = php_stream_get_url_stream_wrappers_hash_global();
 	zval *http = zend_hash_str_find(wrappers, ZEND_STRL("http"));
 	zval *https = zend_hash_str_find(wrappers, ZEND_STRL("https"));

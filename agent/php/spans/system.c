@@ -100,10 +100,10 @@ static void fixed_text(const struct fp_probed_call *call)
 void fp_spans_install_system(void)
 {
 	static const struct fp_probe probes[] = {
-		{.name = "exec", .notice = run_program},
-		{.name = "system", .notice = run_program},
-		{.name = "passthru", .notice = run_program},
-		{.name = "shell_exec", .notice = run_program},
+		{.name = "exec", .notice = run_program, .sees_start = true},
+		{.name = "system", .notice = run_program, .sees_start = true},
+		{.name = "passthru", .notice = run_program, .sees_start = true},
+		{.name = "shell_exec", .notice = run_program, .sees_start = true},
 		{.name = "popen", .notice = open_process},
 		{.name = "proc_open", .notice = open_process},
 		{.name = "pclose", .notice = close_process},

@@ -19,6 +19,7 @@ server_sources += files(
   'run.c',
   'run_collect.c',
   'run_php.c',
+  'running.c',
   'serve.c',
   'token.c',
   'top.c',

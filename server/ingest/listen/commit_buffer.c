@@ -24,6 +24,7 @@ void fp_commit_buffer_init(struct fp_commit_buffer *commit_buffer)
 void fp_commit_buffer_finish(struct fp_commit_buffer *commit_buffer)
 {
 	fp_delivery_stats_finish(&commit_buffer->stats);
+	fp_running_table_finish(&commit_buffer->running);
 	fp_buffer_finish(&commit_buffer->waiting);
 	fp_buffer_finish(&commit_buffer->batches);
 	fp_buffer_finish(&commit_buffer->encoded_stats);
@@ -304,22 +305,33 @@ void fp_commit_buffer_count_upload(struct fp_commit_buffer *commit_buffer, uint6
 	fp_commit_buffer_touch(commit_buffer);
 }
 
+void fp_commit_buffer_store(struct fp_commit_buffer *commit_buffer, struct fp_bytes batch,
+                            uint64_t requests)
+{
+	struct fp_buffer *waiting = &commit_buffer->waiting;
+
+	/* Only a stop reads this far, to empty every socket. */
+	if (waiting->size >= FP_MAX_PARTIAL_BYTES ||
+	    fp_buffer_reserve(waiting, batch.size) == NULL) {
+		waiting->failed = false;
+		fp_delivery_stats_lose(&commit_buffer->stats, requests);
+		return;
+	}
+	commit_buffer->waiting_requests += requests;
+	if (waiting->size < HURRY_BYTES && waiting->size + batch.size >= HURRY_BYTES) {
+		fp_periodic_task_wake(&commit_buffer->committer);
+	}
+	fp_write(waiting, batch.data, batch.size);
+}
+
 void fp_commit_buffer_add(struct fp_commit_buffer *commit_buffer,
                           struct fp_agent_stats *agent_stats, const struct fp_batch *batch)
 {
-	struct fp_buffer *waiting = &commit_buffer->waiting;
-	struct fp_contents contents = {0};
+	struct fp_contents contents = {.requests =
+	                                       agent_stats != NULL ? batch->sender.requests : 0};
 	enum fp_status status =
 		agent_stats != NULL ? FP_OK : fp_batches_count(batch->bytes, &contents);
 
-	/* Only a stop reads this far, to empty every socket. */
-	bool fits = waiting->size < FP_MAX_PARTIAL_BYTES;
-	uint64_t requests = agent_stats != NULL ? batch->sender.requests : contents.requests;
-
-	if (status == FP_OK && fits && fp_buffer_reserve(waiting, batch->bytes.size) == NULL) {
-		waiting->failed = false;
-		status = FP_NO_MEMORY;
-	}
 	if (status != FP_OK) {
 		fp_commit_buffer_reject(commit_buffer, fp_rejection_of(status), "the socket");
 		return;
@@ -329,17 +341,11 @@ void fp_commit_buffer_add(struct fp_commit_buffer *commit_buffer,
 	} else if (!fp_agent_stats_add(agent_stats, &batch->sender, fp_now_unix_us())) {
 		fp_commit_buffer_reject(commit_buffer, FP_REJECTED_REPLAYED, "an agent");
 		return;
+	} else if (agent_stats->sequence == batch->sender.sequence && !agent_stats->discarding) {
+		fp_running_table_note(&commit_buffer->running, &batch->sender);
 	}
-	bool wanted = batch->inflated_size > 0 && (agent_stats == NULL || !agent_stats->discarding);
-	if (wanted && !fits) {
-		fp_delivery_stats_lose(&commit_buffer->stats, requests);
-	} else if (wanted) {
-		commit_buffer->waiting_requests += requests;
-		if (waiting->size < HURRY_BYTES &&
-		    waiting->size + batch->bytes.size >= HURRY_BYTES) {
-			fp_periodic_task_wake(&commit_buffer->committer);
-		}
-		fp_write(waiting, batch->bytes.data, batch->bytes.size);
+	if (batch->inflated_size > 0 && (agent_stats == NULL || !agent_stats->discarding)) {
+		fp_commit_buffer_store(commit_buffer, batch->bytes, contents.requests);
 	}
 	fp_commit_buffer_touch(commit_buffer);
 }

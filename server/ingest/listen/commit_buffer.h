@@ -9,6 +9,7 @@
 #define FP_SERVER_INGEST_LISTEN_COMMIT_BUFFER_H
 
 #include "server/base/periodic_task.h"
+#include "server/ingest/listen/running_table.h"
 #include "server/ingest/stats/delivery_stats.h"
 #include "server/store/write/journal.h"
 
@@ -28,6 +29,7 @@ typedef bool fp_sink_fn(void *context, struct fp_delivery *delivery, struct fp_e
 struct fp_commit_buffer {
 	uv_mutex_t lock;
 	struct fp_delivery_stats stats;
+	struct fp_running_table running;
 	char fault[sizeof(((struct fp_error *)NULL)->message)]; /* why commits fail, or "" */
 
 	/* Set before the start. */
@@ -86,6 +88,10 @@ struct fp_agent_stats *fp_commit_buffer_agent(struct fp_commit_buffer *commit_bu
 /* Takes a batch unless it is a repeat. `agent_stats` is NULL for one that has no sender. */
 void fp_commit_buffer_add(struct fp_commit_buffer *commit_buffer,
                           struct fp_agent_stats *agent_stats, const struct fp_batch *batch);
+
+/* Stores a batch whose requests the delivery stats already count as received. */
+void fp_commit_buffer_store(struct fp_commit_buffer *commit_buffer, struct fp_bytes batch,
+                            uint64_t requests);
 
 void fp_commit_buffer_count_upload(struct fp_commit_buffer *commit_buffer, uint64_t requests);
 void fp_commit_buffer_reject(struct fp_commit_buffer *commit_buffer, enum fp_rejection cause,

@@ -6,9 +6,11 @@
 #include <unistd.h>
 
 #include "server/base/address.h"
+#include "server/ingest/listen/killed.h"
 #include "server/ingest/listen/reassembly.h"
 
 #define RECEIVE_BUFFER_BYTES (8 << 20) /* the kernel grants at most net.core.rmem_max */
+#define CATCH_UP_SECONDS 3
 #define DATAGRAMS_AT_ONCE 256
 #define DATAGRAMS_AT_CLOSE (2 * RECEIVE_BUFFER_BYTES / 512)
 
@@ -20,6 +22,8 @@ struct fp_datagrams {
 	struct fp_key key;
 	bool sealed;
 	struct fp_reassembly reassembly;
+	struct fp_presumed_kills presumed_kills;
+	unsigned reading_seconds; /* since it last had to stop */
 };
 
 static void reject(struct fp_datagrams *datagrams, enum fp_rejection cause,
@@ -58,7 +62,10 @@ static void take_batch(struct fp_datagrams *datagrams, struct fp_bytes bytes,
 			agent_stats->stamp_unix_s =
 				FP_MAX(agent_stats->stamp_unix_s, last->sent_unix_s);
 		}
-		fp_commit_buffer_add(commit_buffer, agent_stats, &batch);
+		fp_killed_add_batch(commit_buffer, &datagrams->presumed_kills, agent_stats, &batch);
+		agent_stats->busy_workers =
+			fp_running_table_has(&commit_buffer->running, agent_stats->id);
+		agent_stats->is_idle = batch.inflated_size == 0 && agent_stats->busy_workers == 0;
 	}
 }
 
@@ -105,6 +112,7 @@ static void on_readable(uv_poll_t *poll, int status, int events)
 	}
 	if (fp_commit_buffer_is_full(datagrams->commit_buffer)) {
 		uv_poll_stop(poll);
+		datagrams->reading_seconds = 0;
 	}
 	uv_mutex_unlock(&datagrams->commit_buffer->lock);
 }
@@ -203,4 +211,9 @@ void fp_datagrams_resume(struct fp_datagrams *datagrams)
 void fp_datagrams_maintain(struct fp_datagrams *datagrams)
 {
 	fp_reassembly_expire(&datagrams->reassembly, uv_now(datagrams->poll.loop));
+	/* Silence means nothing until we have been listening for a while. */
+	datagrams->reading_seconds += uv_is_active((uv_handle_t *)&datagrams->poll) != 0;
+	if (datagrams->reading_seconds > CATCH_UP_SECONDS) {
+		fp_killed_presume(datagrams->commit_buffer, &datagrams->presumed_kills);
+	}
 }

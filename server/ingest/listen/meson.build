@@ -3,7 +3,9 @@ server_sources += files(
   'crash_recovery.c',
   'datagrams.c',
   'dispatch.c',
+  'killed.c',
   'listener.c',
   'reassembly.c',
+  'running_table.c',
   'streams.c',
 )

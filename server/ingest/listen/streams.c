@@ -51,6 +51,9 @@ static void leave_agent_stats(struct stream *stream)
 {
 	struct fp_agent_stats *agent_stats = stream->agent_stats;
 
+	if (agent_stats != NULL) {
+		fp_running_table_forget(&stream->streams->commit_buffer->running, agent_stats->id);
+	}
 	if (agent_stats != NULL && --agent_stats->streams == 0 &&
 	    agent_stats->presence == FP_AGENT_CONNECTED) {
 		agent_stats->presence = FP_AGENT_LOST;
@@ -202,9 +205,8 @@ static void on_readable(uv_poll_t *poll, int status, int events)
 		stream->held = true;
 		TAILQ_INSERT_TAIL(&streams->held, stream, queue);
 	} else if (read_once(stream) && status < 0) {
-		/* libuv stops at the reset of a worker that left unread trace requests; its batches
-		 * remain.
-		 */
+		/* libuv stops polling when a worker leaves with unread messages. Its batches
+		 * remain. */
 		uv_poll_start(poll, UV_READABLE, on_readable);
 	}
 	uv_mutex_unlock(&streams->commit_buffer->lock);
@@ -235,7 +237,7 @@ static void accept_all(struct fp_streams *streams)
 	if (errno != EAGAIN && errno != EINTR && errno != ECONNABORTED) {
 		fp_log(FP_LOG_ERROR, "cannot accept a worker on %s: %s", streams->path,
 		       strerror(errno));
-		uv_poll_stop(&streams->poll); /* until the next tidy, or it would spin */
+		uv_poll_stop(&streams->poll); /* until the next maintenance, or it would spin */
 	}
 }
 
@@ -386,6 +388,21 @@ void fp_streams_tell(struct fp_streams *streams)
 		fp_dispatch_tell(streams->dispatch, stream->fd, agent_stats, &stream->dispatched);
 		if (agent_stats->paused != was_paused) {
 			fp_commit_buffer_touch(streams->commit_buffer);
+		}
+	}
+}
+
+void fp_streams_count_workers(struct fp_streams *streams)
+{
+	const struct fp_running_table *running = &streams->commit_buffer->running;
+
+	for (struct stream *stream = TAILQ_FIRST(&streams->all); stream != NULL;
+	     stream = TAILQ_NEXT(stream, all)) {
+		struct fp_agent_stats *agent_stats = stream->agent_stats;
+		if (agent_stats != NULL && stream->outbox >= 0) {
+			fp_count_workers(agent_stats, stream->outbox);
+		} else if (agent_stats != NULL) {
+			agent_stats->busy_workers = fp_running_table_has(running, agent_stats->id);
 		}
 	}
 }

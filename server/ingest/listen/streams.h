@@ -2,7 +2,7 @@
  * The UNIX socket, and one stream for each worker. While the commit buffer is full nothing is read,
  * so an overload backs up into the workers' outboxes, where drops are counted.
  *
- * Hold the commit buffer's lock. All but fp_streams_tell() belong to the loop's thread.
+ * Hold the commit buffer's lock. All but the last two belong to the loop's thread.
  */
 #ifndef FP_SERVER_INGEST_LISTEN_STREAMS_H
 #define FP_SERVER_INGEST_LISTEN_STREAMS_H
@@ -28,5 +28,8 @@ void fp_streams_maintain(struct fp_streams *streams);
 
 /* Brings every agent up to date with the directives. */
 void fp_streams_tell(struct fp_streams *streams);
+
+/* Brings every agent's `workers` and `busy_workers` up to date. */
+void fp_streams_count_workers(struct fp_streams *streams);
 
 #endif

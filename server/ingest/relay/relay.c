@@ -9,6 +9,7 @@
 #include "server/base/log.h"
 #include "server/base/remote.h"
 #include "server/ingest/relay/report.h"
+#include "server/ingest/running.h"
 
 #define ROUND_MS 1000
 #define FIRST_BACKOFF_MS 250
@@ -34,6 +35,7 @@ struct fp_relay {
 	struct fp_buffer answer;
 	size_t load_bytes;
 	uint64_t backoff_ms, reported_version, reported_ms;
+	bool had_none_running;
 
 	uv_mutex_t lock; /* for the rest */
 	uv_cond_t advanced;
@@ -145,12 +147,15 @@ static bool exchange(struct fp_relay *relay, uint64_t version, struct fp_error *
 {
 	struct fp_relay_report report = {.listener = relay->listener->commit_buffer.stats.listener};
 	struct fp_buffer stats = {0};
+	struct fp_buffer running = {0};
 	struct fp_buffer body = {0};
 	bool with_stats = version != relay->reported_version ||
 	                  now_ms() - relay->reported_ms >= FP_DELIVERY_STATS_REFRESH_US / 1000;
 	bool done = !with_stats || encode_stats(relay, &stats, error);
 
 	report.stats = (struct fp_bytes){stats.data, stats.size};
+	fp_running_pack(relay->listener, &relay->had_none_running, &running);
+	report.running = (struct fp_bytes){running.data, running.size};
 	report.progress_count = fp_listener_progress(relay->listener, report.progress);
 	fp_relay_report_write(&body, &report);
 	done = done && fp_check(error, body.failed ? FP_NO_MEMORY : FP_OK, "cannot report") &&
@@ -161,6 +166,7 @@ static bool exchange(struct fp_relay *relay, uint64_t version, struct fp_error *
 		relay->reported_ms = now_ms();
 	}
 	fp_buffer_finish(&stats);
+	fp_buffer_finish(&running);
 	fp_buffer_finish(&body);
 	return done;
 }
@@ -228,6 +234,7 @@ struct fp_relay *fp_relay_create(const struct fp_ingest_options *options, struct
 	}
 	relay->spool = spool;
 	relay->listener = listener;
+	relay->had_none_running = true;
 	relay->load_bytes = LOAD_BYTES;
 	relay->drained_version = relay->reported_version = UINT64_MAX;
 	uv_mutex_init(&relay->lock);

@@ -6,7 +6,8 @@
 
 enum {
 	SECTION_PROGRESS,
-	SECTION_STATS
+	SECTION_STATS,
+	SECTION_RUNNING,
 };
 
 void fp_relay_report_write(struct fp_buffer *out, const struct fp_relay_report *report)
@@ -20,6 +21,8 @@ void fp_relay_report_write(struct fp_buffer *out, const struct fp_relay_report *
 	}
 	fp_write_varint(out, SECTION_STATS);
 	fp_write_sized(out, report->stats);
+	fp_write_varint(out, SECTION_RUNNING);
+	fp_write_sized(out, report->running);
 }
 
 static bool read_progress(struct fp_reader *in, struct fp_relay_report *report)
@@ -55,6 +58,8 @@ enum fp_status fp_relay_report_read(struct fp_relay_report *report, struct fp_by
 			valid = read_progress(&section.body, report);
 		} else if (section.tag == SECTION_STATS) {
 			report->stats = (struct fp_bytes){section.body.at, section.body.left};
+		} else if (section.tag == SECTION_RUNNING) {
+			report->running = (struct fp_bytes){section.body.at, section.body.left};
 		}
 	}
 	return in.failed ? FP_CUT_OFF : valid ? FP_OK : FP_CORRUPT;

@@ -12,7 +12,8 @@ struct fp_relay_report {
 	uint64_t listener;
 	struct fp_progress progress[FP_MAX_TRACE_REQUESTS];
 	size_t progress_count;
-	struct fp_bytes stats; /* encoded; empty if they have not changed */
+	struct fp_bytes stats;   /* encoded; empty if they have not changed */
+	struct fp_bytes running; /* from fp_running_pack() */
 };
 
 void fp_relay_report_write(struct fp_buffer *out, const struct fp_relay_report *report);

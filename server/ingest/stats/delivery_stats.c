@@ -207,7 +207,9 @@ bool fp_delivery_stats_sweep(struct fp_delivery_stats *stats, int64_t now_unix_u
 		struct fp_agent_stats *agent_stats = agent_list[i];
 		if (agent_stats->udp && agent_stats->presence == FP_AGENT_CONNECTED &&
 		    now_unix_us - agent_stats->last_seen_unix_us > SILENCE_US) {
-			agent_stats->presence = FP_AGENT_LOST;
+			/* FPM ends an idle worker with no goodbye. Nothing is known to be lost. */
+			agent_stats->presence =
+				agent_stats->is_idle ? FP_AGENT_FINISHED : FP_AGENT_LOST;
 			changed = true;
 		}
 		bool crowded = kept >= CROWDED_AGENTS || kept_bytes > FP_MAX_AGENT_LABEL_BYTES / 2;

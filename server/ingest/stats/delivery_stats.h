@@ -60,8 +60,13 @@ struct fp_agent_stats {
 	uint32_t pid;
 	enum fp_presence presence;
 	bool udp, paused;
-	bool discarding;  /* it has been paused since we first heard of it */
-	uint32_t streams; /* that point at it; not stored */
+	bool discarding; /* it has been paused since we first heard of it */
+
+	/* Not stored. */
+	uint32_t streams;               /* that point at it */
+	uint32_t workers, busy_workers; /* its PHP threads, when they were last counted */
+	bool is_idle;                   /* its latest batch was empty, and it had nothing running */
+
 	size_t labels_size;
 	uint8_t labels[]; /* as fp_labels_write() gives them */
 };

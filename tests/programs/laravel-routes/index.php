@@ -29,6 +29,7 @@ $router->get('exits/{word}', function () {
     exit;
 });
 $router->get('dies/{word}', fn () => str_repeat('x', 1 << 30));
+$router->get('killed/{word}', fn () => isset($_GET['now']) ? posix_kill(getmypid(), 9) : '');
 $router->get('named/{word}', fn () => profiler_route('chosen'));
 if (isset($_GET['register'])) {
     $router->get('users/pages/' . $_GET['register'], fn () => 'page');

@@ -30,6 +30,14 @@ final class Broken implements ShouldQueue
     }
 }
 
+final class Endless implements ShouldQueue
+{
+    public function handle(): void
+    {
+        sleep(60);
+    }
+}
+
 final class Listener implements ShouldQueue
 {
     public function handle(): void
@@ -65,6 +73,11 @@ $app['db']->unprepared(
     'CREATE TABLE jobs (id INTEGER PRIMARY KEY, queue, payload, attempts INTEGER,
      reserved_at INTEGER, available_at INTEGER, created_at INTEGER)',
 );
+
+if (in_array('--timeout', $argv, true)) {
+    $app['queue']->bulk([new Resize(), new Endless()]);
+    $app['queue.worker']->daemon('main', 'default', new Illuminate\Queue\WorkerOptions(timeout: 2));
+}
 
 $app['queue']->connection('sync')->push(new InLine());
 $app['queue']->bulk([new Resize(), new Broken(), new Resize()]);

@@ -1,0 +1,256 @@
+#include "agent/php/running/stack_reader.h"
+
+#include <fcntl.h>
+#include <sys/syscall.h>
+#include <xxhash.h>
+
+#include "agent/php/hooks/names.h"
+#include "agent/ship/process.h"
+#include "proto/stack.h"
+#include "proto/text.h"
+
+#define MOST_CALLS 512 /* shown or not */
+#define ROOT_FRAMES_BYTES 64
+
+union string_copy {
+	zend_string string;
+	char memory[sizeof(zend_string) + FP_MAX_TEXT_BYTES];
+};
+
+/* Copies of all that a function's name is made of, which point to each other. */
+struct function_copy {
+	zend_function function;
+	zend_class_entry scope;
+	union string_copy name, file, scope_name, scope_file;
+};
+
+struct reader {
+	int pipe[2];
+	struct function_copy *copy; /* NULL on PHP's own thread, which reads in place */
+	const struct fp_root *root;
+	struct fp_stack_reading *reading;
+	bool failed;
+};
+
+/* The write is a raw system call, since a sanitizer's wrapper would object to a stale address. */
+static void fetch(struct reader *reader, void *to, const void *from, size_t size)
+{
+	if (reader->copy == NULL) {
+		memcpy(to, from, size);
+		return;
+	}
+	for (size_t done = 0; done < size && !reader->failed;) {
+		long piece = (long)FP_MIN(size - done, PIPE_BUF);
+		reader->failed = syscall(SYS_write, reader->pipe[1], (uintptr_t)from + done,
+		                         piece) != piece ||
+		                 read(reader->pipe[0], (char *)to + done, (size_t)piece) != piece;
+		done += (size_t)piece;
+	}
+	if (reader->failed) {
+		memset(to, 0, size);
+	}
+}
+
+static zend_string *fetch_string(struct reader *reader, union string_copy *to,
+                                 const zend_string *from)
+{
+	const size_t head = offsetof(zend_string, val);
+
+	fetch(reader, to, from, head);
+	reader->failed |= GC_TYPE(&to->string) != IS_STRING;
+	to->string.len = reader->failed ? 0 : FP_MIN(to->string.len, FP_MAX_TEXT_BYTES);
+	fetch(reader, to->memory + head, (const void *)((uintptr_t)from + head), to->string.len);
+	to->memory[head + to->string.len] = '\0';
+	return &to->string;
+}
+
+static zend_class_entry *fetch_scope(struct reader *reader, const zend_class_entry *from)
+{
+	struct function_copy *copy = reader->copy;
+	zend_class_entry *scope = &copy->scope;
+
+	fetch(reader, scope, from, sizeof(*scope));
+	reader->failed |= scope->type != ZEND_USER_CLASS && scope->type != ZEND_INTERNAL_CLASS;
+	scope->name = fetch_string(reader, &copy->scope_name, scope->name);
+	if (scope->type == ZEND_USER_CLASS) {
+		scope->info.user.filename =
+			fetch_string(reader, &copy->scope_file, scope->info.user.filename);
+	}
+	return scope;
+}
+
+/* Of the copy's pointers, only those that names.h reads may be followed. */
+static zend_function *fetch_function(struct reader *reader, zend_function *from)
+{
+	struct function_copy *copy = reader->copy;
+
+	if (copy == NULL || from == NULL) {
+		return from;
+	}
+	zend_function *function = &copy->function;
+	fetch(reader, function, from, sizeof(function->internal_function));
+	if (function->type != ZEND_INTERNAL_FUNCTION) {
+		fetch(reader, function, from, sizeof(function->op_array));
+		reader->failed |=
+			function->type != ZEND_USER_FUNCTION && function->type != ZEND_EVAL_CODE;
+	}
+	if (function->common.fn_flags & ZEND_ACC_CALL_VIA_TRAMPOLINE) {
+		return function; /* which is not shown */
+	}
+	if (function->type != ZEND_INTERNAL_FUNCTION) {
+		function->op_array.filename =
+			fetch_string(reader, &copy->file, function->op_array.filename);
+	}
+	if (function->common.function_name != NULL) {
+		function->common.function_name =
+			fetch_string(reader, &copy->name, function->common.function_name);
+	}
+	if (function->common.scope != NULL) {
+		function->common.scope = fetch_scope(reader, function->common.scope);
+	}
+	return function;
+}
+
+/* The JIT does not always keep `opline`. */
+static uint32_t line_of(struct reader *reader, const zend_execute_data *call)
+{
+	const zend_op_array *code = &call->func->op_array;
+	uint32_t line = 0;
+
+	if (!ZEND_USER_CODE(code->type)) {
+		return 0;
+	}
+	uintptr_t offset = (uintptr_t)call->opline - (uintptr_t)code->opcodes;
+	if (offset >= code->last * sizeof(zend_op)) {
+		return code->line_start;
+	}
+	fetch(reader, &line, &call->opline->lineno, sizeof(line));
+	return line;
+}
+
+static const char *join(char *memory, const struct fp_bytes *parts, size_t count)
+{
+	struct fp_buffer text = fp_buffer_fixed(memory, FP_MAX_TEXT_BYTES + 1);
+
+	fp_frames_write_text(&text, parts, count);
+	return memory;
+}
+
+/* Frames are met from the innermost, so the stack grows down from the end of its memory. */
+static bool prepend(struct fp_stack_reading *reading, const struct fp_frame *frame, size_t reserve)
+{
+	struct fp_buffer bytes =
+		fp_buffer_fixed(reading->frame_memory, sizeof(reading->frame_memory));
+	size_t room = FP_MAX_STACK_BYTES - reading->stack.size;
+
+	fp_stack_write(&bytes, frame);
+	if (bytes.failed || bytes.size + reserve > room) {
+		return false;
+	}
+	reading->stack.data =
+		memcpy(reading->stack_memory + room - bytes.size, bytes.data, bytes.size);
+	reading->stack.size += bytes.size;
+	return true;
+}
+
+static struct fp_frame describe(struct reader *reader, const zend_execute_data *call)
+{
+	struct fp_frame_name name = {0};
+	char digits[FP_LINE_BYTES];
+
+	fp_names_describe(reader->root, call->func, &name, digits);
+	return (struct fp_frame){
+		.name = join(reader->reading->name, name.parts, name.part_count),
+		.file = join(reader->reading->file, &name.file, 1),
+		.line = line_of(reader, call),
+		.kind = name.kind,
+	};
+}
+
+static void read_span(struct reader *reader, const struct fp_driver_call *call, const uint8_t *text)
+{
+	struct fp_stack_reading *reading = reader->reading;
+	size_t size = FP_MIN(call->size, FP_MAX_SPAN_TEXT_BYTES);
+
+	if (size > 0 && call->kind < FP_SPAN_KIND_COUNT) {
+		fetch(reader, reading->span, text, size);
+		reading->span[fp_text_printable_prefix(reading->span, size)] = '\0';
+		reading->span_kind = call->kind;
+	}
+}
+
+static void read_stack(struct reader *reader, const struct fp_worker *worker)
+{
+	struct fp_stack_reading *reading = reader->reading;
+	struct fp_frame root = {.name = FP_NAME_OVERFLOW, .file = "", .kind = FP_FRAME_ENGINE};
+	struct fp_driver_call driver_call;
+	const zend_execute_data *at;
+
+	reading->stack = (struct fp_bytes){0};
+	reading->span_kind = 0;
+	*reading->span = '\0';
+	fetch(reader, &driver_call, &worker->drivers.call, sizeof(driver_call));
+	fetch(reader, (void *)&at, (const void *)worker->running.top, sizeof(void *));
+	for (int calls = 0; at != NULL && calls < MOST_CALLS && !reader->failed; calls++) {
+		zend_execute_data call;
+		fetch(reader, &call, at, sizeof(call));
+		call.func = fetch_function(reader, call.func);
+		if (calls == 0 && at == driver_call.frame) {
+			read_span(reader, &driver_call, worker->drivers.call_text);
+		}
+		if (!reader->failed && fp_names_is_shown(&call)) {
+			struct fp_frame frame = describe(reader, &call);
+			if (frame.kind == FP_FRAME_FILE && call.prev_execute_data == NULL) {
+				frame.name = FP_NAME_MAIN;
+				frame.kind = FP_FRAME_ENGINE;
+				if (prepend(reading, &frame, 0)) {
+					return;
+				}
+				break;
+			}
+			reader->failed |= *frame.name == '\0';
+			if (!prepend(reading, &frame, ROOT_FRAMES_BYTES)) {
+				break;
+			}
+		}
+		at = call.prev_execute_data;
+	}
+	if (at != NULL) {
+		prepend(reading, &root, 0);
+	}
+	root.name = FP_NAME_MAIN;
+	prepend(reading, &root, 0);
+}
+
+void fp_stack_read_own(const struct fp_worker *worker, struct fp_stack_reading *reading)
+{
+	read_stack(&(struct reader){.root = &worker->root, .reading = reading}, worker);
+}
+
+static uint64_t hash_of(const struct fp_stack_reading *reading)
+{
+	return XXH3_64bits_withSeed(reading->stack.data, reading->stack.size,
+	                            XXH3_64bits(reading->span, strlen(reading->span)));
+}
+
+bool fp_stack_read_other(const struct fp_worker *worker, struct fp_stack_reading *reading)
+{
+	struct function_copy copy;
+	struct fp_root root;
+	struct reader reader = {.copy = &copy, .root = &root, .reading = reading};
+
+	if (pipe2(reader.pipe, O_CLOEXEC | O_NONBLOCK) != 0) {
+		return false;
+	}
+	reader.pipe[0] = fp_descriptor_adopt(reader.pipe[0]);
+	reader.pipe[1] = fp_descriptor_adopt(reader.pipe[1]);
+	reader.failed = reader.pipe[0] < 0 || reader.pipe[1] < 0;
+	fetch(&reader, &root, &worker->root, sizeof(root));
+	root.size = FP_MIN(root.size, sizeof(root.folder));
+	read_stack(&reader, worker);
+	uint64_t first = hash_of(reading);
+	read_stack(&reader, worker);
+	fp_descriptor_close(reader.pipe[0]);
+	fp_descriptor_close(reader.pipe[1]);
+	return !reader.failed && hash_of(reading) == first;
+}

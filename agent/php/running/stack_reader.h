@@ -1,0 +1,29 @@
+/*
+ * Reads a PHP thread's stack, with the span that it is in, as proto/stack.h holds it.
+ *
+ * The helper thread can do so while PHP is blocked. It never follows a pointer of PHP's: the kernel
+ * copies each struct through a pipe, and so answers a stale address with an error and not a crash.
+ */
+#ifndef FP_AGENT_PHP_RUNNING_STACK_READER_H
+#define FP_AGENT_PHP_RUNNING_STACK_READER_H
+
+#include "agent/php/worker.h"
+
+/* Too large for a fiber's C stack. */
+struct fp_stack_reading {
+	struct fp_bytes stack; /* too deep a stack has {overflow} for its outer calls */
+	enum fp_span_kind span_kind;
+	char span[FP_MAX_SPAN_TEXT_BYTES + 1];
+
+	uint8_t stack_memory[FP_MAX_STACK_BYTES];
+	char name[FP_MAX_TEXT_BYTES + 1], file[FP_MAX_TEXT_BYTES + 1];
+	uint8_t frame_memory[2 * (FP_MAX_TEXT_BYTES + 1 + FP_VARINT_BYTES)];
+};
+
+/* On the worker's own thread. */
+void fp_stack_read_own(const struct fp_worker *worker, struct fp_stack_reading *reading);
+
+/* On any other. False unless two readings in a row made sense, and were the same. */
+bool fp_stack_read_other(const struct fp_worker *worker, struct fp_stack_reading *reading);
+
+#endif
