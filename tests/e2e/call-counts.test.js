@@ -14,8 +14,8 @@ import {
   xdebugProfile,
 } from "../support/index.js";
 
-/** The optimiser removes calls of functions that return a constant, but not under Xdebug. */
-const NO_INLINING = { "opcache.optimization_level": "0x7FFE3FFF" };
+/** But for Xdebug, the optimiser removes `yield from []`, and calls that return a constant. */
+const NO_INLINING = { "opcache.optimization_level": "0x7FFE3F7F" };
 
 const ENGINES = {
   "no opcache": {},

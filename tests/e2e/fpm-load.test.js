@@ -28,7 +28,7 @@ test("16 workers under wrk, recycled and reloaded: exact counts, true percentile
   const collector = await startCollector(t);
   const fpm = await startFpm(t, {
     workers: 16,
-    ini: { "profiler.collector": collector.address },
+    ini: { "profiler.collector": collector.address, "profiler.words": "fast" },
     pool: { "pm.max_requests": 150 },
     global: { process_control_timeout: "20s" },
   });

@@ -1,6 +1,8 @@
 // /debug/pprof/profile, as `go tool pprof` and the scrapers use it.
 
 import assert from "node:assert/strict";
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
 import { test } from "node:test";
 import {
   fleetprof,
@@ -10,6 +12,7 @@ import {
   run,
   startCgi,
   startCollector,
+  tempDir,
   tempFile,
 } from "../support/index.js";
 
@@ -25,8 +28,8 @@ async function startApp(t, collector, app) {
   const script = tempFile(
     "index.php",
     `<?php function ${app}_work() { for ($i = 0; $i < 100000; $i++) md5("$i"); }
-    function ${app}_wait($us) { usleep($us); }
-    ${app}_work(); ${app}_wait((int) ($_GET['us'] ?? 5000));`,
+    function ${app}_wait() { do usleep(5000); while (!file_exists($_GET['until'] ?? '/')); }
+    ${app}_work(); ${app}_wait();`,
   );
   return (uri) => worker.request(script, { uri });
 }
@@ -63,10 +66,15 @@ test("the pprof endpoint", async (t) => {
   });
 
   await t.test("counts a request that began before it was asked, and only once", async () => {
-    const slow = apps[0]("/?us=3000000");
-    assert.equal((await functionsIn(await get("seconds=1"))).sum, 0);
-    const { sum } = await functionsIn(await get("seconds=5"));
+    const signal = join(tempDir(), "go");
+    const slow = apps[0](`/?until=${signal}`);
+    const before = await get("seconds=1");
+    const around = get("seconds=5");
+    await get("seconds=1");
+    writeFileSync(signal, "");
     await slow;
+    assert.equal((await functionsIn(before)).sum, 0);
+    const { sum } = await functionsIn(await around);
     const [{ wall_us }] = await collector.profiles(1);
     assert.ok(Math.abs(sum - wall_us) < 2000, `${sum} of ${wall_us} us`);
     assert.equal((await functionsIn(await get("seconds=1"))).sum, 0);
