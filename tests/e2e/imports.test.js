@@ -97,6 +97,22 @@ test("Xdebug's file gives the stacks that ran", async () => {
   assert.deepEqual((await report(files.xdebug)).notes, []);
 });
 
+test("Xdebug's appended runs are requests, and a fiber leaves only pairs", async () => {
+  const text = readFileSync(files.xdebug, "utf8");
+  const twice = await report(
+    tempFile("appended", `\n==== NEW PROFILING FILE ====\n${text}`.repeat(2)),
+  );
+  assert.deepEqual(
+    [twice.requests, byName(twice).get("shared").calls, twice.notes],
+    [2, 60400, []],
+  );
+
+  const script = `<?php function inner() { Fiber::suspend(); } function other() {}
+    $fiber = new Fiber('inner'); $fiber->start(); other(); $fiber->resume();`;
+  const answer = await report(await xdebugProfile(script));
+  assert.deepEqual([byName(answer).get("other").calls, isEstimated(answer)], [1, true]);
+});
+
 test("Valgrind's file has callgrind_annotate's figures", async () => {
   const file = join(tempDir(), "callgrind.out");
   const flags = ["--tool=callgrind", "--dump-instr=yes", "--collect-jumps=yes", "--cache-sim=yes"];

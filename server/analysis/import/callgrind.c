@@ -11,6 +11,7 @@
 
 #define MOST_EVENTS 64
 #define HEAD_BYTES 65536 /* in which the header must have begun */
+#define LONGEST_LINE_BYTES (1U << 20)
 #define UNUSED FP_GRAPH_COSTS
 
 static const struct {
@@ -273,8 +274,9 @@ static bool read_line(struct reader *reader, struct fp_slice line)
 		return read_costs(reader, line);
 	}
 	if (fp_slice_take(&line, "fl=")) {
-		return read_file(reader, line, &reader->file) &&
-		       (reader->inlined_file = reader->file) != FP_NONE;
+		bool ok = read_file(reader, line, &reader->file);
+		reader->inlined_file = reader->file;
+		return ok;
 	}
 	if (fp_slice_take(&line, "fn=")) {
 		reader->pair = NULL;
@@ -339,7 +341,8 @@ static bool read_piece(struct reader *reader)
 		}
 	}
 	input->unread = (struct fp_bytes){whole.data + whole.size, input->unread.size - whole.size};
-	return true;
+	return input->unread.size <= LONGEST_LINE_BYTES ||
+	       fp_reading_refuse(reader->reading, "the next line is longer than 1 MB");
 }
 
 bool fp_callgrind_recognises(struct fp_slice contents)

@@ -66,37 +66,42 @@ static int by_caller_then_weight(const void *left, const void *right)
 	return (a->callee > b->callee) - (a->callee < b->callee);
 }
 
+/* Adds to the root's call of `function`, if nothing else calls that. */
+static bool add_to_root(struct estimate *estimate, uint32_t function, struct fp_costs costs)
+{
+	if (function == 0 || estimate->functions[function].is_called) {
+		return true;
+	}
+
+	struct fp_graph_pair *pair =
+		fp_call_graph_pair(estimate->graph, estimate->reading, 0, function);
+	if (pair != NULL) {
+		fp_costs_add(&pair->total, &costs);
+	}
+	return pair != NULL;
+}
+
 /* {main} calls whatever nothing else does, at the cost of that function and its callees. */
 static bool connect_roots(struct estimate *estimate)
 {
-	struct fp_call_graph *graph = estimate->graph;
+	const struct fp_call_graph *graph = estimate->graph;
 	const size_t pair_count = graph->pairs.count;
+	bool ok = true;
 
 	for (size_t i = 0; i < pair_count; i++) {
 		const struct fp_graph_pair *pair = &graph->pairs.items[i];
 
 		estimate->functions[pair->callee].is_called |= pair->caller != pair->callee;
 	}
-	for (size_t i = 1; i < graph->functions.count + pair_count; i++) {
-		/* First each function's own costs, then those of its calls. */
-		const bool is_own = i < graph->functions.count;
-		const struct fp_graph_pair call =
-			is_own ? (struct fp_graph_pair){(uint32_t)i, 0, 0,
-		                                        graph->functions.items[i].self}
-			       : graph->pairs.items[i - graph->functions.count];
-
-		if (call.caller == 0 || call.caller == call.callee ||
-		    estimate->functions[call.caller].is_called) {
-			continue;
-		}
-		struct fp_graph_pair *pair =
-			fp_call_graph_pair(graph, estimate->reading, 0, call.caller);
-		if (pair == NULL) {
-			return false;
-		}
-		fp_costs_add(&pair->total, &call.total);
+	for (uint32_t i = 0; ok && i < graph->functions.count; i++) {
+		ok = add_to_root(estimate, i, graph->functions.items[i].self);
 	}
-	return true;
+	for (size_t i = 0; ok && i < pair_count; i++) {
+		const struct fp_graph_pair pair = graph->pairs.items[i];
+
+		ok = pair.caller == pair.callee || add_to_root(estimate, pair.caller, pair.total);
+	}
+	return ok;
 }
 
 static void index_pairs(struct estimate *estimate)
