@@ -56,7 +56,8 @@ namespace {
      *     time_ns: int, cpu_ns: int, user_calls: ?int, internal_calls: ?int,
      *     allocations: ?int, frees: ?int, reallocations: ?int, allocated_bytes: ?int,
      *     memory_bytes: int, peak_bytes: int, objects: int, exceptions: int, files: int,
-     *     gc_runs: int, gc_collected: int, gc_ns: int
+     *     gc_runs: int, gc_collected: int, gc_ns: int,
+     *     queries: ?int, http_calls: ?int
      * }
      */
     function profiler_stats(): array {}
@@ -71,7 +72,8 @@ namespace {
      *     time_ns: int, cpu_ns: int, user_calls: ?int, internal_calls: ?int,
      *     allocations: ?int, frees: ?int, reallocations: ?int, allocated_bytes: ?int,
      *     memory_bytes: int, peak_bytes: int, objects: int, exceptions: int, files: int,
-     *     gc_runs: int, gc_collected: int, gc_ns: int
+     *     gc_runs: int, gc_collected: int, gc_ns: int,
+     *     queries: ?int, http_calls: ?int
      * }
      */
     function profiler_delta(callable $block): array {}

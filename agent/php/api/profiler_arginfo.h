@@ -1,5 +1,5 @@
 /* This is a generated file, edit the .stub.php file instead.
- * Stub hash: 7a8afb809abbb5a86a4ce7cd1441e71b344273d1 */
+ * Stub hash: e774c81faa0559b17b9e32956c06e4fbe5cc7d93 */
 
 ZEND_BEGIN_ARG_WITH_RETURN_TYPE_INFO_EX(arginfo_profiler_enable, 0, 0, IS_VOID, 0)
 ZEND_END_ARG_INFO()

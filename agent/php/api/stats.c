@@ -3,6 +3,7 @@
 #include "agent/php/counters/counters.h"
 #include "agent/php/counters/heap.h"
 #include "agent/php/report.h"
+#include "agent/php/spans/spans.h"
 
 static const struct {
 	const char *name;
@@ -26,14 +27,27 @@ static const struct {
 	{"gc_ns", FP_COUNTER_GC_NS},
 };
 
-static void write_array(const struct fp_reading *reading, zval *array)
+/* The kinds whose probes call fp_spans_count(). */
+static const enum fp_span_kind counted_spans[] = {FP_SPAN_SQL, FP_SPAN_HTTP};
+
+static void write_array(const struct fp_worker *worker, const struct fp_reading *reading,
+                        zval *array)
 {
-	array_init_size(array, FP_COUNT_OF(keys));
+	array_init_size(array, FP_COUNT_OF(keys) + FP_COUNT_OF(counted_spans));
 	for (size_t i = 0; i < FP_COUNT_OF(keys); i++) {
 		if (reading->mask & FP_BIT(keys[i].counter)) {
 			add_assoc_long(array, keys[i].name, reading->of[keys[i].counter]);
 		} else {
 			add_assoc_null(array, keys[i].name);
+		}
+	}
+	for (size_t i = 0; i < FP_COUNT_OF(counted_spans); i++) {
+		const enum fp_span_kind kind = counted_spans[i];
+		const char *key = fp_span_kinds[kind].count_budget_key;
+		if (worker->settings.spans && fp_spans_are_available()) {
+			add_assoc_long(array, key, reading->spans[kind]);
+		} else {
+			add_assoc_null(array, key);
 		}
 	}
 }
@@ -65,7 +79,7 @@ ZEND_FUNCTION(profiler_stats)
 	if (worker->tracing) {
 		read_trace(worker, &reading);
 	}
-	write_array(&reading, return_value);
+	write_array(worker, &reading, return_value);
 	fp_counters_leave_own(worker, now_ns);
 }
 
@@ -116,7 +130,7 @@ static void close_delta(struct fp_worker *worker, const struct delta *delta, zva
 	worker->owned_call = delta->outer_owned_call;
 	fp_counters_set_open_deltas(worker, counts->open_deltas - (counts->open_deltas > 0));
 	if (array != NULL) {
-		write_array(&reading, array);
+		write_array(worker, &reading, array);
 	}
 	fp_counters_leave_own(worker, now_ns);
 }

@@ -94,6 +94,9 @@ void fp_counters_subtract(struct fp_reading *reading, const struct fp_reading *e
 	for (int counter = 0; counter < FP_COUNTER_COUNT; counter++) {
 		of[counter] -= earlier->of[counter];
 	}
+	for (int kind = 0; kind < FP_SPAN_KIND_COUNT; kind++) {
+		reading->spans[kind] -= earlier->spans[kind];
+	}
 	/* The two clocks are not read at quite one moment. */
 	of[FP_COUNTER_CPU_NS] = FP_MAX(FP_MIN(of[FP_COUNTER_CPU_NS], of[FP_COUNTER_WALL_NS]), 0);
 }

@@ -8,6 +8,7 @@
 struct fp_reading {
 	int64_t of[FP_COUNTER_COUNT];
 	uint32_t mask;
+	int64_t spans[FP_SPAN_KIND_COUNT]; /* see fp_spans_count() */
 };
 
 struct fp_counts {

@@ -60,7 +60,7 @@ struct fp_driver_call {
 
 struct fp_drivers {
 	struct fp_driver_call call;
-	bool are_watched;
+	bool are_watched;            /* the text of prepared statements is remembered */
 	uint32_t default_postgresql; /* the handle of the connection that was made last */
 	/* If that call's text is a statement, where it came from, so that it is normalised once. */
 	const void *call_sql;

@@ -55,7 +55,7 @@ static void exec(const struct fp_probed_call *call)
 	uint8_t memory[FP_SPAN_NAME_BYTES];
 	const zend_object *easy = fp_spans_subject(call);
 
-	if (easy != NULL && easy->ce == easy_class && fp_spans_are_recorded(call->worker)) {
+	if (easy != NULL && easy->ce == easy_class && fp_spans_count(call, FP_SPAN_HTTP)) {
 		fp_spans_record_call(call, describe(call, easy, memory));
 	}
 }
@@ -79,7 +79,7 @@ static void record_transfer(const struct fp_probed_call *call, const struct fp_t
 	uint8_t memory[FP_SPAN_NAME_BYTES];
 	int64_t total_us = 0;
 
-	if (easy == NULL || transfer->start.ticks == 0 || !fp_spans_are_recorded(worker)) {
+	if (easy == NULL || transfer->start.ticks == 0 || !fp_spans_count(call, FP_SPAN_HTTP)) {
 		return;
 	}
 	ask(easy, INFO_TOTAL_US, &total_us);

@@ -77,8 +77,8 @@ static __attribute__((noinline)) void run_watched(zif_handler original, zend_exe
 	struct fp_probed_call call = {worker, frame->func->internal_function.reserved[probe_slot],
 	                              frame, result, .is_starting = true};
 
-	/* From now on no prepare is missed, so no statement can take on an earlier one's text. */
-	worker->drivers.are_watched = true;
+	/* Once set, no prepare is missed, so no statement can take on an earlier one's text. */
+	worker->drivers.are_watched |= worker->request.recorded;
 	worker->drivers.call.frame = worker->drivers.call_sql = NULL;
 	if (worker->running.is_watched && call.probe->sees_start) {
 		call.probe->notice(&call);
@@ -102,9 +102,12 @@ static ZEND_NAMED_FUNCTION(run)
 	zif_handler original = fp_hooks_original(EX(func));
 	const struct fp_worker *worker = fp_worker();
 	const struct fp_probe *probe = EX(func)->internal_function.reserved[probe_slot];
+	const bool may_record = worker->drivers.are_watched || worker->request.recorded;
 
-	if (worker->settings.spans && (worker->drivers.are_watched || worker->request.recorded) &&
-	    (probe->applies == NULL || probe->applies(execute_data))) {
+	/* Queries and HTTP calls are counted even while nothing is recorded. They have no filter.
+	 */
+	if (worker->settings.spans &&
+	    (probe->applies == NULL || (may_record && probe->applies(execute_data)))) {
 		run_watched(original, execute_data, return_value);
 	} else {
 		original(execute_data, return_value);

@@ -79,6 +79,13 @@ static inline bool fp_spans_are_recorded(const struct fp_worker *worker)
 	return request->recorded && worker->settings.spans && (worker->tracing || takes_samples);
 }
 
+/* Counts a query or an HTTP call for profiler_stats(). Returns whether it is to be recorded too. */
+static inline bool fp_spans_count(const struct fp_probed_call *call, enum fp_span_kind kind)
+{
+	call->worker->counts.running.spans[kind] += !call->is_starting;
+	return fp_spans_are_recorded(call->worker);
+}
+
 /* The rest are only for while spans are recorded. */
 
 /* Adds a run whose node is known, and puts it on the timeline. */

@@ -36,7 +36,7 @@ static void record_sql(const struct fp_probed_call *call, struct fp_bytes sql,
 	struct fp_sql_statement statement = {.text = {drivers->call_text, drivers->call.size},
 	                                     .is_repeatable = drivers->call_is_repeatable};
 
-	if (!fp_spans_are_recorded(call->worker)) {
+	if (!fp_spans_count(call, FP_SPAN_SQL)) {
 		return;
 	}
 	if (sql.data == NULL || sql.data != drivers->call_sql) {
@@ -63,8 +63,8 @@ static void remember(const struct fp_probed_call *call, uint64_t key, struct fp_
 {
 	struct fp_drivers *drivers = &call->worker->drivers;
 
-	if (!call->is_starting && sql.data != NULL && Z_TYPE_P(call->result) != IS_FALSE &&
-	    EG(exception) == NULL) {
+	if (drivers->are_watched && !call->is_starting && sql.data != NULL &&
+	    Z_TYPE_P(call->result) != IS_FALSE && EG(exception) == NULL) {
 		fp_prepared_put(&drivers->prepared, key,
 		                normalise(call, sql, call->probe->dialect));
 	}
@@ -77,7 +77,7 @@ static void recall(const struct fp_probed_call *call, uint64_t key)
 	if (statement.text.data == NULL) {
 		statement.text = (struct fp_bytes){(const uint8_t *)ZEND_STRL(UNKNOWN_STATEMENT)};
 	}
-	if (fp_spans_are_recorded(call->worker)) {
+	if (fp_spans_count(call, FP_SPAN_SQL)) {
 		record(call, statement);
 	}
 }

@@ -45,7 +45,7 @@ static php_stream *open_stream(php_stream_wrapper *wrapper, const char *url, con
 
 	call.end = fp_clock_stamp();
 	call.worker->drivers.call.frame = NULL;
-	if (fp_spans_are_recorded(call.worker)) {
+	if (fp_spans_count(&call, FP_SPAN_HTTP)) {
 		notice_open(&call, url, context, stream);
 	}
 	return stream;
@@ -73,7 +73,7 @@ static void soap_request(const struct fp_probed_call *call)
 		fp_spans_bytes(fp_peek_string(fp_peek_argument(call->frame, 2)));
 	uint8_t memory[FP_SPAN_NAME_BYTES];
 
-	if (fp_spans_are_recorded(call->worker)) {
+	if (fp_spans_count(call, FP_SPAN_HTTP)) {
 		fp_spans_record_call(call, fp_spans_describe_http(call->worker, "POST",
 		                                                  (const char *)url.data, memory));
 	}

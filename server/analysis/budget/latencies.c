@@ -99,13 +99,7 @@ bool fp_latencies_read(struct fp_latencies *latencies, const struct fp_file *fil
                        struct fp_error *error)
 {
 	struct requests of_kind[FP_KIND_COUNT] = {0};
-	struct fp_codec codec = {0};
-	struct fp_decoder decoder = {0};
-	const enum fp_status status =
-		fp_batch_visit(&codec, &decoder, file->bytes, add_request, of_kind);
-	fp_decoder_finish(&decoder);
-	fp_codec_finish(&codec);
-	bool ok = status == FP_NOT_A_BATCH || fp_check(error, status, file->name);
+	bool ok = fp_file_visit(file, add_request, of_kind, error);
 	struct requests *requests =
 		&of_kind[of_kind[FP_KIND_SAMPLE].count > 0 ? FP_KIND_SAMPLE : FP_KIND_TRACE];
 

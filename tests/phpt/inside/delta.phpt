@@ -97,7 +97,7 @@ $collected = profiler_delta(function () {
 echo $collected['gc_runs'], $collected['gc_collected'], (int) ($collected['gc_ns'] > 0), "\n";
 ?>
 --EXPECT--
-time_ns cpu_ns user_calls internal_calls allocations frees reallocations allocated_bytes memory_bytes peak_bytes objects exceptions files gc_runs gc_collected gc_ns
+time_ns cpu_ns user_calls internal_calls allocations frees reallocations allocated_bytes memory_bytes peak_bytes objects exceptions files gc_runs gc_collected gc_ns queries http_calls
 empty []
 calls {"user_calls":1005,"internal_calls":1}
 internal block {"user_calls":0,"internal_calls":0}
