@@ -143,6 +143,7 @@ void fp_builder_start(struct fp_builder *builder, const struct fp_profile *like,
 		.method = copy_text(builder, like->method),
 		.trace_request = like->trace_request,
 		.counter_mask = like->counter_mask,
+		.script = like->script != NULL ? copy_text(builder, like->script) : NULL,
 	};
 	memcpy(profile->id, like->id, sizeof(profile->id));
 	memcpy(profile->counters, like->counters, sizeof(profile->counters));
@@ -363,6 +364,11 @@ void fp_builder_failure(struct fp_builder *builder, const struct fp_failure *fai
 	} else {
 		profile->failure_count++;
 	}
+}
+
+void fp_builder_script(struct fp_builder *builder, const char *script)
+{
+	builder->profile.script = copy_text(builder, script);
 }
 
 void fp_builder_label(struct fp_builder *builder, const char *key, const char *value)

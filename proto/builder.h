@@ -97,13 +97,10 @@ void fp_builder_use_lines(struct fp_builder *builder);
  */
 void fp_builder_line(struct fp_builder *builder, const struct fp_line *line);
 
-static inline uint64_t fp_line_key(uint32_t node, uint32_t line, bool is_call)
-{
-	return (uint64_t)line << 32 | node << 1 | is_call;
-}
-
 /* Adds to the failure with the same kind, class, file and line, which keeps its first stack. */
 void fp_builder_failure(struct fp_builder *builder, const struct fp_failure *failure);
+
+void fp_builder_script(struct fp_builder *builder, const char *script);
 
 /* Sets or replaces a label. */
 void fp_builder_label(struct fp_builder *builder, const char *key, const char *value);

@@ -129,7 +129,8 @@ static void write_function(struct writer *writer, uint32_t index, bool as_callee
 {
 	const struct fp_frame *frame = &writer->profile->frames[index];
 	struct function *function = &writer->functions[index];
-	const char *file = *frame->file != '\0' ? frame->file : "php:internal";
+	const char *source = fp_source_file(writer->profile, index);
+	const char *file = *source != '\0' ? source : "php:internal";
 	uint32_t next_file = writer->file_numbers.count + 1;
 	uint32_t file_number = fp_index_add(&writer->file_numbers, fp_file_id(file), next_file);
 	bool is_new = function->number == 0;

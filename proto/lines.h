@@ -32,6 +32,13 @@ static inline uint32_t fp_call_line(const struct fp_profile *profile, uint32_t n
 	               : 0;
 }
 
+/* The file that a frame's lines are in, or "". */
+static inline const char *fp_source_file(const struct fp_profile *profile, uint32_t frame)
+{
+	return frame == profile->frame[0] && profile->script != NULL ? profile->script
+	                                                             : profile->frames[frame].file;
+}
+
 /* The next of a span's lines, or 0 once there are no more. */
 static inline uint32_t fp_span_next_line(struct fp_reader *lines)
 {

@@ -434,6 +434,10 @@ static enum fp_status merge(struct fp_builder *builder, const struct fp_profile 
 		}
 	} else if (sum->kind == source->kind) {
 		merge_heads(sum, source, weight);
+		if (source->script != NULL &&
+		    (sum->script == NULL || strcmp(sum->script, source->script) != 0)) {
+			fp_builder_script(builder, sum->script == NULL ? source->script : "");
+		}
 		for (uint32_t i = 0; i < source->failure_count; i++) {
 			struct fp_failure failure = source->failures[i];
 			failure.count *= weight;

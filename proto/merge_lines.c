@@ -232,13 +232,11 @@ uint32_t fp_builder_mapped_span(struct fp_builder *builder, const struct fp_prof
 	uint32_t wanted = copy.node = node_map[span->node];
 	uint32_t count = 0;
 
-	for (uint32_t node = span->node;
-	     lines.left > 0 && wanted != 0 && count < FP_MAX_SPAN_LINES && builder->status == FP_OK;
+	for (uint32_t node = span->node; lines.left > 0 && count < FP_MAX_SPAN_LINES &&
+	                                 node_map[node] != FP_NONE && builder->status == FP_OK;
 	     node = source->parent[node]) {
 		uint32_t line = fp_span_next_line(&lines);
-		if (node_map[node] == FP_NONE) {
-			break;
-		}
+
 		/* A new node that stands for no one function, such as {overflow}, has no line. */
 		for (; wanted > node_map[node] && count < FP_MAX_SPAN_LINES - 1; count++) {
 			*end++ = 0;
@@ -248,6 +246,9 @@ uint32_t fp_builder_mapped_span(struct fp_builder *builder, const struct fp_prof
 			end = fp_put_varint(end, line);
 			wanted = builder->profile.parent[wanted];
 			count++;
+		}
+		if (node == 0) {
+			break;
 		}
 	}
 	while (end > room && end[-1] == 0) {

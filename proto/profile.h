@@ -108,6 +108,11 @@ struct fp_line {
 	double values[FP_LINE_VALUE_COUNT];
 };
 
+static inline uint64_t fp_line_key(uint32_t node, uint32_t line, bool is_call)
+{
+	return (uint64_t)line << 32 | node << 1 | is_call;
+}
+
 /* Why requests failed: one cause, and how many had it. It never holds an error's message. */
 struct fp_failure {
 	enum fp_failure_kind kind;
@@ -160,6 +165,8 @@ struct fp_profile {
 	uint32_t *call_line; /* NULL if lines were not recorded, and then `lines` is empty */
 	struct fp_line *lines;
 	uint32_t line_count;
+	const char *script; /* the file of {main}'s lines: NULL if it has none, "" if they are in
+	                       several */
 
 	struct fp_span *spans;
 	uint32_t span_count;

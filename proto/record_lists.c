@@ -150,6 +150,23 @@ static uint32_t count_failures(const struct fp_profile *profile)
 	return profile->failure_count;
 }
 
+static uint32_t count_script(const struct fp_profile *profile)
+{
+	return profile->script != NULL;
+}
+
+static void write_script(struct fp_buffer *out, const struct fp_profile *profile)
+{
+	fp_write_string(out, profile->script);
+}
+
+static void read_script(struct fp_reader *reader, struct fp_profile *profile, void *items,
+                        uint32_t count)
+{
+	(void)items;
+	profile->script = count > 0 ? fp_read_string(reader, FP_MAX_TEXT_BYTES) : NULL;
+}
+
 const struct fp_list_section fp_list_sections[] = {
 	[FP_SECTION_SPANS] = {count_spans, sizeof(struct fp_span), FP_MAX_SPANS, write_spans,
                               .read = read_spans},
@@ -162,6 +179,7 @@ const struct fp_list_section fp_list_sections[] = {
                                    .is_of_lines = true},
 	[FP_SECTION_LINES] = {fp_line_entries_count, sizeof(struct fp_line), FP_MAX_LINES,
                               fp_line_entries_write, fp_line_entries_read, .is_of_lines = true},
+	[FP_SECTION_SCRIPT] = {count_script, 0, 1, write_script, read_script, .is_steady = true},
 };
 
 _Static_assert(FP_COUNT_OF(fp_list_sections) == FP_SECTION_TAG_COUNT, "a row is missing");

@@ -12,10 +12,13 @@ static void lay_out(struct fp_recorder *recorder, uint32_t path_limit)
 
 	recorder->root = fp_region_take(region, FP_MAX_DEPTH + 2, sizeof(*recorder->root));
 	recorder->found = fp_region_take(region, FP_MAX_DEPTH, sizeof(*recorder->found));
+	recorder->found_lines =
+		fp_region_take(region, FP_MAX_DEPTH + 2 + FP_SPARE_LINES, sizeof(uint32_t));
 	fp_spans_init(&recorder->spans, region, &recorder->tree, FP_MAX_FRAMES / 8 + 1);
 	fp_timeline_init(&recorder->timeline, region);
 	fp_frames_init(&recorder->frames, region, FP_MIN(path_limit + 2, FP_MAX_FRAMES / 8));
 	fp_tree_init(&recorder->tree, region, path_limit);
+	fp_line_table_init(&recorder->lines, region, path_limit);
 	recorder->events = fp_region_take(region, FP_TIMELINE_EVENTS, sizeof(*recorder->events));
 	recorder->columns = fp_region_take(region, capacity * FP_METRIC_COUNT, sizeof(double));
 	recorder->zeros = fp_region_take(region, capacity, sizeof(double));
@@ -49,6 +52,7 @@ static void reset(struct fp_recorder *recorder, enum fp_kind kind)
 	fp_tree_reset(&recorder->tree);
 	fp_frames_reset(&recorder->frames);
 	fp_spans_reset(&recorder->spans);
+	fp_line_table_reset(&recorder->lines, kind);
 	fp_timeline_reset(&recorder->timeline);
 	recorder->origin = fp_clock_stamp();
 	recorder->last_ticks = recorder->origin.ticks;
@@ -198,7 +202,7 @@ void fp_recorder_pop(struct fp_recorder *recorder)
 		                (struct fp_moment){call->start_ticks, recorder->last_ticks,
 		                                   fp_recorder_node(recorder), FP_NONE});
 	}
-	recorder->top--;
+	fp_recorder_drop_top(recorder);
 }
 
 void fp_recorder_unwind(struct fp_recorder *recorder, const struct fp_call *call)
@@ -249,16 +253,58 @@ void fp_recorder_cut(struct fp_recorder *recorder, uintptr_t address)
 		fp_recorder_push(recorder,
 		                 fp_recorder_add(recorder, FP_OVERFLOW_KEY, FP_OVERFLOW_FRAME),
 		                 address | FP_CALL_CUT);
+		if (recorder->kind == FP_KIND_TRACE) {
+			fp_recorder_called_from(recorder, 0, 0);
+		}
 	}
 }
 
-void fp_recorder_sample(struct fp_recorder *recorder, uint64_t count, double cpu_share)
+void fp_recorder_called_from(struct fp_recorder *recorder, uint32_t line, uint64_t calls)
+{
+	struct fp_call *call = recorder->top;
+
+	/* The root and {overflow} can be their own callees. */
+	if (call->node != call[-1].node) {
+		call->site =
+			fp_line_table_call(&recorder->lines, &recorder->tree, call->node, line);
+	}
+	if (call->site != NULL) {
+		call->site->runs += calls;
+		call->site->time -= fp_recorder_charged_ticks(recorder);
+	}
+}
+
+static void add_samples(struct fp_line_count *line, uint64_t count, uint64_t wait_ns)
+{
+	if (line != NULL) {
+		line->runs += count;
+		line->time += wait_ns;
+	}
+}
+
+void fp_recorder_sample(struct fp_recorder *recorder, uint64_t count, double cpu_share,
+                        const uint32_t *lines)
 {
 	struct fp_node *node = recorder->top->node;
+	uint64_t wait_ns =
+		cpu_share < 1 ? (uint64_t)((double)(count * recorder->sample_ns) * (1 - cpu_share))
+			      : 0;
 
 	node->runs += count;
-	if (cpu_share < 1) {
-		fp_tree_detail(&recorder->tree, node)->wait_ns +=
-			(uint64_t)((double)(count * recorder->sample_ns) * (1 - cpu_share));
+	if (wait_ns > 0) {
+		fp_tree_detail(&recorder->tree, node)->wait_ns += wait_ns;
+	}
+	if (recorder->top > recorder->root && lines[0] != 0) {
+		add_samples(fp_line_table_find(&recorder->lines, fp_recorder_node(recorder),
+		                               lines[0], false),
+		            count, wait_ns);
+	}
+	for (const struct fp_call *call = recorder->top; call > recorder->root; call--, lines++) {
+		if (call->node != call[-1].node) {
+			uint32_t line = call - 1 > recorder->root ? lines[1] : 0;
+			add_samples(fp_line_table_call(&recorder->lines, &recorder->tree,
+			                               call->node, line),
+			            count, wait_ns);
+		}
 	}
 }

@@ -9,6 +9,7 @@
 #define FP_AGENT_CORE_RECORDER_H
 
 #include "agent/core/clock.h"
+#include "agent/core/lines.h"
 #include "agent/core/spans.h"
 #include "agent/core/timeline.h"
 #include "agent/core/tree.h"
@@ -34,6 +35,7 @@ struct fp_call {
 	struct fp_node *node;
 	uint32_t *guess; /* where its next callee is predicted */
 	uint64_t start_ticks;
+	struct fp_line_count *site; /* NULL if it was called from its node's line */
 };
 
 /* The ways through the hooks, which differ in cost. */
@@ -52,6 +54,8 @@ struct fp_call_cost {
 	double least; /* what is left of the callee's time if it does nothing */
 };
 
+#define FP_SPARE_LINES 8
+
 struct fp_recorder {
 	/* What every call touches comes first. */
 	struct fp_call *top;
@@ -66,6 +70,7 @@ struct fp_recorder {
 	struct fp_call *root;
 	struct fp_frames frames;
 	struct fp_spans spans;
+	struct fp_line_table lines;
 	enum fp_kind kind;
 	bool has_memory;
 	bool was_cut;
@@ -79,6 +84,7 @@ struct fp_recorder {
 
 	struct fp_region region;
 	uintptr_t *found;        /* scratch for FP_MAX_DEPTH addresses */
+	uint32_t *found_lines;   /* the same for their lines, and FP_SPARE_LINES more */
 	double *columns;         /* for a snapshot */
 	const double *zeros;     /* the same */
 	struct fp_event *events; /* the same */
@@ -122,8 +128,16 @@ void fp_recorder_unwind(struct fp_recorder *recorder, const struct fp_call *call
 /* Pops the call on top, charging nothing. */
 void fp_recorder_pop(struct fp_recorder *recorder);
 
-/* Adds samples to the call on top; `cpu_share` of their time, from 0 to 1, was on the CPU. */
-void fp_recorder_sample(struct fp_recorder *recorder, uint64_t count, double cpu_share);
+/*
+ * Adds samples to the call on top; `cpu_share` of their time, from 0 to 1, was on the CPU. `lines`
+ * has the line that each call is running, from the top down.
+ */
+void fp_recorder_sample(struct fp_recorder *recorder, uint64_t count, double cpu_share,
+                        const uint32_t *lines);
+
+/* Says which line the call on top came from, as soon as it is pushed. `calls` is 1, or 0 for a
+ * resume. */
+void fp_recorder_called_from(struct fp_recorder *recorder, uint32_t line, uint64_t calls);
 
 FP_INLINE enum fp_call_origin fp_call_origin(const struct fp_call *call)
 {
@@ -164,7 +178,7 @@ FP_INLINE void fp_recorder_push(struct fp_recorder *recorder, struct fp_node *no
 	struct fp_call *top = recorder->top;
 
 	top->guess = &node->next_guess;
-	top[1] = (struct fp_call){mark, node, &node->first_guess, recorder->last_ticks};
+	top[1] = (struct fp_call){mark, node, &node->first_guess, recorder->last_ticks, NULL};
 	recorder->top = top + 1;
 }
 
@@ -215,6 +229,31 @@ FP_INLINE void fp_recorder_enter(struct fp_recorder *recorder, struct fp_node *n
 	fp_recorder_push(recorder, node, mark);
 }
 
+/* The same, for a call from that line of the call on top. */
+FP_INLINE void fp_recorder_enter_from(struct fp_recorder *recorder, struct fp_node *node,
+                                      uintptr_t mark, uint64_t now, uint32_t line)
+{
+	node->line = node->line == FP_NONE ? line : node->line;
+	fp_recorder_enter(recorder, node, mark, now);
+	if (FP_UNLIKELY(node->line != line)) {
+		fp_recorder_called_from(recorder, line, 1);
+	}
+}
+
+/* A clock that runs only while time is charged to some node. */
+FP_INLINE uint64_t fp_recorder_charged_ticks(const struct fp_recorder *recorder)
+{
+	return recorder->last_ticks - recorder->skipped_ticks;
+}
+
+FP_INLINE void fp_recorder_drop_top(struct fp_recorder *recorder)
+{
+	if (FP_UNLIKELY(recorder->top->site != NULL)) {
+		recorder->top->site->time += fp_recorder_charged_ticks(recorder);
+	}
+	recorder->top--;
+}
+
 FP_INLINE void fp_recorder_leave(struct fp_recorder *recorder)
 {
 	uint64_t now = fp_clock_counter();
@@ -225,7 +264,7 @@ FP_INLINE void fp_recorder_leave(struct fp_recorder *recorder)
 		return;
 	}
 	fp_recorder_advance(recorder, now);
-	recorder->top--;
+	fp_recorder_drop_top(recorder);
 }
 
 #endif

@@ -3,6 +3,8 @@
 #include <math.h>
 #include <string.h>
 
+#include "proto/totals.h"
+
 /* A large trace rounds its times more: that packs to half the size. */
 #define LARGE_TRACE_NODES 4096
 #define FINE_STEP_NS 10
@@ -185,6 +187,93 @@ static void take_allocations(const struct fp_recorder *recorder, struct fp_profi
 	fp_snapshot_count(profile, FP_COUNTER_REALLOCATIONS, (double)recorder->reallocations);
 }
 
+static struct fp_line place_of(const struct fp_line_count *count)
+{
+	return (struct fp_line){.node = (uint32_t)count->key >> 1,
+	                        .line = (uint32_t)(count->key >> 32),
+	                        .is_call = count->key & 1};
+}
+
+static void take_sampled_lines(const struct fp_recorder *recorder)
+{
+	const struct fp_line_table *table = &recorder->lines;
+
+	for (uint32_t i = 0; i < table->count; i++) {
+		struct fp_line *entry = &table->entries[i];
+		double wall_ns = (double)(table->all[i].runs * recorder->sample_ns);
+
+		*entry = place_of(&table->all[i]);
+		entry->values[FP_LINE_SAMPLES] = (double)table->all[i].runs;
+		entry->values[FP_LINE_WALL_NS] = wall_ns;
+		entry->values[FP_LINE_CPU_NS] =
+			fmax(wall_ns - rint((double)table->all[i].time / SAMPLE_STEP_NS) *
+		                               SAMPLE_STEP_NS,
+		             0);
+	}
+}
+
+/* Adds `ticks` to the lines of the calls that are still open. */
+static void shift_open_lines(const struct fp_recorder *recorder, uint64_t ticks)
+{
+	for (const struct fp_call *call = recorder->top; call > recorder->root; call--) {
+		if (call->site != NULL) {
+			call->site->time += ticks;
+		}
+	}
+}
+
+/* A line has the share of its node's time, less the tracer's cost, that it has of the node's ticks.
+ */
+static void take_traced_lines(const struct fp_recorder *recorder, const struct fp_profile *profile,
+                              double step_ns)
+{
+	const struct fp_line_table *table = &recorder->lines;
+	const struct fp_tree *tree = &recorder->tree;
+	/* A trace has no use for these two columns. */
+	double *total_ticks = column(recorder, FP_METRIC_SAMPLES);
+	double *total_ns = column(recorder, FP_METRIC_WALL_SQUARES);
+
+	fp_totals_of_nodes(profile, FP_METRIC_WALL_NS, total_ns);
+	memset(total_ticks, 0, tree->count * sizeof(*total_ticks));
+	for (uint32_t node = tree->count - 1; node > 0; node--) {
+		total_ticks[node] += (double)(int64_t)tree->nodes[node].ticks;
+		total_ticks[tree->parent[node]] += total_ticks[node];
+	}
+	shift_open_lines(recorder, fp_recorder_charged_ticks(recorder));
+	for (uint32_t i = 0; i < table->count; i++) {
+		struct fp_line entry = place_of(&table->all[i]);
+		const struct fp_node *node = &tree->nodes[entry.node];
+		double cost =
+			cost_of(recorder, node, recorder->frames.all[tree->frame[entry.node]].kind)
+				->in_callee;
+		double runs = (double)(int64_t)table->all[i].runs;
+		double ticks = (double)(int64_t)table->all[i].time - runs * cost;
+		double all_ticks = total_ticks[entry.node] - (double)(int64_t)node->runs * cost;
+		double share =
+			all_ticks > 0 ? ticks / all_ticks : runs / FP_MAX((double)node->runs, 1);
+
+		entry.values[FP_LINE_CALLS] = runs;
+		entry.values[FP_LINE_WALL_NS] =
+			rint(FP_MAX(FP_MIN(share, 1), 0) * total_ns[entry.node] / step_ns) *
+			step_ns;
+		table->entries[i] = entry;
+	}
+	shift_open_lines(recorder, -fp_recorder_charged_ticks(recorder));
+}
+
+static void take_lines(const struct fp_recorder *recorder, struct fp_profile *profile)
+{
+	const struct fp_line_table *table = &recorder->lines;
+
+	for (uint32_t node = 0; node < recorder->tree.count; node++) {
+		table->call_lines[node] = recorder->tree.nodes[node].line;
+	}
+	profile->call_line = table->call_lines;
+	profile->lines = table->entries;
+	profile->line_count = table->count;
+	profile->script = table->script_key != 0 ? table->script : NULL;
+}
+
 static void take_events(const struct fp_recorder *recorder, struct fp_profile *profile,
                         double ns_per_tick, uint64_t start_ns)
 {
@@ -225,9 +314,12 @@ void fp_snapshot_take(struct fp_recorder *recorder, uint64_t start_ns, struct fp
 		take_nodes(recorder, profile, ns_per_tick, step_ns);
 		take_cpu(recorder, profile, step_ns);
 		take_outcomes(recorder, profile);
+		take_traced_lines(recorder, profile, step_ns);
 	} else {
 		take_samples(recorder, profile);
+		take_sampled_lines(recorder);
 	}
+	take_lines(recorder, profile);
 	if (recorder->has_allocations) {
 		take_allocations(recorder, profile);
 	}

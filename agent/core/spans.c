@@ -77,7 +77,8 @@ static uint64_t hash_frames(struct fp_spans *spans, uint32_t node)
 static uint32_t find(struct fp_spans *spans, const struct fp_span_run *run, bool may_add)
 {
 	const uint64_t statement = XXH3_64bits_withSeed(run->text.data, run->text.size, run->kind);
-	const uint64_t key = fp_random_mix(statement + run->node + 1);
+	const uint64_t key = XXH3_64bits_withSeed(run->lines.data, run->lines.size,
+	                                          fp_random_mix(statement + run->node + 1));
 	const uint32_t found = find_link(spans, key);
 
 	if (found != FP_NONE || !may_add) {
@@ -89,6 +90,7 @@ static uint32_t find(struct fp_spans *spans, const struct fp_span_run *run, bool
 	if (loop == FP_NONE) {
 		loop = 2 * index + 1;
 		add_link(spans, loop, loop_key);
+		spans->links[loop].leader = index;
 	}
 	add_link(spans, 2 * index, key);
 	spans->links[2 * (size_t)index].loop = loop;
@@ -100,15 +102,27 @@ static uint32_t find(struct fp_spans *spans, const struct fp_span_run *run, bool
 	};
 	fp_write(&spans->text, run->text.data, run->text.size);
 	fp_write_u8(&spans->text, '\0');
+	spans->all[index].lines =
+		(struct fp_bytes){spans->text.data + spans->text.size, run->lines.size};
+	fp_write(&spans->text, run->lines.data, run->lines.size);
 	return index;
 }
 
 uint32_t fp_spans_add(struct fp_spans *spans, const struct fp_span_run *run)
 {
-	bool has_room = spans->count < FP_MAX_RECORDED_SPANS &&
-	                spans->text.size + run->text.size < FP_MAX_RECORDED_SPAN_BYTES;
-	uint32_t index = find(spans, run, has_room);
+	bool has_room =
+		spans->count < FP_MAX_RECORDED_SPANS &&
+		spans->text.size + run->text.size + run->lines.size < FP_MAX_RECORDED_SPAN_BYTES;
+	/* Past half of the room, new spans go without lines, so that fewer are distinct. */
+	bool has_ample_room = spans->count < FP_MAX_RECORDED_SPANS / 2 &&
+	                      spans->text.size < FP_MAX_RECORDED_SPAN_BYTES / 2;
+	uint32_t index = find(spans, run, has_room && has_ample_room);
 
+	if (index == FP_NONE) {
+		struct fp_span_run bare = *run;
+		bare.lines.size = 0;
+		index = find(spans, &bare, has_room);
+	}
 	if (index == FP_NONE) {
 		const struct fp_span_run rest = {
 			.kind = run->kind,
@@ -117,8 +131,12 @@ uint32_t fp_spans_add(struct fp_spans *spans, const struct fp_span_run *run)
 		spans->was_cut = true;
 		index = find(spans, &rest, true);
 	} else if (run->is_repeatable) {
-		const uint32_t loop = spans->links[2 * (size_t)index].loop;
-		spans->all[loop / 2].most_in_request = ++spans->links[loop].repeats;
+		struct fp_span_link *loop = &spans->links[spans->links[2 * (size_t)index].loop];
+		if (spans->all[index].count >= spans->all[loop->leader].count) {
+			spans->all[loop->leader].most_in_request = 1;
+			loop->leader = index;
+		}
+		spans->all[loop->leader].most_in_request = ++loop->repeats;
 	}
 	spans->all[index].count++;
 	spans->all[index].wall_ns += (double)run->wall_ns;

@@ -1,9 +1,9 @@
 /*
- * The spans of one recording, in fixed memory: one for each kind, text and call path. Those that
- * don't fit are added up as {overflow}, so each kind's count and time stay right.
+ * The spans of one recording, in fixed memory: one for each kind, text, call path and lines. Those
+ * that don't fit are added up as {overflow}, so each kind's count and time stay right.
  *
  * A loop is the spans of one kind and text whose paths have the same set of functions, as those of
- * a recursion do. Its repeats are counted in its first span's `most_in_request`.
+ * a recursion do. Its repeats are counted in the `most_in_request` of its most frequent span.
  */
 #ifndef FP_AGENT_CORE_SPANS_H
 #define FP_AGENT_CORE_SPANS_H
@@ -21,6 +21,7 @@ struct fp_spans {
 		uint64_t key;
 		uint32_t chain;
 		uint32_t repeats; /* in the link of a loop */
+		uint32_t leader;  /* the same: its most frequent span */
 		uint32_t loop;    /* in the link of a path: that of its loop */
 	} * links;                /* two for each span: by its path, then by its loop */
 	const struct fp_tree *tree;
@@ -38,6 +39,7 @@ struct fp_span_run {
 	enum fp_span_kind kind;
 	struct fp_bytes text; /* printable, and at most FP_MAX_SPAN_TEXT_BYTES */
 	uint32_t node;
+	struct fp_bytes lines; /* as in struct fp_span */
 	uint64_t wall_ns;
 	bool is_repeatable; /* several such runs could have been one, so a loop of them is an N+1 */
 };

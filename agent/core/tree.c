@@ -97,7 +97,7 @@ uint32_t fp_tree_add(struct fp_tree *tree, uint32_t parent, uint64_t key, uint32
 		}
 	}
 	uint32_t node = tree->count++;
-	tree->nodes[node] = (struct fp_node){.key = key};
+	tree->nodes[node] = (struct fp_node){.key = key, .line = FP_NONE};
 	__builtin_prefetch(&tree->nodes[node + NODES_AHEAD], 1);
 	tree->parent[node] = parent;
 	tree->frame[node] = frame;

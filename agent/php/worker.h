@@ -8,6 +8,7 @@
 #include "agent/core/ticker.h"
 #include "agent/php/compat.h"
 #include "agent/php/counters/counts.h"
+#include "agent/php/hooks/firing_state.h"
 #include "agent/php/running/state.h"
 #include "agent/php/spans/drivers.h"
 #include "agent/ship/shipper.h"
@@ -95,6 +96,7 @@ struct fp_worker {
 	struct fp_recorder recorder;
 
 	struct fp_ticker ticker;
+	struct fp_firing firing;
 	bool sampling;
 	bool enabled; /* by the script or by profiler.enabled */
 	bool calibrating;

@@ -178,13 +178,15 @@ static void record_span(const struct fp_block *block, struct fp_stamp end,
 		return;
 	}
 	write_name(&text, block);
-	const struct fp_span_run run = {
+	struct fp_span_run run = {
 		.kind = FP_SPAN_BLOCK,
 		.is_repeatable = true,
 		.text = {memory, text.size},
 		.node = fp_stack_locate(worker, call),
 		.wall_ns = end.monotonic_ns - block->start.monotonic_ns,
 	};
+	uint8_t lines[FP_SPAN_LINES_BYTES];
+	run.lines = fp_lines_of_span(&worker->recorder, call, lines, sizeof(lines));
 	fp_spans_record(worker, &run, block->start.ticks, end.ticks);
 }
 

@@ -144,7 +144,8 @@ static void trace_hook(zend_execute_data *call, zval *result)
 			return;
 		}
 	}
-	fp_recorder_enter(&worker->recorder, node, (uintptr_t)call, now);
+	fp_recorder_enter_from(&worker->recorder, node, (uintptr_t)call, now,
+	                       fp_lines_of_hooked(call->prev_execute_data));
 	after_hook(call)(call, result);
 	fp_tracer_end(worker, call);
 }

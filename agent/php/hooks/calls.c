@@ -209,7 +209,8 @@ static void trace_hook(zend_execute_data *call)
 	}
 	const zend_execute_data *outer = worker->owned_call;
 	worker->owned_call = call;
-	fp_recorder_enter(&worker->recorder, node, (uintptr_t)call, now);
+	fp_recorder_enter_from(&worker->recorder, node, (uintptr_t)call, now,
+	                       fp_lines_of_hooked(call->prev_execute_data));
 	fp_copies_enter(call, node->code);
 	next_hook(call);
 	worker->owned_call = outer;

@@ -26,7 +26,8 @@ static void wrapper(zval *result, zval *first, zval *second, zval *third)
 	const uintptr_t mark = (uintptr_t)caller | FP_CALL_ENGINE;
 	struct fp_node *node = fp_tracer_predict(worker, function, caller);
 	if (FP_LIKELY(node != NULL)) {
-		fp_recorder_enter(&worker->recorder, node, mark, now);
+		fp_recorder_enter_from(&worker->recorder, node, mark, now,
+		                       fp_lines_of_hooked(caller));
 	} else {
 		fp_tracer_enter_frameless(worker, (uintptr_t)function, function, caller);
 	}

@@ -1,12 +1,19 @@
 #include "agent/php/hooks/sampler.h"
 
 #include "agent/php/hooks/calls.h"
+#include "agent/php/hooks/firing.h"
 #include "agent/php/hooks/stack.h"
+
+_Static_assert(FP_FIRING_FRAMES <= FP_SPARE_LINES, "the lines have room for them");
 
 /* On the helper thread. */
 static uint64_t fire(struct fp_alarm *alarm, uint64_t now_ns)
 {
 	struct fp_worker *worker = alarm->owner;
+
+	if (worker->ticker.running && !worker->ticker.due) {
+		fp_firing_look(&worker->firing);
+	}
 	uint64_t next_ns = fp_ticker_fire(&worker->ticker, alarm->due_ns, now_ns);
 
 	if (fp_ticker_is_due(&worker->ticker)) {
@@ -44,6 +51,7 @@ void fp_sampler_start(struct fp_worker *worker, uint64_t now_ns)
 		return;
 	}
 	if (worker->alarm.is_added || add_alarm(worker)) {
+		fp_firing_start(&worker->firing);
 		fp_ticker_start(&worker->ticker, worker->recorder.sample_ns, now_ns);
 		keep_firing(worker, now_ns);
 		worker->sampling = true;
@@ -63,6 +71,8 @@ static void take(struct fp_worker *worker, const zend_execute_data *call, uint64
 	double cpu_share;
 	bool is_builtin = call != NULL && call->func != NULL && !ZEND_USER_CODE(call->func->type);
 	uintptr_t builtin = is_builtin ? (uintptr_t)call->func->common.function_name : 0;
+	const struct fp_seen_frames seen =
+		worker->ticker.due ? fp_firing_take(&worker->firing) : (struct fp_seen_frames){0};
 	uint64_t count = fp_ticker_take(&worker->ticker, now_ns, builtin, &cpu_share);
 
 	if (count == 0) {
@@ -73,7 +83,14 @@ static void take(struct fp_worker *worker, const zend_execute_data *call, uint64
 		fp_recorder_push(recorder, fp_stack_callee(worker, engine_key, NULL),
 		                 FP_CALL_FOUND);
 	}
-	fp_recorder_sample(recorder, count, cpu_share);
+	uint32_t *lines = recorder->found_lines + FP_SPARE_LINES;
+	fp_lines_of_stack(recorder, call, lines, UINT32_MAX);
+	/* Later ticks may have fallen in a built-in or in the engine's work, wherever the first
+	 * did. */
+	if (engine_key == 0 && (!is_builtin || count == 1)) {
+		lines = fp_firing_rewind(worker, &seen, lines);
+	}
+	fp_recorder_sample(recorder, count, cpu_share, lines);
 }
 
 void fp_sampler_stop(struct fp_worker *worker, uint64_t now_ns)

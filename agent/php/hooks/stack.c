@@ -89,8 +89,14 @@ static void push_found(struct fp_worker *worker, struct walk walk)
 			fp_recorder_cut(recorder, address);
 			return;
 		}
-		fp_recorder_push(recorder, fp_stack_node_of(worker, (zend_execute_data *)address),
-		                 mark);
+		const zend_execute_data *call = (const zend_execute_data *)address;
+		const bool is_traced = recorder->kind == FP_KIND_TRACE;
+		const uint32_t line =
+			is_traced ? fp_lines_of_top(recorder, call->prev_execute_data) : 0;
+		fp_recorder_push(recorder, fp_stack_node_of(worker, call), mark);
+		if (is_traced) {
+			fp_recorder_called_from(recorder, line, 0);
+		}
 	}
 }
 

@@ -3,6 +3,7 @@
 #define FP_AGENT_PHP_HOOKS_STACK_H
 
 #include "agent/php/hooks/copies.h"
+#include "agent/php/hooks/lines.h"
 #include "agent/php/hooks/names.h"
 
 /* For fp_stack_callee(). */
@@ -39,6 +40,9 @@ FP_INLINE struct fp_node *fp_stack_node_of(struct fp_worker *worker, const zend_
 	if (FP_UNLIKELY(call->prev_execute_data == NULL) &&
 	    function->common.function_name == NULL &&
 	    worker->recorder.top == worker->recorder.root) {
+		if (ZEND_USER_CODE(function->type)) {
+			fp_lines_note_script(worker, function->op_array.filename);
+		}
 		return worker->recorder.root->node;
 	}
 	uint64_t key = fp_names_key(worker, function);

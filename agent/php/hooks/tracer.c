@@ -70,10 +70,13 @@ bool fp_tracer_enter(struct fp_worker *worker, const zend_execute_data *call, ui
 		return true;
 	}
 	struct fp_node *node = fp_stack_node_of(worker, call);
-	if (FP_UNLIKELY(fp_tracer_is_resume(call))) {
+	const uint32_t line = fp_lines_of_top(recorder, call->prev_execute_data);
+	const bool is_resume = fp_tracer_is_resume(call);
+	if (FP_UNLIKELY(is_resume)) {
 		fp_tree_detail(&recorder->tree, node)->resumes++;
 	}
 	fp_recorder_enter(recorder, node, (uintptr_t)call, now);
+	fp_recorder_called_from(recorder, line, !is_resume);
 	return true;
 }
 
@@ -129,8 +132,9 @@ void fp_tracer_enter_frameless(struct fp_worker *worker, uint64_t key,
 	struct fp_recorder *recorder = &worker->recorder;
 
 	if (reach(worker, caller) && recorder->top < recorder->deepest) {
-		fp_recorder_enter(recorder, fp_stack_callee(worker, key, function),
-		                  (uintptr_t)caller | FP_CALL_ENGINE, fp_clock_counter());
+		fp_recorder_enter_from(recorder, fp_stack_callee(worker, key, function),
+		                       (uintptr_t)caller | FP_CALL_ENGINE, fp_clock_counter(),
+		                       fp_lines_of_top(recorder, caller));
 	}
 }
 

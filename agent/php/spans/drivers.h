@@ -14,10 +14,11 @@
 /* A curl handle that is in a multi handle, and has no span yet. Handles are those of objects. */
 struct fp_transfer {
 	uint32_t multi, easy;
-	uint32_t node;            /* where it was added */
-	uint64_t recording_ticks; /* the origin of the recording that `node` is of, or 0 */
-	struct fp_stamp start;    /* zero until the multi handle is run */
-	bool overlaps;            /* it has run at the same time as another */
+	uint32_t node;                 /* where it was added */
+	uint64_t recording_ticks;      /* the origin of the recording that `node` is of, or 0 */
+	struct fp_stamp start;         /* zero until the multi handle is run */
+	bool overlaps;                 /* it has run at the same time as another */
+	uint8_t line_bytes, lines[50]; /* of the innermost frames where it was added */
 };
 
 /* A run that has been recorded, and may yet take more time. Zeroed, it is none. */

@@ -88,6 +88,10 @@ static void record_transfer(const struct fp_probed_call *call, const struct fp_t
 	run.node = transfer->recording_ticks == worker->recorder.origin.ticks
 	                   ? transfer->node
 	                   : fp_stack_locate(worker, call->frame);
+	run.lines = (struct fp_bytes){transfer->lines,
+	                              transfer->recording_ticks == worker->recorder.origin.ticks
+	                                      ? transfer->line_bytes
+	                                      : 0};
 	run.wall_ns = FP_MIN((uint64_t)total_us * 1000,
 	                     call->end.monotonic_ns - transfer->start.monotonic_ns);
 	double ticks = (double)run.wall_ns / fp_clock_ns_per_tick(transfer->start);
@@ -141,12 +145,19 @@ static void multi_add(const struct fp_probed_call *call)
 		worker->request.flags |= FP_FLAG_SPANS_CUT;
 		return;
 	}
-	drivers->transfers[drivers->transfer_count++] = (struct fp_transfer){
+	struct fp_transfer *transfer = &drivers->transfers[drivers->transfer_count++];
+	*transfer = (struct fp_transfer){
 		.multi = fp_spans_subject(call)->handle,
 		.easy = Z_OBJ_HANDLE_P(easy),
 		.node = is_recorded ? fp_stack_locate(worker, call->frame) : 0,
 		.recording_ticks = is_recorded ? worker->recorder.origin.ticks : 0,
 	};
+	if (is_recorded) {
+		transfer->line_bytes =
+			(uint8_t)fp_lines_of_span(&worker->recorder, call->frame, transfer->lines,
+		                                  sizeof(transfer->lines))
+				.size;
+	}
 }
 
 static void multi_exec(const struct fp_probed_call *call)

@@ -184,7 +184,10 @@ struct fp_span_ref fp_spans_record_call(const struct fp_probed_call *call, struc
 		drivers->call = (struct fp_driver_call){call->frame, run.kind, size};
 		return (struct fp_span_ref){0};
 	}
+	uint8_t lines[FP_SPAN_LINES_BYTES];
+
 	run.node = fp_stack_locate(call->worker, call->frame);
+	run.lines = fp_lines_of_span(&call->worker->recorder, call->frame, lines, sizeof(lines));
 	run.wall_ns = call->end.monotonic_ns - call->start.monotonic_ns;
 	return fp_spans_record(call->worker, &run, call->start.ticks, call->end.ticks);
 }

@@ -289,7 +289,9 @@ bool fp_pprof_write(const struct fp_view *view, int64_t duration_ns, struct fp_b
 	put_number(&writer.out, DURATION_NANOS, (uint64_t)duration_ns);
 	put_number(&writer.out, TIME_NANOS, (uint64_t)profile->start_unix_us * 1000);
 	for (uint32_t i = 0; i < profile->frame_count && fp_output_has_room(&writer.out); i++) {
-		put_frame(&writer, &profile->frames[i], i + 1);
+		struct fp_frame frame = profile->frames[i];
+		frame.file = fp_source_file(profile, i);
+		put_frame(&writer, &frame, i + 1);
 	}
 
 	if (ok) {

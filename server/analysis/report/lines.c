@@ -150,7 +150,7 @@ static void write_row(struct fp_buffer *json, const struct table *table, struct 
 
 	fp_frame_id_format(frame->id, id);
 	fp_json_raw(json, NULL, "{");
-	fp_json_text(json, "file", frame->file);
+	fp_json_text(json, "file", fp_source_file(profile, site->frame));
 	fp_json_number(json, "line", site->line);
 	fp_json_text(json, "function", frame->name);
 	fp_json_text(json, "function_id", id);
@@ -180,14 +180,16 @@ static double rank(const struct table *table, struct fp_ranking *ranking,
 		if (frame != last) {
 			is_chosen = options->function != NULL
 			                    ? fp_frame_is_named(frame, options->function)
-			                    : has_source(frame);
+			                    : fp_source_file(table->sites.profile,
+			                                     site->frame)[0] != '\0';
 			last = frame;
 		}
 		if (!is_chosen || (row.total == 0 && row.calls == 0)) {
 			continue;
 		}
 		*function = frame;
-		if (site->line == 0) {
+		if (site->line == 0 ||
+		    fp_source_file(table->sites.profile, site->frame)[0] == '\0') {
 			unplaced += options->function != NULL ? row.total : row.self + row.built_in;
 		} else if (options->function != NULL) {
 			fp_ranking_add(ranking, row.total, frame->file, row.first);
@@ -241,7 +243,10 @@ static bool write_table(const struct table *table, cJSON *answer, struct fp_erro
 		cJSON_AddNullToObject(answer, "function");
 		fp_answer_note(answer, "No function here is called \"%s\".", options->function);
 	} else if (options->function != NULL) {
-		fp_json_open_frame(&json, NULL, function);
+		struct fp_frame shown = *function;
+		shown.file = fp_source_file(table->sites.profile,
+		                            (uint32_t)(function - table->sites.profile->frames));
+		fp_json_open_frame(&json, NULL, &shown);
 		fp_json_number(&json, "total",
 		               function_total(table, function) / fp_metric_scale(options->metric));
 		fp_write_u8(&json, '}');

@@ -40,7 +40,7 @@ static void write_stack_frames(struct fp_buffer *json, const struct fp_profile *
 	for (uint32_t node = span->node; node != 0; node = profile->parent[node]) {
 		fp_array_add(&upward, (struct fp_span_caller){node, fp_span_next_line(&lines)});
 	}
-	fp_array_add(&upward, (struct fp_span_caller){0});
+	fp_array_add(&upward, (struct fp_span_caller){0, fp_span_next_line(&lines)});
 	json->failed |= upward.failed;
 	fp_json_raw(json, "stack_frames", "[");
 	for (size_t i = upward.count; i-- > 0 && !json->failed;) {
@@ -48,7 +48,8 @@ static void write_stack_frames(struct fp_buffer *json, const struct fp_profile *
 
 		fp_json_raw(json, NULL, "{");
 		fp_json_text(json, "name", frame->name);
-		fp_json_text(json, "file", frame->file);
+		fp_json_text(json, "file",
+		             fp_source_file(profile, profile->frame[upward.items[i].node]));
 		fp_json_number(json, "line",
 		               upward.items[i].line != 0 ? (double)upward.items[i].line : NAN);
 		fp_write_u8(json, '}');
@@ -79,7 +80,7 @@ bool fp_report_spans(const struct fp_view *view, cJSON *answer, struct fp_error 
 		fp_statement_open(&json, row);
 		fp_json_number(&json, "count", row->count);
 		fp_json_number(&json, "total_us", row->wall_ns / FP_NS_PER_US);
-		fp_json_number(&json, "most_in_request", row->worst->most_in_request);
+		fp_json_number(&json, "most_in_request", fp_statement_repeats(row));
 		fp_json_number(&json, "paths", row->paths);
 		fp_json_stack(&json, "stack", profile, row->worst->node);
 		write_stack_frames(&json, profile, row->worst);

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <xxhash.h>
 
+#include "proto/lines.h"
 #include "server/analysis/json.h"
 #include "server/analysis/report/span_callers.h"
 
@@ -33,7 +34,10 @@ bool fp_statements_init(struct fp_statements *statements, const struct fp_profil
 
 		struct fp_statement *row = &statements->rows[position];
 		if (position == statements->count) {
-			*row = (struct fp_statement){.key = key, .caller = caller};
+			*row = (struct fp_statement){
+				.key = key,
+				.caller = caller,
+				.file = fp_source_file(profile, profile->frame[callers[i].node])};
 			statements->count++;
 		}
 		if (row->worst == NULL || span->most_in_request > row->worst->most_in_request) {
@@ -54,10 +58,15 @@ void fp_statements_finish(struct fp_statements *statements)
 	fp_index_finish(&statements->index);
 }
 
+double fp_statement_repeats(const struct fp_statement *statement)
+{
+	return FP_MIN(statement->worst->most_in_request, FP_MAX(statement->count, 1));
+}
+
 static bool is_n_plus_one(const struct fp_statement *statement)
 {
 	return statement->worst->kind != FP_SPAN_BLOCK &&
-	       statement->worst->most_in_request >= N_PLUS_ONE_RUNS;
+	       fp_statement_repeats(statement) >= N_PLUS_ONE_RUNS;
 }
 
 void fp_statement_open(struct fp_buffer *json, const struct fp_statement *statement)
@@ -66,7 +75,7 @@ void fp_statement_open(struct fp_buffer *json, const struct fp_statement *statem
 	fp_json_text(json, "kind", fp_span_kinds[statement->worst->kind].name);
 	fp_json_text(json, "text", statement->worst->text);
 	fp_json_text(json, "caller", statement->caller->name);
-	fp_json_text(json, "caller_file", statement->caller->file);
+	fp_json_text(json, "caller_file", statement->file);
 	fp_json_number(json, "caller_line",
 	               statement->line != 0 ? statement->line : statement->caller->line);
 	fp_json_bool(json, "has_call_line", statement->line != 0);

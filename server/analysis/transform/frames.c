@@ -203,6 +203,11 @@ bool fp_transform_resolve(const struct fp_profile *profile, const char *value,
 		}
 		remap.frames[i] = fp_builder_frame(out, &frame);
 	}
+	if (profile->script != NULL) {
+		const char *script =
+			resolve(&file, &(struct fp_frame){.file = profile->script}, value, release);
+		fp_builder_script(out, script != NULL ? script : "");
+	}
 	fp_remap_place_all(&remap);
 	fp_remap_apply(&remap);
 	return true;

@@ -1,0 +1,63 @@
+#include "agent/core/lines.h"
+
+/* Samples use few, so that a worker which never traces touches few pages. */
+#define SAMPLE_BUCKET_BITS 10
+#define TRACE_BUCKET_BITS 14
+
+void fp_line_table_init(struct fp_line_table *table, struct fp_region *region, uint32_t path_limit)
+{
+	table->capacity = (uint32_t)fp_tree_capacity(path_limit);
+	table->buckets = fp_region_take(region, 1U << TRACE_BUCKET_BITS, sizeof(*table->buckets));
+	table->all = fp_region_take(region, table->capacity, sizeof(*table->all));
+	table->entries = fp_region_take(region, table->capacity, sizeof(*table->entries));
+	table->call_lines =
+		fp_region_take(region, fp_tree_capacity(path_limit), sizeof(*table->call_lines));
+}
+
+static uint32_t *bucket_of(const struct fp_line_table *table, uint64_t key)
+{
+	return &table->buckets[key * FP_HASH_MULTIPLIER >> (64 - table->bucket_bits)];
+}
+
+void fp_line_table_reset(struct fp_line_table *table, enum fp_kind kind)
+{
+	for (uint32_t i = 0; i < table->count; i++) {
+		*bucket_of(table, table->all[i].key) = 0;
+	}
+	table->count = 0;
+	table->bucket_bits = kind == FP_KIND_TRACE ? TRACE_BUCKET_BITS : SAMPLE_BUCKET_BITS;
+	table->script[0] = '\0';
+	table->script_key = 0;
+}
+
+struct fp_line_count *fp_line_table_find(struct fp_line_table *table, uint32_t node, uint32_t line,
+                                         bool is_call)
+{
+	const uint64_t key = fp_line_key(node, line, is_call);
+	uint32_t *bucket = bucket_of(table, key);
+
+	for (uint32_t at = *bucket; at != 0; at = table->all[at - 1].chain) {
+		if (table->all[at - 1].key == key) {
+			return &table->all[at - 1];
+		}
+	}
+	if (table->count == table->capacity) {
+		return NULL;
+	}
+	table->all[table->count] = (struct fp_line_count){.key = key, .chain = *bucket};
+	*bucket = ++table->count;
+	return &table->all[table->count - 1];
+}
+
+struct fp_line_count *fp_line_table_call(struct fp_line_table *table, struct fp_tree *tree,
+                                         struct fp_node *node, uint32_t line)
+{
+	if (node->line == FP_NONE || node->line == line) {
+		node->line = line;
+		return NULL;
+	}
+	struct fp_line_count *count =
+		fp_line_table_find(table, (uint32_t)(node - tree->nodes), line, true);
+	node->line = count != NULL ? node->line : 0;
+	return count;
+}
