@@ -134,6 +134,26 @@ static bool is_own(struct fp_bytes segment, struct fp_vocabulary *vocabulary)
 	return fp_vocabulary_has_any(vocabulary, words, stem.size < segment.size ? 2 : 1);
 }
 
+/* A pattern's segment may also have punctuation, as in `@me` or `news[`. */
+static bool is_own_pattern(struct fp_bytes segment, struct fp_vocabulary *vocabulary)
+{
+	if (memchr(segment.data, '{', segment.size) != NULL) {
+		return true;
+	}
+	for (size_t start = 0, end = 0; end <= segment.size; end++) {
+		if (end == segment.size ||
+		    !(fp_is_alphanumeric(segment.data[end]) || is_separator(segment.data[end]))) {
+			if (end > start &&
+			    !is_own((struct fp_bytes){segment.data + start, end - start},
+			            vocabulary)) {
+				return false;
+			}
+			start = end + 1;
+		}
+	}
+	return true;
+}
+
 static void write_segments(struct fp_buffer *out, struct fp_bytes path, bool is_pattern,
                            struct fp_vocabulary *vocabulary)
 {
@@ -143,9 +163,9 @@ static void write_segments(struct fp_buffer *out, struct fp_bytes path, bool is_
 		const uint8_t *slash = memchr(at, '/', (size_t)(end - at));
 		const struct fp_bytes segment = fp_bytes_between(at, slash != NULL ? slash : end);
 		const size_t with_slash = segment.size + (slash != NULL);
-		bool is_kept =
-			segment.size == 0 || (is_pattern && memchr(at, '{', segment.size)) ||
-			((is_pattern || looks_like_words(segment)) && is_own(segment, vocabulary));
+		bool is_kept = is_pattern ? is_own_pattern(segment, vocabulary)
+		                          : segment.size == 0 || (looks_like_words(segment) &&
+		                                                  is_own(segment, vocabulary));
 		const char *placeholder = is_kept ? "" : PLACEHOLDER;
 		size_t hidden = is_kept ? 0 : segment.size - extension_size(segment);
 		if (out->size + strlen(placeholder) + with_slash - hidden > out->capacity) {

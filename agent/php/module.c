@@ -7,7 +7,7 @@
 #include "agent/php/counters/allocations.h"
 #include "agent/php/counters/counters.h"
 #include "agent/php/counters/heap.h"
-#include "agent/php/frameworks/route.h"
+#include "agent/php/frameworks/frameworks.h"
 #include "agent/php/hooks/builtins.h"
 #include "agent/php/hooks/calls.h"
 #include "agent/php/hooks/copies.h"
@@ -55,7 +55,7 @@ static void install(void)
 	fp_settings_install();
 	fp_heap_install();
 	fp_web_install();
-	fp_route_install();
+	fp_frameworks_install();
 	fp_spans_install();
 	fp_counters_install();
 	fp_pcntl_install();

@@ -32,6 +32,13 @@ const zval *fp_peek_item(const zval *array, const char *key)
 	               : NULL;
 }
 
+const zval *fp_peek_element(const zval *array, zend_ulong index)
+{
+	return fp_peek_is(array, IS_ARRAY)
+	               ? value_of(zend_hash_index_find(Z_ARRVAL_P(array), index))
+	               : NULL;
+}
+
 static const zend_property_info *find_property(const zend_class_entry *class, const char *name,
                                                bool is_static)
 {
@@ -52,6 +59,31 @@ const zval *fp_peek_property(const zval *object, const char *name)
 	                                             : NULL;
 
 	return property != NULL ? value_of(OBJ_PROP(Z_OBJ_P(object), property->offset)) : NULL;
+}
+
+const zval *fp_peek_own_property(const zend_execute_data *call, const char *name)
+{
+	const zend_property_info *property =
+		Z_TYPE(call->This) == IS_OBJECT && call->func->common.scope != NULL
+			? find_property(call->func->common.scope, name, false)
+			: NULL;
+
+	return property != NULL ? value_of(OBJ_PROP(Z_OBJ(call->This), property->offset)) : NULL;
+}
+
+bool fp_peek_next_object(const zend_class_entry *class, uint32_t *handle, zval *found)
+{
+	const zend_objects_store *store = &EG(objects_store);
+
+	while (class != NULL && ++*handle < store->top) {
+		zend_object *object = store->object_buckets[*handle];
+		if (IS_OBJ_VALID(object) && !(OBJ_FLAGS(object) & IS_OBJ_FREE_CALLED) &&
+		    instanceof_function(object->ce, class)) {
+			ZVAL_OBJ(found, object);
+			return true;
+		}
+	}
+	return false;
 }
 
 zend_class_entry *fp_peek_class(const char *name)

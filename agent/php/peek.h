@@ -12,9 +12,16 @@
 const zval *fp_peek_global(const char *name);
 const zval *fp_peek_constant(const char *name);
 const zval *fp_peek_item(const zval *array, const char *key);
+const zval *fp_peek_element(const zval *array, zend_ulong index);
 
 /* A declared property, whatever its visibility. */
 const zval *fp_peek_property(const zval *object, const char *name);
+
+/* Of a running method's object, as the method's class sees it: a subclass may have its own too. */
+const zval *fp_peek_own_property(const zend_execute_data *call, const char *name);
+
+/* Steps through the live objects of a class, which may be NULL. `*handle` starts at 0. */
+bool fp_peek_next_object(const zend_class_entry *class, uint32_t *handle, zval *found);
 
 /* Classes are named in lower case, and are never autoloaded. */
 zend_class_entry *fp_peek_class(const char *name);

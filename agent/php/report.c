@@ -64,15 +64,11 @@ void fp_report_whole(struct fp_worker *worker, uint64_t now_ns, struct fp_profil
 {
 	const struct fp_request *request = &worker->request;
 	uint64_t answered_ns = request->response_ns != 0 ? request->response_ns : now_ns;
-	int status = request->type == FP_REQUEST_WEB ? SG(sapi_headers).http_response_code : 0;
 
 	fp_report_stretch(worker, now_ns, profile);
 	profile->flags &= ~FP_FLAG_PROGRESS;
 	fp_counters_report(worker, profile);
-	/* A script can set any number, or none. */
-	profile->http_status = status > 0 && status < 1000       ? (uint32_t)status
-	                       : request->type == FP_REQUEST_WEB ? 200
-	                                                         : 0;
+	profile->http_status = request->type == FP_REQUEST_WEB ? fp_web_status(worker) : 0;
 	profile->counters[FP_COUNTER_REQUESTS] = 1;
 	profile->counters[FP_COUNTER_ERRORS] = has_failed(request, profile->http_status);
 	profile->counters[FP_COUNTER_RESPONSE_NS] = (double)(answered_ns - request->start_ns);

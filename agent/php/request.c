@@ -321,7 +321,7 @@ void fp_request_restart_in_child(struct fp_worker *worker)
 	if (request->type == FP_REQUEST_NONE) {
 		return;
 	}
-	if (request->has_route) {
+	if (request->has_route || (request->has_noticed_route && request->type == FP_REQUEST_CLI)) {
 		snprintf(route, sizeof(route), "%s",
 		         fp_label_find(worker->labels.all, worker->labels.count, "route"));
 	}
@@ -347,10 +347,25 @@ static bool begin_job_call(struct fp_worker *worker, const zend_execute_data *ca
 
 static void end_job_call(struct fp_worker *worker, const zend_execute_data *call, bool threw)
 {
-	if (worker->request.type == FP_REQUEST_JOB && worker->request.job_call == call) {
-		worker->request.failed |= threw && !fp_jobs_is_skipping();
-		fp_request_end_job(worker);
+	const struct fp_job_end end = {call->prev_execute_data, threw ? NULL : call->return_value,
+	                               threw};
+	struct fp_job_outcome job;
+	uint32_t index = 0;
+
+	if (worker->request.type != FP_REQUEST_JOB || worker->request.job_call != call) {
+		return;
 	}
+	for (; fp_jobs_outcome(worker, &end, index, &job); index++) {
+		if (index > 0) {
+			fp_request_begin_job(worker, end.caller, job.text, job.route.size);
+		}
+		worker->request.failed |= job.failed;
+	}
+	/* A message that was put off is counted when its batch is handled. */
+	if (index == 0) {
+		discard(worker);
+	}
+	fp_request_end_job(worker);
 }
 
 static void notice_sample(struct fp_worker *worker, uint64_t now_ns)

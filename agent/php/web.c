@@ -11,6 +11,7 @@
 #define ID_HEADER "X-Fleetprof-Id: "
 
 static zif_handler next_finish_request;
+static int (*next_send_headers)(sapi_headers_struct *headers);
 
 static ZEND_NAMED_FUNCTION(finish_request)
 {
@@ -22,8 +23,66 @@ static ZEND_NAMED_FUNCTION(finish_request)
 	}
 }
 
+/* The value of the first such header, or NULL. `name` ends in a colon. */
+static const char *find_header(const char *name)
+{
+	for (const zend_llist_element *at = SG(sapi_headers).headers.head; at != NULL;
+	     at = at->next) {
+		const char *header = ((const sapi_header_struct *)at->data)->header;
+		if (header != NULL && strncasecmp(header, name, strlen(name)) == 0) {
+			return header + strlen(name);
+		}
+	}
+	return NULL;
+}
+
+/* A script can set a code, a status line and a Status header, and each server has its order. */
+static long status_to_send(void)
+{
+	const long code = SG(sapi_headers).http_response_code;
+	const char *line = SG(sapi_headers).http_status_line;
+	const char *text = line != NULL ? strchr(line, ' ') : NULL;
+
+	if (strstr(sapi_module.name, "cgi") != NULL) {
+		/* With the code 200, PHP leaves the line out, and the web server reads the headers.
+		 */
+		text = text != NULL && code != 200 ? text : find_header("Status:");
+		if (text == NULL && code == 200 && find_header("Location:") != NULL) {
+			return 302;
+		}
+	} else if (strcmp(sapi_module.name, "apache2handler") == 0 ||
+	           strcmp(sapi_module.name, "litespeed") == 0) {
+		text = NULL;
+	}
+	return text != NULL ? strtol(text, NULL, 10) : code;
+}
+
+uint32_t fp_web_status(const struct fp_worker *worker)
+{
+	const long status =
+		worker->request.sent_status != 0 ? worker->request.sent_status : status_to_send();
+
+	/* A script can set any number, or none. */
+	return status > 0 && status < 1000 ? (uint32_t)status : 200;
+}
+
+/* What the script sets after this never reaches the client. */
+static int send_headers(sapi_headers_struct *headers)
+{
+	struct fp_worker *worker = fp_worker();
+
+	if (worker->request.type == FP_REQUEST_WEB) {
+		worker->request.sent_status = (uint16_t)fp_web_status(worker);
+	}
+	return next_send_headers(headers);
+}
+
 void fp_web_install(void)
 {
+	if (sapi_module.send_headers != NULL && strcmp(sapi_module.name, "cli") != 0) {
+		next_send_headers = sapi_module.send_headers;
+		sapi_module.send_headers = send_headers;
+	}
 	fp_hooks_wrap("fastcgi_finish_request", finish_request, &next_finish_request);
 }
 

@@ -9,6 +9,9 @@ void fp_web_install(void);
 
 bool fp_web_is_request(void);
 
+/* The status that the client has got, or would get if the headers were sent now. */
+uint32_t fp_web_status(const struct fp_worker *worker);
+
 /* Copies the method and the path into the worker's request. */
 void fp_web_describe(struct fp_worker *worker);
 

@@ -46,9 +46,11 @@ struct fp_request {
 	bool paused;     /* the collector has switched this agent off */
 	bool wants_file; /* the script has switched tracing on or off */
 	bool failed;
-	bool has_route;         /* the script or a job has named it */
-	bool has_noticed_route; /* a framework has */
-	bool met_symfony;
+	bool has_route;          /* the script or a job has named it */
+	bool has_noticed_route;  /* a framework has */
+	bool has_fallback_route; /* one that takes any path, so that its 404 is no match */
+	bool met_router;         /* a framework's routing has been seen at work */
+	uint16_t sent_status;    /* 0 until the headers are sent */
 	uint32_t flags;
 	uint64_t trace_request;
 	uint8_t id[FP_ID_BYTES];
@@ -128,6 +130,9 @@ struct fp_worker {
 
 	struct fp_counts counts;
 	struct fp_request request;
+	/* For frameworks/jobs.c: the queue of the running job, or NULL, and what it has noted. */
+	const struct fp_queue *job_queue;
+	uint32_t job_note;
 	struct fp_labels labels;
 	struct fp_settings settings;
 	bool root_is_current;

@@ -1,57 +1,11 @@
 // Apache loads PHP twice at start-up and again at each reload, and forks its workers itself.
 
 import assert from "node:assert/strict";
-import { chmodSync, readdirSync, writeFileSync } from "node:fs";
+import { chmodSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { test } from "node:test";
-import {
-  accepts,
-  fixture,
-  freePort,
-  NOT_AS_ROOT,
-  phpArgs,
-  start,
-  startCollector,
-  tempDir,
-  until,
-} from "../support/index.js";
-
-async function startApache(t, root, { ini, env: more, launcher = [] }) {
-  const usr = join(await fixture("apache"), "usr");
-  const modules = join(usr, "lib/apache2/modules");
-  const find = (folder, pattern) =>
-    join(
-      folder,
-      readdirSync(folder).find((name) => pattern.test(name)),
-    );
-  const port = await freePort();
-  const folder = tempDir();
-  chmodSync(folder, 0o711);
-  writeFileSync(
-    join(folder, "apache.conf"),
-    `LoadModule mpm_prefork_module ${modules}/mod_mpm_prefork.so
-    LoadModule authz_core_module ${modules}/mod_authz_core.so
-    LoadModule php_module ${find(modules, /^libphp/)}
-    ServerName localhost
-    Listen 127.0.0.1:${port}
-    PidFile apache.pid
-    ErrorLog "|/bin/cat"
-    User nobody
-    Group nogroup
-    StartServers 3
-    MaxConnectionsPerChild 7
-    KeepAlive Off
-    DocumentRoot ${root}
-    PHPIniDir ${phpArgs({ ini }).at(-1)}
-    SetHandler application/x-httpd-php`,
-  );
-  const env = { LD_LIBRARY_PATH: find(join(usr, "lib"), /-linux-/), PHP_INI_SCAN_DIR: "", ...more };
-  const flags = ["-d", folder, "-f", "apache.conf", "-DFOREGROUND"];
-  const [command, ...args] = [...launcher, join(usr, "sbin/apache2"), ...flags];
-  const child = start(t, command, args, { env });
-  await child.ready(() => accepts(port));
-  return Object.assign(child, { url: `http://127.0.0.1:${port}` });
-}
+import { startApache } from "../support/apache.js";
+import { NOT_AS_ROOT, startCollector, tempDir, until } from "../support/index.js";
 
 async function checkCounts(t, options) {
   const root = tempDir({

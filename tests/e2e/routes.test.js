@@ -1,11 +1,14 @@
-// The names that requests and jobs get in Debian's Laravel, Symfony and WordPress.
+// The names that requests and jobs get in Debian's frameworks. FP_FRAMEWORKS names another suite.
 
 import assert from "node:assert/strict";
-import { cpSync } from "node:fs";
+import { cpSync, readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { test } from "node:test";
 import {
+  frameworksPath,
+  installMediawiki,
   JIT,
+  MEDIAWIKI_EXTENSIONS,
   OPCACHE,
   php,
   startCgi,
@@ -13,8 +16,11 @@ import {
   startFpm,
   startWordpress,
   tempDir,
+  until,
   workload,
 } from "../support/index.js";
+
+const env = { FRAMEWORKS: await frameworksPath() };
 
 /**
  * Each case is [route, status, uri, options]. Each request has a label of its own, since a busy
@@ -24,6 +30,8 @@ async function checkRoutes(t, script, cases) {
   const collector = await startCollector(t);
   const folder = tempDir({ "label.php": "<?php profiler_label('case', $_SERVER['CASE']);" });
   const cgi = await startCgi(t, {
+    env,
+    optional: MEDIAWIKI_EXTENSIONS,
     ini: { "profiler.collector": collector.address, auto_prepend_file: join(folder, "label.php") },
   });
   const expected = [];
@@ -42,6 +50,17 @@ async function checkRoutes(t, script, cases) {
   assert.deepEqual(seen, expected);
 }
 
+/** Each of `expected` is "route requests errors". */
+async function checkTotals(collector, expected) {
+  const requests = (rows) => rows.reduce((sum, row) => sum + Number(row.split(" ").at(-2)), 0);
+  const seen = await until(async () => {
+    const { routes } = await collector.api("/api/routes");
+    const rows = routes.map(({ route, requests, errors }) => `${route} ${requests} ${errors}`);
+    return requests(rows) >= requests(expected) && rows;
+  });
+  assert.deepEqual(seen.sort(), expected.sort());
+}
+
 test("Laravel requests are named by their route's pattern", (t) =>
   checkRoutes(t, workload("laravel-routes"), [
     ["/", 200, "/"],
@@ -52,6 +71,13 @@ test("Laravel requests are named by their route's pattern", (t) =>
     ["/exits/{word}", 200, "/exits/alice"],
     ["/dies/{word}", 200, "/dies/alice"],
     ["/users/pages/{id}", 200, "/users/pages/alice?register=alice"],
+    ["/login", 200, "/login"],
+    ["/login", 200, "/login?cached"],
+    ["/signup", 200, "/signup"],
+    ["/exits/{word}", 200, "/exits/alice?guarded"],
+    ["{404}", 404, "/alice?guarded"],
+    ["/blog/{fallbackPlaceholder}", 200, "/blog/alice"],
+    ["/@me/über", 200, "/@me/%C3%BCber"],
     ["chosen", 200, "/named/alice"],
     ["{404}", 404, "/alice"],
     ["{404}", 404, "/docs/alice"],
@@ -72,6 +98,64 @@ test("Symfony requests are named by their route's name", (t) =>
     ["{unrouted}", 405, "/show/alice", { method: "POST" }],
   ]));
 
+// Debian unstable has no Lumen, and its Slim can't be installed beside the others.
+if (process.env.FP_FRAMEWORKS !== "sid") {
+  test("Lumen requests are named by their route's pattern", (t) =>
+    checkRoutes(t, workload("lumen-routes"), [
+      ["/", 200, "/"],
+      ["/members/{name}", 200, "/members/maria"],
+      ["/members/{name}", 404, "/members/nobody"],
+      ["/orders/{id}/items[/{page}]", 200, "/orders/7/items"],
+      ["/login", 200, "/login"],
+      ["/exits/{word}", 200, "/exits/maria"],
+      ["{404}", 404, "/maria"],
+      ["{unrouted}", 405, "/members/maria", { method: "POST" }],
+    ]));
+
+  test("Slim requests are named by their route's pattern", (t) =>
+    checkRoutes(t, workload("slim-routes"), [
+      ["/", 200, "/"],
+      ["/members/{name}", 200, "/members/maria"],
+      ["/news[/{year}]", 200, "/news/2027"],
+      ["/login", 200, "/login"],
+      ["/guarded/{name}", 401, "/guarded/maria"],
+      ["{404}", 404, "/maria"],
+      ["{unrouted}", 405, "/members/maria", { method: "POST" }],
+    ]));
+}
+
+test("MediaWiki requests are named by their action, special page or API module", async (t) => {
+  const { script } = await installMediawiki();
+  const entry = (name, query) => [`/${name}?${query}`, { script: name }];
+  await checkRoutes(t, script, [
+    ["action:view", 200, "/index.php?title=Main_Page"],
+    ["action:view", 404, "/index.php?title=Maria"],
+    ["action:history", 200, "/index.php?title=Main_Page&action=history"],
+    ["action:nosuchaction", 404, "/index.php?title=Main_Page&action=maria"],
+    ["special:Contributions", 200, "/index.php?title=Special:Contributions/Admin"],
+    ["special:Allpages", 200, "/index.php?title=Special:AllPages"],
+    ["{404}", 404, "/index.php?title=Special:Maria"],
+    ["api:query", 200, ...entry("api.php", "action=query&titles=Maria&format=json")],
+    ["/api.php", 200, ...entry("api.php", "action=maria&format=json")],
+  ]);
+});
+
+test("a console command goes by its name", async (t) => {
+  const collector = await startCollector(t);
+  const ini = { "profiler.collector": collector.address };
+  const script = workload("console");
+  const runs = [
+    ["artisan", "cache:warm", "maria"],
+    ["artisan", "c:w", "tomas"],
+    ["artisan", "maria"],
+    ["symfony", "reports:build"],
+  ];
+  for (const [CONSOLE, ...args] of runs) {
+    await php(script, { ini, args, env: { ...env, CONSOLE }, check: false });
+  }
+  await checkTotals(collector, ["cache:warm 2 0", "index.php 1 1", "reports:build 1 1"]);
+});
+
 test("WordPress requests are named by their template, REST route or action", async (t) => {
   const site = await startWordpress(t);
   const content = tempDir({
@@ -80,6 +164,15 @@ test("WordPress requests are named by their template, REST route or action", asy
     "themes/classic/page-sample-page.php": "<?php rest_do_request('/wp/v2/posts');",
     "mu-plugins/actions.php": `<?php
       add_action('wp_ajax_nopriv_vote', fn () => wp_die('voted'));
+      // As WooCommerce does.
+      add_action('wc_ajax_add_to_cart', fn () => print('added'));
+      add_action('template_redirect', function () {
+          if (isset($_GET['wc-ajax'])) {
+              define('WC_DOING_AJAX', true);
+              do_action('wc_ajax_' . $_GET['wc-ajax']);
+              exit;
+          }
+      }, 0);
       add_action('admin_post_nopriv_subscribe', fn () => print('subscribed'));
       add_action('wp_ajax_nopriv_vote_' . ($_GET['for'] ?? ''), fn () => wp_die('voted'));
       add_action('admin_menu', fn () => add_menu_page('Shop', 'Shop', 'read', 'shop', 'time'));
@@ -108,6 +201,8 @@ test("WordPress requests are named by their template, REST route or action", asy
     ["ajax:vote", 200, ...file("/wp-admin/admin-ajax.php?action=vote")],
     ["ajax:vote_?", 200, ...file("/wp-admin/admin-ajax.php?action=vote_maria&for=maria")],
     ["/wp-admin/admin-ajax.php", 400, ...file("/wp-admin/admin-ajax.php?action=alice")],
+    ["wc-ajax:add_to_cart", 200, "/?wc-ajax=add_to_cart"],
+    ["{unrouted}", 200, "/?wc-ajax=alice"],
     ["admin-post:subscribe", 200, ...file("/wp-admin/admin-post.php?action=subscribe")],
     ["admin:toplevel_page_shop", 200, ...file("/wp-admin/admin.php?page=shop&admin")],
     ["/wp-admin/admin.php", 200, ...file("/wp-admin/admin.php?action=alice&admin")],
@@ -128,6 +223,11 @@ test("other requests are named by their path, and a script keeps its name in a 4
     ["{404}", 404, "/alice?missing"],
     ["/item2b.php", 404, "/item2b.php?missing", { script: "item2b.php" }],
   ]);
+});
+
+test("a 404 that is set by a Status header is no route", (t) => {
+  const folder = tempDir({ "index.php": "<?php header('Status: 404 Not Found');" });
+  return checkRoutes(t, join(folder, "index.php"), [["{404}", 404, "/no/such/page"]]);
 });
 
 test("a file that a framework's class includes is not taken for one of its methods", (t) => {
@@ -158,9 +258,17 @@ test("a script that does not exist is no route", async (t) => {
   assert.deepEqual([response.status, route], [404, "{404}"]);
 });
 
+const closureLines = readFileSync(join(dirname(workload("queues")), "laravel.php"), "utf8")
+  .split("\n")
+  .flatMap((line, index) => (line.includes("push(static function") ? [index + 1] : []));
+
 const QUEUES = {
-  "laravel.php": ["Broken 1 1", "Listener 1 0", "Resize 2 0"],
-  "symfony.php": ["Broken 1 1", "Resize 2 0"],
+  "laravel.php": [
+    ...["Broken 1 1", "GivesUp 1 1", "Unreadable 1 1"],
+    ...["Resize 2 0", "Listener 1 0", "Greet 1 0", "Importer 1 0", "Shipped 1 0"],
+    ...closureLines.map((line) => `Closure (laravel.php:${line}) 1 0`),
+  ],
+  "symfony.php": ["Broken 1 1", "Resize 2 0", "Row 5 3"],
 };
 
 for (const [name, expected] of Object.entries(QUEUES)) {
@@ -168,12 +276,10 @@ for (const [name, expected] of Object.entries(QUEUES)) {
     test(`each job of ${name} is a request named by its class (${engine})`, async (t) => {
       const collector = await startCollector(t);
       await php(join(dirname(workload("queues")), name), {
+        env,
         ini: { ...ini, "profiler.collector": collector.address },
       });
-      await collector.profiles(expected.length + 1);
-      const { routes } = await collector.api("/api/routes");
-      const seen = routes.map(({ route, requests, errors }) => `${route} ${requests} ${errors}`);
-      assert.deepEqual(seen.sort(), expected);
+      await checkTotals(collector, expected);
     });
   }
 }

@@ -65,14 +65,30 @@ async function web() {
   return nodeTests(sources.map((path) => join(folder, path.replace(/tsx?$/, "js"))));
 }
 
+/** Builds the extension for the PHP of that fixture, and returns the folder. */
+async function buildFor(name, options = []) {
+  const folder = `build/${name}`;
+  const phpConfig = join(await fixture(name), "bin/php-config");
+  await build(buildDir);
+  await build(folder, ["-Dserver=disabled", `-Dphp_config=${phpConfig}`, ...options]);
+  return folder;
+}
+
+/** Routes and clients on the frameworks of a Debian suite, of which the newest need PHP 8.4. */
+const frameworks = (suite) => async () => {
+  const env = { FP_FRAMEWORKS: suite };
+  await fixture(`frameworks-${suite}`);
+  const FP_AGENT_BUILD = await buildFor("php-8.4");
+  return [
+    ...(await nodeTests(["tests/e2e/routes.test.js"], { env: { ...env, FP_AGENT_BUILD } })),
+    ...(await nodeTests(["tests/e2e/clients.test.js"], { env })),
+  ];
+};
+
 /** The .phpt tests, or those of `phpts`, and the end-to-end tests named, on another PHP. */
 function otherPhp(name, { options = [], phpts = [], tests = [], env = {} }) {
   return async () => {
-    const folder = `build/${name}`;
-    const phpConfig = join(await fixture(name), "bin/php-config");
-    await build(buildDir);
-    await build(folder, ["-Dserver=disabled", `-Dphp_config=${phpConfig}`, ...options]);
-    const settings = { FP_AGENT_BUILD: folder, ...env };
+    const settings = { FP_AGENT_BUILD: await buildFor(name, options), ...env };
     return [
       await phpt(`phpt on ${name}`, ["--may-skip", ...phpts], settings),
       ...(await nodeTests(tests, { env: settings })),
@@ -95,6 +111,7 @@ export const STAGES = {
   phpt: () => build(buildDir).then(async () => [await phpt("phpt", [])]),
   "php-8.4": otherPhp("php-8.4", { tests: [FPM_LOAD, KNOWN_CRASHES] }),
   ...(!SYSTEM_PHP.startsWith("8.2.") && { "php-8.2": otherPhp("php-8.2", { tests: [FPM_LOAD] }) }),
+  "frameworks-trixie": frameworks("trixie"),
   phpize,
   web,
   e2e: testsIn("e2e"),
@@ -103,6 +120,7 @@ export const STAGES = {
 
 export const LONG_STAGES = {
   "php-8.5": otherPhp("php-8.5", { tests: [KNOWN_CRASHES] }),
+  "frameworks-sid": frameworks("sid"),
   "php-zts": otherPhp("php-zts", { tests: ["tests/programs/threads/threads.test.js"] }),
   "php-debug": otherPhp("php-debug", {
     options: ["-Db_sanitize=address", "-Db_lundef=false"],
@@ -116,7 +134,7 @@ export const LONG_STAGES = {
       "-Doptimization=1",
     ],
     phpts: ["tests/phpt/inside"],
-    tests: ["spans", "spans-rough", "routes", "pools", "forks"].map(
+    tests: ["spans", "spans-rough", "clients", "privacy", "routes", "pools", "forks"].map(
       (name) => `tests/e2e/${name}.test.js`,
     ),
   }),

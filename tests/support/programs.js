@@ -37,7 +37,7 @@ export function workload(name) {
 
 /** A fresh WordPress with ten posts: its `root`, its `script`, `paths` to ask for, `database`. */
 export async function startWordpress(scope) {
-  const [source, database] = await Promise.all([fixture("wordpress"), startMariadb(scope)]);
+  const [source, database] = await Promise.all([debianFiles("wordpress"), startMariadb(scope)]);
   const site = tempDir();
   await run("cp", ["-r", `${source}/.`, `${root}/tests/programs/wordpress/.`, site]);
   writeFileSync(join(site, "database-socket"), database.socket);
@@ -54,7 +54,7 @@ export const MEDIAWIKI_EXTENSIONS = ["fileinfo", "intl", "xmlreader"];
 
 /** A fresh MediaWiki on SQLite: its `script`, and the `uri` of its main page. */
 export async function installMediawiki() {
-  const source = await fixture("mediawiki");
+  const source = await debianFiles("mediawiki");
   const script = workload("mediawiki");
   const site = dirname(script);
   symlinkSync(source, join(site, "source"));
@@ -70,8 +70,11 @@ export async function installMediawiki() {
   return { script, uri: "/index.php?title=Main_Page" };
 }
 
-/** The include path of the frameworks and clients: the system's, or those of FP_FRAMEWORKS's suite. */
-export async function frameworksPath() {
+/** The folder of that part of the Debian suite in FP_FRAMEWORKS, or else of the system's own. */
+async function debianFiles(name, own = () => fixture(name)) {
   const suite = process.env.FP_FRAMEWORKS;
-  return suite ? join(await fixture(`frameworks-${suite}`), "php") : "/usr/share/php";
+  return suite ? join(await fixture(`frameworks-${suite}`), name) : own();
 }
+
+/** The include path of the frameworks and clients. */
+export const frameworksPath = () => debianFiles("php", () => "/usr/share/php");

@@ -1,41 +1,29 @@
 #include "agent/php/frameworks/jobs.h"
 
+#include "agent/php/frameworks/queues.h"
 #include "agent/php/hooks/calls.h"
 #include "agent/php/hooks/names.h"
 #include "agent/php/peek.h"
 #include "agent/php/web.h"
 
-/* Writes the name of the message that `call` handles, or returns false if it is not a job. */
-typedef bool job_namer(struct fp_worker *worker, const zend_execute_data *call,
-                       struct fp_buffer *out);
+static fp_job_namer name_test;
+static fp_job_judge judge_test;
 
-static job_namer name_laravel_job, name_symfony_message, name_test;
-
-/* Methods that handle one message with its middleware, or run one test, and throw if that fails. */
-static const struct queue {
+/* Methods that handle one message with its middleware, or run one test. */
+static const struct fp_queue {
 	const char *handler;
 	size_t handler_size;
 	const char *worker_file; /* how its name ends, in any case */
-	job_namer *write_name;
+	fp_job_namer *write_name;
+	fp_job_judge *judge;
 	bool needs_whole_command;
 } queues[] = {
-	{ZEND_STRL("Illuminate\\Queue\\CallQueuedHandler::dispatchThroughMiddleware"),
-         "/Queue/Worker.php", name_laravel_job, false},
+	{ZEND_STRL("Illuminate\\Queue\\Worker::process"), "/Queue/Worker.php", fp_laravel_name_job,
+         fp_laravel_judge_job, false},
 	{ZEND_STRL("Symfony\\Component\\Messenger\\MessageBus::dispatch"), "/Messenger/Worker.php",
-         name_symfony_message, false},
+         fp_messenger_name_job, fp_messenger_judge_job, false},
 	{ZEND_STRL("PHPUnit\\Framework\\TestCase::runBare"), "/Framework/TestCase.php", name_test,
-         true},
-};
-
-/* Laravel's jobs that only carry one of the application's classes, and where they keep it. */
-static const struct carrier {
-	const char *class;
-	const char *property;
-} carriers[] = {
-	{"Illuminate\\Broadcasting\\BroadcastEvent", "event"},
-	{"Illuminate\\Events\\CallQueuedListener", "class"},
-	{"Illuminate\\Mail\\SendQueuedMailable", "mailable"},
-	{"Illuminate\\Notifications\\SendQueuedNotifications", "notification"},
+         judge_test, true},
 };
 
 static bool ends_in(const char *text, size_t size, const char *end, size_t end_size)
@@ -72,12 +60,13 @@ static bool is_listed(const char *list, const zend_function *function)
 	return false;
 }
 
-static bool applies(const struct queue *queue, const struct fp_worker *worker)
+static bool applies(const struct fp_queue *queue, const struct fp_worker *worker)
 {
 	return !queue->needs_whole_command || worker->settings.whole_command;
 }
 
-static const struct queue *queue_of(const struct fp_worker *worker, const zend_function *function)
+static const struct fp_queue *queue_of(const struct fp_worker *worker,
+                                       const zend_function *function)
 {
 	for (size_t i = 0; i < FP_COUNT_OF(queues); i++) {
 		if (is_named(function, queues[i].handler, queues[i].handler_size) &&
@@ -120,73 +109,11 @@ static bool may_delimit(const struct fp_worker *worker, const zend_function *fun
 	       (is_listed(worker->settings.jobs, function) || queue_of(worker, function) != NULL);
 }
 
-static bool is_called_by(const zend_execute_data *call, const char *name)
-{
-	for (; call != NULL; call = call->prev_execute_data) {
-		if (fp_names_is_shown(call) && is_named(call->func, name, strlen(name))) {
-			return true;
-		}
-	}
-	return false;
-}
-
-static bool name_laravel_job(struct fp_worker *worker, const zend_execute_data *call,
-                             struct fp_buffer *out)
-{
-	const zval *job = fp_peek_argument(call, 2);
-
-	/* The handler also runs jobs in line, for the `sync` connection. */
-	if (!fp_peek_is(job, IS_OBJECT) ||
-	    !is_called_by(call, "Illuminate\\Queue\\Worker::process")) {
-		return false;
-	}
-	const zval *carried = NULL;
-	for (size_t i = 0; i < FP_COUNT_OF(carriers); i++) {
-		if (strcmp(ZSTR_VAL(Z_OBJCE_P(job)->name), carriers[i].class) == 0) {
-			carried = fp_peek_property(job, carriers[i].property);
-		}
-	}
-	if (fp_peek_string(carried) != NULL) {
-		fp_write_text(out, Z_STRVAL_P(carried));
-	} else {
-		fp_names_write_class(worker, out,
-		                     Z_OBJCE_P(fp_peek_is(carried, IS_OBJECT) ? carried : job));
-	}
-	return true;
-}
-
-static bool name_symfony_message(struct fp_worker *worker, const zend_execute_data *call,
-                                 struct fp_buffer *out)
-{
-	const zval *envelope = fp_peek_argument(call, 1);
-	const zval *message = fp_peek_property(envelope, "message");
-
-	/* The bus also sends messages, and handles some in line. */
-	if (!fp_peek_is(message, IS_OBJECT) ||
-	    fp_peek_item(fp_peek_property(envelope, "stamps"),
-	                 "Symfony\\Component\\Messenger\\Stamp\\ConsumedByWorkerStamp") == NULL) {
-		return false;
-	}
-	fp_names_write_class(worker, out, Z_OBJCE_P(message));
-	return true;
-}
-
 /* Writes as much as fits in the fixed buffer. */
 static void write_cut(struct fp_buffer *out, const char *lead, const char *text)
 {
 	fp_write_text(out, lead);
 	fp_write(out, text, FP_MIN(strlen(text), out->capacity - out->size));
-}
-
-/* A test class may have properties of the same names, so these are looked up in TestCase. */
-static const zval *own_property(const zend_execute_data *call, const char *name)
-{
-	const zend_property_info *property = zend_hash_str_find_ptr(
-		&call->func->common.scope->properties_info, name, strlen(name));
-
-	return property != NULL && !(property->flags & ZEND_ACC_STATIC)
-	               ? OBJ_PROP(Z_OBJ(call->This), property->offset)
-	               : NULL;
 }
 
 /* Pest 1 runs every test through one method. Later versions make a method of each description. */
@@ -210,9 +137,9 @@ static bool name_test(struct fp_worker *worker, const zend_execute_data *call,
 		return false;
 	}
 	/* Later versions of PHPUnit renamed the property. */
-	const zend_string *method = fp_peek_string(own_property(call, "methodName"));
-	method = method != NULL ? method : fp_peek_string(own_property(call, "name"));
-	const zval *key = own_property(call, "dataName");
+	const zend_string *method = fp_peek_string(fp_peek_own_property(call, "methodName"));
+	method = method != NULL ? method : fp_peek_string(fp_peek_own_property(call, "name"));
+	const zval *key = fp_peek_own_property(call, "dataName");
 	if (method == NULL) {
 		return false;
 	}
@@ -230,6 +157,7 @@ static bool name_test(struct fp_worker *worker, const zend_execute_data *call,
 static bool write_route(struct fp_worker *worker, const zend_execute_data *call,
                         struct fp_buffer *out)
 {
+	worker->job_queue = NULL;
 	if (is_listed(worker->settings.jobs, call->func)) {
 		/* One method in a base class often serves every kind of job. */
 		const zend_class_entry *class = zend_get_called_scope((zend_execute_data *)call);
@@ -240,8 +168,8 @@ static bool write_route(struct fp_worker *worker, const zend_execute_data *call,
 		fp_write_text(out, ZSTR_VAL(call->func->common.function_name));
 		return true;
 	}
-	const struct queue *queue = queue_of(worker, call->func);
-	return queue != NULL && queue->write_name(worker, call, out);
+	worker->job_queue = queue_of(worker, call->func);
+	return worker->job_queue != NULL && worker->job_queue->write_name(worker, call, out);
 }
 
 bool fp_jobs_name(struct fp_worker *worker, const zend_execute_data *call, struct fp_buffer *out)
@@ -256,8 +184,19 @@ static bool is_throwing(const char *class_name)
 	return class != NULL && instanceof_function(EG(exception)->ce, class);
 }
 
-bool fp_jobs_is_skipping(void)
+static bool judge_test(struct fp_worker *worker, const struct fp_job_end *end, uint32_t index,
+                       struct fp_job_outcome *outcome)
 {
-	return is_throwing("phpunit\\framework\\skippedtest") ||
-	       is_throwing("phpunit\\framework\\incompletetest");
+	outcome->failed = end->threw && !is_throwing("phpunit\\framework\\skippedtest") &&
+	                  !is_throwing("phpunit\\framework\\incompletetest");
+	return index == 0;
+}
+
+bool fp_jobs_outcome(struct fp_worker *worker, const struct fp_job_end *end, uint32_t index,
+                     struct fp_job_outcome *outcome)
+{
+	outcome->route = fp_buffer_fixed(outcome->text, sizeof(outcome->text));
+	outcome->failed = end->threw;
+	return worker->job_queue != NULL ? worker->job_queue->judge(worker, end, index, outcome)
+	                                 : index == 0;
 }

@@ -13,12 +13,6 @@ void fp_route_set(struct fp_worker *worker, const char *route, size_t size)
 	worker->request.has_route |= size > 0;
 }
 
-void fp_route_install(void)
-{
-	fp_symfony_install();
-	fp_wordpress_install();
-}
-
 void fp_route_notice(struct fp_worker *worker, const char *route, size_t size)
 {
 	fp_labels_set(&worker->labels, "route", route, size);
@@ -57,8 +51,10 @@ static void write_path(struct fp_worker *worker, struct fp_buffer *out)
 static void write_web_route(struct fp_worker *worker, bool with_path, struct fp_buffer *out)
 {
 	/* WordPress first: some of its themes and plugins bring parts of the others along. */
-	if (!fp_wordpress_write_route(worker, out) && !fp_laravel_write_route(worker, out) &&
-	    !fp_symfony_write_route(worker, out) && with_path) {
+	if (!fp_wordpress_write_route(worker, out) && !fp_mediawiki_write_route(worker, out) &&
+	    !fp_lumen_write_route(worker, out) && !fp_laravel_write_route(worker, out) &&
+	    !fp_slim_write_route(worker, out) && !fp_symfony_write_route(worker, out) &&
+	    with_path) {
 		write_path(worker, out);
 	}
 }
@@ -83,13 +79,21 @@ void fp_route_write_so_far(struct fp_worker *worker, bool with_path, struct fp_b
 
 void fp_route_settle(struct fp_worker *worker)
 {
+	const struct fp_request *request = &worker->request;
 	char text[FP_MAX_LABEL_VALUE_BYTES];
 	struct fp_buffer route = fp_buffer_fixed(text, sizeof(text));
 
-	if (worker->request.has_route || worker->request.has_noticed_route) {
+	if (request->has_route) {
 		return;
 	}
-	fp_route_write_so_far(worker, true, &route);
+	if (!request->has_noticed_route) {
+		fp_route_write_so_far(worker, true, &route);
+	}
+	if (request->has_fallback_route && fp_route_is_not_found()) {
+		fp_buffer_clear(&route);
+	} else if (request->has_noticed_route) {
+		return;
+	}
 	if (route.size == 0) {
 		fp_route_write(&route,
 		               fp_route_is_not_found() ? NOT_FOUND_ROUTE : FP_ROUTE_UNKNOWN);

@@ -2,15 +2,12 @@
 #ifndef FP_AGENT_PHP_FRAMEWORKS_ROUTE_H
 #define FP_AGENT_PHP_FRAMEWORKS_ROUTE_H
 
-#include "agent/php/worker.h"
+#include "agent/php/web.h"
 
 #define FP_ROUTE_UNKNOWN "{unrouted}"
 
 /* The script's or a job's own choice, which nothing else replaces. */
 void fp_route_set(struct fp_worker *worker, const char *route, size_t size);
-
-/* At the first request. */
-void fp_route_install(void);
 
 /* Otherwise, the best name that is known by now. */
 void fp_route_settle(struct fp_worker *worker);
@@ -20,11 +17,11 @@ void fp_route_write_so_far(struct fp_worker *worker, bool with_path, struct fp_b
 
 /* The rest is for frameworks.h. */
 
-static inline bool fp_route_is_wanted(const struct fp_worker *worker)
+static inline bool fp_route_is_wanted(const struct fp_worker *worker, enum fp_request_type type)
 {
 	const struct fp_request *request = &worker->request;
 
-	return request->recorded && request->type == FP_REQUEST_WEB && !request->has_route &&
+	return request->recorded && request->type == type && !request->has_route &&
 	       !request->has_noticed_route;
 }
 
@@ -36,7 +33,7 @@ void fp_route_write(struct fp_buffer *out, const char *text);
 
 static inline bool fp_route_is_not_found(void)
 {
-	return SG(sapi_headers).http_response_code == 404;
+	return fp_web_status(fp_worker()) == 404;
 }
 
 #endif

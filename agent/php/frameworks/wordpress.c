@@ -2,7 +2,6 @@
 #include "agent/core/identifiers.h"
 #include "agent/php/frameworks/frameworks.h"
 #include "agent/php/frameworks/route.h"
-#include "agent/php/hooks/hooks.h"
 #include "agent/php/peek.h"
 #include "agent/php/vocabulary.h"
 
@@ -17,6 +16,7 @@ struct naming {
 /* How the hooks of actions begin. */
 static const struct naming actions[] = {
 	{"wp_ajax_", "ajax:"},
+	{"wc_ajax_", "wc-ajax:"},
 	{"admin_post_", "admin-post:"},
 	{"admin_action_", "admin-action:"},
 };
@@ -36,8 +36,6 @@ static const struct naming page_kinds[] = {
 	{"is_tag", "tag"},       {"is_category", "category"},
 	{"is_date", "date"},     {"is_author", "author"},
 };
-
-static zif_handler next_is_callable;
 
 static const char *after(const char *text, const char *start)
 {
@@ -64,48 +62,36 @@ static const char *skip_group(const char *at)
 }
 
 /* Turns /posts/(?P<id>[\d]+) into /posts/{id}. */
-static void notice_rest_route(struct fp_worker *worker, const char *pattern)
+static void write_rest_route(const char *pattern, struct fp_buffer *out)
 {
-	char text[FP_MAX_LABEL_VALUE_BYTES];
-	struct fp_buffer route = fp_buffer_fixed(text, sizeof(text));
-
-	fp_write_text(&route, "rest:");
+	fp_write_text(out, "rest:");
 	while (*pattern != '\0') {
 		const char *name = after(pattern, "(?P<");
 		if (name == NULL) {
-			fp_write(&route, pattern++, 1);
+			fp_write(out, pattern++, 1);
 			continue;
 		}
-		fp_write_u8(&route, '{');
-		fp_write(&route, name, strcspn(name, ">"));
-		fp_write_u8(&route, '}');
+		fp_write_u8(out, '{');
+		fp_write(out, name, strcspn(name, ">"));
+		fp_write_u8(out, '}');
 		pattern = skip_group(pattern);
 	}
-	fp_route_notice(worker, text, route.size);
 }
 
 /*
  * The matched REST route is only ever in a local variable. The server checks its callback between
  * matching and running it. Pages make REST calls of their own, but not through serve_request().
  */
-static ZEND_NAMED_FUNCTION(is_callable_hook)
+void fp_wordpress_watch(struct fp_worker *worker, const zend_execute_data *caller,
+                        struct fp_buffer *out)
 {
-	struct fp_worker *worker = fp_worker();
-	const zend_execute_data *caller = EX(prev_execute_data);
-
-	if (fp_route_is_wanted(worker) && fp_peek_is_method(caller, REST_SERVER, "dispatch") &&
+	if (fp_peek_is_method(caller, REST_SERVER, "dispatch") &&
 	    fp_peek_is_method(caller->prev_execute_data, REST_SERVER, "serve_request")) {
 		const zend_string *pattern = fp_peek_string(fp_peek_local(caller, "route"));
 		if (pattern != NULL) {
-			notice_rest_route(worker, ZSTR_VAL(pattern));
+			write_rest_route(ZSTR_VAL(pattern), out);
 		}
 	}
-	next_is_callable(execute_data, return_value);
-}
-
-void fp_wordpress_install(void)
-{
-	fp_hooks_wrap("is_callable", is_callable_hook, &next_is_callable);
 }
 
 /* A client chooses which hook is fired, but only the site's code can listen to one. */
@@ -242,6 +228,9 @@ bool fp_wordpress_write_route(struct fp_worker *worker, struct fp_buffer *out)
 	}
 	if (fp_peek_constant("WP_ADMIN") != NULL &&
 	    (write_action(worker, out) || write_plugin_page(worker, out))) {
+		return true;
+	}
+	if (fp_peek_constant("WC_DOING_AJAX") != NULL && write_action(worker, out)) {
 		return true;
 	}
 	if (!fp_peek_is(fp_peek_constant("WP_USE_THEMES"), IS_TRUE)) {

@@ -6,7 +6,7 @@ use Illuminate\Foundation\Exceptions\Handler;
 use Illuminate\Foundation\Http\Kernel;
 use Illuminate\Http\Request;
 
-set_include_path('/usr/share/php');
+set_include_path(getenv('FRAMEWORKS') ?: '/usr/share/php');
 error_reporting(E_ALL & ~E_DEPRECATED);
 require 'Illuminate/autoload.php';
 
@@ -31,6 +31,10 @@ $router->get('exits/{word}', function () {
 $router->get('dies/{word}', fn () => str_repeat('x', 1 << 30));
 $router->get('killed/{word}', fn () => isset($_GET['now']) ? posix_kill(getmypid(), 9) : '');
 $router->get('named/{word}', fn () => profiler_route('chosen'));
+$router->get('login', fn () => $router->dispatch(Request::create('/users/inner')));
+$router->get('signup', fn () => $app->make(Kernel::class)->handle(Request::create('/users/inner')));
+$router->get('@me/über', fn () => 'me');
+$router->prefix('blog')->group(fn () => $router->fallback(fn () => $router->dispatch(Request::create('/'))));
 if (isset($_GET['register'])) {
     $router->get('users/pages/' . $_GET['register'], fn () => 'page');
 }
@@ -41,5 +45,15 @@ if (isset($_GET['cached'])) {
 
 $_SERVER['HTTP_ACCEPT'] = 'application/json'; // Error pages would need more of the framework.
 $kernel = $app->make(Kernel::class);
+if (isset($_GET['guarded'])) {
+    $app->instance('guard', new class () {
+        public function handle(Request $request, Closure $next): mixed
+        {
+            app('router')->dispatch(Request::create('/users/inner'));
+            return $next($request);
+        }
+    });
+    $kernel->pushMiddleware('guard');
+}
 $response = $kernel->handle($request = Request::capture())->send();
 $kernel->terminate($request, $response);

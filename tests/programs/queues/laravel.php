@@ -3,7 +3,7 @@
 
 use Illuminate\Contracts\Queue\ShouldQueue;
 
-set_include_path('/usr/share/php');
+set_include_path(getenv('FRAMEWORKS') ?: '/usr/share/php');
 error_reporting(E_ALL & ~E_DEPRECATED);
 require 'Illuminate/autoload.php';
 
@@ -35,6 +35,55 @@ final class Endless implements ShouldQueue
     public function handle(): void
     {
         sleep(60);
+    }
+}
+
+final class GivesUp implements ShouldQueue
+{
+    use Illuminate\Queue\InteractsWithQueue;
+
+    public function handle(): void
+    {
+        $this->fail(new RuntimeException('This job gives up.'));
+    }
+}
+
+final class Unreadable implements ShouldQueue
+{
+    public function __wakeup(): void
+    {
+        throw new RuntimeException('This job fails before it runs.');
+    }
+}
+
+final class Greet implements ShouldQueue
+{
+    public function displayName(): string
+    {
+        return 'Maria';
+    }
+
+    public function handle(): void
+    {
+    }
+}
+
+final class Importer
+{
+    public function run(Illuminate\Contracts\Queue\Job $job): void
+    {
+        $job->delete();
+    }
+}
+
+final class Shipped
+{
+}
+
+final class OwnBroadcast extends Illuminate\Broadcasting\BroadcastEvent
+{
+    public function handle($manager = null): void
+    {
     }
 }
 
@@ -81,6 +130,12 @@ if (in_array('--timeout', $argv, true)) {
 
 $app['queue']->connection('sync')->push(new InLine());
 $app['queue']->bulk([new Resize(), new Broken(), new Resize()]);
+$app['queue']->bulk([new GivesUp(), new Unreadable(), new Greet(), new OwnBroadcast(new Shipped())]);
+$app['queue']->push('Importer@run', ['file' => 1]);
+$app['queue']->push(static function () {
+});
+$app['queue']->push(static function () {
+});
 $app['events']->listen('happened', Listener::class);
 $app['events']->dispatch('happened');
 $options = new Illuminate\Queue\WorkerOptions(sleep: 0);

@@ -10,7 +10,7 @@ use Symfony\Component\HttpKernel\HttpCache\HttpCache;
 use Symfony\Component\HttpKernel\HttpCache\Store;
 use Symfony\Component\Routing\Loader\Configurator\RoutingConfigurator;
 
-set_include_path('/usr/share/php');
+set_include_path(getenv('FRAMEWORKS') ?: '/usr/share/php');
 error_reporting(E_ALL & ~E_DEPRECATED);
 require 'Composer/InstalledVersions.php';
 require 'Symfony/Bundle/FrameworkBundle/autoload.php';
