@@ -12,6 +12,7 @@
 #define FP_COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 #define FP_MIN(a, b) ((a) < (b) ? (a) : (b))
 #define FP_MAX(a, b) ((a) > (b) ? (a) : (b))
+#define FP_COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 #define FP_VARINT_BYTES 10
 
 /* A borrowed run of bytes. */

@@ -4,6 +4,7 @@
 #include <xxhash.h>
 
 #include "proto/lines.h"
+#include "server/analysis/quantity.h"
 #include "server/analysis/view.h"
 
 /* Chance hardly ever hides both this much of the time and this many samples. */
@@ -38,8 +39,10 @@ void fp_merge_set_finish(struct fp_merge_set *merge_set)
 	}
 	fp_array_finish(&merge_set->storage);
 	fp_index_finish(&merge_set->route_index);
+	fp_timings_finish(&merge_set->timings);
 	*merge_set = (struct fp_merge_set){.by_route = merge_set->by_route,
-	                                   .with_lines = merge_set->with_lines};
+	                                   .with_lines = merge_set->with_lines,
+	                                   .with_timings = merge_set->with_timings};
 }
 
 static void drop_traces(struct fp_merge_set *merge_set)
@@ -66,6 +69,9 @@ static enum fp_status add(struct fp_merge_set *merge_set, const struct fp_profil
 			return FP_OK;
 		}
 		drop_traces(merge_set);
+	}
+	if (merge_set->with_timings && !fp_timings_add(&merge_set->timings, profile)) {
+		return FP_NO_MEMORY;
 	}
 
 	uint32_t part = fp_index_add(&merge_set->route_index, key_of(merge_set, profile),
@@ -107,12 +113,17 @@ bool fp_merge_set_init(struct fp_merge_set *merge_set, const struct fp_source *s
                        unsigned options, struct fp_error *error)
 {
 	*merge_set = (struct fp_merge_set){.by_route = (options & FP_MERGE_BY_ROUTE) != 0,
-	                                   .with_lines = (options & FP_MERGE_LINES) != 0};
-	return source->feed(source->context, merge_set, error);
+	                                   .with_lines = (options & FP_MERGE_LINES) != 0,
+	                                   .with_timings = (options & FP_MERGE_TIMINGS) != 0};
+
+	bool ok = source->feed(source->context, merge_set, error);
+	fp_timings_rank(&merge_set->timings);
+	return ok;
 }
 
 /* A request that was only counted has a duration and an empty tree, which lowers every mean. */
-static void describe_unsampled(const struct fp_merge_set *merge_set, cJSON *answer)
+static void describe_unsampled(const struct fp_merge_set *merge_set, const char *lead,
+                               cJSON *answer)
 {
 	double wall_ns = 0;
 	double seen_ns = 0;
@@ -129,22 +140,28 @@ static void describe_unsampled(const struct fp_merge_set *merge_set, cJSON *answ
 	}
 
 	double period_ns = samples > 0 ? seen_ns / samples : USUAL_PERIOD_NS;
-	if (wall_ns - seen_ns > FP_MAX(UNSEEN_SHARE * wall_ns, UNSEEN_SAMPLES * period_ns)) {
+	if (samples == 0 && wall_ns > 0) {
 		fp_answer_note(
 			answer,
-			"The samples cover only %.0f%% of these requests' time, so functions seem "
-			"quicker than they are. Is profiler.sample_ms 0 on some hosts?",
-			100 * seen_ns / wall_ns);
+			"%sNo sample was taken in %s, so no function has any time. A request "
+			"that is shorter than profiler.sample_ms may have none: trace it.",
+			lead, fp_quantity(wall_ns / FP_NS_PER_US, "us").text);
+	} else if (wall_ns - seen_ns > FP_MAX(UNSEEN_SHARE * wall_ns, UNSEEN_SAMPLES * period_ns)) {
+		fp_answer_note(answer,
+		               "%sThe samples cover only %.0f%% of these requests' time, so "
+		               "functions seem "
+		               "quicker than they are. Is profiler.sample_ms 0 on some hosts?",
+		               lead, 100 * seen_ns / wall_ns);
 	}
 }
 
-void fp_merge_set_describe(const struct fp_merge_set *merge_set, cJSON *answer)
+void fp_merge_set_describe(const struct fp_merge_set *merge_set, const char *lead, cJSON *answer)
 {
-	describe_unsampled(merge_set, answer);
+	describe_unsampled(merge_set, lead, answer);
 	if (merge_set->traces_left_out > 0) {
 		fp_answer_note(answer,
-		               "Samples and traces can't be added up, so this shows the samples. "
+		               "%sSamples and traces can't be added up, so this shows the samples. "
 		               "Traces left out: %.0f.",
-		               merge_set->traces_left_out);
+		               lead, merge_set->traces_left_out);
 	}
 }

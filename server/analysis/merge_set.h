@@ -4,6 +4,7 @@
 
 #include "proto/array.h"
 #include "server/analysis/pipeline.h"
+#include "server/analysis/timings.h"
 
 struct fp_merge_set {
 	struct fp_builder *parts; /* all of one kind */
@@ -12,6 +13,9 @@ struct fp_merge_set {
 
 	bool by_route; /* so the source must not merge different routes */
 	bool with_lines;
+	bool with_timings;
+	struct fp_timings
+		timings; /* of what was fed; a source that knows better may replace them */
 	FP_ARRAY(struct fp_builder) storage;
 	struct fp_index route_index;
 };
@@ -19,6 +23,7 @@ struct fp_merge_set {
 enum fp_merge_option {
 	FP_MERGE_BY_ROUTE = 1,
 	FP_MERGE_LINES = 2,
+	FP_MERGE_TIMINGS = 4,
 };
 
 /* Finish it even if this fails. */
@@ -34,8 +39,8 @@ enum fp_status fp_merge_set_take(struct fp_merge_set *merge_set, struct fp_build
 struct fp_builder *fp_merge_set_find(const struct fp_merge_set *merge_set,
                                      const struct fp_profile *like);
 
-/* Notes in `answer` what was left out, or never sampled. */
-void fp_merge_set_describe(const struct fp_merge_set *merge_set, cJSON *answer);
+/* Notes in `answer` what was left out, or never sampled. Each note starts with `lead`. */
+void fp_merge_set_describe(const struct fp_merge_set *merge_set, const char *lead, cJSON *answer);
 
 const char *fp_profile_route(const struct fp_profile *profile);
 

@@ -7,6 +7,7 @@ server_sources += files(
   'quantity.c',
   'stages.c',
   'text_lines.c',
+  'timings.c',
   'view.c',
   'walk.c',
 )

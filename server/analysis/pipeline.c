@@ -132,7 +132,7 @@ cJSON *fp_pipeline_report(const struct fp_pipeline *pipeline, const struct fp_so
 		bool empty = merge_set.part_count == 0;
 
 		cJSON_AddBoolToObject(answer, "empty", empty);
-		fp_merge_set_describe(&merge_set, answer);
+		fp_merge_set_describe(&merge_set, "", answer);
 		if (empty ? !write_empty_report(pipeline, report, answer, error)
 		          : !write_report(pipeline, &merge_set.parts[0].profile, report, answer,
 		                          error)) {
@@ -193,7 +193,7 @@ bool fp_pipeline_export(const struct fp_pipeline *pipeline, const struct fp_sour
 	                                    (export->uses_lines ? FP_MERGE_LINES : 0),
 	                            error);
 
-	fp_merge_set_describe(&merge_set, answer);
+	fp_merge_set_describe(&merge_set, "", answer);
 
 	if (ok && merge_set.part_count == 0) {
 		ok = fp_fail_as(error, FP_FAULT_NOT_FOUND, "no profiles match");

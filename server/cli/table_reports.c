@@ -239,6 +239,12 @@ static void print_heading(const cJSON *answer)
 	double peak_bytes = fp_field_number(counters, "peak_bytes") / requests;
 
 	fp_table_print_size(answer);
+	/* With no sample the tree is empty, but the requests were still timed. */
+	if (fp_field_number(answer, "samples") == 0 && strcmp(unit, "us") == 0) {
+		bool is_cpu = strcmp(fp_field_text(answer, "metric"), "cpu") == 0;
+
+		sum = fp_field_number(counters, is_cpu ? "cpu_us" : "wall_us");
+	}
 	printf("; %s %s", fp_field_text(answer, "metric"), fp_quantity(sum, unit).text);
 	if (requests > 1) {
 		printf(", or %s each", fp_quantity(sum / requests, unit).text);

@@ -54,8 +54,6 @@ static inline struct fp_bytes fp_buffer_bytes(const struct fp_buffer *buffer)
 #define fp_check_buffer(error, buffer)                                                             \
 	fp_check(error, (buffer)->failed ? FP_NO_MEMORY : FP_OK, "cannot use the store")
 
-#define FP_COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
-
 /* An array of rows that owns what they point to. It needs only `table` set. */
 struct fp_rows {
 	const struct fp_table *table;

@@ -1,20 +1,5 @@
 #include "tests/unit/sketch.h"
 
-/* Finishes both files. */
-static cJSON *diff_of(struct fp_buffer before, struct fp_buffer after, const char *options)
-{
-	struct fp_file files[] = {file_of(&before), file_of(&after)};
-	struct fp_source sources[] = {fp_file_source(&files[0]), fp_file_source(&files[1])};
-	struct fp_pipeline pipeline = pipeline_of(options);
-	struct fp_error error = {0};
-	cJSON *answer = fp_pipeline_diff(&pipeline, &sources[0], &sources[1], &error);
-
-	fp_pipeline_finish(&pipeline);
-	fp_buffer_finish(&before);
-	fp_buffer_finish(&after);
-	return received(answer, &error);
-}
-
 static cJSON *diff_traces(const char *before, const char *after, const char *options)
 {
 	return diff_of(saved(sketch(FP_KIND_TRACE, "/", before)),
@@ -168,8 +153,11 @@ static void a_shift_in_traffic_is_no_change(void **state)
 	assert_near(number_at(answer, "functions.0.self_us_change"), 0);
 	assert_int_equal(count_significant(answer), 0);
 	assert_json(answer, "after.requests", "100");
-	assert_json(answer, "routes.2",
-	            "{\"route\":\"/new\",\"before\":0,\"after\":1,\"weight\":0}");
+	assert_json(answer, "latency.mean.change_us", "0");
+	assert_json(answer, "latency.significant", "false");
+	assert_string_equal(text_at(answer, "routes.2.route"), "/new");
+	assert_json(answer, "routes.2.before", "0");
+	assert_json(answer, "routes.2.weight", "0");
 	assert_contains(text_at(answer, "notes.0"), "only after are left out");
 	cJSON_Delete(answer);
 }
@@ -265,10 +253,15 @@ static void long_jobs_that_arrive_in_stretches_still_have_noise(void **state)
 
 	(void)state;
 	for (int job = 0; job < 40; job++) {
-		for (uint64_t left = 1 + random_below(&seed, 9); left > 0; left--) {
+		uint64_t stretches = 1 + random_below(&seed, 9);
+
+		for (uint64_t left = stretches; left > 0; left--) {
 			struct fp_builder stretch = sketch(FP_KIND_SAMPLE, "Job", "work 10000000");
 
 			stretch.profile.counters[FP_COUNTER_REQUESTS] = left == 1;
+			stretch.profile.counter_mask |= FP_BIT(FP_COUNTER_RESPONSE_NS);
+			stretch.profile.counters[FP_COUNTER_RESPONSE_NS] =
+				left == 1 ? 1e10 * (double)stretches : 0;
 			stretch.profile.flags |= left == 1 ? 0 : FP_FLAG_PROGRESS;
 			sketch_save(&files[job % 2], stretch);
 		}

@@ -187,6 +187,21 @@ static inline cJSON *report_of(const struct fp_buffer *bytes, const char *name, 
 	return received(answer, &error);
 }
 
+/* Finishes both files. */
+static inline cJSON *diff_of(struct fp_buffer before, struct fp_buffer after, const char *options)
+{
+	struct fp_file files[] = {file_of(&before), file_of(&after)};
+	struct fp_source sources[] = {fp_file_source(&files[0]), fp_file_source(&files[1])};
+	struct fp_pipeline pipeline = pipeline_of(options);
+	struct fp_error error = {0};
+	cJSON *answer = fp_pipeline_diff(&pipeline, &sources[0], &sources[1], &error);
+
+	fp_pipeline_finish(&pipeline);
+	fp_buffer_finish(&before);
+	fp_buffer_finish(&after);
+	return received(answer, &error);
+}
+
 /* The export as a string that the caller frees, or "error: " and the message. */
 static inline char *export_of(const struct fp_buffer *bytes, const char *name, const char *options)
 {

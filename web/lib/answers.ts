@@ -132,17 +132,47 @@ export interface TimelineAnswer extends Summary {
 
 type Presence = "both" | "added" | "removed";
 
-export interface FunctionChange extends Frame {
+export interface Judged {
+  /** Whether it is beyond noise; `null` if that can't be told. */
+  readonly significant: boolean | null;
+}
+
+export interface FigureChange extends Judged {
+  readonly before_us: number | null;
+  readonly after_us: number | null;
+  readonly change_us: number | null;
+}
+
+export interface LatencyChange extends Judged, Record<"mean" | "p50" | "p95", FigureChange> {
+  /** Requests. */
+  readonly before: number;
+  readonly after: number;
+  readonly estimated: boolean;
+}
+
+export interface Cause extends Frame, Judged {
+  readonly us_change: number;
+  readonly through: string | null;
+}
+
+export interface RouteChange extends LatencyChange {
+  readonly route: string;
+  readonly weight: number;
+  readonly causes: readonly Cause[];
+}
+
+export interface FunctionChange extends Frame, Judged {
   readonly status: Presence;
   readonly self_before: number;
   readonly self_after: number;
   readonly self_change: number;
   readonly total_change: number;
   readonly calls_change: number | null;
-  readonly significant: boolean | null;
+  readonly caller?: string;
+  readonly is_cause?: true;
 }
 
-export interface SpanChange extends Statement {
+export interface SpanChange extends Statement, Judged {
   readonly status: Presence;
   readonly n_plus_one: boolean;
   readonly count_before: number;
@@ -155,10 +185,13 @@ export interface DiffSide extends Summary {
   readonly mean: number;
 }
 
-export interface DiffAnswer extends Measured {
+export interface DiffAnswer extends Measured, Judged {
   readonly before: DiffSide;
   readonly after: DiffSide;
   readonly change: number;
+  readonly latency: LatencyChange;
+  readonly routes: readonly RouteChange[];
+  readonly causes: readonly Cause[];
   readonly functions: readonly FunctionChange[];
   readonly tree: TreeShape & { readonly before: TreeValues; readonly after: TreeValues };
   readonly spans: readonly SpanChange[];

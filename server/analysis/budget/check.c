@@ -209,7 +209,7 @@ static bool judge_all(struct check *check, const struct fp_budget *budget, cJSON
 	if (check->whole.stratified != NULL) {
 		fp_stratified_pair_describe(&check->stratified, answer);
 	} else {
-		fp_merge_set_describe(&check->sides[FP_AFTER].routes, answer);
+		fp_merge_set_describe(&check->sides[FP_AFTER].routes, "", answer);
 	}
 	cJSON_AddBoolToObject(answer, "whole_command", check->sides[FP_AFTER].is_command);
 	check->rows = cJSON_AddArrayToObject(answer, "rules");

@@ -37,42 +37,66 @@ static double count_samples(const struct fp_stratified_pair *stratified, enum fp
 	return samples;
 }
 
-/* Moves the side's notes up into the answer. Returns its mean. */
-static double describe_side(const struct fp_view *view, enum fp_side side, double samples,
-                            cJSON *answer)
+/* Moves the side's notes up into the answer. */
+static void describe_side(const struct fp_view *view, enum fp_side side, double samples,
+                          double mean, cJSON *answer)
 {
 	cJSON *object = cJSON_AddObjectToObject(answer, fp_side_names[side]);
 	cJSON *notes = cJSON_AddArrayToObject(object, "notes");
 	enum fp_metric metric = view->options.metric;
-	double mean = fp_metric_sum(&view->profile, metric) / fp_metric_scale(metric);
 	const cJSON *note = NULL;
 
 	fp_view_describe(view, object);
 	fp_cjson_set(object, "samples", cJSON_CreateNumber(samples));
-	fp_cjson_set(object, "sum", cJSON_CreateNumber(mean * fp_profile_requests(&view->profile)));
+	fp_cjson_set(
+		object, "sum",
+		cJSON_CreateNumber(fp_metric_sum(&view->profile, metric) / fp_metric_scale(metric) *
+	                           fp_profile_requests(&view->profile)));
 	cJSON_AddNumberToObject(object, "mean", mean);
 	cJSON_ArrayForEach(note, notes)
 	{
 		fp_answer_note(answer, "%s: %s", side == FP_BEFORE ? "Before" : "After",
 		               note->valuestring);
 	}
-	return mean;
+}
+
+/* The headline: the response time, where that is what the views estimate, or else their totals. */
+static struct fp_figure find_headline(const struct fp_view views[FP_SIDE_COUNT],
+                                      const struct fp_figure *latency, bool is_focused)
+{
+	enum fp_metric metric = views[FP_AFTER].options.metric;
+	struct fp_figure headline = {0};
+
+	if (metric == FP_METRIC_WALL_NS && !is_focused && !isnan(fp_figure_change(latency))) {
+		if (views[FP_BEFORE].profile.kind == FP_KIND_SAMPLE &&
+		    views[FP_AFTER].profile.kind == FP_KIND_SAMPLE) {
+			return *latency;
+		}
+		headline.significance = latency->significance;
+	}
+	for (int side = 0; side < FP_SIDE_COUNT; side++) {
+		headline.us[side] =
+			fp_metric_sum(&views[side].profile, metric) / fp_metric_scale(metric);
+	}
+	return headline;
 }
 
 static void describe(const struct fp_view views[FP_SIDE_COUNT], const double samples[FP_SIDE_COUNT],
-                     cJSON *answer)
+                     struct fp_figure headline, cJSON *answer)
 {
 	static const char *const shared[] = {"kind", "metric", "unit", "metrics"};
-	double before = describe_side(&views[FP_BEFORE], FP_BEFORE, samples[FP_BEFORE], answer);
-	double after = describe_side(&views[FP_AFTER], FP_AFTER, samples[FP_AFTER], answer);
 
+	for (int side = 0; side < FP_SIDE_COUNT; side++) {
+		describe_side(&views[side], side, samples[side], headline.us[side], answer);
+	}
 	for (size_t i = 0; i < FP_COUNT_OF(shared); i++) {
 		const cJSON *field =
 			cJSON_GetObjectItem(cJSON_GetObjectItem(answer, "after"), shared[i]);
 
 		fp_cjson_set(answer, shared[i], cJSON_Duplicate(field, true));
 	}
-	cJSON_AddNumberToObject(answer, "change", after - before);
+	cJSON_AddNumberToObject(answer, "change", fp_figure_change(&headline));
+	cJSON_AddRawToObject(answer, "significant", fp_significance_json[headline.significance]);
 	cJSON_AddBoolToObject(answer, "truncated",
 	                      fp_profile_is_truncated(&views[FP_BEFORE].profile) ||
 	                              fp_profile_is_truncated(&views[FP_AFTER].profile));
@@ -158,12 +182,10 @@ static bool write_tree(const struct fp_view views[FP_SIDE_COUNT], cJSON *tree,
 	return ok;
 }
 
-static bool inverts(const struct fp_pipeline *pipeline)
+static bool has_stage(const struct fp_pipeline *pipeline, const char *name)
 {
 	for (uint32_t i = 0; i < pipeline->option_count; i++) {
-		const struct fp_transform *transform = fp_transform_find(pipeline->options[i].key);
-
-		if (transform != NULL && transform->inverts) {
+		if (strcmp(pipeline->options[i].key, name) == 0) {
 			return true;
 		}
 	}
@@ -173,6 +195,8 @@ static bool inverts(const struct fp_pipeline *pipeline)
 struct comparison {
 	const struct fp_pipeline *pipeline;
 	struct fp_stratified_pair stratified;
+	struct fp_route_changes routes;
+	struct fp_causes causes;
 	struct fp_noise noise;
 	double samples[FP_SIDE_COUNT];
 	struct fp_view views[FP_SIDE_COUNT];
@@ -213,23 +237,30 @@ static bool estimate_noise(void *context, struct fp_error *error)
 static bool describe_routes(void *context, struct fp_error *error)
 {
 	struct comparison *comparison = context;
+	const struct fp_merge_set *sides = comparison->stratified.merge_sets;
 
-	(void)error;
 	for (int side = 0; side < FP_SIDE_COUNT; side++) {
 		comparison->samples[side] = count_samples(&comparison->stratified, side);
 	}
 	fp_stratified_pair_describe(&comparison->stratified, comparison->answer);
-	return true;
+	return fp_route_changes_init(&comparison->routes, &sides[FP_BEFORE].timings,
+	                             &sides[FP_AFTER].timings, error) &&
+	       fp_diff_routes(&comparison->routes, &comparison->stratified, &comparison->causes,
+	                      comparison->answer, error);
 }
 
 static bool write_tables(void *context, struct fp_error *error)
 {
 	const struct comparison *comparison = context;
 
-	describe(comparison->views, comparison->samples, comparison->answer);
-	return fp_diff_functions(comparison->views, &comparison->noise, comparison->answer,
-	                         error) &&
-	       fp_diff_spans(comparison->views, comparison->answer, error);
+	describe(comparison->views, comparison->samples,
+	         find_headline(comparison->views, &comparison->routes.all.mean,
+	                       has_stage(comparison->pipeline, "focus")),
+	         comparison->answer);
+	return fp_diff_functions(comparison->views, &comparison->noise, &comparison->causes,
+	                         comparison->answer, error) &&
+	       fp_diff_spans(comparison->views, &comparison->noise, &comparison->causes,
+	                     comparison->answer, error);
 }
 
 static bool draw_tree(void *context, struct fp_error *error)
@@ -237,7 +268,7 @@ static bool draw_tree(void *context, struct fp_error *error)
 	const struct comparison *comparison = context;
 	struct fp_view inverted[FP_SIDE_COUNT] = {0};
 
-	if (!inverts(comparison->pipeline)) {
+	if (!has_stage(comparison->pipeline, "invert")) {
 		return write_tree(comparison->views, comparison->tree, error);
 	}
 	bool ok = make_views(inverted, comparison, true, error) &&
@@ -252,8 +283,7 @@ static bool compare(struct comparison *comparison, struct fp_error *error)
 	struct fp_profile **sides = comparison->stratified.sides;
 	bool is_large =
 		sides[FP_BEFORE]->node_count + sides[FP_AFTER]->node_count >= NODES_WORTH_A_THREAD;
-	bool ok = fp_thread_run_both(estimate_noise, describe_routes, comparison,
-	                             is_large && comparison->stratified.stratum_count > 1, error);
+	bool ok = fp_thread_run_both(estimate_noise, describe_routes, comparison, is_large, error);
 
 	divide_by_requests(sides[FP_BEFORE]);
 	divide_by_requests(sides[FP_AFTER]);
@@ -264,6 +294,7 @@ static bool compare(struct comparison *comparison, struct fp_error *error)
 	fp_view_finish(&comparison->views[FP_BEFORE]);
 	fp_view_finish(&comparison->views[FP_AFTER]);
 	fp_noise_finish(&comparison->noise);
+	fp_route_changes_finish(&comparison->routes);
 	return ok;
 }
 

@@ -16,10 +16,10 @@
 
 struct fp_noise {
 	bool is_known;
-	double *columns[FP_SIDE_COUNT]; /* for the mix's two profiles; NULL unless known */
+	double *columns[FP_SIDE_COUNT]; /* for the pair's two profiles; NULL unless known */
 	double degrees_of_freedom;
-	double sampling_variance; /* of a difference, for each microsecond of a mean; 0 for traces
-	                           */
+	/* Of a difference, for each microsecond of a mean. It is 0 for traces. */
+	double sampling_variance;
 };
 
 /* Finish it even if this fails. */
@@ -27,10 +27,15 @@ bool fp_noise_init(struct fp_noise *noise, const struct fp_stratified_pair *stra
                    struct fp_error *error);
 void fp_noise_finish(struct fp_noise *noise);
 
-/* How many standard errors chance hardly ever reaches in any of `count` comparisons. */
-double fp_noise_threshold(const struct fp_noise *noise, uint32_t count);
+/* Whether both sides have enough requests, and the squares of their times. */
+bool fp_noise_can_be_known(const struct fp_stratum *stratum);
 
-/* Whether a change between two means, beyond noise or not, is large enough to matter. */
-bool fp_change_matters(double before, double after, double request);
+/*
+ * The variance between requests of a time with these means and mean squares. It is the larger of
+ * the two sides': a small side may never have sampled a function at all, and would otherwise seem
+ * certain that it takes no time.
+ */
+double fp_noise_variance(const struct fp_stratum *stratum, const double mean_us[FP_SIDE_COUNT],
+                         const double mean_squares[FP_SIDE_COUNT]);
 
 #endif

@@ -1,15 +1,15 @@
 #include "server/analysis/diff/stratified_pair.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 #include "server/analysis/diff/closures.h"
 #include "server/analysis/diff/names.h"
+#include "server/analysis/diff/route_changes.h"
 #include "server/analysis/view.h"
 #include "server/base/thread.h"
 
 #define ROUTES_WORTH_A_THREAD 16
-
-const char *const fp_side_names[FP_SIDE_COUNT] = {"before", "after"};
 
 /* The other side's profile for the same route, or NULL unless both have finished requests. */
 static struct fp_profile *counterpart(const struct fp_stratified_pair *stratified,
@@ -23,10 +23,56 @@ static struct fp_profile *counterpart(const struct fp_stratified_pair *stratifie
 	               : NULL;
 }
 
+static void add_stratum(struct fp_stratified_pair *stratified, struct fp_profile *before,
+                        struct fp_profile *after, double weight)
+{
+	const double sizes[] = {fp_profile_sample_size(before), fp_profile_sample_size(after)};
+
+	stratified->strata[stratified->stratum_count++] = (struct fp_stratum){
+		.sides = {before, after},
+		.weight = weight,
+		.variance_factor = 1 / sizes[FP_BEFORE] + 1 / sizes[FP_AFTER],
+		.degrees = fp_degrees_of_freedom(sizes[FP_BEFORE], sizes[FP_AFTER]),
+	};
+}
+
+static double sampling_period_us(const struct fp_stratified_pair *stratified)
+{
+	double period_us = 0;
+
+	for (int side = 0; side < FP_SIDE_COUNT; side++) {
+		double samples = fp_metric_sum(stratified->sides[side], FP_METRIC_SAMPLES);
+
+		if (samples > 0) {
+			period_us = fmax(period_us,
+			                 fp_metric_sum(stratified->sides[side], FP_METRIC_WALL_NS) /
+			                         FP_NS_PER_US / samples);
+		}
+	}
+	return period_us;
+}
+
 /*
- * A route weighs as the harmonic mean of its two counts. That gives the least noise, and a route
- * that one side hardly saw can't swamp the result.
+ * The variance between the requests of the mix is at least the weighted mean of its routes'. With
+ * exact trees, the weight times the variance factor is the same for every route.
  */
+static void join_strata(struct fp_stratified_pair *stratified)
+{
+	struct fp_stratum *whole = &stratified->whole;
+
+	*whole = (struct fp_stratum){{stratified->sides[FP_BEFORE], stratified->sides[FP_AFTER]},
+	                             .weight = 1,
+	                             .period_us = sampling_period_us(stratified)};
+	for (uint32_t i = 0; i < stratified->stratum_count; i++) {
+		struct fp_stratum *stratum = &stratified->strata[i];
+
+		stratum->period_us = whole->period_us;
+		whole->variance_factor =
+			fmax(whole->variance_factor, stratum->weight * stratum->variance_factor);
+		whole->degrees += stratum->degrees;
+	}
+}
+
 static void pair_routes(struct fp_stratified_pair *stratified)
 {
 	const struct fp_merge_set *before = &stratified->merge_sets[FP_BEFORE];
@@ -38,10 +84,9 @@ static void pair_routes(struct fp_stratified_pair *stratified)
 
 		if (new != NULL) {
 			double weight =
-				1 / (1 / fp_profile_requests(old) + 1 / fp_profile_requests(new));
+				fp_route_weight(fp_profile_requests(old), fp_profile_requests(new));
 
-			stratified->strata[stratified->stratum_count++] =
-				(struct fp_stratum){{old, new}, weight};
+			add_stratum(stratified, old, new, weight);
 			sum += weight;
 		}
 	}
@@ -138,7 +183,7 @@ bool fp_stratified_pair_init(struct fp_stratified_pair *stratified, const struct
 	*stratified = (struct fp_stratified_pair){0};
 	for (int side = 0; side < FP_SIDE_COUNT; side++) {
 		if (!fp_merge_set_init(&stratified->merge_sets[side], sources[side],
-		                       FP_MERGE_BY_ROUTE, error)) {
+		                       FP_MERGE_BY_ROUTE | FP_MERGE_TIMINGS, error)) {
 			return false;
 		}
 		if (stratified->merge_sets[side].part_count == 0) {
@@ -170,9 +215,10 @@ bool fp_stratified_pair_init(struct fp_stratified_pair *stratified, const struct
 		return false;
 	}
 	if (!stratified->shares_routes) {
-		stratified->strata[stratified->stratum_count++] = (struct fp_stratum){
-			{stratified->sides[FP_BEFORE], stratified->sides[FP_AFTER]}, 1};
+		add_stratum(stratified, stratified->sides[FP_BEFORE], stratified->sides[FP_AFTER],
+		            1);
 	}
+	join_strata(stratified);
 	return follow_closures(stratified, error);
 }
 
@@ -185,34 +231,30 @@ void fp_stratified_pair_finish(struct fp_stratified_pair *stratified)
 	free(stratified->strata);
 }
 
-static void add_route(cJSON *routes, const char *name, const double requests[FP_SIDE_COUNT],
-                      double weight)
+const struct fp_stratum *fp_stratified_pair_find(const struct fp_stratified_pair *stratified,
+                                                 const char *route)
 {
-	cJSON *route = cJSON_CreateObject();
-
-	cJSON_AddStringToObject(route, "route", name);
-	for (int side = 0; side < FP_SIDE_COUNT; side++) {
-		cJSON_AddNumberToObject(route, fp_side_names[side], requests[side]);
+	for (uint32_t i = 0; stratified->shares_routes && i < stratified->stratum_count; i++) {
+		if (strcmp(fp_profile_route(stratified->strata[i].sides[FP_BEFORE]), route) == 0) {
+			return &stratified->strata[i];
+		}
 	}
-	cJSON_AddNumberToObject(route, "weight", weight);
-	fp_cjson_append(routes, route);
+	return NULL;
 }
 
 static void describe_unpaired(const struct fp_stratified_pair *stratified, enum fp_side side,
-                              cJSON *routes, cJSON *answer)
+                              cJSON *answer)
 {
-	const struct fp_merge_set *merge_set = &stratified->merge_sets[side];
+	const struct fp_timings *timings = &stratified->merge_sets[side].timings;
 	const char *example = NULL;
 	uint32_t count = 0;
 
-	for (uint32_t i = 0; i < merge_set->part_count; i++) {
-		const struct fp_profile *part = &merge_set->parts[i].profile;
-		double requests[FP_SIDE_COUNT] = {0};
+	for (size_t i = 0; i < timings->routes.count; i++) {
+		const char *route = timings->routes.items[i].route;
 
-		if (counterpart(stratified, side, part) == NULL) {
-			requests[side] = fp_profile_requests(part);
-			example = fp_profile_route(part);
-			add_route(routes, example, requests, 0);
+		if (fp_timings_find(timings, route) != NULL &&
+		    fp_timings_find(&stratified->merge_sets[!side].timings, route) == NULL) {
+			example = route;
 			count++;
 		}
 	}
@@ -224,19 +266,10 @@ static void describe_unpaired(const struct fp_stratified_pair *stratified, enum 
 
 void fp_stratified_pair_describe(const struct fp_stratified_pair *stratified, cJSON *answer)
 {
-	cJSON *routes = cJSON_AddArrayToObject(answer, "routes");
-
-	for (uint32_t i = 0; stratified->shares_routes && i < stratified->stratum_count; i++) {
-		const struct fp_stratum *stratum = &stratified->strata[i];
-		double requests[] = {fp_profile_requests(stratum->sides[FP_BEFORE]),
-		                     fp_profile_requests(stratum->sides[FP_AFTER])};
-
-		add_route(routes, fp_profile_route(stratum->sides[FP_BEFORE]), requests,
-		          stratum->weight);
-	}
 	for (int side = 0; side < FP_SIDE_COUNT; side++) {
-		describe_unpaired(stratified, side, routes, answer);
-		fp_merge_set_describe(&stratified->merge_sets[side], answer);
+		describe_unpaired(stratified, side, answer);
+		fp_merge_set_describe(&stratified->merge_sets[side],
+		                      side == FP_BEFORE ? "Before: " : "After: ", answer);
 	}
 	if (stratified->sides[FP_BEFORE]->kind != stratified->sides[FP_AFTER]->kind) {
 		fp_answer_note(answer,

@@ -5,20 +5,17 @@
 #ifndef FP_SERVER_ANALYSIS_DIFF_STRATIFIED_PAIR_H
 #define FP_SERVER_ANALYSIS_DIFF_STRATIFIED_PAIR_H
 
+#include "server/analysis/diff/statistics.h"
 #include "server/analysis/merge_set.h"
-
-enum fp_side {
-	FP_BEFORE,
-	FP_AFTER,
-	FP_SIDE_COUNT,
-};
-
-extern const char *const fp_side_names[FP_SIDE_COUNT];
 
 /* What is compared with what: one route, or everything if the sides share no route. */
 struct fp_stratum {
 	struct fp_profile *sides[FP_SIDE_COUNT];
 	double weight; /* all add up to 1 */
+	/* The variance of a difference of means, for each unit of variance between requests. */
+	double variance_factor;
+	double period_us; /* between samples; 0 for traces */
+	double degrees;   /* of freedom */
 };
 
 struct fp_stratified_pair {
@@ -26,6 +23,7 @@ struct fp_stratified_pair {
 	struct fp_profile *sides[FP_SIDE_COUNT];
 	struct fp_stratum *strata;
 	uint32_t stratum_count;
+	struct fp_stratum whole; /* `sides` as one stratum, whose variance is an upper bound */
 	bool shares_routes;
 
 	struct fp_merge_set merge_sets[FP_SIDE_COUNT];
@@ -34,18 +32,28 @@ struct fp_stratified_pair {
 
 /*
  * Fails if a side has no requests, or the kinds differ. A closure that only moved has its later
- * name on both sides. Finish the mix even if this fails.
+ * name on both sides. Finish the pair even if this fails.
  */
 bool fp_stratified_pair_init(struct fp_stratified_pair *stratified, const struct fp_source *before,
                              const struct fp_source *after, struct fp_error *error);
 void fp_stratified_pair_finish(struct fp_stratified_pair *stratified);
 
-/* Adds "routes" to `answer`, and notes on what was left out. */
+/* NULL unless both sides have a tree for the route. */
+const struct fp_stratum *fp_stratified_pair_find(const struct fp_stratified_pair *stratified,
+                                                 const char *route);
+
+/* Notes in `answer` what was left out. */
 void fp_stratified_pair_describe(const struct fp_stratified_pair *stratified, cJSON *answer);
 
 static inline double fp_profile_requests(const struct fp_profile *profile)
 {
 	return profile->counters[FP_COUNTER_REQUESTS];
+}
+
+/* The number of independent requests behind its tree. */
+static inline double fp_profile_sample_size(const struct fp_profile *profile)
+{
+	return fp_profile_requests(profile);
 }
 
 #endif

@@ -9,9 +9,9 @@
 #include "server/analysis/report/ranking.h"
 #include "server/analysis/report/statements.h"
 
-#define SURE_FIRST                                                                                 \
-	200 /* a power of two that lifts a value above any other, and keeps its digits             \
-	     */
+/* A power of two that lifts a value above any other, and keeps its digits. */
+#define SURE_FIRST 200
+#define LEAST_SHARE_OF_CAUSE 0.25
 
 static const char *status_of(bool before, bool after)
 {
@@ -45,7 +45,8 @@ struct table {
 	struct pair *pairs;
 	uint32_t pair_count;
 	const struct fp_noise *noise;
-	double threshold; /* in standard errors; NAN if noise is not known */
+	const struct fp_causes *causes; /* none unless the metric is wall time */
+	double threshold;               /* in standard errors; NAN if noise is not known */
 	double request_us;
 };
 
@@ -116,8 +117,7 @@ static double noise_us(const struct table *table, const struct pair *pair)
 	double error_us = value(table, pair, FP_BEFORE, FP_METRIC_STANDARD_ERROR, SELF) +
 	                  value(table, pair, FP_AFTER, FP_METRIC_STANDARD_ERROR, SELF);
 
-	/* A transform may keep a small part of a function, which has more than its share of noise.
-	 */
+	/* A transform may keep a small part of a function, which is noisier than the whole. */
 	if (table->views[FP_AFTER].transformed) {
 		double mean_us = fmax(value(table, pair, FP_BEFORE, FP_METRIC_WALL_NS, SELF),
 		                      value(table, pair, FP_AFTER, FP_METRIC_WALL_NS, SELF));
@@ -136,17 +136,42 @@ static bool is_significant(const struct table *table, const struct pair *pair)
 	       fp_change_matters(before, after, table->request_us);
 }
 
-/* A regression that is sure goes before any that may be chance, however large. */
+/* The first cause whose time is spent in this function, if that is not the cause itself. */
+static const struct fp_cause *cause_through(const struct table *table, const struct fp_frame *frame)
+{
+	for (uint32_t i = 0; i < table->causes->count; i++) {
+		const struct fp_cause *cause = &table->causes->items[i];
+
+		if (cause->through->id == frame->id && cause->frame->id != frame->id) {
+			return cause;
+		}
+	}
+	return NULL;
+}
+
+/* The change that this function is a significant cause of, or 0. */
+static double caused_us(const struct table *table, const struct fp_frame *frame)
+{
+	for (uint32_t i = 0; i < table->causes->count; i++) {
+		const struct fp_cause *cause = &table->causes->items[i];
+
+		if (cause->frame->id == frame->id && cause->significance == FP_SIGNIFICANT) {
+			return cause->change_us;
+		}
+	}
+	return 0;
+}
+
+/* A significant regression goes before any that may be chance, however large. Its cause is next. */
 static double rank_of(const struct table *table, const struct pair *pair)
 {
 	const struct fp_view_options *options = &table->views[FP_AFTER].options;
 	double self = change(table, pair, options->metric, SELF);
+	double sure =
+		is_significant(table, pair) ? self : caused_us(table, frame_of(table, pair)) / 2;
+	bool goes_first = sure > 0 || (sure < 0 && options->order == FP_ORDER_SIZE);
 
-	return fp_ranking_value(options->order,
-	                        (self > 0 || options->order == FP_ORDER_SIZE) &&
-	                                        is_significant(table, pair)
-	                                ? ldexp(self, SURE_FIRST)
-	                                : self,
+	return fp_ranking_value(options->order, goes_first ? ldexp(sure, SURE_FIRST) : self,
 	                        change(table, pair, options->metric, TOTAL));
 }
 
@@ -162,6 +187,7 @@ static void write_function(struct fp_buffer *json, const struct table *table,
 		{"self_bytes_change", "total_bytes_change", FP_METRIC_MEMORY_BYTES},
 	};
 	enum fp_metric metric = table->views[FP_AFTER].options.metric;
+	const struct fp_cause *cause = cause_through(table, frame_of(table, pair));
 
 	fp_json_open_frame(json, NULL, frame_of(table, pair));
 	fp_json_text(
@@ -183,6 +209,12 @@ static void write_function(struct fp_buffer *json, const struct table *table,
 		fp_json_raw(json, "significant", "null");
 	} else {
 		fp_json_bool(json, "significant", is_significant(table, pair));
+	}
+	if (cause != NULL) {
+		fp_json_text(json, "caller", cause->frame->name);
+	}
+	if (caused_us(table, frame_of(table, pair)) != 0) {
+		fp_json_bool(json, "is_cause", true);
 	}
 	fp_write_u8(json, '}');
 }
@@ -214,8 +246,9 @@ static bool write_functions(const struct table *table, cJSON *answer, struct fp_
 }
 
 bool fp_diff_functions(const struct fp_view views[FP_SIDE_COUNT], const struct fp_noise *noise,
-                       cJSON *answer, struct fp_error *error)
+                       const struct fp_causes *causes, cJSON *answer, struct fp_error *error)
 {
+	static const struct fp_causes none;
 	const struct fp_profile *before = &views[FP_BEFORE].profile;
 	const struct fp_profile *after = &views[FP_AFTER].profile;
 	struct table table = {
@@ -223,6 +256,7 @@ bool fp_diff_functions(const struct fp_view views[FP_SIDE_COUNT], const struct f
 		.pairs = calloc((size_t)before->frame_count + after->frame_count,
 	                        sizeof(struct pair)),
 		.noise = noise,
+		.causes = views[FP_AFTER].options.metric == FP_METRIC_WALL_NS ? causes : &none,
 		.threshold = NAN,
 		.request_us = fp_metric_sum(before, FP_METRIC_WALL_NS) / FP_NS_PER_US,
 	};
@@ -232,7 +266,7 @@ bool fp_diff_functions(const struct fp_view views[FP_SIDE_COUNT], const struct f
 	          pair_functions(&table);
 
 	if (noise->is_known && views[FP_AFTER].options.metric == FP_METRIC_WALL_NS) {
-		table.threshold = fp_noise_threshold(noise, table.pair_count);
+		table.threshold = fp_threshold(noise->degrees_of_freedom, table.pair_count);
 	}
 	ok = ok ? write_functions(&table, answer, error) : fp_fail(error, "out of memory");
 	fp_functions_finish(&table.sides[FP_BEFORE]);
@@ -241,8 +275,7 @@ bool fp_diff_functions(const struct fp_view views[FP_SIDE_COUNT], const struct f
 	return ok;
 }
 
-/* Fills `pair` for row `index`, where the rows of the earlier side are numbered after the later's.
- */
+/* Fills `pair` for row `index`. The later side's rows are numbered first. */
 static void pair_statements(const struct fp_statements sides[FP_SIDE_COUNT], uint32_t index,
                             struct fp_statement pair[FP_SIDE_COUNT])
 {
@@ -257,7 +290,27 @@ static void pair_statements(const struct fp_statements sides[FP_SIDE_COUNT], uin
 	}
 }
 
-static void write_statement(struct fp_buffer *json, const struct fp_statement pair[FP_SIDE_COUNT])
+/* Statements have no variance of their own: one is significant as a good part of a cause that is.
+ */
+static enum fp_significance judge_statement(const struct fp_statement pair[FP_SIDE_COUNT],
+                                            const struct fp_causes *causes)
+{
+	const struct fp_frame *caller = pair[pair[FP_AFTER].paths > 0].caller;
+	double change_us = (pair[FP_AFTER].wall_ns - pair[FP_BEFORE].wall_ns) / FP_NS_PER_US;
+
+	for (uint32_t i = 0; caller != NULL && i < causes->count; i++) {
+		const struct fp_cause *cause = &causes->items[i];
+
+		if (cause->significance == FP_SIGNIFICANT && cause->nearest->id == caller->id &&
+		    change_us / cause->change_us >= LEAST_SHARE_OF_CAUSE) {
+			return FP_SIGNIFICANT;
+		}
+	}
+	return FP_WITHIN_NOISE;
+}
+
+static void write_statement(struct fp_buffer *json, const struct fp_statement pair[FP_SIDE_COUNT],
+                            enum fp_significance significance)
 {
 	const struct fp_statement *before = &pair[FP_BEFORE];
 	const struct fp_statement *after = &pair[FP_AFTER];
@@ -267,10 +320,12 @@ static void write_statement(struct fp_buffer *json, const struct fp_statement pa
 	write_pair(json, NAMES("count"), before->count, after->count);
 	write_pair(json, NAMES("total_us"), before->wall_ns / FP_NS_PER_US,
 	           after->wall_ns / FP_NS_PER_US);
+	fp_json_raw(json, "significant", fp_significance_json[significance]);
 	fp_write_u8(json, '}');
 }
 
-bool fp_diff_spans(const struct fp_view views[FP_SIDE_COUNT], cJSON *answer, struct fp_error *error)
+bool fp_diff_spans(const struct fp_view views[FP_SIDE_COUNT], const struct fp_noise *noise,
+                   const struct fp_causes *causes, cJSON *answer, struct fp_error *error)
 {
 	struct fp_statements sides[FP_SIDE_COUNT] = {0};
 	bool by_size = views[FP_AFTER].options.order == FP_ORDER_SIZE;
@@ -299,7 +354,8 @@ bool fp_diff_spans(const struct fp_view views[FP_SIDE_COUNT], cJSON *answer, str
 	fp_write_u8(&json, '[');
 	for (uint32_t i = 0; i < ranking.shown; i++) {
 		pair_statements(sides, ranking.rows[i].index, pair);
-		write_statement(&json, pair);
+		write_statement(&json, pair,
+		                noise->is_known ? judge_statement(pair, causes) : FP_NOT_JUDGED);
 	}
 	fp_write_u8(&json, ']');
 	fp_ranking_finish(&ranking);

@@ -5,10 +5,95 @@
 #include "server/cli/table.h"
 
 #define STATEMENT_ROWS 10
+#define QUIET_ROUTE_ROWS 5 /* the significant ones are all shown */
+#define CAUSE_ROWS 3
 
-static enum fp_style style_of(double change)
+/* Only what is beyond noise has a colour. Counts and bytes that are not judged are exact. */
+static enum fp_style style_of(const cJSON *judged, double change, const char *unit)
 {
+	const cJSON *significant = cJSON_GetObjectItem(judged, "significant");
+
+	if (cJSON_IsFalse(significant)) {
+		return FP_STYLE_DIM;
+	}
+	if (change == 0 || (!cJSON_IsTrue(significant) && strcmp(unit, "us") == 0)) {
+		return FP_STYLE_PLAIN;
+	}
 	return change > 0 ? FP_STYLE_RED : FP_STYLE_GREEN;
+}
+
+static void print_change(const cJSON *judged, const char *name, const char *unit)
+{
+	double change = fp_field_number(judged, name);
+
+	fp_print(style_of(judged, change, unit), "%10s %c", fp_quantity_change(change, unit).text,
+	         fp_field_is_true(judged, "significant") ? '*' : ' ');
+}
+
+static void print_causes(const cJSON *causes, const char *lead)
+{
+	for (int i = 0; i < FP_MIN(cJSON_GetArraySize(causes), CAUSE_ROWS); i++) {
+		const cJSON *cause = cJSON_GetArrayItem(causes, i);
+		const char *through = fp_field_text(cause, "through");
+		bool is_doubtful = cJSON_IsFalse(cJSON_GetObjectItem(cause, "significant"));
+
+		printf("%s", lead);
+		print_change(cause, "us_change", "us");
+		printf("  %s%s%s%s", is_doubtful ? "probably " : "", *through != '\0' ? "in " : "",
+		       through, *through != '\0' ? ", called by " : "in ");
+		fp_table_print_frame(FP_STYLE_BOLD, cause);
+	}
+}
+
+static void print_route(const cJSON *route)
+{
+	static const char *const figures[] = {"mean", "p50", "p95"};
+
+	for (size_t i = 0; i < FP_COUNT_OF(figures); i++) {
+		const cJSON *figure = cJSON_GetObjectItem(route, figures[i]);
+
+		print_change(figure, "change_us", "us");
+		printf(" %9s", fp_field_quantity(figure, "after_us", "us").text);
+	}
+	printf("  %s%s\n", fp_field_text(route, "route"),
+	       fp_field_is_true(route, "estimated") ? " (estimated)" : "");
+}
+
+static void print_routes(const cJSON *answer)
+{
+	const cJSON *routes = cJSON_GetObjectItem(answer, "routes");
+	const cJSON *route = NULL;
+	size_t shown = 0;
+	size_t left_out = 0;
+	size_t explained = 0;
+
+	cJSON_ArrayForEach(route, routes)
+	{
+		/* A lone route that can't be judged would only repeat the headline. */
+		if (fp_field_number(route, "weight") == 0 ||
+		    (cJSON_GetArraySize(routes) == 1 &&
+		     cJSON_IsNull(cJSON_GetObjectItem(route, "significant")))) {
+			continue;
+		}
+		if (shown >= QUIET_ROUTE_ROWS && !fp_field_is_true(route, "significant")) {
+			left_out++;
+			continue;
+		}
+		if (shown++ == 0) {
+			fp_print(FP_STYLE_BOLD, "\n%12s %9s%12s %9s%12s %9s  %s\n", "mean change",
+			         "to", "p50 change", "to", "p95 change", "to", "route");
+		}
+		print_route(route);
+		print_causes(cJSON_GetObjectItem(route, "causes"), "  ");
+		explained += cJSON_GetArraySize(cJSON_GetObjectItem(route, "causes"));
+	}
+	if (left_out > 0) {
+		fp_print(FP_STYLE_DIM, "%zu more, with no significant change\n", left_out);
+	}
+	if (explained == 0 && cJSON_GetArraySize(cJSON_GetObjectItem(answer, "causes")) > 0) {
+		putchar('\n');
+		print_causes(cJSON_GetObjectItem(answer, "causes"), "");
+	}
 }
 
 static void print_status(const cJSON *row)
@@ -20,19 +105,20 @@ static void print_status(const cJSON *row)
 
 static void print_function(const cJSON *row, const char *unit)
 {
-	double change = fp_field_number(row, "self_change");
 	double calls = fp_field_number(row, "calls_change");
-	bool is_significant = fp_field_is_true(row, "significant");
-	bool is_noise = cJSON_IsFalse(cJSON_GetObjectItem(row, "significant"));
+	double total = fp_field_number(row, "total_change");
+	bool is_cause = fp_field_is_true(row, "is_cause");
 
-	fp_print(is_noise ? FP_STYLE_DIM : style_of(change), "%10s %c",
-	         fp_quantity_change(change, unit).text, is_significant ? '*' : ' ');
-	printf(" %10s %10s %12s %8s  ", fp_field_quantity(row, "self_before", unit).text,
-	       fp_field_quantity(row, "self_after", unit).text,
-	       fp_quantity_change(fp_field_number(row, "total_change"), unit).text,
-	       calls == 0 ? "" : fp_quantity_change(calls, "count").text);
+	print_change(row, "self_change", unit);
+	printf(" %10s %10s ", fp_field_quantity(row, "self_before", unit).text,
+	       fp_field_quantity(row, "self_after", unit).text);
+	fp_print(is_cause ? style_of(NULL, total, "") : FP_STYLE_PLAIN, "%12s",
+	         fp_quantity_change(total, unit).text);
+	printf(" %8s  ", calls == 0 ? "" : fp_quantity_change(calls, "count").text);
 	print_status(row);
-	fp_table_print_frame(is_significant ? FP_STYLE_BOLD : FP_STYLE_PLAIN, row);
+	fp_table_print_frame(is_cause || fp_field_is_true(row, "significant") ? FP_STYLE_BOLD
+	                                                                      : FP_STYLE_PLAIN,
+	                     row);
 }
 
 static void print_verdict(const cJSON *answer)
@@ -40,10 +126,11 @@ static void print_verdict(const cJSON *answer)
 	double significant = fp_field_number(answer, "significant_count");
 
 	if (isnan(significant)) {
-		fp_print(FP_STYLE_DIM, "\nNoise is not estimated: that takes wall time, and five "
-		                       "requests or more on each side.\n");
+		fp_print(FP_STYLE_DIM,
+		         "\nFunctions are not judged: that takes their wall time in five "
+		         "requests or more on each side.\n");
 	} else if (significant == 0) {
-		printf("\nNo change is significant.\n");
+		printf("\nNo function's own time changed by more than noise.\n");
 	} else {
 		printf("\n* Beyond noise, and large enough to matter: %.0f of %.0f functions.\n",
 		       significant, fp_field_number(answer, "function_count"));
@@ -59,7 +146,10 @@ static void print_functions(const cJSON *answer, bool by_size)
 	for (int sign = 1; sign >= (by_size ? -1 : 1); sign -= 2) {
 		cJSON_ArrayForEach(row, cJSON_GetObjectItem(answer, "functions"))
 		{
-			if (by_size && sign * fp_field_number(row, "self_change") <= 0) {
+			const char *key =
+				fp_field_is_true(row, "is_cause") ? "total_change" : "self_change";
+
+			if (by_size && sign * fp_field_number(row, key) <= 0) {
 				continue;
 			}
 			if (shown++ == 0) {
@@ -94,7 +184,7 @@ static void print_statements(const cJSON *answer)
 			fp_print(FP_STYLE_BOLD, "\n%12s %10s %10s %12s  %s\n", "count change",
 			         "before", "after", "time change", "statement");
 		}
-		fp_print(style_of(change), "%10s  ", fp_quantity_change(change, "count").text);
+		print_change(row, "count_change", "count");
 		printf(" %10s %10s %12s  ", fp_field_quantity(row, "count_before", "count").text,
 		       fp_field_quantity(row, "count_after", "count").text,
 		       fp_quantity_change(fp_field_number(row, "total_us_change"), "us").text);
@@ -120,11 +210,19 @@ static void print_diff(const cJSON *answer, const struct fp_arguments *arguments
 		fp_table_print_size(side);
 		putchar('\n');
 	}
-	fp_print(FP_STYLE_BOLD, "change %10s", fp_quantity_change(change, unit).text);
+	enum fp_style style = style_of(answer, change, unit);
+	fp_print(style, "change %10s", fp_quantity_change(change, unit).text);
 	if (before != 0) {
-		fp_print(FP_STYLE_BOLD, "  %+.1f%%", 100 * change / fabs(before));
+		fp_print(style, "  %+.1f%%", 100 * change / fabs(before));
+	}
+	if (cJSON_IsBool(cJSON_GetObjectItem(answer, "significant"))) {
+		printf(", %s",
+		       fp_field_is_true(answer, "significant") ? "significant" : "not significant");
 	}
 	putchar('\n');
+	if (strcmp(fp_field_text(answer, "metric"), "wall") == 0) {
+		print_routes(answer);
+	}
 	print_functions(answer, fp_argument(arguments, "sort") == NULL);
 	print_statements(answer);
 	fp_table_print_notes(answer);
@@ -189,8 +287,9 @@ const struct fp_command fp_command_diff = {
 	.summary = "show what got slower or faster between two sources",
 	.details =
 		"It compares the cost of one request, with both sides weighted to the same mix of\n"
-		"routes, and ranks functions by the change in their own cost.\n\n" FP_SOURCE_HELP
-		"\n\n"
+		"routes. It gives each route's response time and the functions that explain a\n"
+		"change in it, and then ranks functions by the change in their own "
+		"cost.\n\n" FP_SOURCE_HELP "\n\n"
 		"  fleetprof diff release=v1 release=v2\n"
 		"  fleetprof diff before.fprof after.fprof --metric calls",
 	.options = (const struct fp_option[]){FP_OPTION_JSON, FP_OPTION_SAMPLE_MS, {0}},

@@ -35,7 +35,7 @@ const CLEARED = { zoom: undefined, span: undefined };
 function describeSource({ id, requests, samples, kind, unit, counters }: Summary): string {
   const parts = [
     !id && formatCounted(requests, kind === "trace" ? "trace" : "request"),
-    kind === "sample" && samples && formatCounted(samples, "sample"),
+    kind === "sample" && samples !== null && formatCounted(samples, "sample"),
     id &&
       unit === "us" &&
       counters.hook_us &&

@@ -2,15 +2,16 @@
 
 import type { VNode } from "preact";
 import { useMemo } from "preact/hooks";
-import type { DiffAnswer, FunctionChange, SpanChange } from "../../lib/answers";
+import type { DiffAnswer, FunctionChange, Judged, SpanChange } from "../../lib/answers";
 import { formatValue, type Unit } from "../../lib/format";
 import { hrefWith } from "../../lib/place";
 import { filterRows } from "../../lib/search";
 import { statementColumns } from "../analysis/statement";
-import { Badge, Change, FunctionName } from "../parts/cells";
+import { Badge, FunctionName } from "../parts/cells";
 import { type Column, Table } from "../parts/table";
 import { useCell } from "../state/cell";
 import { currentPlace } from "../state/navigation";
+import { JudgedChange } from "./judged";
 
 type NumberKey<Row> = {
   [Key in keyof Row]: Row[Key] extends number | null ? Key : never;
@@ -18,17 +19,18 @@ type NumberKey<Row> = {
   string;
 
 /** A column of a change, or of one side's value. */
-function figure<Row extends object>(
+function figure<Row extends Judged>(
   key: NumberKey<Row>,
   title: string,
   unit: Unit,
   needsPx = 0,
 ): Column<Row> {
   const value = (row: Row) => row[key] as number | null;
-  const isNoise = (row: Row) => "significant" in row && row.significant === false;
+  // A cause's own time may be steady, while that of its calls is not.
+  const judge = (row: Row) => (key === "total_change" && "is_cause" in row) || row.significant;
   const cell = (row: Row) =>
     key.endsWith("_change") ? (
-      <Change change={value(row)} unit={unit} isFaint={isNoise(row)} />
+      <JudgedChange change={value(row)} unit={unit} significant={judge(row)} />
     ) : (
       formatValue(value(row) ?? 0, unit)
     );
@@ -61,8 +63,14 @@ export function FunctionChanges({ diff }: { diff: DiffAnswer }): VNode {
               Significant
             </Badge>
           )}
+          {row.is_cause && !row.significant && (
+            <Badge tone={row.total_change > 0 ? "bad" : "good"} title="Its calls changed">
+              Cause
+            </Badge>
+          )}
           {/* A function that one side never sampled may still have run there. */}
           {(diff.kind === "trace" || row.significant) && <Presence status={row.status} />}
+          {row.caller && <span class="hint cut">from {row.caller}</span>}
         </span>
       ),
     },

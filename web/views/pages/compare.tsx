@@ -4,11 +4,12 @@ import type { VNode } from "preact";
 import { useMemo } from "preact/hooks";
 import type { DiffAnswer } from "../../lib/answers";
 import { pipelineOf } from "../../lib/pipeline";
-import { href, type Place } from "../../lib/place";
-import { formatSelection, parseSelection, type Term } from "../../lib/selection";
+import { href, hrefWith, type Place } from "../../lib/place";
+import { formatSelection, parseSelection, type Term, withTerms } from "../../lib/selection";
 import { PipelineControls } from "../analysis/pipeline-controls";
 import { FunctionChanges, QueryChanges } from "../compare/change-tables";
 import { DiffFlame } from "../compare/diff-flame";
+import { RouteChanges } from "../compare/route-changes";
 import { ComparePeriods, CompareReleases } from "../compare/shortcuts";
 import { Verdict } from "../compare/verdict";
 import { FilterBar } from "../filters/filter-bar";
@@ -23,7 +24,18 @@ const SIDES = [
   ["after", "After"],
 ] as const;
 
-function Comparison({ diff, terms }: { diff: DiffAnswer; terms: readonly Term[] }): VNode {
+interface ComparisonProps {
+  diff: DiffAnswer;
+  terms: readonly Term[];
+  routeHref(route: string): string;
+}
+
+function Comparison({ diff, terms, routeHref }: ComparisonProps): VNode {
+  // A lone route that can't be judged would only repeat the verdict.
+  const showsRoutes =
+    diff.metric === "wall" &&
+    diff.routes.some(({ weight }) => weight > 0) &&
+    (diff.routes.length > 1 || diff.latency.significant !== null);
   const changedSpans = useMemo(
     () => diff.spans.filter((span) => span.count_change !== 0 || span.total_us_change !== 0),
     [diff],
@@ -32,6 +44,11 @@ function Comparison({ diff, terms }: { diff: DiffAnswer; terms: readonly Term[] 
     <div class="stacked">
       <Notes of={diff} />
       <Verdict diff={diff} />
+      {showsRoutes && (
+        <Card title="Routes" hint="Response times after, and their change. Colour is beyond noise.">
+          <RouteChanges routes={diff.routes} hrefOf={routeHref} />
+        </Card>
+      )}
       <Card
         title="Changed functions"
         hint="Per request, worst first. Self is a function’s own cost."
@@ -61,6 +78,11 @@ export function ComparePage({ place }: { place: Place }): VNode {
   const terms: Term[] = [...Object.entries(texts), ...pipelineOf(options)];
   const loading = useApi<DiffAnswer>(before === after ? undefined : apiUrl("diff", terms));
   const diff = loading.answer?.empty ? undefined : loading.answer;
+  const routeHref = (route: string) => {
+    const narrow = (text: string) =>
+      formatSelection(withTerms(parseSelection(text) ?? [], { route }));
+    return hrefWith(place, { before: narrow(before), after: narrow(after), span: "" });
+  };
 
   return (
     <main class="compare">
@@ -105,7 +127,7 @@ export function ComparePage({ place }: { place: Place }): VNode {
                 <Empty answer={answer} />
               </div>
             ) : (
-              <Comparison diff={answer} terms={terms} />
+              <Comparison diff={answer} terms={terms} routeHref={routeHref} />
             )
           }
         </Loaded>

@@ -3,7 +3,7 @@
 import type { ComponentChildren, VNode } from "preact";
 import { createContext } from "preact";
 import { useContext } from "preact/hooks";
-import { formatChange, formatShare, formatValue, type Unit } from "../../lib/format";
+import { formatShare, formatValue, type Unit } from "../../lib/format";
 import { splitNamespace } from "../../lib/label";
 import { termValue } from "../../lib/selection";
 import { sourceLink } from "../../lib/source-link";
@@ -84,20 +84,6 @@ export function changeClass(change: number, isFaint = false): string {
     return "muted";
   }
   return change > 0 ? "worse" : "better";
-}
-
-interface ChangeProps {
-  change: number | null;
-  unit: Unit;
-  isFaint?: boolean;
-}
-
-export function Change({ change, unit, isFaint }: ChangeProps): VNode {
-  return change === null ? (
-    MISSING
-  ) : (
-    <span class={changeClass(change, isFaint)}>{formatChange(change, unit)}</span>
-  );
 }
 
 interface BadgeProps {
