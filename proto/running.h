@@ -7,7 +7,13 @@
 
 #include "proto/builder.h"
 
-#define FP_RUNNING_LISTED_NS UINT64_C(1000000000) /* from this age, and again this often */
+/*
+ * A request is listed from this age, and again this often. The agent's other periods follow from
+ * it, so that a stress test can build one in which they are all far shorter.
+ */
+#ifndef FP_RUNNING_LISTED_NS
+#define FP_RUNNING_LISTED_NS UINT64_C(1000000000)
+#endif
 
 /* The tag of a batch's section that lists the sender's running requests, end to end. */
 #define FP_BATCH_SECTION_RUNNING 1

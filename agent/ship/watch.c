@@ -6,7 +6,7 @@
 #include "agent/ship/watches.h"
 #include "proto/section.h"
 
-#define REPORT_GAP_NS 200000000 /* so that many stuck threads share one report */
+#define REPORT_GAP_NS (FP_RUNNING_LISTED_NS / 5) /* so that many stuck threads share one report */
 
 /* Held through a look, so that no watch is detached under it. Take it before `lock`. */
 static pthread_mutex_t attaching = PTHREAD_MUTEX_INITIALIZER;

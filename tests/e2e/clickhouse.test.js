@@ -2,20 +2,7 @@
 
 import assert from "node:assert/strict";
 import { after, before, test } from "node:test";
-import {
-  answersOf,
-  counted,
-  deliver,
-  fleetprof,
-  recordBatches,
-  refusalOf,
-  runStoreSuites,
-  Scope,
-  startClickhouse,
-  startClickhouseProxy,
-  startCollector,
-  until,
-} from "../support/index.js";
+import {Scope, answersOf, counted, deliver, fleetprof, phpArgs, phpBuild, recordBatches, refusalOf, runStoreSuites, start, startClickhouse, startClickhouseProxy, startCollector, until} from "../support/index.js";
 
 const scope = new Scope();
 let cluster;
@@ -118,6 +105,17 @@ test("a table that cannot be swept does not hold up the others", async (t) => {
   await until(() => planted !== undefined);
   await until(async () => (await server.sql("SELECT count() FROM stuck.shapes")) === "0");
   await until(() => /Too many unfinished mutations/.test(collector.child.stderr));
+});
+
+test("a collector lists the requests that are running at another", async (t) => {
+  const args = ["--clickhouse", `${cluster.url}&database=running`];
+  const [near, far] = [await startCollector(t, { args }), await startCollector(t, { args })];
+  const ini = { "profiler.collector": near.address };
+  const script = start(t, phpBuild().cli, [...phpArgs({ ini }), "-r", "sleep(600);"]);
+  const listed = async () => (await far.api("/api/running")).running;
+  assert.equal((await until(async () => (await listed())[0])).stack.at(-1).name, "sleep");
+  await script.stop("SIGKILL");
+  await until(async () => (await listed()).length === 0);
 });
 
 test("two collectors answer as SQLite does, and not at all while a shard is down", async (t) => {

@@ -3,7 +3,15 @@
 
 import { type Selection, type Term, toQuery } from "./selection";
 
-export const PAGES = ["fleet", "route", "requests", "profile", "compare", "status"] as const;
+export const PAGES = [
+  "fleet",
+  "route",
+  "running",
+  "requests",
+  "profile",
+  "compare",
+  "status",
+] as const;
 export type Page = (typeof PAGES)[number];
 
 export type Options = Readonly<Record<string, string | undefined>>;

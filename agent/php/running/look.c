@@ -1,6 +1,6 @@
 #include "agent/php/running/look.h"
 
-#define ANSWER_NS (FP_NS_PER_S / 20)
+#define ANSWER_NS (FP_RUNNING_LISTED_NS / 20)
 
 void fp_look_apply(const struct fp_stack_reading *reading, struct fp_running *request)
 {

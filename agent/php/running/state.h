@@ -4,13 +4,12 @@
 
 #include <stdatomic.h>
 
-#include "agent/core/clock.h"
 #include "agent/core/region.h"
 #include "agent/php/compat.h"
 #include "agent/ship/watch.h"
 
-#define FP_FIRST_LOOK_NS (FP_NS_PER_S / 5)
-#define FP_PROGRESS_PERIOD_NS (10 * FP_NS_PER_S)
+#define FP_FIRST_LOOK_NS (FP_RUNNING_LISTED_NS / 5)
+#define FP_PROGRESS_PERIOD_NS (10 * FP_RUNNING_LISTED_NS)
 #define FP_REMEMBERED_ROUTES 128
 
 /* For running/route_guess.h. */

@@ -72,9 +72,11 @@ function AddFilter({ selection, onChange, known }: SelectionProps & { known: Kno
 interface FilterBarProps extends SelectionProps {
   /** A key that the page shows by itself. */
   implied?: string;
+  /** For a page that is always about now. */
+  hasNoRange?: boolean;
 }
 
-export function FilterBar({ selection, onChange, implied }: FilterBarProps): VNode {
+export function FilterBar({ selection, onChange, implied, hasNoRange }: FilterBarProps): VNode {
   const isOneRequest = termValue(selection, "id") !== undefined;
   // Each menu offers what the range holds, whatever the other menus are set to.
   const reach = onlyTerms(selection, ["from", "to"]);
@@ -115,7 +117,7 @@ export function FilterBar({ selection, onChange, implied }: FilterBarProps): VNo
       {!isOneRequest && (
         <>
           <AddFilter selection={selection} onChange={onChange} known={known} />
-          <RangePicker selection={selection} onChange={onChange} />
+          {!hasNoRange && <RangePicker selection={selection} onChange={onChange} />}
         </>
       )}
     </>

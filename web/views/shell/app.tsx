@@ -9,6 +9,7 @@ import { FleetPage } from "../pages/fleet";
 import { ProfilePage } from "../pages/profile";
 import { RequestsPage } from "../pages/requests";
 import { RoutePage } from "../pages/route";
+import { RunningPage } from "../pages/running";
 import { StatusPage } from "../pages/status";
 import { IconButton } from "../parts/icon";
 import { Message } from "../parts/layout";
@@ -24,6 +25,7 @@ import { SignIn } from "./sign-in";
 const PAGES: Record<Page, (props: { place: Place }) => VNode> = {
   fleet: FleetPage,
   route: RoutePage,
+  running: RunningPage,
   requests: RequestsPage,
   profile: ProfilePage,
   compare: ComparePage,
@@ -32,6 +34,7 @@ const PAGES: Record<Page, (props: { place: Place }) => VNode> = {
 
 const MENU = [
   ["fleet", "Fleet"],
+  ["running", "Running"],
   ["requests", "Requests"],
   ["profile", "Profile"],
   ["compare", "Compare"],
