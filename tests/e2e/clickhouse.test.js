@@ -2,7 +2,23 @@
 
 import assert from "node:assert/strict";
 import { after, before, test } from "node:test";
-import {Scope, answersOf, counted, deliver, fleetprof, phpArgs, phpBuild, recordBatches, refusalOf, runStoreSuites, start, startClickhouse, startClickhouseProxy, startCollector, until} from "../support/index.js";
+import {
+  answersOf,
+  counted,
+  deliver,
+  fleetprof,
+  phpArgs,
+  phpBuild,
+  recordBatches,
+  refusalOf,
+  runStoreSuites,
+  Scope,
+  start,
+  startClickhouse,
+  startClickhouseProxy,
+  startCollector,
+  until,
+} from "../support/index.js";
 
 const scope = new Scope();
 let cluster;

@@ -46,14 +46,29 @@ async function prepare(sanitizer, library) {
   const build = join(root, `build/stress-${sanitizer}`);
   await run(
     join(root, "tools/build"),
-    [build, "-Dserver=disabled", "-Doptimization=1", "-Db_lundef=false", `-Db_sanitize=${sanitizer}`, "-Dc_args=-DFP_RUNNING_LISTED_NS=1000000ULL"],
+    [
+      build,
+      "-Dserver=disabled",
+      "-Doptimization=1",
+      "-Db_lundef=false",
+      `-Db_sanitize=${sanitizer}`,
+      "-Dc_args=-DFP_RUNNING_LISTED_NS=1000000ULL",
+    ],
     { timeoutMs: 900_000 },
   );
   const [folder, logs] = [tempDir(), tempDir()];
   const includes = (await run("php-config", ["--includes"])).stdout.trim().split(" ");
   const compile = async (source) => {
     const output = join(folder, `${source.replace(/\W/g, "-")}.so`);
-    await run("cc", ["-shared", "-fPIC", "-D_GNU_SOURCE", ...includes, join(root, "tests/programs", source), "-o", output]);
+    await run("cc", [
+      "-shared",
+      "-fPIC",
+      "-D_GNU_SOURCE",
+      ...includes,
+      join(root, "tests/programs", source),
+      "-o",
+      output,
+    ]);
     return output;
   };
   const runtime = (await run("cc", [`-print-file-name=${library}`])).stdout.trim();
@@ -67,17 +82,28 @@ async function prepare(sanitizer, library) {
       TSAN_OPTIONS: options,
     },
     scrambler: await compile("stale-frames/scramble.c"),
-    reports: () => readdirSync(logs).map((name) => readFileSync(join(logs, name), "utf8")).join(""),
+    reports: () =>
+      readdirSync(logs)
+        .map((name) => readFileSync(join(logs, name), "utf8"))
+        .join(""),
   };
 }
 
-for (const [sanitizer, library] of Object.entries({ address: "libasan.so", thread: "libtsan.so" })) {
+for (const [sanitizer, library] of Object.entries({
+  address: "libasan.so",
+  thread: "libtsan.so",
+})) {
   test(`under the ${sanitizer} sanitizer`, async (t) => {
     const { build, env, scrambler, reports } = await prepare(sanitizer, library);
 
     await t.test("requests come and go while their stacks are read", async (t) => {
       const collector = await startCollector(t);
-      const ini = { "profiler.collector": collector.address, "profiler.sample_ms": 0.2, "profiler.trace_one_in": 10, "opcache.enable": 0 };
+      const ini = {
+        "profiler.collector": collector.address,
+        "profiler.sample_ms": 0.2,
+        "profiler.trace_one_in": 10,
+        "opcache.enable": 0,
+      };
       const pool = { "pm.max_requests": 500 };
       const fpm = await startFpm(t, { build, env, ini, pool, workers: 2 });
       const page = join(tempDir({ "index.php": PAGE, "part.php": "<?php pause();" }), "index.php");
@@ -91,7 +117,9 @@ for (const [sanitizer, library] of Object.entries({ address: "libasan.so", threa
       const watcher = async () => {
         while (sent < REQUESTS) {
           const { running } = await collector.api("/api/running");
-          blocked += running.filter((row) => row.blocked && row.stack.at(-1).name === "usleep").length;
+          blocked += running.filter(
+            (row) => row.blocked && row.stack.at(-1).name === "usleep",
+          ).length;
         }
       };
       await Promise.all([visitor(), visitor(), watcher()]);
@@ -100,7 +128,10 @@ for (const [sanitizer, library] of Object.entries({ address: "libasan.so", threa
       t.diagnostic(`${blocked} blocked stacks were seen`);
       assert.equal(reports(), "");
       assert.ok(blocked > 100);
-      assert.deepEqual([status.rejected, status.dropped, await counted(collector)], [0, 0, REQUESTS]);
+      assert.deepEqual(
+        [status.rejected, status.dropped, await counted(collector)],
+        [0, 0, REQUESTS],
+      );
       assert.equal(await counted(collector, { failed: 1 }), 0);
     });
 
@@ -112,7 +143,13 @@ for (const [sanitizer, library] of Object.entries({ address: "libasan.so", threa
          block(FFI::cdef('void scramble(int rounds);', $argv[1])); echo 'alive';`,
       );
       const ini = { "profiler.collector": collector.address };
-      const { stdout } = await php(script, { build, env, ini, extensions: ["ffi"], args: [scrambler] });
+      const { stdout } = await php(script, {
+        build,
+        env,
+        ini,
+        extensions: ["ffi"],
+        args: [scrambler],
+      });
       assert.deepEqual([stdout, reports()], ["alive", ""]);
       assert.equal((await books(collector, ({ received }) => received === 1)).rejected, 0);
     });
