@@ -97,6 +97,10 @@ function otherPhp(name, { options = [], phpts = [], tests = [], env = {} }) {
 }
 
 const FPM_LOAD = "tests/e2e/fpm-load.test.js";
+/** These depend on the private structs of PHP, or on the release of libuv. */
+const INSIDE_THE_PROCESS = ["descriptors", "interrupts", "running"].map(
+  (name) => `tests/e2e/${name}.test.js`,
+);
 const KNOWN_CRASHES = "tests/programs/known-crashes/known-crashes.test.js";
 
 /** Debian 12 has PHP 8.2 and Debian 13 has 8.4. A run on either covers both, and with the JIT. */
@@ -109,7 +113,7 @@ export const STAGES = {
   threads,
   corpus: replayCorpus,
   phpt: () => build(buildDir).then(async () => [await phpt("phpt", [])]),
-  "php-8.4": otherPhp("php-8.4", { tests: [FPM_LOAD, KNOWN_CRASHES] }),
+  "php-8.4": otherPhp("php-8.4", { tests: [FPM_LOAD, KNOWN_CRASHES, ...INSIDE_THE_PROCESS] }),
   ...(!SYSTEM_PHP.startsWith("8.2.") && { "php-8.2": otherPhp("php-8.2", { tests: [FPM_LOAD] }) }),
   "frameworks-trixie": frameworks("trixie"),
   phpize,

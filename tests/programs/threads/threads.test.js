@@ -83,3 +83,23 @@ test("threads get call hooks only if asked, and recurse as deep as without them"
     assert.equal(await runThreads(DEEP, ini, 2, 2), `100001 200000 ${hooks};`.repeat(4));
   }
 });
+
+test("each thread's blocked request is listed, and counted when the process is killed", async (t) => {
+  const collector = await startCollector(t);
+  const script = "<?php profiler_route('stuck'); function stuck() { sleep(60); } stuck();";
+  const ini = { "profiler.collector": collector.address };
+  const killed = assert.rejects(runThreads(script, ini, THREADS, 2));
+  const { groups, running } = await until(async () => {
+    const answer = await collector.api("/api/running", { route: "stuck" });
+    return answer.running_count === THREADS && answer;
+  });
+  process.kill(running[0].pid, "SIGKILL");
+  await killed;
+
+  assert.deepEqual([groups[0].count, groups[0].stack.at(-1).name], [THREADS, "sleep"]);
+  const [route] = await until(async () => {
+    const { routes } = await collector.api("/api/routes", { route: "stuck" });
+    return routes[0]?.requests >= THREADS && routes;
+  });
+  assert.deepEqual([route.route, route.requests, route.errors], ["stuck", THREADS, THREADS]);
+});
