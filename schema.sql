@@ -95,6 +95,7 @@ CREATE INDEX by_failure ON requests (unix_us) WHERE errors > 0 OR http_status >=
 CREATE INDEX by_shape ON requests (shape_id) WHERE shape_id != 0;
 -- The largest of any range are among the largest of each of its hours.
 CREATE INDEX by_wall_ns ON requests (unix_us / 3600000000, wall_ns);
+CREATE INDEX by_latency_ns ON requests (unix_us / 3600000000, latency_ns);
 CREATE INDEX by_cpu_ns ON requests (unix_us / 3600000000, cpu_ns);
 CREATE INDEX by_peak_bytes ON requests (unix_us / 3600000000, peak_bytes);
 CREATE INDEX by_retained_bytes ON requests (unix_us / 3600000000, retained_bytes);

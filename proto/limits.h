@@ -97,12 +97,16 @@
 #define FP_MAX_RELEASES_AT_ONCE 1000   /* of one app, in the seconds that are folded together */
 #define FP_MAX_ROLLUP_NODES 32768      /* in one tree of samples; four times that for traces */
 #define FP_MAX_ROLLUP_SPANS 2048
+#define FP_MAX_COMBINATIONS 16384 /* of labels in one rollup's breakdown */
+#define FP_MAX_LABEL_VALUES 256   /* of one label there, unless it is the host */
+#define FP_MAX_BREAKDOWN_KEYS 64
 #define FP_MAX_DAMAGED_ROWS 4096         /* that are counted */
 #define FP_MAX_QUEUED_BYTES (32U << 20)  /* waiting for the journal */
 #define FP_MAX_INTAKE_BYTES (256U << 20) /* held for one delivery, until it is committed */
 #define FP_MAX_GROUPS 5000               /* routes or label values in one answer */
 #define FP_MAX_KEPT_COUNTED 50000        /* kept requests behind one table or chart */
 #define FP_MAX_KEPT_MERGED 2000          /* and behind one tree */
+#define FP_MAX_SAMPLE_MERGED 1000        /* requests of the fair sample behind one tree */
 #define FP_MAX_PAGE_END 100000           /* offset plus limit, in a list of requests */
 
 #endif

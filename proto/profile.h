@@ -43,6 +43,7 @@ enum fp_flag {
 	FP_FLAG_ESTIMATED = 1 << 9,  /* its stacks are estimated from pairs of caller and callee */
 	FP_FLAG_TRANSFORMED = 1 << 10, /* it was exported after a transform */
 	FP_FLAG_MIXED_CODE = 1 << 11,  /* it has several releases or apps, whose lines may differ */
+	FP_FLAG_UNSAMPLED = 1 << 12,   /* sampling was off, so its tree has no time */
 };
 
 enum fp_frame_kind {
@@ -145,6 +146,7 @@ struct fp_profile {
 
 	uint32_t counter_mask; /* FP_BIT() of each that was counted; the others are zero */
 	double counters[FP_COUNTER_COUNT];
+	double effective_requests; /* the sample size, if the store estimated it; never encoded */
 
 	/* Some frames may belong to no node. */
 	struct fp_frame *frames;

@@ -63,6 +63,7 @@ static void take_samples(const struct fp_recorder *recorder, struct fp_profile *
 		samples[node] = (double)recorder->tree.nodes[node].runs;
 		wall_ns[node] = samples[node] * (double)recorder->sample_ns;
 	}
+	profile->flags |= recorder->sample_ns == 0 ? FP_FLAG_UNSAMPLED : 0;
 	take_cpu(recorder, profile, SAMPLE_STEP_NS);
 }
 

@@ -1,5 +1,6 @@
 #include "server/http/call.h"
 
+#include <math.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
@@ -143,6 +144,38 @@ static bool add_notes(struct fp_http_call *call, const char *lead, struct fp_buf
 	return !sentences->failed || fp_fail(&call->error, "out of memory");
 }
 
+static void add_accuracy(cJSON *part, const struct fp_notes *notes)
+{
+	const struct fp_tree_estimate *tree = &notes->tree;
+
+	cJSON_AddBoolToObject(part, "unanswerable", notes->unanswerable != FP_ANSWERABLE);
+	if (notes->unanswerable) {
+		/* The report has counted nothing, but that does not mean that there was nothing. */
+		cJSON *first_note = cJSON_GetArrayItem(cJSON_GetObjectItem(part, "notes"), 0);
+		if (cJSON_IsString(first_note) &&
+		    strcmp(first_note->valuestring, FP_NOTHING_MATCHES) == 0) {
+			cJSON_DeleteItemFromArray(cJSON_GetObjectItem(part, "notes"), 0);
+		}
+		cJSON_DeleteItemFromObject(part, "requests");
+		cJSON_AddNullToObject(part, "requests");
+	}
+	if (!notes->estimated) {
+		cJSON_AddNullToObject(part, "estimate");
+		return;
+	}
+	cJSON *estimate = cJSON_AddObjectToObject(part, "estimate");
+	cJSON_AddNumberToObject(estimate, "sample_size", (double)notes->sample_size);
+	if (tree->effective_requests > 0) {
+		cJSON_AddNumberToObject(estimate, "effective_requests",
+		                        round(tree->effective_requests));
+		cJSON_AddNumberToObject(estimate, "share_margin",
+		                        ceil(tree->share_margin * 1e3) / 1e3);
+		cJSON_AddNumberToObject(estimate, "mean_margin",
+		                        ceil(tree->mean_margin * 1e3) / 1e3);
+		cJSON_AddNumberToObject(estimate, "requests_margin", ceil(tree->requests_margin));
+	}
+}
+
 bool fp_http_call_explain(struct fp_http_call *call, const struct fp_selection *selection,
                           const struct fp_notes *notes, cJSON *part, const char *lead)
 {
@@ -151,15 +184,17 @@ bool fp_http_call_explain(struct fp_http_call *call, const struct fp_selection *
 	/* A report says this much by itself. */
 	if (!cJSON_HasObjectItem(part, "empty")) {
 		cJSON_AddBoolToObject(part, "empty", notes->empty);
-		fp_write_text(&sentences, notes->empty ? FP_NOTHING_MATCHES "\n" : "");
+		fp_write_text(&sentences,
+		              notes->empty && !notes->unanswerable ? FP_NOTHING_MATCHES "\n" : "");
 	}
 	cJSON_AddBoolToObject(part, "from_kept", notes->from_kept);
+	add_accuracy(part, notes);
 	fp_cjson_add_time(part, "from", notes->from_unix_us);
 	fp_cjson_add_time(part, "to",
 	                  notes->to_unix_us < FP_END_OF_TIME_US ? notes->to_unix_us
 	                                                        : selection->now_unix_us);
 	fp_notes_write(notes, &sentences);
-	const bool ok = (!notes->empty ||
+	const bool ok = (!notes->empty || notes->unanswerable ||
 	                 fp_query_nearby(call->store, selection, &sentences, &call->error)) &&
 	                add_notes(call, lead, &sentences);
 	fp_buffer_finish(&sentences);

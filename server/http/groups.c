@@ -7,16 +7,19 @@
 
 #define DEFAULT_STEPS 120
 
+/* Those before FIRST_WITHOUT_MARGIN have a margin in an estimate. */
 enum figure {
 	REQUESTS,
 	ERRORS,
-	TRACES,
 	P50_US,
 	P95_US,
 	P99_US,
-	MAX_US,
 	MEAN_US,
+	FIRST_WITHOUT_MARGIN,
+	TRACES = FIRST_WITHOUT_MARGIN,
+	MAX_US,
 	TOTAL_US,
+	MEAN_WALL_US,
 	MEAN_CPU_US,
 	MEAN_PEAK_BYTES,
 	MEAN_RETAINED_BYTES,
@@ -24,41 +27,88 @@ enum figure {
 };
 
 static const char *const figure_names[FIGURE_COUNT] = {
-	"requests", "errors",  "traces",   "p50_us",      "p95_us",          "p99_us",
-	"max_us",   "mean_us", "total_us", "mean_cpu_us", "mean_peak_bytes", "mean_retained_bytes",
+	"requests",
+	"errors",
+	"p50_us",
+	"p95_us",
+	"p99_us",
+	"mean_us",
+	"traces",
+	"max_us",
+	"total_us",
+	"mean_wall_us",
+	"mean_cpu_us",
+	"mean_peak_bytes",
+	"mean_retained_bytes",
 };
 
 /* What is not known is a NaN, which cJSON prints as null. */
-static void measure(const struct fp_group *group, double figures[FIGURE_COUNT])
-{
-	const struct fp_summary *summary = &group->summary;
-	const struct fp_sums *sums = &summary->sums;
+struct figures {
+	double values[FIGURE_COUNT];
+	double margins[FIRST_WITHOUT_MARGIN];
+};
 
-	figures[REQUESTS] = sums->requests;
-	figures[ERRORS] = sums->errors;
-	figures[TRACES] = group->traces;
-	figures[P50_US] = fp_summary_percentile_ns(summary, 0.50) / 1000;
-	figures[P95_US] = fp_summary_percentile_ns(summary, 0.95) / 1000;
-	figures[P99_US] = fp_summary_percentile_ns(summary, 0.99) / 1000;
-	figures[MAX_US] = sums->max_ns / 1000;
-	const double share = group->timed > 0 ? 1 / group->timed : NAN;
-	figures[MEAN_US] = sums->wall_ns * share / 1000;
-	figures[TOTAL_US] = figures[MEAN_US] * sums->requests;
-	figures[MEAN_CPU_US] = sums->cpu_ns * share / 1000;
-	figures[MEAN_PEAK_BYTES] = sums->peak_bytes * share;
-	figures[MEAN_RETAINED_BYTES] = sums->retained_bytes * share;
-	for (enum figure figure = P50_US; figure < FIGURE_COUNT; figure++) {
-		figures[figure] = group->timed > 0 ? round(figures[figure] * 10) / 10 : NAN;
+static struct figures measure(const struct fp_group *group)
+{
+	static const double shares[] = {[P50_US] = 0.50, [P95_US] = 0.95, [P99_US] = 0.99};
+	const struct fp_sums *sums = &group->summary.sums;
+	const bool has_means = group->timed > 0 && !isnan(group->mean_margin_ns);
+	const double share = has_means ? 1 / group->timed : NAN;
+	struct figures figures = {
+		.values =
+			{
+				[REQUESTS] = sums->requests,
+				[ERRORS] = sums->errors,
+				[TRACES] = group->traces,
+				[MEAN_US] = sums->latency_ns * share / 1000,
+				/* A sample can't tell the slowest of all. */
+				[MAX_US] = has_means && group->requests_margin == 0
+	                                           ? sums->max_ns / 1000
+	                                           : NAN,
+				[TOTAL_US] =
+					sums->latency_ns / group->timed / 1000 * sums->requests,
+				[MEAN_WALL_US] = sums->wall_ns * share / 1000,
+				[MEAN_CPU_US] = sums->cpu_ns * share / 1000,
+				[MEAN_PEAK_BYTES] = sums->peak_bytes * share,
+				[MEAN_RETAINED_BYTES] = sums->retained_bytes * share,
+			},
+		.margins =
+			{
+				[REQUESTS] = group->requests_margin,
+				[ERRORS] = group->errors_margin,
+				[MEAN_US] = has_means ? group->mean_margin_ns / 1000 : NAN,
+			},
+	};
+
+	for (enum figure figure = P50_US; figure <= P99_US; figure++) {
+		double margin_ns = 0;
+		figures.values[figure] =
+			fp_group_percentile_ns(group, shares[figure], &margin_ns) / 1000;
+		figures.margins[figure] = margin_ns / 1000;
 	}
+	for (enum figure figure = 0; figure < FIGURE_COUNT; figure++) {
+		double scale = figure == REQUESTS || figure == ERRORS || figure == TRACES ? 1 : 10;
+		figures.values[figure] = round(figures.values[figure] * scale) / scale;
+		if (figure < FIRST_WITHOUT_MARGIN) {
+			figures.margins[figure] = ceil(figures.margins[figure] * scale) / scale;
+		}
+	}
+	return figures;
 }
 
 static void describe(cJSON *object, const struct fp_group *group)
 {
-	double figures[FIGURE_COUNT];
+	const struct figures figures = measure(group);
 
-	measure(group, figures);
 	for (enum figure figure = 0; figure < FIGURE_COUNT; figure++) {
-		cJSON_AddNumberToObject(object, figure_names[figure], figures[figure]);
+		cJSON_AddNumberToObject(object, figure_names[figure], figures.values[figure]);
+	}
+	if (group->requests_margin > 0) {
+		cJSON *margins = cJSON_AddObjectToObject(object, "margins");
+		for (enum figure figure = 0; figure < FIRST_WITHOUT_MARGIN; figure++) {
+			cJSON_AddNumberToObject(margins, figure_names[figure],
+			                        figures.margins[figure]);
+		}
 	}
 	fp_cjson_add_time(object, "first_seen", group->summary.sums.first_unix_us);
 	fp_cjson_add_time(object, "last_seen", group->summary.sums.last_unix_us);
@@ -109,6 +159,9 @@ bool fp_route_routes(struct fp_http_call *call)
 	return end(call, ok, &selection, &groups);
 }
 
+static const char *const label_lists[] = {"labels_from_kept", "labels_estimated",
+                                          "labels_unanswerable"};
+
 /* Only the first label's notes are kept, as the answer's. */
 static bool add_label(struct fp_http_call *call, const struct fp_selection *selection,
                       const char *key, cJSON *labels, struct fp_notes *notes)
@@ -122,10 +175,14 @@ static bool add_label(struct fp_http_call *call, const struct fp_selection *sele
 	if (ok) {
 		*notes = cJSON_GetArrayItem(labels, 0) == NULL ? values.notes : *notes;
 		add_list(labels, key, "value", &values);
-		if (values.notes.from_kept) {
-			fp_cjson_append(
-				cJSON_GetObjectItemCaseSensitive(call->json, "labels_from_kept"),
-				cJSON_CreateString(key));
+		const bool is_listed[] = {values.notes.from_kept, values.notes.estimated,
+		                          values.notes.unanswerable != FP_ANSWERABLE};
+		for (size_t i = 0; i < FP_COUNT_OF(label_lists); i++) {
+			if (is_listed[i]) {
+				fp_cjson_append(cJSON_GetObjectItemCaseSensitive(call->json,
+				                                                 label_lists[i]),
+				                cJSON_CreateString(key));
+			}
 		}
 	}
 	fp_groups_finish(&values);
@@ -141,7 +198,9 @@ bool fp_route_labels(struct fp_http_call *call)
 	bool ok = begin(call, &selection) &&
 	          (named || fp_query_label_keys(call->store, &selection, &keys, &call->error));
 	cJSON *labels = cJSON_AddObjectToObject(call->json, "labels");
-	cJSON_AddArrayToObject(call->json, "labels_from_kept");
+	for (size_t i = 0; i < FP_COUNT_OF(label_lists); i++) {
+		cJSON_AddArrayToObject(call->json, label_lists[i]);
+	}
 	for (size_t i = 0; ok && i < keys.count; i++) {
 		const char *key = keys.groups[i].name;
 		ok = strcmp(key, "route") == 0 ||
@@ -166,19 +225,29 @@ static int by_first_sight(const void *a, const void *b)
 static void add_columns(cJSON *answer, const struct fp_groups *steps)
 {
 	cJSON *columns[FIGURE_COUNT];
+	cJSON *margin_columns[FIRST_WITHOUT_MARGIN];
+	const enum figure margin_count = steps->notes.estimated ? FIRST_WITHOUT_MARGIN : 0;
 
 	cJSON_AddNumberToObject(answer, "step_s", (double)steps->step_us / FP_SECOND_US);
 	cJSON *times = cJSON_AddArrayToObject(answer, "time");
 	for (enum figure figure = 0; figure < FIGURE_COUNT; figure++) {
 		columns[figure] = cJSON_AddArrayToObject(answer, figure_names[figure]);
 	}
+	cJSON *margins = margin_count > 0 ? cJSON_AddObjectToObject(answer, "margins") : NULL;
+	for (enum figure figure = 0; figure < margin_count; figure++) {
+		margin_columns[figure] = cJSON_AddArrayToObject(margins, figure_names[figure]);
+	}
 	for (size_t i = 0; i < steps->count; i++) {
-		double figures[FIGURE_COUNT];
-		measure(&steps->groups[i], figures);
+		const struct figures figures = measure(&steps->groups[i]);
 		fp_cjson_append(times, cJSON_CreateNumber((double)steps->groups[i].start_unix_us /
 		                                          FP_SECOND_US));
 		for (enum figure figure = 0; figure < FIGURE_COUNT; figure++) {
-			fp_cjson_append(columns[figure], cJSON_CreateNumber(figures[figure]));
+			fp_cjson_append(columns[figure],
+			                cJSON_CreateNumber(figures.values[figure]));
+		}
+		for (enum figure figure = 0; figure < margin_count; figure++) {
+			fp_cjson_append(margin_columns[figure],
+			                cJSON_CreateNumber(figures.margins[figure]));
 		}
 	}
 }
@@ -225,7 +294,7 @@ static void add_buckets(cJSON *answer, const struct fp_summary *summary)
 		                cJSON_CreateNumber(round(fp_bucket_floor_ns(bucket)) / 1000));
 		if (bucket < past) {
 			fp_cjson_append(counts,
-			                cJSON_CreateNumber((double)summary->buckets[bucket]));
+			                cJSON_CreateNumber(round(summary->buckets[bucket])));
 		}
 	}
 }
@@ -233,13 +302,17 @@ static void add_buckets(cJSON *answer, const struct fp_summary *summary)
 bool fp_route_histogram(struct fp_http_call *call)
 {
 	static const struct fp_group nothing;
+	static const struct fp_group unknown = {.summary.sums = {.requests = NAN, .errors = NAN},
+	                                        .traces = NAN};
 	struct fp_selection selection;
 	struct fp_groups all = {0};
 
 	const bool ok = begin(call, &selection) &&
 	                fp_query_groups(call->store, &selection, NULL, &all, &call->error);
 	if (ok) {
-		const struct fp_group *group = all.count > 0 ? all.groups : &nothing;
+		const struct fp_group *group = all.count > 0            ? all.groups
+		                               : all.notes.unanswerable ? &unknown
+		                                                        : &nothing;
 		describe(call->json, group);
 		add_buckets(call->json, &group->summary);
 	}

@@ -17,6 +17,7 @@ static const struct {
 	[FP_SORT_CPU] = {"cpu", "cpu_us"},
 	[FP_SORT_PEAK] = {"peak", "peak_bytes"},
 	[FP_SORT_RETAINED] = {"retained", "retained_bytes"},
+	[FP_SORT_LATENCY] = {"latency", "response_us"},
 };
 
 static const struct {
@@ -88,7 +89,8 @@ static bool take_page(struct fp_http_call *call, struct fp_page *page)
 		}
 	}
 	return fp_fail_as(&call->error, FP_FAULT_INPUT,
-	                  "sort must be time, wall, cpu, peak or retained, not \"%s\"", sort);
+	                  "sort must be time, latency, wall, cpu, peak or retained, not \"%s\"",
+	                  sort);
 }
 
 bool fp_route_profiles(struct fp_http_call *call)

@@ -105,7 +105,7 @@ static bool count_parts(void *context, const struct fp_rollup *rollup)
 {
 	struct scan *scan = context;
 
-	scan->parts += fp_summary_peek(rollup->summary).parts;
+	scan->parts += (uint64_t)fp_summary_peek(rollup->summary).parts;
 	return scan->visit == NULL || scan->visit(scan->context, rollup);
 }
 
@@ -114,7 +114,7 @@ bool fp_damage_scan_rollups(struct fp_store *store, const struct fp_window *wind
                             enum fp_scope scope, const char *name, fp_rollup_fn *visit,
                             void *context, struct fp_error *error)
 {
-	if (name != NULL || store->shared) {
+	if (name != NULL || store->shared || !fp_scope_has_trees(scope)) {
 		return store->ops->rollups(store, windows, count, scope, name, visit, context,
 		                           error);
 	}

@@ -1,6 +1,10 @@
 server_sources += files(
+  'breakdown.c',
+  'breakdown_reader.c',
   'copy.c',
   'damage.c',
+  'fair_sample.c',
+  'fetch.c',
   'journal_entry.c',
   'kept.c',
   'migration.c',

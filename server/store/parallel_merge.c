@@ -175,7 +175,9 @@ static enum fp_status merge_tree(void *context, const struct fp_profile *profile
 
 	(void)record;
 	worker->decoded = true;
-	return await_turn(worker) ? fp_prune_and_merge(&worker->group->builder, profile) : FP_OK;
+	return await_turn(worker)
+	               ? fp_prune_and_merge(&worker->group->builder, profile, worker->piece->weight)
+	               : FP_OK;
 }
 
 static bool merge_piece(struct worker *worker, const struct group *end)

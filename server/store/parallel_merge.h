@@ -10,6 +10,7 @@
 struct fp_piece {
 	const struct fp_rollup *rollup;
 	uint64_t group;
+	double weight;
 };
 
 FP_NAMED_ARRAY(fp_pieces, struct fp_piece);

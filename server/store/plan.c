@@ -4,11 +4,10 @@ static int in_catalog_order(const void *left, const void *right)
 {
 	const struct fp_window *a = left;
 	const struct fp_window *b = right;
-	int trace_request = FP_COMPARE(a->tier == FP_TIER_FRESH, b->tier == FP_TIER_FRESH);
+	int order = FP_COMPARE(a->tier == FP_TIER_FRESH, b->tier == FP_TIER_FRESH);
 
-	trace_request =
-		trace_request != 0 ? trace_request : FP_COMPARE(a->start_unix_us, b->start_unix_us);
-	return trace_request != 0 ? trace_request : FP_COMPARE(b->tier, a->tier);
+	order = order != 0 ? order : FP_COMPARE(a->start_unix_us, b->start_unix_us);
+	return order != 0 ? order : FP_COMPARE(b->tier, a->tier);
 }
 
 bool fp_catalog_init(struct fp_catalog *catalog, struct fp_store *store, int64_t from_unix_us,

@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "proto/record.h"
+
 /* Weights are ranked by the top bits of their doubles, which is to about 6%. */
 #define RANK_SHIFT 48
 #define LIGHTEST_RANK (0x3ff0000000000000 >> RANK_SHIFT)
@@ -260,6 +262,21 @@ enum fp_status fp_prune(const struct fp_profile *tree, uint32_t max_nodes,
 	return result->status;
 }
 
+enum fp_status fp_prune_and_encode(const struct fp_profile *tree, uint32_t max_nodes,
+                                   struct fp_buffer *out)
+{
+	struct fp_builder pruned = {0};
+	enum fp_status status = FP_OK;
+
+	if (fp_prune_is_needed(tree, max_nodes)) {
+		status = fp_prune(tree, max_nodes, &pruned);
+		tree = &pruned.profile;
+	}
+	status = status != FP_OK ? status : fp_record_encode(tree, out);
+	fp_builder_finish(&pruned);
+	return status;
+}
+
 size_t fp_tree_bytes(const struct fp_profile *tree)
 {
 	return ((size_t)tree->node_count + tree->frame_count + tree->span_count +
@@ -267,7 +284,8 @@ size_t fp_tree_bytes(const struct fp_profile *tree)
 	       ENTRY_BYTES;
 }
 
-enum fp_status fp_prune_and_merge(struct fp_builder *sum, const struct fp_profile *rollup)
+enum fp_status fp_prune_and_merge(struct fp_builder *sum, const struct fp_profile *rollup,
+                                  double weight)
 {
 	size_t bytes = fp_tree_bytes(&sum->profile) + sum->strings.all_bytes;
 
@@ -277,5 +295,5 @@ enum fp_status fp_prune_and_merge(struct fp_builder *sum, const struct fp_profil
 		fp_builder_finish(sum);
 		*sum = pruned;
 	}
-	return fp_builder_merge(sum, rollup);
+	return fp_builder_merge_weighted(sum, rollup, weight);
 }

@@ -15,13 +15,18 @@ enum fp_status fp_prune(const struct fp_profile *tree, uint32_t max_nodes,
 
 bool fp_prune_is_needed(const struct fp_profile *tree, uint32_t max_nodes);
 
+/* Appends the record of a tree, pruned if it needs that. */
+enum fp_status fp_prune_and_encode(const struct fp_profile *tree, uint32_t max_nodes,
+                                   struct fp_buffer *out);
+
 /* What the trees that are being merged may take: well within the limits of one profile. */
 #define FP_MERGING_BYTES (80 << 20)
 
 /* An estimate of a builder's memory for this tree, but for its text. */
 size_t fp_tree_bytes(const struct fp_profile *tree);
 
-/* As fp_builder_merge(), for any number of rollups: `sum` is pruned whenever it is too large. */
-enum fp_status fp_prune_and_merge(struct fp_builder *sum, const struct fp_profile *rollup);
+/* As fp_builder_merge_weighted(), for any number of rollups: `sum` is pruned when too large. */
+enum fp_status fp_prune_and_merge(struct fp_builder *sum, const struct fp_profile *rollup,
+                                  double weight);
 
 #endif

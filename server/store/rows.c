@@ -154,7 +154,7 @@ bool fp_row_is_sound(const struct fp_table *table, const void *row)
 	if (table == &fp_rollup_table) {
 		const struct fp_rollup *rollup = row;
 		return rollup->kind < FP_KIND_COUNT && rollup->scope < FP_SCOPE_COUNT &&
-		       fp_summary_merge_encoded(&(struct fp_summary){0}, rollup->summary);
+		       fp_summary_merge_encoded(&(struct fp_summary){0}, rollup->summary, 1);
 	}
 	return table != &fp_kept_request_table ||
 	       ((const struct fp_kept_request *)row)->kind < FP_KIND_COUNT;

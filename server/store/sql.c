@@ -4,13 +4,14 @@
 #include <stdlib.h>
 #include <string.h>
 
-const char *const fp_sort_columns[FP_SORT_COUNT] = {"unix_us", "wall_ns", "cpu_ns", "peak_bytes",
-                                                    "retained_bytes"};
+const char *const fp_sort_columns[FP_SORT_COUNT] = {"unix_us",    "wall_ns",        "cpu_ns",
+                                                    "peak_bytes", "retained_bytes", "latency_ns"};
 
 int64_t fp_sort_value(const struct fp_kept_request *request, enum fp_sort sort)
 {
-	const int64_t values[FP_SORT_COUNT] = {request->unix_us, request->wall_ns, request->cpu_ns,
-	                                       request->peak_bytes, request->retained_bytes};
+	const int64_t values[FP_SORT_COUNT] = {request->unix_us,        request->wall_ns,
+	                                       request->cpu_ns,         request->peak_bytes,
+	                                       request->retained_bytes, request->latency_ns};
 	return values[sort];
 }
 
@@ -84,9 +85,24 @@ static bool selects_server_errors(const struct fp_selection *selection)
 	return any;
 }
 
-bool fp_sql_selects_failures(const struct fp_selection *selection)
+const char *fp_sql_narrow_index(const struct fp_selection *selection)
 {
-	return selection->failed || selects_server_errors(selection);
+	if (selection->has_id) {
+		return "by_id";
+	}
+	if (selection->trace_request != 0) {
+		return "by_order";
+	}
+	if (fp_selection_exact(selection, "route") != NULL) {
+		return "by_route";
+	}
+	if (selection->failed || selects_server_errors(selection)) {
+		return "by_failure";
+	}
+	if (selection->kinds == FP_BIT(FP_KIND_TRACE)) {
+		return "by_trace";
+	}
+	return fp_selection_exact(selection, "host") != NULL ? "by_host" : NULL;
 }
 
 void fp_sql_requests(struct fp_buffer *sql, const struct fp_dialect *dialect,
@@ -113,7 +129,8 @@ void fp_sql_requests(struct fp_buffer *sql, const struct fp_dialect *dialect,
 	fp_write_text(sql, selection->failed ? " AND errors > 0" : "");
 	fp_write_text(sql, selects_server_errors(selection) ? " AND http_status >= 500" : "");
 	if (selection->min_ns > 0) {
-		fp_write_format(sql, " AND wall_ns >= %.0f", FP_MIN(selection->min_ns - 1, 0x1p62));
+		fp_write_format(sql, " AND latency_ns >= %.0f",
+		                FP_MIN(selection->min_ns - 1, 0x1p62));
 	}
 	if (selection->max_ns < 0x1p62) {
 		fp_write_format(sql, " AND latency_ns <= %.0f", selection->max_ns + 1);

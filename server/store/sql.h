@@ -34,7 +34,7 @@ void fp_sql_text(struct fp_buffer *sql, const struct fp_dialect *dialect, const 
 void fp_sql_requests(struct fp_buffer *sql, const struct fp_dialect *dialect,
                      const struct fp_selection *selection);
 
-/* Whether that condition asks for errors or for a status of 500 or more. */
-bool fp_sql_selects_failures(const struct fp_selection *selection);
+/* The index in schema.sql that leaves few requests to test that condition on, or NULL. */
+const char *fp_sql_narrow_index(const struct fp_selection *selection);
 
 #endif

@@ -1,14 +1,33 @@
 #include "server/store/store.h"
 
 #include <sodium.h>
+#include <string.h>
+#include <xxhash.h>
 
 #include "server/store/clickhouse/clickhouse.h"
 #include "server/store/sqlite/sqlite.h"
+#include "server/store/summary.h"
 
 const int64_t fp_tier_us[FP_TIER_COUNT] = {FP_MINUTE_US, FP_MINUTE_US,   10 * FP_MINUTE_US,
                                            FP_HOUR_US,   6 * FP_HOUR_US, FP_DAY_US};
 const char *const fp_tier_names[FP_TIER_COUNT] = {"fresh", "minute",    "ten_minutes",
                                                   "hour",  "six_hours", "day"};
+
+uint64_t fp_rollup_key(const struct fp_rollup *rollup, bool unsampled)
+{
+	const char *labels[] = {rollup->name, rollup->app, rollup->release, rollup->type};
+	uint64_t key = 2 * (uint64_t)rollup->kind + unsampled;
+
+	for (size_t i = 0; i < FP_COUNT_OF(labels); i++) {
+		key = XXH3_64bits_withSeed(labels[i], strlen(labels[i]) + 1, key);
+	}
+	return key;
+}
+
+uint64_t fp_stored_rollup_key(const struct fp_rollup *rollup)
+{
+	return fp_rollup_key(rollup, fp_summary_peek(rollup->summary).unsampled);
+}
 
 uint64_t fp_random_id(void)
 {

@@ -1,8 +1,9 @@
 /*
  * The one vtable. A store keeps and finds bytes that never change, and understands none of them:
  *
- *   journal entries   the journal: batches as they arrived, one journal entry for each delivery
- *   windows   the rollups: for one stretch of time, a rollup for each route, each host and all
+ *   journal   batches as they arrived, in one entry for each delivery
+ *   windows   for one stretch of time, a rollup for each route, each host and all, the breakdown
+ *             of each, and a fair sample of the requests
  *   requests  the requests that were kept whole
  *
  * Each request is counted in exactly one place at every moment: a journal entry that is not
@@ -84,8 +85,24 @@ enum fp_scope {
 	FP_SCOPE_ALL,
 	FP_SCOPE_ROUTE,
 	FP_SCOPE_HOST,
+	/* Each rollup above has one here, whose `tree` is a batch of its breakdown.h. */
+	FP_SCOPE_ALL_BREAKDOWN,
+	FP_SCOPE_ROUTE_BREAKDOWN,
+	FP_SCOPE_HOST_BREAKDOWN,
+	FP_SCOPE_FAIR_SAMPLE, /* one request each, named by its route: see fair_sample.h */
 	FP_SCOPE_COUNT,
 };
+
+/* Schema 1 has only these scopes. */
+static inline bool fp_scope_has_trees(enum fp_scope scope)
+{
+	return scope <= FP_SCOPE_HOST;
+}
+
+static inline enum fp_scope fp_breakdown_scope(enum fp_scope scope)
+{
+	return scope + FP_SCOPE_ALL_BREAKDOWN;
+}
 
 struct fp_rollup {
 	uint64_t window;
@@ -124,6 +141,7 @@ enum fp_sort {
 	FP_SORT_CPU,
 	FP_SORT_PEAK,
 	FP_SORT_RETAINED,
+	FP_SORT_LATENCY,
 	FP_SORT_COUNT,
 };
 
@@ -256,6 +274,12 @@ static inline int64_t fp_window_end(const struct fp_window *window)
 {
 	return window->start_unix_us + fp_tier_us[window->tier];
 }
+
+/* Tells apart the rollups of one window and scope. A breakdown has the key of its rollup. */
+uint64_t fp_rollup_key(const struct fp_rollup *rollup, bool unsampled);
+
+/* The same, for a rollup that has its summary. */
+uint64_t fp_stored_rollup_key(const struct fp_rollup *rollup);
 
 /* Below 2^62, so that it sorts alike as a signed number. */
 uint64_t fp_random_id(void);

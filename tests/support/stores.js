@@ -11,7 +11,7 @@ import { counted, recordTraffic } from "./traffic.js";
 import { sleep } from "./wait.js";
 
 /** Runs the store's cmocka suites on the ClickHouse at `url`. */
-export async function runStoreSuites(url, names = ["store_suite", "rivals"]) {
+export async function runStoreSuites(url, names = ["store_suite", "ledger_suite", "rivals"]) {
   for (const name of names) {
     const options = { env: { FP_TEST_CLICKHOUSE: url }, timeoutMs: 900_000 };
     const { stderr } = await run(await testTool(name), [], options);

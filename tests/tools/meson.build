@@ -4,7 +4,8 @@ executable('history', 'history.c', dependencies: server, build_by_default: false
 executable('releases', 'releases.c', dependencies: server, build_by_default: false)
 executable('killed_open', 'killed_open.c', dependencies: server, build_by_default: false)
 
-# These two are run on ClickHouse.
+# These are run on ClickHouse.
 with_cmocka = [server, dependency('cmocka', required: false, disabler: true)]
 executable('store_suite', '../unit/store_test.c', dependencies: with_cmocka, build_by_default: false)
+executable('ledger_suite', '../unit/ledger_test.c', dependencies: with_cmocka, build_by_default: false)
 executable('rivals', 'rivals.c', dependencies: with_cmocka, build_by_default: false)

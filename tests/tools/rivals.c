@@ -86,6 +86,8 @@ static void sweeping_removes_only_what_is_dead(void **state)
 	struct rig *rig = *state;
 	struct fp_delivery delivery = {0};
 	const int64_t live = FP_TIER_COUNT - 1; /* windows: one of each tier but the fresh */
+	const int64_t rows_in_window =
+		FP_SCOPE_FAIR_SAMPLE + 3; /* one of each scope, and 3 members */
 
 	rig->now = fp_round_down(fp_now_unix_us(), FP_MINUTE_US);
 	for (int i = 0; i < 3; i++) {
@@ -95,14 +97,14 @@ static void sweeping_removes_only_what_is_dead(void **state)
 	}
 	pass(rig, 2 * FP_DAY_US);
 	for (int tries = 0; tries < 300 && (rows_in(rig, "windows") > live ||
-	                                    rows_in(rig, "trees") > live * FP_SCOPE_COUNT);
+	                                    rows_in(rig, "trees") > live * rows_in_window);
 	     tries++) {
 		pass(rig, FP_HOUR_US);
 		assert_int_equal(merged(rig, where(rig, "from=0"), true).requests, 3);
 		usleep(200000);
 	}
 	assert_int_equal(rows_in(rig, "windows"), live);
-	assert_int_equal(rows_in(rig, "trees"), live * FP_SCOPE_COUNT);
+	assert_int_equal(rows_in(rig, "trees"), live * rows_in_window);
 	assert_true(commit(rig, &rig->writer, delivery).repeated);
 	assert_int_equal(counted(rig, where(rig, "from=0")), 3);
 }

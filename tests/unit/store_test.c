@@ -228,7 +228,7 @@ static void a_busy_route_keeps_the_slowest_and_the_failed(void **state)
 	for (size_t i = 0; i < FP_COUNT_OF(of_one); i++) {
 		struct total total = merged(rig, where(rig, "%s", of_one[i]), false);
 		assert_int_equal(total.requests, 1);
-		assert_true(total.notes.from_kept);
+		assert_false(total.notes.estimated);
 	}
 	assert_int_equal(listed(rig, where(rig, "order=ffffffffffffffff")), 1);
 	struct total none = {0};

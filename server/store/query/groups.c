@@ -1,25 +1,31 @@
 /* The answers that need no trees: counts and latencies, by label or over time. */
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <xxhash.h>
 
+#include "server/store/query/counts.h"
+#include "server/store/query/estimate.h"
 #include "server/store/query/kept_scan.h"
-#include "server/store/query/source.h"
 
 #define KEPT_FOR_KEYS 1000
 
 static const char counting[] = "cannot count the selection";
+
+/* What a group needs only while it is being added up. */
+struct extra {
+	struct fp_summary *traces; /* or NULL */
+	struct fp_variances of_samples, of_traces;
+};
 
 struct tally {
 	struct fp_query_source source;
 	struct fp_groups *answer;
 	const char *key;
 	FP_ARRAY(struct fp_group) groups; /* each with the summary of its samples */
-	FP_ARRAY(struct fp_summary *)
-	traces; /* for each group, the summary of its traces or NULL */
+	FP_ARRAY(struct extra) extras;
 	struct fp_index index;
 	int64_t first_step_unix_us;
+	double weights, weight_squares; /* of the requests that stand for others */
 };
 
 void fp_groups_finish(struct fp_groups *groups)
@@ -42,7 +48,7 @@ static uint32_t find_named(struct tally *tally, const char *name)
 	uint32_t at = fp_index_add(&tally->index, key, count);
 	if (at == count) {
 		struct fp_group *group = fp_array_extend(&tally->groups, 1);
-		if (group == NULL || fp_array_extend(&tally->traces, 1) == NULL ||
+		if (group == NULL || fp_array_extend(&tally->extras, 1) == NULL ||
 		    (group->name = fp_arena_copy(&tally->answer->strings, name)) == NULL) {
 			return FP_NONE;
 		}
@@ -57,75 +63,72 @@ static uint32_t find_step(const struct tally *tally, int64_t unix_us)
 		0, FP_MIN((unix_us - tally->first_step_unix_us) / tally->answer->step_us, last));
 }
 
-static struct fp_summary *find_summary(struct tally *tally, const char *name, int64_t unix_us,
-                                       enum fp_kind kind)
-{
-	uint32_t at =
-		tally->answer->step_us > 0 ? find_step(tally, unix_us) : find_named(tally, name);
-	struct fp_summary *summary = NULL;
-
-	if (at != FP_NONE && kind == FP_KIND_SAMPLE) {
-		summary = &tally->groups.items[at].summary;
-	} else if (at != FP_NONE) {
-		struct fp_summary **traces = tally->traces.items + at;
-		summary = *traces = *traces != NULL ? *traces : calloc(1, sizeof(**traces));
-	}
-	tally->answer->notes.empty = false;
-	fp_check(tally->source.error, summary == NULL ? FP_NO_MEMORY : FP_OK, counting);
-	return summary;
-}
-
-static bool count_rollup(void *context, const struct fp_rollup *rollup)
+static bool add_count(void *context, const struct fp_count *count)
 {
 	struct tally *tally = context;
-	const char *name = tally->key != NULL ? fp_rollup_label(rollup, tally->key) : "";
-	struct fp_summary *summary = find_summary(
-		tally, name, fp_summary_peek(rollup->summary).first_unix_us, rollup->kind);
+	uint32_t at = tally->answer->step_us > 0
+	                      ? find_step(tally, fp_summary_peek(count->summary).first_unix_us)
+	                      : find_named(tally, tally->key != NULL ? count->values[0] : "");
+	bool is_sample = count->kind == FP_KIND_SAMPLE;
 
-	return summary != NULL && (fp_summary_merge_encoded(summary, rollup->summary) ||
-	                           fp_check(tally->source.error, FP_CORRUPT, counting));
+	if (at == FP_NONE) {
+		return fp_check(tally->source.error, FP_NO_MEMORY, counting);
+	}
+	struct extra *extra = &tally->extras.items[at];
+	if (!is_sample && extra->traces == NULL) {
+		extra->traces = calloc(1, sizeof(*extra->traces));
+	}
+	struct fp_summary *summary = is_sample ? &tally->groups.items[at].summary : extra->traces;
+	if (count->weight > 1) {
+		struct fp_sums one = fp_summary_peek(count->summary);
+		fp_variances_add(is_sample ? &extra->of_samples : &extra->of_traces, &one,
+		                 count->weight);
+		tally->weights += count->weight;
+		tally->weight_squares += count->weight * count->weight;
+	}
+	return fp_check(tally->source.error,
+	                summary == NULL ? FP_NO_MEMORY
+	                : fp_summary_merge_encoded(summary, count->summary, count->weight)
+	                        ? FP_OK
+	                        : FP_CORRUPT,
+	                counting);
 }
 
-static bool count_head(void *context, const struct fp_profile *head, struct fp_bytes record)
+static void restart(void *context)
 {
 	struct tally *tally = context;
-	struct fp_field_text room;
-	const char *name = tally->key != NULL ? fp_value_of_key(head, tally->key, &room) : "";
-	(void)record;
 
-	struct fp_summary *summary = find_summary(tally, name, head->start_unix_us, head->kind);
-	if (summary != NULL) {
-		fp_summary_add(summary, head, head->start_unix_us);
+	for (size_t i = 0; i < tally->extras.count; i++) {
+		free(tally->extras.items[i].traces);
+		tally->extras.items[i] = (struct extra){0};
+		tally->groups.items[i].summary = (struct fp_summary){0};
 	}
-	return summary != NULL;
+	if (tally->answer->step_us == 0) {
+		tally->groups.count = tally->extras.count = 0;
+		fp_index_finish(&tally->index);
+	}
+	tally->weights = tally->weight_squares = 0;
+}
+
+static bool count_all(struct tally *tally)
+{
+	return fp_counts_visit(&tally->source,
+	                       &(struct fp_count_visitor){add_count, restart, tally});
 }
 
 static bool visit_kept(struct tally *tally, size_t limit, fp_head_fn *visit)
 {
 	struct fp_query_source *source = &tally->source;
 	struct fp_kept_scan scan = {.limit = limit};
-	bool ok = fp_kept_scan(source->store, source->selection, &scan, source->error);
-	const struct fp_kept_request *requests = fp_rows_requests(&scan.rows);
+	bool ok = fp_kept_scan(source->store, source->question.selection, &scan, source->error);
 
 	for (size_t i = 0; ok && i < scan.rows.count; i++) {
 		struct fp_profile head;
-		fp_kept_head(&requests[i], &head);
+		fp_kept_head(fp_rows_requests(&scan.rows) + i, &head);
 		ok = visit(tally, &head, (struct fp_bytes){0});
-	}
-	if (ok && scan.more) {
-		fp_query_source_cut(source, &requests[limit - 1]);
 	}
 	fp_rows_finish(&scan.rows);
 	return ok;
-}
-
-static bool count_all(struct tally *tally)
-{
-	struct fp_query_source *source = &tally->source;
-	return source->read_from == FP_READ_FROM_KEPT
-	               ? visit_kept(tally, FP_MAX_KEPT_COUNTED, count_head)
-	               : fp_query_source_rollups(source, count_rollup, tally) &&
-	                         fp_query_source_journal(source, count_head, tally);
 }
 
 /* Tracing slows a request down, so traces are counted but not timed, unless there is no other. */
@@ -150,36 +153,46 @@ static void add_traces(struct fp_group *group, const struct fp_summary *traces)
 	fp_summary_merge(&group->summary, &counts);
 }
 
+static void complete_group(const struct tally *tally, struct fp_group *group, struct extra *extra)
+{
+	bool has_samples = group->summary.sums.requests > 0;
+
+	group->timed = group->summary.sums.requests;
+	if (extra->traces != NULL) {
+		add_traces(group, extra->traces);
+		free(extra->traces);
+	}
+	group->effective_requests = group->timed;
+	if (tally->answer->notes.estimated) {
+		fp_estimate_group(group, has_samples ? &extra->of_samples : &extra->of_traces,
+		                  has_samples ? &extra->of_traces : &extra->of_samples,
+		                  tally->weights > 0 ? tally->weight_squares / tally->weights : 1);
+	}
+}
+
 static bool conclude(struct tally *tally, bool ok)
 {
 	struct fp_groups *answer = tally->answer;
-	struct fp_summary **traces = tally->traces.items;
 
 	answer->groups = tally->groups.items;
-	answer->count = ok ? tally->groups.count : 0;
-	for (size_t i = 0; i < tally->traces.count; i++) {
-		answer->groups[i].timed = answer->groups[i].summary.sums.requests;
-		if (traces[i] != NULL) {
-			add_traces(&answer->groups[i], traces[i]);
-			free(traces[i]);
-		}
+	answer->count = ok && !answer->notes.unanswerable ? tally->groups.count : 0;
+	for (size_t i = 0; i < tally->extras.count; i++) {
+		complete_group(tally, &answer->groups[i], &tally->extras.items[i]);
 	}
 	fp_query_source_finish(&tally->source);
-	fp_array_finish(&tally->traces);
+	fp_array_finish(&tally->extras);
 	fp_index_finish(&tally->index);
 	return ok;
 }
 
-static struct tally start(struct fp_store *store, const struct fp_selection *selection,
+static struct tally start(struct fp_store *store, struct fp_question question,
                           struct fp_groups *groups, struct fp_error *error)
 {
 	*groups = (struct fp_groups){0};
 	return (struct tally){
-		.source = {.store = store,
-	                   .selection = selection,
-	                   .notes = &groups->notes,
-	                   .error = error},
+		.source = {store, question, &groups->notes, .error = error},
 		.answer = groups,
+		.key = question.key_count > 0 ? question.keys[0] : NULL,
 	};
 }
 
@@ -187,17 +200,17 @@ static int most_time_first(const void *left, const void *right)
 {
 	const struct fp_group *a = left;
 	const struct fp_group *b = right;
-	int order = FP_COMPARE(b->summary.sums.wall_ns, a->summary.sums.wall_ns);
+	int order = FP_COMPARE(b->summary.sums.latency_ns, a->summary.sums.latency_ns);
 	return order != 0 ? order : strcmp(a->name, b->name);
 }
 
 bool fp_query_groups(struct fp_store *store, const struct fp_selection *selection, const char *key,
                      struct fp_groups *groups, struct fp_error *error)
 {
-	struct tally tally = start(store, selection, groups, error);
+	struct tally tally =
+		start(store, fp_question_of(selection, &key, key != NULL), groups, error);
 
-	tally.key = key;
-	if (!conclude(&tally, fp_query_source_init(&tally.source, key) && count_all(&tally))) {
+	if (!conclude(&tally, fp_query_source_init(&tally.source) && count_all(&tally))) {
 		return false;
 	}
 	fp_array_sort(&tally.groups, most_time_first);
@@ -246,7 +259,8 @@ static bool find_start(struct tally *tally)
 	tally->first_step_unix_us = FP_MAX(0, source->notes->to_unix_us - FP_HOUR_US);
 	return source->read_from == FP_READ_FROM_KEPT
 	               ? visit_kept(tally, FP_MAX_KEPT_COUNTED, note_start)
-	               : fp_query_source_rollups(source, note_rollup_start, tally) &&
+	               : fp_query_source_rollups(source, source->question.scope, note_rollup_start,
+	                                         tally) &&
 	                         fp_query_source_journal(source, note_start, tally);
 }
 
@@ -264,8 +278,7 @@ static bool lay_out_steps(struct tally *tally, uint32_t max_steps)
 	if (!fp_query_source_plan(source, top)) {
 		return false;
 	}
-	/* Where the short windows have expired, steps can be no shorter than those that are left.
-	 */
+	/* Where short windows have expired, steps can be no shorter than those that are left. */
 	const struct fp_window *plan = source->plan.items;
 	for (size_t i = 0; i < source->plan.count; i++) {
 		top = FP_MAX(top, plan[i].tier);
@@ -278,7 +291,7 @@ static bool lay_out_steps(struct tally *tally, uint32_t max_steps)
 			step_us +
 		1;
 	struct fp_group *groups = fp_array_extend(&tally->groups, count);
-	if (groups == NULL || fp_array_extend(&tally->traces, count) == NULL) {
+	if (groups == NULL || fp_array_extend(&tally->extras, count) == NULL) {
 		return fp_check(source->error, FP_NO_MEMORY, counting);
 	}
 	for (size_t i = 0; i < count; i++) {
@@ -291,8 +304,8 @@ static bool lay_out_steps(struct tally *tally, uint32_t max_steps)
 bool fp_query_series(struct fp_store *store, const struct fp_selection *selection,
                      uint32_t max_steps, struct fp_groups *groups, struct fp_error *error)
 {
-	struct tally tally = start(store, selection, groups, error);
-	return conclude(&tally, fp_query_source_init(&tally.source, NULL) && find_start(&tally) &&
+	struct tally tally = start(store, fp_question_of(selection, NULL, 0), groups, error);
+	return conclude(&tally, fp_query_source_init(&tally.source) && find_start(&tally) &&
 	                                lay_out_steps(&tally, max_steps) && count_all(&tally));
 }
 
@@ -316,7 +329,7 @@ bool fp_query_label_keys(struct fp_store *store, const struct fp_selection *sele
                          struct fp_groups *groups, struct fp_error *error)
 {
 	static const char *const built_in[] = {"app", "release", "host", "route", "type", "kind"};
-	struct tally tally = start(store, selection, groups, error);
+	struct tally tally = start(store, fp_question_of(selection, NULL, 0), groups, error);
 	bool ok = true;
 
 	for (size_t i = 0; ok && i < FP_COUNT_OF(built_in); i++) {

@@ -1,4 +1,5 @@
 /* What a user should know beside an answer. */
+#include <math.h>
 #include <string.h>
 
 #include "server/store/plan.h"
@@ -6,16 +7,70 @@
 
 #define VALUES_SHOWN 5
 
+static void write_reason(const struct fp_notes *notes, struct fp_buffer *out)
+{
+	switch (notes->unanswerable) {
+	case FP_ANSWERABLE:
+		break;
+	case FP_STORED_WITHOUT_DETAILS:
+		fp_write_format(
+			out,
+			"There is no figure for this: requests before %s were %s. Ask about a "
+			"later range, or use only app, release, type and either route or host.\n",
+			fp_format_time(notes->answerable_unix_us).text,
+			notes->damaged ? "stored with details that are now damaged"
+				       : "stored by an older release, without these details");
+		break;
+	case FP_TOO_FEW_IN_SAMPLE:
+		fp_write_text(out,
+		              "There is no figure for this: it can only be estimated, and too "
+		              "few requests of the fair sample match. Ask about a longer range "
+		              "or with fewer filters, or open the kept requests.\n");
+		break;
+	case FP_TRACES_NOT_KEPT:
+		fp_write_text(out, "There is no figure for this: it needs each of the traces, and "
+		                   "some have expired or there are too many. Ask about a shorter, "
+		                   "more recent range.\n");
+		break;
+	}
+}
+
+static void write_estimate(const struct fp_notes *notes, struct fp_buffer *out)
+{
+	const struct fp_tree_estimate *tree = &notes->tree;
+
+	if (!notes->estimated) {
+		return;
+	}
+	fp_write_format(out, "This is an estimate, from a fair sample of %zu requests.",
+	                notes->sample_size);
+	if (tree->effective_requests > 0) {
+		fp_write_format(out,
+		                " With 95%% confidence, each share of the time is within %.0f "
+		                "percentage points, and the mean time within %.0f%%.",
+		                ceil(100 * tree->share_margin),
+		                fmax(1, ceil(100 * tree->mean_margin)));
+		if (tree->requests_margin > 0) {
+			fp_write_format(out, " The count of requests is within %.0f.",
+			                ceil(tree->requests_margin));
+		} else {
+			fp_write_text(out, " The count of requests is exact.");
+		}
+	} else {
+		fp_write_text(out, " Each margin holds with 95% confidence.");
+	}
+	fp_write_u8(out, '\n');
+}
+
 void fp_notes_write(const struct fp_notes *notes, struct fp_buffer *out)
 {
 	if (notes->kind_chosen && notes->kind == FP_KIND_TRACE) {
 		fp_write_text(out, "There are no samples here, so this shows traces.\n");
 	}
-	if (notes->from_kept) {
-		fp_write_text(
-			out,
-			"The rollups can't answer this, so it covers only the kept requests: on a "
-			"busy site, the slowest, the failed and a few others.\n");
+	write_reason(notes, out);
+	write_estimate(notes, out);
+	if (notes->unsampled_left_out) {
+		fp_write_text(out, "Requests from hosts with sampling off are left out.\n");
 	}
 	if (notes->cut) {
 		fp_write_format(out,
@@ -44,7 +99,7 @@ static bool write_other_times(struct fp_store *store, struct fp_selection select
 	selection.from_unix_us = 0;
 	selection.has_to = selection.from_is_relative = false;
 	bool ok = fp_query_groups(store, &selection, NULL, &all, error);
-	if (all.count > 0) {
+	if (all.count > 0 && !all.notes.estimated) {
 		const struct fp_sums *sums = &all.groups[0].summary.sums;
 		fp_write_format(out, "%s data from %s to %s.", subject,
 		                fp_format_time(sums->first_unix_us).text,

@@ -1,248 +1,374 @@
-#include <stdlib.h>
-#include <string.h>
-#include <xxhash.h>
-
-#include "server/store/damage.h"
-#include "server/store/parallel_merge.h"
-#include "server/store/prune.h"
-#include "server/store/query/kept_scan.h"
-#include "server/store/query/source.h"
+/*
+ * Finds the trees of a selection, in the first of these ways that gives a true answer: rollups
+ * whose requests all match, kept requests, or the fair sample.
+ */
+#include "server/store/query/fallback.h"
+#include "server/store/query/tree_sum.h"
 
 #define KEPT_MERGED_BYTES (16 << 20)
 #define WHOLE_TRACES_BYTES (4 << 20)
-#define BODIES_AT_ONCE 200
+/* Past this many, the fair sample is quicker than looking through the kept requests. */
+#define KEPT_SAMPLES 5000
 
 static const char merging[] = "cannot merge the selection";
-
-/* What single requests add to one route, or to the whole. */
-struct part {
-	const char *route;
-	struct fp_builder builder;
-};
 
 struct query {
 	struct fp_query_source source;
 	struct fp_selection selection; /* of one kind */
-	bool by_route, visited;
-	fp_part_fn *visit;
-	void *context;
+	struct fp_tree_sum sum;
+	bool wants_unsampled;
 
-	struct fp_rows rollups;
-	uint64_t part_count; /* requests and progress reports */
-	FP_ARRAY(struct part) parts;
-	struct fp_index part_index;
-	struct fp_arena routes;
-	struct fp_packer packer;
-	struct fp_index opened;
+	struct fp_rows rollups; /* or members of the fair sample */
+	struct fp_picks picks;  /* of those */
 };
 
-static uint64_t route_key(const struct query *query, const char *route)
+/* Requests that were never sampled would lower every mean, so they are shown only by themselves. */
+static bool wants(struct query *query, bool unsampled)
 {
-	return query->by_route ? XXH3_64bits(route, strlen(route)) : 0;
+	query->source.notes->unsampled_left_out |= unsampled && !query->wants_unsampled;
+	return unsampled == query->wants_unsampled;
 }
 
-static struct part *find_part(struct query *query, const char *route)
+static bool is_of_traces(const struct query *query)
 {
-	uint32_t count = query->part_index.count;
-	if (query->by_route && count >= FP_MAX_GROUPS &&
-	    fp_index_find(&query->part_index, route_key(query, route)) == FP_NONE) {
-		route = FP_NAME_OTHER;
-		query->source.notes->has_other = true;
-	}
-	uint32_t at = fp_index_add(&query->part_index, route_key(query, route), count);
-	if (at == count) {
-		struct part part = {
-			.route = fp_arena_copy(&query->routes, query->by_route ? route : "")};
-		fp_array_add(&query->parts, part);
-		query->parts.failed |= part.route == NULL;
-	}
-	if (at == FP_NONE || query->parts.failed) {
-		fp_check(query->source.error, FP_NO_MEMORY, merging);
-		return NULL;
-	}
-	return query->parts.items + at;
+	return query->selection.kinds == FP_BIT(FP_KIND_TRACE);
 }
 
-static bool add_profile(struct query *query, const struct fp_profile *profile)
-{
-	struct part *part =
-		profile == NULL ? NULL
-				: find_part(query, fp_label_find(profile->labels,
-	                                                         profile->label_count, "route"));
-	query->source.notes->empty = false;
-	return part != NULL &&
-	       fp_check(query->source.error, fp_builder_merge(&part->builder, profile), merging);
-}
-
-static bool add_journalled(void *context, const struct fp_profile *head, struct fp_bytes record)
+static bool add_record(void *context, const struct fp_profile *head, struct fp_bytes record)
 {
 	struct query *query = context;
-	return add_profile(query, fp_journal_entry_open(&query->source.unpacker, head, record,
-	                                                query->source.error));
-}
 
-static bool add_kept(void *context, const struct fp_kept_request *request)
-{
-	struct query *query = context;
-	uint32_t count = query->opened.count;
-	uint32_t first =
-		fp_index_add(&query->opened, fp_kept_key(request->id, request->part), count);
-
-	if (first != count) {
-		return first != FP_NONE || fp_check(query->source.error, FP_NO_MEMORY, merging);
-	}
-	enum fp_status status = fp_kept_open(&query->packer, request);
-	return status == FP_OK ? add_profile(query, &query->packer.decoder.profile)
-	                       : fp_damage_check(status, &fp_kept_request_table, request,
-	                                         query->source.error);
-}
-
-/* How many of the newest are within `max_bytes`; at least one. */
-static size_t count_fitting(const struct fp_kept_scan *scan, size_t max_bytes)
-{
-	const struct fp_kept_request *requests = fp_rows_requests(&scan->rows);
-	size_t count = 0;
-
-	for (size_t bytes = 0; count < scan->rows.count && bytes < max_bytes; count++) {
-		bytes += requests[count].body.size;
-	}
-	return count;
-}
-
-static bool merge_bodies(struct query *query, const struct fp_kept_scan *scan, size_t count)
-{
-	const struct fp_kept_request *requests = fp_rows_requests(&scan->rows);
-	struct fp_store *store = query->source.store;
-	bool ok = true;
-
-	for (size_t at = 0; ok && at < count; at += BODIES_AT_ONCE) {
-		ok = store->ops->bodies(store, &requests[at], FP_MIN(count - at, BODIES_AT_ONCE),
-		                        add_kept, query, query->source.error);
-	}
-	return ok;
-}
-
-static bool merge_kept(struct query *query)
-{
-	struct fp_query_source *source = &query->source;
-	bool one = query->selection.has_id;
-	struct fp_kept_scan scan = {.limit = one ? FP_MAX_PAGE_END : FP_MAX_KEPT_MERGED};
-	bool ok = fp_kept_scan(source->store, &query->selection, &scan, source->error);
-	size_t count = count_fitting(&scan, one ? SIZE_MAX : KEPT_MERGED_BYTES);
-
-	if (ok && (scan.more || count < scan.rows.count)) {
-		fp_query_source_cut(source, fp_rows_requests(&scan.rows) + count - 1);
-	}
-	ok = ok && merge_bodies(query, &scan, count);
-	fp_rows_finish(&scan.rows);
-	return ok;
+	return !wants(query, head->flags & FP_FLAG_UNSAMPLED) ||
+	       fp_tree_sum_add_record(&query->sum, head, record);
 }
 
 static bool hold_rollup(void *context, const struct fp_rollup *rollup)
 {
 	struct query *query = context;
-	query->source.notes->empty = false;
-	query->part_count += fp_summary_peek(rollup->summary).parts;
-	return fp_rows_add(&query->rollups, rollup, query->source.error);
+
+	return !wants(query, fp_summary_peek(rollup->summary).unsampled) ||
+	       fp_rows_add(&query->rollups, rollup, query->source.error);
 }
 
-static bool count_part(void *context, const struct fp_profile *head, struct fp_bytes record)
+/* How many of the first picks are within `max_bytes`; at least one. */
+static size_t count_fitting(const struct fp_kept_scan *kept, const struct fp_picks *picks,
+                            size_t max_bytes)
 {
-	(void)head, (void)record;
-	((struct query *)context)->part_count++;
-	return true;
+	size_t count = 0;
+
+	for (size_t bytes = 0; count < picks->count && bytes < max_bytes; count++) {
+		bytes += fp_rows_requests(&kept->rows)[picks->items[count].position].body.size;
+	}
+	return count;
+}
+
+static void pick_all(struct fp_picks *picks, size_t count)
+{
+	for (size_t i = 0; i < count; i++) {
+		fp_array_add(picks, (struct fp_pick){i, .weight = 1});
+	}
+}
+
+static bool merge_named(struct query *query)
+{
+	struct fp_query_source *source = &query->source;
+	bool one = query->selection.has_id;
+	struct fp_kept_scan kept = {.limit = one ? FP_MAX_PAGE_END : FP_MAX_KEPT_MERGED};
+	struct fp_picks picks = {0};
+	bool ok = fp_kept_scan(source->store, &query->selection, &kept, source->error);
+
+	pick_all(&picks, kept.rows.count);
+	picks.count = count_fitting(&kept, &picks, one ? SIZE_MAX : KEPT_MERGED_BYTES);
+	if (ok && !picks.failed && (kept.more || picks.count < kept.rows.count)) {
+		fp_query_source_cut(source, fp_rows_requests(&kept.rows) + picks.count - 1);
+	}
+	ok = ok && fp_tree_sum_add_kept(&query->sum, fp_rows_requests(&kept.rows), &picks);
+	fp_array_finish(&picks);
+	fp_rows_finish(&kept.rows);
+	return ok;
 }
 
 /* Rollups are pruned, so traces are taken whole where they are few and none has expired. */
 static bool try_whole_traces(struct query *query, bool *taken)
 {
-	struct fp_query_source *source = &query->source;
-	struct fp_selection covered = query->selection;
-	struct fp_kept_scan scan = {.limit = FP_MAX_KEPT_MERGED};
+	struct fp_breakdown_scan exact = {0};
+	struct fp_kept_scan kept = {.limit = FP_MAX_KEPT_MERGED};
+	struct fp_picks picks = {0};
 
-	if (covered.kinds != FP_BIT(FP_KIND_TRACE) || query->part_count == 0 ||
-	    query->part_count > scan.limit) {
-		return true;
+	for (size_t i = 0; i < query->rollups.count; i++) {
+		exact.parts += fp_summary_peek(fp_rows_rollups(&query->rollups)[i].summary).parts;
 	}
-	covered.has_from = covered.has_to = true;
-	covered.from_unix_us = source->from_unix_us;
-	covered.to_unix_us = source->to_unix_us;
-	bool ok = fp_query_source_journal(source, count_part, query) &&
-	          fp_kept_scan(source->store, &covered, &scan, source->error);
-	*taken = ok && !scan.more && scan.rows.count >= query->part_count &&
-	         count_fitting(&scan, WHOLE_TRACES_BYTES) == scan.rows.count;
+	bool ok = fp_fallback_kept(&query->source, &exact, &kept, taken);
+	pick_all(&picks, kept.rows.count);
+	*taken = *taken && count_fitting(&kept, &picks, WHOLE_TRACES_BYTES) == picks.count;
 	if (*taken) {
 		fp_rows_finish(&query->rollups);
-		ok = merge_bodies(query, &scan, scan.rows.count);
+		ok = fp_tree_sum_add_kept(&query->sum, fp_rows_requests(&kept.rows), &picks);
 	}
-	fp_rows_finish(&scan.rows);
+	fp_array_finish(&picks);
+	fp_rows_finish(&kept.rows);
+	return ok;
+}
+
+/* The rollups that are held, and the journal, have just the requests of the selection. */
+static bool merge_exactly(struct query *query)
+{
+	bool taken = false;
+
+	query->source.notes->empty &= query->rollups.count == 0;
+	if (is_of_traces(query) && query->rollups.count > 0 && !try_whole_traces(query, &taken)) {
+		return false;
+	}
+	pick_all(&query->picks, query->rollups.count);
+	return taken || fp_query_source_journal(&query->source, add_record, query);
+}
+
+static int by_part(const void *left, const void *right)
+{
+	const struct fp_pick *a = left;
+	const struct fp_pick *b = right;
+
+	return a->part != b->part ? FP_COMPARE(a->part, b->part)
+	                          : FP_COMPARE(a->position, b->position);
+}
+
+/* Calibrates the picks of each part whose sums are known, and notes the errors that are left. */
+static void estimate(struct query *query, struct fp_picks *picks, bool are_sums_known)
+{
+	struct fp_notes *notes = query->source.notes;
+	struct fp_tree_part *parts = query->sum.parts.items;
+	struct fp_sums unweighted = {0};
+
+	fp_array_sort(picks, by_part);
+	for (size_t i = 0; i < query->sum.parts.count; i++) {
+		parts[i].sampled = are_sums_known ? parts[i].sampled : (struct fp_sums){0};
+		fp_sums_add(&unweighted, &parts[i].unweighted, 1);
+	}
+	for (size_t first = 0, end = 0; first < picks->count; first = end) {
+		struct fp_pick *own = &picks->items[first];
+		struct fp_tree_part *part = &parts[own->part];
+		while (end < picks->count && picks->items[end].part == own->part) {
+			end++;
+		}
+		if (part->sampled.parts > 0) {
+			fp_estimate_calibrate(own, end - first, &part->sampled);
+		}
+		part->effective_requests =
+			fp_estimate_tree(own, end - first, &part->unweighted, true)
+				.effective_requests;
+	}
+	notes->empty = false;
+	notes->estimated = true;
+	notes->sample_size = picks->count;
+	notes->tree = fp_estimate_tree(picks->items, picks->count, &unweighted, are_sums_known);
+}
+
+static int by_random_key(const void *left, const void *right, void *requests)
+{
+	const struct fp_kept_request *all = requests;
+	const struct fp_kept_request *a = all + ((const struct fp_pick *)left)->position;
+	const struct fp_kept_request *b = all + ((const struct fp_pick *)right)->position;
+
+	return FP_COMPARE(fp_kept_key(a->id, a->part), fp_kept_key(b->id, b->part));
+}
+
+static bool pick_kept(struct query *query, const struct fp_kept_scan *kept, struct fp_picks *picks)
+{
+	for (size_t i = 0; i < query->sum.parts.count; i++) {
+		query->sum.parts.items[i].sampled = (struct fp_sums){0};
+	}
+	for (size_t i = 0; i < kept->rows.count; i++) {
+		const struct fp_kept_request *request = fp_rows_requests(&kept->rows) + i;
+		struct fp_profile head;
+		fp_kept_head(request, &head);
+		struct fp_sums one = fp_sums_of(&head);
+		if (!fp_selection_matches(&query->selection, &head) ||
+		    !wants(query, one.unsampled)) {
+			continue;
+		}
+		struct fp_tree_part *part = fp_tree_sum_part(&query->sum, request->route);
+		if (part == NULL) {
+			return false;
+		}
+		fp_sums_add(&part->sampled, &one, 1);
+		fp_array_add(picks, (struct fp_pick){i, (uint32_t)(part - query->sum.parts.items),
+		                                     1, one.wall_ns, one.wall_ns});
+	}
+	return fp_check_buffer(query->source.error, picks);
+}
+
+/* `kept` has every request of the selection. If they are too many, some are taken at random. */
+static bool merge_kept(struct query *query, const struct fp_kept_scan *kept)
+{
+	struct fp_picks picks = {0};
+	bool ok = pick_kept(query, kept, &picks);
+	size_t all = picks.count;
+
+	if (all > 0) {
+		qsort_r(picks.items, all, sizeof(*picks.items), by_random_key,
+		        fp_rows_requests(&kept->rows));
+	}
+	size_t fitting = count_fitting(
+		kept, &picks, is_of_traces(query) ? WHOLE_TRACES_BYTES : KEPT_MERGED_BYTES);
+	picks.count =
+		FP_MIN(FP_MAX(fitting, FP_FEWEST_IN_ESTIMATE), FP_MIN(all, FP_MAX_KEPT_MERGED));
+	if (ok && picks.count < all) {
+		for (size_t i = 0; i < picks.count; i++) {
+			picks.items[i].weight = (double)all / (double)picks.count;
+		}
+		estimate(query, &picks, true);
+	}
+	query->source.notes->from_kept = all > 0;
+	ok = ok && fp_tree_sum_add_kept(&query->sum, fp_rows_requests(&kept->rows), &picks);
+	fp_array_finish(&picks);
+	return ok;
+}
+
+static bool pick_members(struct query *query)
+{
+	const struct fp_rollup *members = fp_rows_rollups(&query->rollups);
+	struct fp_candidates drawn = {0};
+	bool ok = fp_fair_sample_draw(members, query->rollups.count, FP_MAX_SAMPLE_MERGED,
+	                              FP_TIER_COUNT, &drawn) ||
+	          fp_check(query->source.error, FP_NO_MEMORY, merging);
+
+	for (size_t i = 0; ok && i < drawn.count; i++) {
+		size_t position = drawn.items[i].position;
+		struct fp_member member = fp_member_decode(members[position].summary);
+		struct fp_tree_part *part = fp_tree_sum_part(&query->sum, members[position].name);
+		ok = part != NULL;
+		if (ok) {
+			fp_array_add(&query->picks,
+			             (struct fp_pick){position,
+			                              (uint32_t)(part - query->sum.parts.items),
+			                              drawn.items[i].weight, member.sums.wall_ns,
+			                              member.tree_ns});
+		}
+	}
+	fp_array_finish(&drawn);
+	return ok && fp_check_buffer(query->source.error, &query->picks);
+}
+
+static bool merge_fair_sample(struct query *query, const struct fp_breakdown_scan *exact)
+{
+	struct fp_query_source *source = &query->source;
+	bool can = exact->outcome != FP_SCAN_MISSING && !is_of_traces(query);
+	bool are_sums_known = exact->outcome == FP_SCAN_EXACT;
+	double known_parts = 0;
+
+	for (size_t i = 0; i < query->sum.parts.count; i++) {
+		known_parts += query->sum.parts.items[i].sampled.parts;
+	}
+	if (are_sums_known && known_parts == 0) { /* all that match have sampling off */
+		return fp_query_source_journal(source, add_record, query);
+	}
+	if (can &&
+	    !(fp_fallback_plan(source, NULL) && fp_fallback_members(source, hold_rollup, query))) {
+		return false;
+	}
+	if (query->rollups.count < FP_FEWEST_IN_ESTIMATE) {
+		fp_rows_finish(&query->rollups);
+		fp_fallback_refuse(source, exact,
+		                   is_of_traces(query) ? FP_TRACES_NOT_KEPT : FP_TOO_FEW_IN_SAMPLE);
+		return true;
+	}
+	if (!pick_members(query) || !fp_query_source_journal(source, add_record, query)) {
+		return false;
+	}
+	estimate(query, &query->picks, are_sums_known);
+	return true;
+}
+
+static bool count_sampled(void *context, const struct fp_count *count)
+{
+	struct query *query = context;
+	struct fp_sums sums = fp_summary_peek(count->summary);
+
+	if (!wants(query, sums.unsampled)) {
+		return true;
+	}
+	struct fp_tree_part *part =
+		fp_tree_sum_part(&query->sum, query->sum.by_route ? count->values[0] : "");
+	if (part != NULL) {
+		fp_sums_add(&part->sampled, &sums, 1);
+	}
+	return part != NULL;
+}
+
+/* A label that is the same for all of a host, such as its region, selects whole rollups of hosts.
+ */
+static bool try_hosts(struct query *query, struct fp_breakdown_scan *exact)
+{
+	struct fp_breakdown_scan hosts = {0};
+
+	query->source.question.scope = FP_SCOPE_HOST;
+	bool ok = fp_breakdown_scan(&hosts, &query->source, NULL);
+	query->source.question.scope = FP_SCOPE_ALL;
+	if (hosts.outcome == FP_SCAN_EXACT && !hosts.has_partial && hosts.parts == exact->parts) {
+		struct fp_breakdown_scan all = *exact;
+		*exact = hosts;
+		hosts = all;
+	}
+	fp_breakdown_scan_finish(&hosts);
+	return ok;
+}
+
+static bool collect_in_detail(struct query *query)
+{
+	struct fp_query_source *source = &query->source;
+	struct fp_kept_scan kept = {.limit = is_of_traces(query) ? FP_MAX_KEPT_COUNTED
+	                                                         : KEPT_SAMPLES};
+	struct fp_breakdown_scan exact = {0};
+	bool complete = false;
+	bool ok = fp_breakdown_scan(&exact, source,
+	                            &(struct fp_count_visitor){count_sampled, .context = query});
+
+	if (ok && exact.outcome == FP_SCAN_EXACT && exact.has_partial &&
+	    source->question.scope == FP_SCOPE_ALL) {
+		ok = try_hosts(query, &exact);
+	}
+	if (ok && exact.outcome == FP_SCAN_EXACT && !exact.has_partial) {
+		for (size_t i = 0; ok && i < exact.whole.count; i++) {
+			ok = hold_rollup(query, fp_rows_rollups(&exact.whole) + i);
+		}
+		ok = ok && merge_exactly(query);
+	} else if (ok) {
+		kept.limit = exact.outcome == FP_SCAN_EXACT ? kept.limit : FP_MAX_KEPT_COUNTED;
+		ok = fp_fallback_kept(source, &exact, &kept, &complete) &&
+		     (complete ? merge_kept(query, &kept) : merge_fair_sample(query, &exact));
+	}
+	fp_rows_finish(&kept.rows);
+	fp_breakdown_scan_finish(&exact);
 	return ok;
 }
 
 static bool collect(struct query *query)
 {
 	struct fp_query_source *source = &query->source;
-	bool taken = false;
 
 	if (source->read_from == FP_READ_FROM_KEPT) {
-		return merge_kept(query);
+		return merge_named(query);
 	}
-	return fp_query_source_rollups(source, hold_rollup, query) &&
-	       try_whole_traces(query, &taken) &&
-	       (taken || fp_query_source_journal(source, add_journalled, query));
+	if (source->read_from == FP_READ_FROM_ROLLUPS && source->question.needs_breakdown) {
+		return collect_in_detail(query);
+	}
+	return fp_query_source_rollups(source, source->question.scope, hold_rollup, query) &&
+	       merge_exactly(query);
 }
 
-static bool hand_over(struct query *query, const char *route, struct fp_builder *builder)
+static bool collect_kind(struct query *query, enum fp_kind kind)
 {
-	query->visited = true;
-	fp_query_source_note_damage(&query->source);
-	if (query->by_route && *route != '\0') {
-		fp_builder_label(builder, "route", route);
-	}
-	bool ok = fp_check(query->source.error, builder->status, merging) &&
-	          query->visit(query->context, route, builder);
-	fp_builder_finish(builder);
-	return ok;
-}
+	struct fp_notes *notes = query->source.notes;
 
-static bool add_merged(void *context, const struct fp_piece *pieces, size_t count,
-                       struct fp_builder *merged)
-{
-	struct query *query = context;
-	struct part *part = find_part(query, pieces->rollup->name);
-	(void)count;
-
-	if (part == NULL) {
-		return false;
+	query->selection.kinds = FP_BIT(kind);
+	bool ok = collect(query);
+	if (ok && notes->empty && notes->unsampled_left_out) {
+		notes->unsampled_left_out = false;
+		query->wants_unsampled = true;
+		ok = collect(query);
+		query->wants_unsampled = false;
 	}
-	struct fp_builder *sum = &part->builder;
-	if (sum->profile.node_count < merged->profile.node_count) {
-		struct fp_builder smaller = *sum;
-		*sum = *merged;
-		*merged = smaller;
-	}
-	if (merged->profile.node_count > 0) {
-		fp_prune_and_merge(sum, &merged->profile);
-	}
-	if (!fp_check(query->source.error, sum->status, merging)) {
-		return false;
-	}
-	return !query->by_route || sum->profile.node_count == 0 ||
-	       strcmp(part->route, FP_NAME_OTHER) == 0 || hand_over(query, part->route, sum);
-}
-
-static bool merge_rollups(struct query *query)
-{
-	const struct fp_rollup *rollups = fp_rows_rollups(&query->rollups);
-	struct fp_pieces pieces = {0};
-
-	for (size_t i = 0; i < query->rollups.count; i++) {
-		struct fp_piece piece = {&rollups[i], route_key(query, rollups[i].name)};
-		fp_array_add(&pieces, piece);
-	}
-	bool ok = fp_parallel_merge(query->source.store, &pieces, true, query->selection.with_lines,
-	                            add_merged, query, query->source.error);
-	fp_array_finish(&pieces);
+	notes->kind = notes->empty && notes->kind_chosen ? FP_KIND_SAMPLE : kind;
 	return ok;
 }
 
@@ -250,34 +376,26 @@ bool fp_query_profiles(struct fp_store *store, const struct fp_selection *select
                        fp_part_fn *visit, void *context, struct fp_notes *notes,
                        struct fp_error *error)
 {
+	static const char *const keys[] = {"route"};
 	struct query query = {
-		.source = {.store = store,
-	                   .selection = &query.selection,
-	                   .notes = notes,
-	                   .error = error},
 		.selection = *selection,
-		.by_route = by_route,
-		.visit = visit,
-		.context = context,
+		.sum = {&query.source, by_route, visit, .context = context},
 		.rollups.table = &fp_rollup_table,
 	};
-	bool ok = fp_query_source_init(&query.source, by_route ? "route" : NULL);
+	query.source = (struct fp_query_source){
+		store, fp_question_of(&query.selection, keys, by_route), notes, .error = error};
+	bool ok = fp_query_source_init(&query.source);
 
-	query.packer.decoder.skips_lines = !selection->with_lines;
-	query.source.unpacker.decoder.skips_lines = !selection->with_lines;
 	notes->kind_chosen = __builtin_popcount(selection->kinds) > 1;
-	for (uint32_t i = 0; ok && notes->empty && i < FP_KIND_COUNT; i++) {
+	for (uint32_t i = 0; ok && notes->empty && !notes->unanswerable && i < FP_KIND_COUNT; i++) {
 		/* A script that began a trace after its progress reports is listed as that trace.
 		 */
 		enum fp_kind kind = selection->has_id ? FP_KIND_COUNT - 1 - i : i;
-		if (selection->kinds & FP_BIT(kind)) {
-			query.selection.kinds = FP_BIT(kind);
-			ok = collect(&query);
-			notes->kind = notes->empty && notes->kind_chosen ? FP_KIND_SAMPLE : kind;
-		}
+		ok = !(selection->kinds & FP_BIT(kind)) || collect_kind(&query, kind);
 	}
 	notes->kind_chosen &= !selection->has_id;
-	ok = ok && merge_rollups(&query);
+	ok = ok &&
+	     fp_tree_sum_add_rollups(&query.sum, fp_rows_rollups(&query.rollups), &query.picks);
 	if (ok && notes->empty && selection->has_id) {
 		fp_query_source_note_damage(&query.source);
 		ok = notes->damaged
@@ -286,19 +404,10 @@ bool fp_query_profiles(struct fp_store *store, const struct fp_selection *select
 		             : fp_kept_exists(store, selection->id, selection->only_app, error);
 	}
 	fp_query_source_finish(&query.source);
-
-	struct part *parts = query.parts.items;
-	for (size_t i = 0; i < query.parts.count; i++) {
-		ok = ok && (parts[i].builder.profile.node_count == 0 ||
-		            hand_over(&query, parts[i].route, &parts[i].builder));
-		fp_builder_finish(&parts[i].builder);
-	}
-	notes->empty |= notes->damaged && !query.visited;
+	ok = ok && fp_tree_sum_visit(&query.sum);
+	notes->empty |= notes->damaged && !query.sum.visited;
 	fp_rows_finish(&query.rollups);
-	fp_array_finish(&query.parts);
-	fp_index_finish(&query.part_index);
-	fp_arena_finish(&query.routes);
-	fp_packer_finish(&query.packer);
-	fp_index_finish(&query.opened);
+	fp_array_finish(&query.picks);
+	fp_tree_sum_finish(&query.sum);
 	return ok;
 }

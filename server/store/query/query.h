@@ -1,5 +1,6 @@
 /*
- * Answers about a selection, from rollups, the journal and kept requests.
+ * Answers about a selection. Each is exact, or an estimate with its error, or is refused with a
+ * reason: struct fp_notes says which.
  *
  * Each thread passes its own reading store. An empty selection is no failure: look at
  * `notes.empty`. What a visitor gets lasts only for the call.
@@ -11,15 +12,37 @@
 #include "server/store/store.h"
 #include "server/store/summary.h"
 
+/* Why a question has no true answer. */
+enum fp_unanswerable {
+	FP_ANSWERABLE,
+	FP_STORED_WITHOUT_DETAILS, /* schema 1 wrote some of the range, or damage took them */
+	FP_TOO_FEW_IN_SAMPLE,
+	FP_TRACES_NOT_KEPT, /* some have expired, or there are too many to look through */
+};
+
+/* An estimate of a tree. Each margin holds 95% of the time. */
+struct fp_tree_estimate {
+	double effective_requests;
+	double share_margin;    /* of any function's or path's share of the time, from 0 to 1 */
+	double mean_margin;     /* of the whole tree's time for one request, as a share of it */
+	double requests_margin; /* 0 if the count is exact */
+};
+
 /* How a question was answered. */
 struct fp_notes {
 	bool empty;
-	enum fp_kind kind; /* of the trees, for fp_query_profiles() */
-	bool kind_chosen;  /* the selection named no kind */
-	bool from_kept;    /* only kept requests were used: on a busy site, a biased few */
-	bool cut;          /* and only the newest of those */
-	bool has_other;    /* some labels were past their cap, and may belong here */
-	bool damaged;      /* damaged rows were set aside, so requests may be missing */
+	enum fp_unanswerable unanswerable; /* and then it is `empty` too */
+	int64_t answerable_unix_us;        /* with FP_STORED_WITHOUT_DETAILS: from this time on */
+	bool estimated;                    /* from a weighted sample, of `sample_size` requests */
+	size_t sample_size;
+	struct fp_tree_estimate tree; /* zeroed, unless a tree was estimated */
+	enum fp_kind kind;            /* of the trees, for fp_query_profiles() */
+	bool kind_chosen;             /* the selection named no kind */
+	bool from_kept;          /* from kept requests, since every one of the selection was kept */
+	bool cut;                /* only the newest of the requests that it names were used */
+	bool unsampled_left_out; /* requests with FP_FLAG_UNSAMPLED are not in the trees */
+	bool has_other;          /* some labels were past their cap, and may belong here */
+	bool damaged;            /* damaged rows were set aside, so requests may be missing */
 	int64_t from_unix_us, to_unix_us; /* the range really covered: rollups have whole minutes */
 };
 
@@ -64,7 +87,15 @@ struct fp_group {
 	struct fp_summary summary;
 	double timed; /* the requests behind the sums and latencies */
 	double traces;
+
+	double effective_requests; /* `timed`, or the effective sample size of an estimate */
+	/* Of an estimate; 0 if it is exact. Each holds 95% of the time. */
+	double requests_margin, errors_margin;
+	double mean_margin_ns; /* NaN if there are too few requests to tell any mean */
 };
+
+/* A percentile and its margin. Both are NaN if there are too few requests to tell. */
+double fp_group_percentile_ns(const struct fp_group *group, double share, double *margin_ns);
 
 /* Zeroed, it is empty. */
 struct fp_groups {
@@ -87,6 +118,32 @@ bool fp_query_groups(struct fp_store *store, const struct fp_selection *selectio
 /* At most about `max_steps` equal steps of a minute or more, in order, the empty ones too. */
 bool fp_query_series(struct fp_store *store, const struct fp_selection *selection,
                      uint32_t max_steps, struct fp_groups *groups, struct fp_error *error);
+
+#define FP_MAX_SPLIT_KEYS 4
+
+/* Some requests of a selection. Several of these may have the same values. */
+struct fp_count {
+	const char *values[FP_MAX_SPLIT_KEYS]; /* one for each key */
+	enum fp_kind kind;
+	struct fp_bytes summary; /* encoded */
+	double weight;           /* 1, but in an estimate */
+};
+
+struct fp_count_visitor {
+	bool (*visit)(void *context, const struct fp_count *count);
+	void (*restart)(
+		void *context); /* forget all so far: the answer must be found another way */
+	void *context;
+};
+
+/*
+ * The selection's counts, split by some keys and into windows no longer than `top`, as far as
+ * those are still there. fp_query_groups() is this with one key.
+ */
+bool fp_query_counts(struct fp_store *store, const struct fp_selection *selection,
+                     const char *const *keys, size_t key_count, enum fp_tier top,
+                     const struct fp_count_visitor *visitor, struct fp_notes *notes,
+                     struct fp_error *error);
 
 /* A group, with only its name, for each label key: the built-in ones, then those seen lately. */
 bool fp_query_label_keys(struct fp_store *store, const struct fp_selection *selection,

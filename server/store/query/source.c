@@ -4,7 +4,8 @@
 #include <math.h>
 #include <string.h>
 
-static const char *const scope_keys[FP_SCOPE_COUNT] = {"", "route", "host"};
+static const char *const scope_keys[FP_SCOPE_COUNT] = {"",      "route", "host", "",
+                                                       "route", "host",  "route"};
 
 const char *fp_rollup_label(const struct fp_rollup *rollup, const char *key)
 {
@@ -18,41 +19,52 @@ const char *fp_rollup_label(const struct fp_rollup *rollup, const char *key)
 	return fp_label_find(labels, FP_COUNT_OF(labels), key);
 }
 
-/* Narrows `scope` to rollups that tell values of `key` apart. False if there are none. */
-static bool choose_scope(enum fp_scope *scope, const char *key)
+bool fp_scope_has_key(enum fp_scope scope, const char *key)
 {
-	static const char *const everywhere[] = {"app", "release", "type", "kind"};
+	const char *const keys[] = {"app", "release", "type", "kind", scope_keys[scope]};
 
-	for (size_t i = 0; i < FP_COUNT_OF(everywhere); i++) {
-		if (strcmp(key, everywhere[i]) == 0) {
-			return true;
-		}
-	}
-	for (enum fp_scope narrow = FP_SCOPE_ROUTE; narrow < FP_SCOPE_COUNT; narrow++) {
-		if (strcmp(key, scope_keys[narrow]) == 0 &&
-		    (*scope == FP_SCOPE_ALL || *scope == narrow)) {
-			*scope = narrow;
+	for (size_t i = 0; i < FP_COUNT_OF(keys); i++) {
+		if (strcmp(key, keys[i]) == 0) {
 			return true;
 		}
 	}
 	return false;
 }
 
+bool fp_selection_has_band(const struct fp_selection *selection)
+{
+	return selection->min_ns > 0 || isfinite(selection->max_ns);
+}
+
+static const char *key_at(const struct fp_question *question, size_t at)
+{
+	return at < question->key_count ? question->keys[at]
+	                                : question->selection->terms[at - question->key_count].key;
+}
+
+struct fp_question fp_question_of(const struct fp_selection *selection, const char *const *keys,
+                                  size_t key_count)
+{
+	struct fp_question question = {selection, keys, key_count, FP_SCOPE_ALL,
+	                               selection->failed || fp_selection_has_band(selection)};
+	size_t count = key_count + selection->term_count;
+
+	/* Only a route's breakdown has both routes and hosts. */
+	for (size_t i = 0; i < count && question.scope != FP_SCOPE_ROUTE; i++) {
+		const char *key = key_at(&question, i);
+		question.scope = strcmp(key, "route") == 0  ? FP_SCOPE_ROUTE
+		                 : strcmp(key, "host") == 0 ? FP_SCOPE_HOST
+		                                            : question.scope;
+	}
+	for (size_t i = 0; i < count; i++) {
+		question.needs_breakdown |= !fp_scope_has_key(question.scope, key_at(&question, i));
+	}
+	return question;
+}
+
 static bool names_requests(const struct fp_selection *selection)
 {
 	return selection->has_id || selection->trace_request != 0 || selection->pinned;
-}
-
-static bool rollups_can_answer(struct fp_query_source *source, const char *key)
-{
-	const struct fp_selection *selection = source->selection;
-	bool can = !names_requests(selection) && !selection->failed && selection->min_ns == 0 &&
-	           isinf(selection->max_ns) && (key == NULL || choose_scope(&source->scope, key));
-
-	for (uint32_t i = 0; can && i < selection->term_count; i++) {
-		can = choose_scope(&source->scope, selection->terms[i].key);
-	}
-	return can;
 }
 
 /* Looks at an empty range, so it is never called. */
@@ -63,16 +75,17 @@ static bool skip_entry(void *context, const struct fp_journal_entry *entry)
 	return true;
 }
 
-/* Rollups have only whole minutes and a few labels, but the journal has everything for a while. */
-static bool try_journal(struct fp_query_source *source, bool rollups_can)
+/* Rollups have only whole minutes and merged trees, but the journal has everything for a while. */
+static bool try_journal(struct fp_query_source *source)
 {
 	int64_t from = source->from_unix_us;
 	int64_t to = source->to_unix_us;
 	bool whole_minutes = from % FP_MINUTE_US == 0 && to % FP_MINUTE_US == 0;
 	bool complete = false;
 
-	if (names_requests(source->selection) || (rollups_can && whole_minutes) ||
-	    from < source->selection->now_unix_us - FP_JOURNAL_US) {
+	if (source->read_from == FP_READ_FROM_KEPT ||
+	    (!source->question.needs_breakdown && whole_minutes) ||
+	    from < source->question.selection->now_unix_us - FP_JOURNAL_US) {
 		return true;
 	}
 	bool ok = source->store->ops->entries(source->store, from, 0, &complete, skip_entry, NULL,
@@ -84,7 +97,7 @@ static bool try_journal(struct fp_query_source *source, bool rollups_can)
 /* Nobody means "-24h" to the minute, and a round edge takes far fewer windows. */
 static void round_range(struct fp_query_source *source)
 {
-	const struct fp_selection *selection = source->selection;
+	const struct fp_selection *selection = source->question.selection;
 	int64_t span = FP_MIN(source->to_unix_us, selection->now_unix_us) - source->from_unix_us;
 	int64_t step = FP_MINUTE_US;
 
@@ -109,12 +122,13 @@ static void note_range(struct fp_query_source *source)
 	source->notes->from_unix_us = source->from_unix_us;
 	source->notes->to_unix_us =
 		source->to_unix_us == FP_END_OF_TIME_US
-			? FP_MAX(source->selection->now_unix_us, source->from_unix_us)
+			? FP_MAX(source->question.selection->now_unix_us, source->from_unix_us)
 			: source->to_unix_us;
 }
 
 bool fp_query_source_plan(struct fp_query_source *source, enum fp_tier top)
 {
+	source->top = top;
 	fp_array_clear(&source->plan);
 	fp_catalog_plan(&source->catalog, top, &source->from_unix_us, &source->to_unix_us,
 	                &source->plan);
@@ -122,20 +136,17 @@ bool fp_query_source_plan(struct fp_query_source *source, enum fp_tier top)
 	return fp_check_buffer(source->error, &source->plan);
 }
 
-bool fp_query_source_init(struct fp_query_source *source, const char *key)
+bool fp_query_source_init(struct fp_query_source *source)
 {
-	bool rollups_can = rollups_can_answer(source, key);
-
 	*source->notes = (struct fp_notes){.empty = true};
 	source->damage_encounters = fp_damage_encounters();
-	source->read_from = rollups_can ? FP_READ_FROM_ROLLUPS : FP_READ_FROM_KEPT;
-	fp_selection_range(source->selection, &source->from_unix_us, &source->to_unix_us);
+	source->read_from = names_requests(source->question.selection) ? FP_READ_FROM_KEPT
+	                                                               : FP_READ_FROM_ROLLUPS;
+	fp_selection_range(source->question.selection, &source->from_unix_us, &source->to_unix_us);
 	source->begun = source->store->ops->begin(source->store, source->error);
-	if (!source->begun || !try_journal(source, rollups_can)) {
+	if (!source->begun || !try_journal(source)) {
 		return false;
 	}
-	source->notes->from_kept =
-		source->read_from == FP_READ_FROM_KEPT && !names_requests(source->selection);
 	if (source->read_from == FP_READ_FROM_ROLLUPS) {
 		round_range(source);
 		if (!fp_catalog_init(&source->catalog, source->store, source->from_unix_us,
@@ -171,8 +182,7 @@ struct filter {
 	void *context;
 };
 
-/* Whether a rollup of aggregated releases may have requests with a value that the selection allows.
- */
+/* Whether a rollup past the cap on releases may have requests that the selection allows. */
 static bool may_hide(const struct fp_selection *selection, const char *key, const char *value)
 {
 	return strcmp(value, FP_NAME_OTHER) == 0 || fp_selection_allows(selection, key, value);
@@ -181,7 +191,7 @@ static bool may_hide(const struct fp_selection *selection, const char *key, cons
 static bool filter_rollup(void *context, const struct fp_rollup *rollup)
 {
 	struct filter *filter = context;
-	const struct fp_selection *selection = filter->source->selection;
+	const struct fp_selection *selection = filter->source->question.selection;
 	const char *scope_key = scope_keys[rollup->scope];
 
 	filter->source->notes->has_other |= strcmp(rollup->release, FP_NAME_OTHER) == 0 &&
@@ -198,16 +208,16 @@ static bool filter_rollup(void *context, const struct fp_rollup *rollup)
 	       filter->visit_rollup(filter->context, rollup);
 }
 
-bool fp_query_source_rollups(struct fp_query_source *source, fp_rollup_fn *visit, void *context)
+bool fp_query_source_rollups(struct fp_query_source *source, enum fp_scope scope,
+                             fp_rollup_fn *visit, void *context)
 {
 	struct filter filter = {.source = source, .visit_rollup = visit, .context = context};
 	size_t count = source->plan.count;
 
-	return count == 0 ||
-	       fp_damage_scan_rollups(
-		       source->store, source->plan.items, count, source->scope,
-		       fp_selection_exact(source->selection, scope_keys[source->scope]),
-		       filter_rollup, &filter, source->error);
+	return count == 0 || fp_damage_scan_rollups(source->store, source->plan.items, count, scope,
+	                                            fp_selection_exact(source->question.selection,
+	                                                               scope_keys[scope]),
+	                                            filter_rollup, &filter, source->error);
 }
 
 static bool filter_head(void *context, const struct fp_profile *head, struct fp_bytes record)
@@ -217,7 +227,7 @@ static bool filter_head(void *context, const struct fp_profile *head, struct fp_
 
 	return head->start_unix_us < source->from_unix_us ||
 	       head->start_unix_us >= source->to_unix_us ||
-	       !fp_selection_matches(source->selection, head) ||
+	       !fp_selection_matches(source->question.selection, head) ||
 	       filter->visit_head(filter->context, head, record);
 }
 

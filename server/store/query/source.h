@@ -9,34 +9,50 @@
 enum fp_read_from {
 	FP_READ_FROM_ROLLUPS, /* rollups, and the journal entries that are not aggregated yet */
 	FP_READ_FROM_JOURNAL, /* journal entries alone */
-	FP_READ_FROM_KEPT,
+	FP_READ_FROM_KEPT,    /* the selection names its requests */
 };
+
+/* What is asked, and the rollups that it takes. */
+struct fp_question {
+	const struct fp_selection *selection;
+	const char *const *keys; /* that the answer is split by */
+	size_t key_count;
+	enum fp_scope scope;  /* one that has trees */
+	bool needs_breakdown; /* the rollups of that scope don't tell all that it asks apart */
+};
+
+/* It borrows its arguments. */
+struct fp_question fp_question_of(const struct fp_selection *selection, const char *const *keys,
+                                  size_t key_count);
 
 struct fp_query_source {
 	struct fp_store *store;
-	const struct fp_selection *selection;
+	struct fp_question question;
 	struct fp_notes *notes;
 	struct fp_error *error;
 
 	enum fp_read_from read_from;
-	enum fp_scope scope;
 	int64_t from_unix_us, to_unix_us;
 	struct fp_catalog catalog;
 	struct fp_windows plan;
+	enum fp_tier top; /* of the plan */
 	struct fp_unpacker unpacker;
 	uint64_t damage_encounters; /* of this thread, before the query */
 	bool begun;
 };
 
-/* The first four fields are set already. `key` is a label that the answer is split by, or NULL. */
-bool fp_query_source_init(struct fp_query_source *source, const char *key);
+/* The first four fields are set already. */
+bool fp_query_source_init(struct fp_query_source *source);
 void fp_query_source_finish(struct fp_query_source *source);
 
 /* Chooses the windows again, none above `top` if that can be helped. */
 bool fp_query_source_plan(struct fp_query_source *source, enum fp_tier top);
 
-/* What matches the selection; nothing if that is not this source's way. */
-bool fp_query_source_rollups(struct fp_query_source *source, fp_rollup_fn *visit, void *context);
+/* The rollups of a scope whose own labels match; none unless the source reads from rollups. */
+bool fp_query_source_rollups(struct fp_query_source *source, enum fp_scope scope,
+                             fp_rollup_fn *visit, void *context);
+
+/* The requests of the journal that match, and that those rollups don't count. */
 bool fp_query_source_journal(struct fp_query_source *source, fp_head_fn *visit, void *context);
 
 /* Notes whether damage may have left requests out so far. Finishing does so too. */
@@ -45,7 +61,13 @@ void fp_query_source_note_damage(struct fp_query_source *source);
 /* Notes that only the newest kept requests, back to this one, were used. */
 void fp_query_source_cut(struct fp_query_source *source, const struct fp_kept_request *oldest);
 
-/* A rollup's value for a built-in label, or "" if it spans several. */
+/* Whether the rollups of a scope tell the values of `key` apart. */
+bool fp_scope_has_key(enum fp_scope scope, const char *key);
+
+/* A rollup's value for such a key. */
 const char *fp_rollup_label(const struct fp_rollup *rollup, const char *key);
+
+/* Whether the selection has `min_ms` or `max_ms`. */
+bool fp_selection_has_band(const struct fp_selection *selection);
 
 #endif

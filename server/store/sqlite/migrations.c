@@ -23,6 +23,7 @@ static const struct fp_sqlite_migration migrations[] = {
 		       "ALTER TABLE states ADD COLUMN checksum INTEGER;"
 		       "CREATE INDEX journal_to_aggregate ON journal (origin, sequence)"
 		       " WHERE aggregated = 0;"
+		       "CREATE INDEX by_latency_ns ON requests (unix_us / 3600000000, latency_ns);"
 		       "CREATE TRIGGER entry_removed AFTER DELETE ON journal BEGIN"
 		       " DELETE FROM journal_batches WHERE slot = old.slot;"
 		       " UPDATE totals SET trimmed_us = max(trimmed_us, old.last_us);"

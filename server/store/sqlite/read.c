@@ -128,27 +128,6 @@ bool fp_sqlite_trees(struct fp_store *store, const struct fp_rollup *rollups, si
 	return fp_sqlite_statement_finish(&select);
 }
 
-/* An index that leaves few requests to look at, or NULL. */
-static const char *narrow_index(const struct fp_selection *selection)
-{
-	if (selection->has_id) {
-		return "by_id";
-	}
-	if (selection->trace_request != 0) {
-		return "by_order";
-	}
-	if (fp_selection_exact(selection, "route") != NULL) {
-		return "by_route";
-	}
-	if (fp_sql_selects_failures(selection)) {
-		return "by_failure";
-	}
-	if (selection->kinds == FP_BIT(FP_KIND_TRACE)) {
-		return "by_trace";
-	}
-	return fp_selection_exact(selection, "host") != NULL ? "by_host" : NULL;
-}
-
 /* `sorted` says that the first request under the floor ends the run. */
 static void visit_requests(struct fp_sqlite_statement *select, struct fp_kept_request_scan *scan,
                            bool sorted, fp_kept_request_fn *visit, void *context)
@@ -198,7 +177,7 @@ static bool scan_by_hour(struct fp_store *store, struct fp_kept_request_scan *sc
 bool fp_sqlite_requests(struct fp_store *store, struct fp_kept_request_scan *scan,
                         fp_kept_request_fn *visit, void *context, struct fp_error *error)
 {
-	const char *index = narrow_index(scan->selection);
+	const char *index = fp_sql_narrow_index(scan->selection);
 	struct fp_buffer condition = {0};
 
 	fp_sql_requests(&condition, &dialect, scan->selection);

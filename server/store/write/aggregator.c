@@ -18,12 +18,13 @@
 
 static const char aggregating[] = "cannot roll up a request";
 
-/* A rollup that is still growing. Those for all routes are made from the hosts', in the end. */
+/* A rollup that is still growing. The tree for all routes is made from the hosts', in the end. */
 struct fp_bin {
 	int64_t minute_unix_us;
 	struct fp_rollup rollup;
 	struct fp_builder tree;
 	struct fp_summary summary;
+	struct fp_breakdown breakdown;
 };
 
 static void empty_bins(struct fp_aggregator *aggregator)
@@ -31,8 +32,14 @@ static void empty_bins(struct fp_aggregator *aggregator)
 	struct fp_bin **bins = aggregator->bins.items;
 	for (size_t i = 0; i < aggregator->bins.count; i++) {
 		fp_builder_finish(&bins[i]->tree);
+		fp_breakdown_finish(&bins[i]->breakdown);
 		free(bins[i]);
 	}
+	for (size_t i = 0; i < aggregator->reservoirs.count; i++) {
+		fp_reservoir_finish(&aggregator->reservoirs.items[i]);
+	}
+	fp_array_finish(&aggregator->reservoirs);
+	fp_index_finish(&aggregator->reservoir_index);
 	fp_array_finish(&aggregator->bins);
 	fp_index_finish(&aggregator->bin_index);
 	fp_index_finish(&aggregator->names);
@@ -46,6 +53,7 @@ void fp_aggregator_finish(struct fp_aggregator *aggregator)
 {
 	empty_bins(aggregator);
 	fp_pending_change_finish(&aggregator->pending);
+	fp_buffer_finish(&aggregator->summary);
 	*aggregator = (struct fp_aggregator){0};
 }
 
@@ -101,10 +109,10 @@ static struct fp_bin *add_bin(struct fp_aggregator *aggregator, const struct fp_
 }
 
 static struct fp_bin *find_bin(struct fp_aggregator *aggregator, struct fp_rollup rollup,
-                               int64_t minute_unix_us)
+                               int64_t minute_unix_us, bool unsampled)
 {
 	uint64_t minute = (uint64_t)minute_unix_us;
-	uint64_t key = fp_rollup_key(&rollup) + minute;
+	uint64_t key = fp_rollup_key(&rollup, unsampled) + minute + rollup.scope;
 	uint32_t at = fp_index_find(&aggregator->bin_index, key);
 
 	if (at == FP_NONE) {
@@ -116,7 +124,7 @@ static struct fp_bin *find_bin(struct fp_aggregator *aggregator, struct fp_rollu
 		if (!admit(aggregator, app, FP_MAX_RELEASES_AT_ONCE, rollup.release)) {
 			rollup.release = FP_NAME_OTHER;
 		}
-		key = fp_rollup_key(&rollup) + minute;
+		key = fp_rollup_key(&rollup, unsampled) + minute + rollup.scope;
 		at = fp_index_find(&aggregator->bin_index, key);
 	}
 	if (aggregator->name_counts.failed) {
@@ -128,20 +136,60 @@ static struct fp_bin *find_bin(struct fp_aggregator *aggregator, struct fp_rollu
 
 static size_t bytes_of(const struct fp_bin *bin)
 {
-	return fp_tree_bytes(&bin->tree.profile) + bin->tree.strings.all_bytes;
+	return fp_tree_bytes(&bin->tree.profile) + bin->tree.strings.all_bytes +
+	       fp_breakdown_bytes(&bin->breakdown);
+}
+
+static struct fp_reservoir *find_reservoir(struct fp_aggregator *aggregator, int64_t minute_unix_us)
+{
+	uint32_t known = aggregator->reservoir_index.count;
+	uint32_t at = fp_index_add(&aggregator->reservoir_index, (uint64_t)minute_unix_us, known);
+
+	if (at == known) {
+		fp_array_extend(&aggregator->reservoirs, 1);
+	}
+	return at < aggregator->reservoirs.count ? &aggregator->reservoirs.items[at] : NULL;
+}
+
+/* Adds all of a request but its tree to one bin of each scope. */
+static bool count_request(struct fp_aggregator *aggregator, struct fp_bin *const *bins,
+                          const struct fp_profile *profile, struct fp_error *error)
+{
+	struct fp_reservoir *reservoir = find_reservoir(aggregator, bins[0]->minute_unix_us);
+	struct fp_sums one = fp_sums_of(profile);
+	struct fp_details details;
+
+	fp_buffer_clear(&aggregator->summary);
+	fp_sums_encode(&one, &aggregator->summary);
+	if (reservoir == NULL || aggregator->summary.failed) {
+		return fp_check(error, FP_NO_MEMORY, aggregating);
+	}
+	fp_details_init(&details, profile);
+	for (enum fp_scope scope = 0; fp_scope_has_trees(scope); scope++) {
+		bool without_host = details.has_host && scope != FP_SCOPE_ROUTE;
+		fp_summary_add(&bins[scope]->summary, &one);
+		fp_breakdown_add(&bins[scope]->breakdown, details.labels,
+		                 details.count - without_host,
+		                 fp_buffer_bytes(&aggregator->summary));
+	}
+	aggregator->bin_bytes -= reservoir->members.bytes;
+	bool ok = fp_reservoir_offer(reservoir, &bins[FP_SCOPE_ROUTE]->rollup, profile, &details,
+	                             error);
+	aggregator->bin_bytes += reservoir->members.bytes;
+	return ok;
 }
 
 static bool add(struct fp_aggregator *aggregator, const struct fp_profile *profile,
                 struct fp_error *error)
 {
 	const struct fp_label *labels = profile->labels;
-	uint32_t count = profile->label_count;
+	uint32_t label_count = profile->label_count;
 	int64_t minute_unix_us = fp_round_down(profile->start_unix_us, FP_MINUTE_US);
 	struct fp_rollup rollup = {
 		.kind = profile->kind,
-		.app = fp_label_find(labels, count, "app"),
-		.release = fp_label_find(labels, count, "release"),
-		.type = fp_label_find(labels, count, "type"),
+		.app = fp_label_find(labels, label_count, "app"),
+		.release = fp_label_find(labels, label_count, "release"),
+		.type = fp_label_find(labels, label_count, "type"),
 	};
 
 	if (aggregator->bin_bytes > 0 &&
@@ -149,23 +197,26 @@ static bool add(struct fp_aggregator *aggregator, const struct fp_profile *profi
 	    !fp_aggregator_seal(aggregator, 0, error)) {
 		return false;
 	}
-	rollup.scope = FP_SCOPE_ROUTE;
-	rollup.name = fp_label_find(labels, count, "route");
-	struct fp_bin *route = find_bin(aggregator, rollup, minute_unix_us);
-	rollup.scope = FP_SCOPE_HOST;
-	rollup.name = fp_label_find(labels, count, "host");
-	struct fp_bin *host = route != NULL ? find_bin(aggregator, rollup, minute_unix_us) : NULL;
-	if (host == NULL) {
-		return fp_check(error, FP_NO_MEMORY, aggregating);
+	const char *names[] = {"", fp_label_find(labels, label_count, "route"),
+	                       fp_label_find(labels, label_count, "host")};
+	struct fp_bin *bins[FP_COUNT_OF(names)];
+	for (rollup.scope = 0; rollup.scope < FP_COUNT_OF(bins); rollup.scope++) {
+		rollup.name = names[rollup.scope];
+		bins[rollup.scope] = find_bin(aggregator, rollup, minute_unix_us,
+		                              profile->flags & FP_FLAG_UNSAMPLED);
+		if (bins[rollup.scope] == NULL) {
+			return fp_check(error, FP_NO_MEMORY, aggregating);
+		}
 	}
 
-	size_t before = bytes_of(route) + bytes_of(host);
-	enum fp_status status = fp_builder_merge_both(&route->tree, &host->tree, profile);
-	aggregator->bin_bytes += bytes_of(route) + bytes_of(host) - before;
-	fp_summary_add(&route->summary, profile, profile->start_unix_us);
-	fp_summary_add(&host->summary, profile, profile->start_unix_us);
+	size_t before = bytes_of(bins[0]) + bytes_of(bins[1]) + bytes_of(bins[2]);
+	enum fp_status status = fp_builder_merge_both(&bins[FP_SCOPE_ROUTE]->tree,
+	                                              &bins[FP_SCOPE_HOST]->tree, profile);
+	bool ok = fp_check(error, status, aggregating) &&
+	          count_request(aggregator, bins, profile, error);
+	aggregator->bin_bytes += bytes_of(bins[0]) + bytes_of(bins[1]) + bytes_of(bins[2]) - before;
 	aggregator->parts++;
-	return fp_check(error, status, aggregating);
+	return ok;
 }
 
 bool fp_aggregator_add(struct fp_aggregator *aggregator, const struct fp_profile *profile,
@@ -206,14 +257,14 @@ static bool add_up_hosts(struct fp_aggregator *aggregator, struct fp_error *erro
 		}
 		rollup.scope = FP_SCOPE_ALL;
 		rollup.name = "";
-		struct fp_bin *all = find_bin(aggregator, rollup, host->minute_unix_us);
+		struct fp_bin *all = find_bin(aggregator, rollup, host->minute_unix_us,
+		                              host->summary.sums.unsampled);
 		enum fp_status status = all != NULL
 		                                ? fp_builder_merge(&all->tree, &host->tree.profile)
 		                                : FP_NO_MEMORY;
 		if (status != FP_OK) {
 			return fp_check(error, status, aggregating);
 		}
-		fp_summary_merge(&all->summary, &host->summary);
 	}
 	return true;
 }
@@ -225,26 +276,43 @@ static int by_minute_and_scope(const void *left, const void *right)
 	return FP_COMPARE(a->minute_unix_us + a->rollup.scope, b->minute_unix_us + b->rollup.scope);
 }
 
+/* `bins` are those of one minute, in the order of their scopes. */
+static bool write_window(struct fp_aggregator *aggregator, struct fp_bin *const *bins, size_t count,
+                         struct fp_error *error)
+{
+	struct fp_pending_change *pending = &aggregator->pending;
+	int64_t minute_unix_us = bins[0]->minute_unix_us;
+	double wall_ns[FP_KIND_COUNT] = {0};
+	bool ok = true;
+
+	fp_pending_change_open(pending, (struct fp_window){.start_unix_us = minute_unix_us});
+	for (size_t i = 0; ok && i < count; i++) {
+		const struct fp_rollup *rollup = &bins[i]->rollup;
+		wall_ns[rollup->kind] +=
+			rollup->scope == FP_SCOPE_ALL ? bins[i]->summary.sums.wall_ns : 0;
+		ok = fp_pending_change_add(pending, rollup, &bins[i]->tree.profile,
+		                           &bins[i]->summary, wall_ns[rollup->kind], error);
+	}
+	for (size_t i = 0; ok && i < count; i++) {
+		ok = fp_pending_change_add_breakdown(pending, &bins[i]->rollup, &bins[i]->breakdown,
+		                                     error);
+	}
+	return ok && fp_reservoir_write(find_reservoir(aggregator, minute_unix_us), pending, error);
+}
+
 bool fp_aggregator_seal(struct fp_aggregator *aggregator, int64_t now_unix_us,
                         struct fp_error *error)
 {
 	bool ok = add_up_hosts(aggregator, error);
 	struct fp_bin **bins = aggregator->bins.items;
-	double wall_ns[FP_KIND_COUNT] = {0};
+	size_t count = aggregator->bins.count;
 
 	fp_array_sort(&aggregator->bins, by_minute_and_scope);
-	for (size_t i = 0; ok && i < aggregator->bins.count; i++) {
-		struct fp_bin *bin = bins[i];
-		if (i == 0 || bin->minute_unix_us != bins[i - 1]->minute_unix_us) {
-			fp_pending_change_open(
-				&aggregator->pending,
-				(struct fp_window){.start_unix_us = bin->minute_unix_us});
-			memset(wall_ns, 0, sizeof(wall_ns));
+	for (size_t first = 0, end = 0; ok && first < count; first = end) {
+		while (end < count && bins[end]->minute_unix_us == bins[first]->minute_unix_us) {
+			end++;
 		}
-		wall_ns[bin->rollup.kind] +=
-			bin->rollup.scope == FP_SCOPE_ALL ? bin->summary.sums.wall_ns : 0;
-		ok = fp_pending_change_add(&aggregator->pending, &bin->rollup, &bin->tree.profile,
-		                           &bin->summary, wall_ns[bin->rollup.kind], error);
+		ok = write_window(aggregator, &bins[first], end - first, error);
 	}
 	empty_bins(aggregator);
 

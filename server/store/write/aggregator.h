@@ -3,17 +3,20 @@
 #define FP_SERVER_STORE_WRITE_AGGREGATOR_H
 
 #include "proto/array.h"
-#include "server/store/write/pending_change.h"
+#include "server/store/write/reservoir.h"
 
 /* Zeroed, it is empty. After a failure it can only be finished. */
 struct fp_aggregator {
 	struct fp_pending_change pending;
 	FP_ARRAY(struct fp_bin *) bins;
 	struct fp_index bin_index;
-	struct fp_index names; /* of routes, hosts and releases, by minute */
+	FP_ARRAY(struct fp_reservoir) reservoirs;
+	struct fp_index reservoir_index; /* by minute */
+	struct fp_index names;           /* of routes, hosts and releases, by minute */
 	struct fp_index name_counters;
 	FP_ARRAY(uint32_t) name_counts;
 	struct fp_arena strings;
+	struct fp_buffer summary; /* of the request at hand */
 	size_t bin_bytes;
 	uint64_t large_nodes; /* of the large trees that have come */
 
@@ -34,7 +37,7 @@ void fp_aggregator_watermark(struct fp_aggregator *aggregator,
 /* Whether it is time to commit, however young it is. */
 bool fp_aggregator_is_full(const struct fp_aggregator *aggregator);
 
-/* Moves everything into `aggregator->pending change`. */
+/* Moves everything into `aggregator->pending`. */
 bool fp_aggregator_seal(struct fp_aggregator *aggregator, int64_t now_unix_us,
                         struct fp_error *error);
 

@@ -53,8 +53,7 @@ static void list_entries(const struct fp_rollup *rollups, size_t count, struct e
 		}
 		entries->failed |= at == FP_NONE;
 		if (!entries->failed) {
-			entries->items[at].claim +=
-				(double)fp_summary_peek(rollups[i].summary).parts;
+			entries->items[at].claim += fp_summary_peek(rollups[i].summary).parts;
 		}
 	}
 	fp_index_finish(&index);

@@ -7,6 +7,7 @@ server_sources += files(
   'keep.c',
   'pending_change.c',
   'removal.c',
+  'reservoir.c',
   'retention.c',
   'rollup.c',
   'writer.c',

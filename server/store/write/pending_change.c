@@ -3,6 +3,7 @@
 #include <string.h>
 #include <xxhash.h>
 
+#include "server/store/fair_sample.h"
 #include "server/store/prune.h"
 
 /* A diff reads the tree of every route, so what bounds its time is the nodes of a whole window. */
@@ -11,18 +12,19 @@
 #define TRACE_FACTOR 4
 #define ROLLUP_HEAD_BYTES 100
 
-const uint32_t fp_scope_caps[FP_SCOPE_COUNT] = {1, FP_MAX_ROUTES_IN_WINDOW, FP_MAX_HOSTS_IN_WINDOW};
+/* A breakdown's rows are its share of these, but at least the second number. */
+#define WINDOW_COMBINATIONS (16.0 * FP_MAX_COMBINATIONS)
+#define LEAST_COMBINATIONS 1024
 
-uint64_t fp_rollup_key(const struct fp_rollup *rollup)
-{
-	const char *labels[] = {rollup->name, rollup->app, rollup->release, rollup->type};
-	uint64_t key = rollup->scope * FP_KIND_COUNT + rollup->kind;
+/* The fair sample takes this share of the rest of its window, or these bytes if that is more. */
+#define SAMPLE_SHARE 0.3
+#define LEAST_SAMPLE_BYTES (32 << 10)
+#define LEAST_MEMBERS 8
 
-	for (size_t i = 0; i < FP_COUNT_OF(labels); i++) {
-		key = XXH3_64bits_withSeed(labels[i], strlen(labels[i]) + 1, key);
-	}
-	return key;
-}
+static const char writing[] = "cannot write a rollup";
+
+const uint32_t fp_scope_caps[] = {1, FP_MAX_ROUTES_IN_WINDOW, FP_MAX_HOSTS_IN_WINDOW};
+const uint32_t fp_fair_sample_sizes[FP_TIER_COUNT] = {256, 256, 512, 1024, 2048, 4096};
 
 void fp_pending_change_finish(struct fp_pending_change *pending)
 {
@@ -33,6 +35,7 @@ void fp_pending_change_finish(struct fp_pending_change *pending)
 	fp_buffer_finish(&pending->tree);
 	fp_buffer_finish(&pending->summary);
 	fp_rows_finish(&pending->rollups);
+	fp_index_finish(&pending->given_way);
 	fp_codec_finish(&pending->codec);
 	*pending = (struct fp_pending_change){0};
 }
@@ -43,27 +46,24 @@ void fp_pending_change_open(struct fp_pending_change *pending, struct fp_window 
 	like.parts = like.bytes = 0;
 	fp_array_add(&pending->added, like);
 	pending->rollups.table = &fp_rollup_table;
+	fp_index_finish(&pending->given_way);
 	/* Minutes fill the disk, but a query takes few of them. */
 	pending->codec.for_rereading = like.tier > FP_TIER_MINUTE;
+}
+
+static enum fp_status encode_batch(struct fp_pending_change *pending)
+{
+	fp_buffer_clear(&pending->tree);
+	return fp_batch_encode(&pending->codec, NULL, fp_buffer_bytes(&pending->record),
+	                       &pending->tree);
 }
 
 static enum fp_status encode_pruned(struct fp_pending_change *pending,
                                     const struct fp_profile *tree, uint32_t nodes)
 {
-	struct fp_builder pruned = {0};
-	enum fp_status status = FP_OK;
-
-	if (fp_prune_is_needed(tree, nodes)) {
-		status = fp_prune(tree, nodes, &pruned);
-		tree = &pruned.profile;
-	}
 	fp_buffer_clear(&pending->record);
-	fp_buffer_clear(&pending->tree);
-	status = status != FP_OK ? status : fp_record_encode(tree, &pending->record);
-	fp_builder_finish(&pruned);
-	return status != FP_OK ? status
-	                       : fp_batch_encode(&pending->codec, NULL,
-	                                         fp_buffer_bytes(&pending->record), &pending->tree);
+	enum fp_status status = fp_prune_and_encode(tree, nodes, &pending->record);
+	return status != FP_OK ? status : encode_batch(pending);
 }
 
 static enum fp_status encode_tree(struct fp_pending_change *pending, const struct fp_profile *tree,
@@ -82,29 +82,92 @@ static enum fp_status encode_tree(struct fp_pending_change *pending, const struc
 	return status == FP_TOO_LARGE ? encode_pruned(pending, tree, LEAST_NODES) : status;
 }
 
-bool fp_pending_change_add(struct fp_pending_change *pending, const struct fp_rollup *like,
-                           const struct fp_profile *tree, const struct fp_summary *summary,
-                           double window_wall_ns, struct fp_error *error)
+static struct fp_window *open_window(const struct fp_pending_change *pending)
 {
-	fp_buffer_clear(&pending->summary);
-	fp_summary_encode(summary, &pending->summary);
+	return &pending->added.items[pending->added.count - 1];
+}
+
+/* Its summary is in `pending->summary`. */
+static bool add_rollup(struct fp_pending_change *pending, struct fp_rollup rollup,
+                       struct fp_bytes tree, struct fp_error *error)
+{
 	if (!fp_check_buffer(error, &pending->added) ||
-	    !fp_check_buffer(error, &pending->summary) ||
-	    !fp_check(error,
-	              encode_tree(pending, tree, summary->sums.wall_ns / FP_MAX(window_wall_ns, 1)),
-	              "cannot write a rollup")) {
+	    !fp_check_buffer(error, &pending->summary)) {
 		return false;
 	}
-	struct fp_window *window = &pending->added.items[pending->added.count - 1];
-	struct fp_rollup rollup = *like;
+	struct fp_window *window = open_window(pending);
 
 	rollup.window = window->id;
 	rollup.id = window->id + pending->rollups.count;
 	rollup.summary = fp_buffer_bytes(&pending->summary);
-	rollup.tree = fp_buffer_bytes(&pending->tree);
-	window->parts += rollup.scope == FP_SCOPE_ALL ? summary->sums.parts : 0;
+	rollup.tree = tree;
+	if (rollup.scope == FP_SCOPE_ALL) {
+		window->parts += (uint64_t)fp_summary_peek(rollup.summary).parts;
+	}
 	window->bytes += rollup.summary.size + rollup.tree.size + ROLLUP_HEAD_BYTES;
 	return fp_rows_add(&pending->rollups, &rollup, error);
+}
+
+bool fp_pending_change_add(struct fp_pending_change *pending, const struct fp_rollup *like,
+                           const struct fp_profile *tree, const struct fp_summary *summary,
+                           double window_wall_ns, struct fp_error *error)
+{
+	double share = summary->sums.wall_ns / FP_MAX(window_wall_ns, 1);
+
+	fp_buffer_clear(&pending->summary);
+	fp_summary_encode(summary, &pending->summary);
+	return fp_check(error, encode_tree(pending, tree, share), writing) &&
+	       add_rollup(pending, *like, fp_buffer_bytes(&pending->tree), error);
+}
+
+bool fp_pending_change_add_breakdown(struct fp_pending_change *pending,
+                                     const struct fp_rollup *like, struct fp_breakdown *breakdown,
+                                     struct fp_error *error)
+{
+	struct fp_rollup rollup = *like;
+	struct fp_summary total = {0};
+
+	if (!fp_check_buffer(error, &pending->added)) {
+		return false;
+	}
+	double share = breakdown->parts / (double)FP_MAX(open_window(pending)->parts, 1);
+	double rows = FP_MAX(LEAST_COMBINATIONS,
+	                     FP_MIN(share * WINDOW_COMBINATIONS, FP_MAX_COMBINATIONS));
+
+	fp_buffer_clear(&pending->record);
+	enum fp_status status = fp_breakdown_encode(breakdown, (uint32_t)rows, &pending->given_way,
+	                                            XXH3_64bits(like->app, strlen(like->app)),
+	                                            &total.sums, &pending->record);
+	fp_buffer_clear(&pending->summary);
+	fp_summary_encode(&total, &pending->summary);
+	rollup.scope =
+		fp_scope_has_trees(like->scope) ? fp_breakdown_scope(like->scope) : like->scope;
+	return fp_check(error, status != FP_OK ? status : encode_batch(pending), writing) &&
+	       (total.sums.parts == 0 || /* its sources were all damaged */
+	        add_rollup(pending, rollup, fp_buffer_bytes(&pending->tree), error));
+}
+
+bool fp_pending_change_add_member(struct fp_pending_change *pending, const struct fp_rollup *member,
+                                  struct fp_bytes batch, double weight, struct fp_error *error)
+{
+	struct fp_member head = fp_member_decode(member->summary);
+
+	head.weight = weight;
+	fp_buffer_clear(&pending->summary);
+	fp_member_encode(&head, &pending->summary);
+	return add_rollup(pending, *member, batch, error);
+}
+
+size_t fp_pending_change_sample_size(const struct fp_pending_change *pending, double member_bytes)
+{
+	const struct fp_window *window = open_window(pending);
+	double bytes = FP_MAX(SAMPLE_SHARE * (double)window->bytes,
+	                      (double)(LEAST_SAMPLE_BYTES << window->tier >> 1));
+	/* A quiet site keeps all its requests, and has no use for a copy in every tier. */
+	size_t members = FP_MIN(window->parts >> (2 + window->tier),
+	                        (size_t)(bytes / (member_bytes + ROLLUP_HEAD_BYTES)));
+
+	return FP_MAX(LEAST_MEMBERS, FP_MIN(members, fp_fair_sample_sizes[window->tier]));
 }
 
 bool fp_pending_change_get(const struct fp_pending_change *pending, struct fp_change *change,
