@@ -98,7 +98,10 @@ test("routes are weighted alike, whether a side is a selection or a file", async
 
 test("an export says what it leaves out, from a collector or a file", async () => {
   const notes = async (...args) => (await collector.cli(["export", "-f", "svg", ...args])).stderr;
-  assert.match(await notes("release=v1 min_ms=0.0001"), /^Note: release=v1 min_ms.*only the kept/);
+  assert.match(
+    await notes("release=v1 min_ms=0.0001"),
+    /^Note: release=v1 min_ms.*this shows traces/,
+  );
   assert.match(await notes("kind=trace", "--focus=é*"), /^Note: .*No function matches "é\*"/);
   assert.equal(await notes("kind=trace release=v1"), "");
 

@@ -29,7 +29,7 @@ test("the lists of routes and requests", async (t) => {
 
   await t.test("routes are counted, sorted and cut", async () => {
     const [heading, cart, home] = await table("routes");
-    assert.match(heading, /^total +requests +errors +p50 +p95 +p99 +mean +cpu +peak +route$/);
+    assert.match(heading, /^total +requests +errors +p50 +p95 +p99 +mean +wall +cpu +peak +route$/);
     assert.match(cart, /^[\d.]+ m?s +1 +1 .* \/cart$/);
     assert.match(home, /s +3 +0 .* \/home$/);
     assert.deepEqual((await table("routes", "--sort", "requests", "--limit", "1")).slice(1, 3), [

@@ -139,12 +139,10 @@ test("an empty selection says so, and what does have data", async () => {
   assert.match(download.json.error, /shop/);
 });
 
-test("a filter that the rollups can't answer says that it used kept requests", async () => {
+test("a band of latencies is answered exactly while the journal has its requests", async () => {
   const answer = await collector.api("/api/functions", { route: "/cart", min_ms: 20 });
-  assert.deepEqual([answer.requests, answer.from_kept], [4, true]);
-  assert.match(answer.notes.join(), /kept/);
+  assert.deepEqual([answer.requests, answer.estimate, answer.unanswerable], [4, null, false]);
   const download = await ask("/api/export/callgrind?route=/cart&min_ms=20");
-  assert.match(download.headers["x-fleetprof-notes"], /kept/);
   assert.match(download.headers["content-disposition"], /^attachment; filename="[\w.]+"$/);
 });
 

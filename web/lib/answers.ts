@@ -14,6 +14,13 @@ export interface Frame {
 export interface Selected {
   /** Nothing matched, and the answer may have no other fields. */
   readonly empty?: boolean;
+  /** There is no true figure, and the notes say why. The answer is `empty` too. */
+  readonly unanswerable?: boolean;
+  /** `null` if the answer is exact. */
+  readonly estimate?: { readonly sample_size: number } | null;
+  /** The range that was really covered. */
+  readonly from?: string;
+  readonly to?: string;
   readonly notes: readonly string[];
 }
 

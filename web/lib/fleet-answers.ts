@@ -20,6 +20,7 @@ export interface KeptRequest {
   /** Over 1 for an imported merge, whose figures are means. */
   readonly requests: number;
   readonly wall_us: number | null;
+  readonly response_us: number | null;
   readonly cpu_us: number | null;
   readonly peak_bytes: number | null;
   readonly retained_bytes: number | null;
@@ -31,6 +32,9 @@ export interface ProfilesAnswer extends Selected {
   readonly next_offset: number | null;
 }
 
+/** The figures that have a margin in an estimate. */
+export type Estimable = "requests" | "errors" | "p50_us" | "p95_us" | "p99_us" | "mean_us";
+
 /** Any set of requests. */
 export interface Group {
   readonly requests: number;
@@ -39,9 +43,12 @@ export interface Group {
   readonly p95_us: number | null;
   readonly p99_us: number | null;
   readonly mean_us: number | null;
+  readonly mean_wall_us: number | null;
   readonly mean_peak_bytes: number | null;
   readonly mean_retained_bytes: number | null;
   readonly total_us: number | null;
+  /** Only in an estimate. */
+  readonly margins?: Readonly<Record<Estimable, number | null>>;
   readonly first_seen: string;
   readonly last_seen: string;
 }
@@ -70,6 +77,7 @@ export interface SeriesAnswer extends Selected {
   readonly p50_us: (number | null)[];
   readonly p95_us: (number | null)[];
   readonly p99_us: (number | null)[];
+  readonly margins?: Readonly<Record<Estimable, (number | null)[]>>;
   readonly releases: readonly (Group & { readonly release: string })[];
 }
 

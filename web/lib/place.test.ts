@@ -9,7 +9,14 @@ import { href, hrefWith, parsePlace } from "./place";
 import { setSchema } from "./schema";
 import { formatSelection, parseSelection, withTerms } from "./selection";
 import { sourceLink } from "./source-link";
-import { describeRange, periodBefore, resolveRange } from "./time-range";
+import {
+  describeRange,
+  periodBefore,
+  resolveRange,
+  snapRange,
+  stepsOver,
+  withCovered,
+} from "./time-range";
 
 const AWKWARD = ["", "a b", 'say "x"', "App\\Cart", "ends in \\", "a+b&c=d#e?%41", "é\n☃", "@view"];
 
@@ -103,6 +110,20 @@ test("ranges are described as the server takes them", () => {
   assert.equal(described("release=v2"), "All time");
   assert.equal(described("from=0"), "All time");
   assert.equal(described("release=v2 from=-7d"), "Last 7 days");
+});
+
+test("a fixed range grows to whole minutes, and is shown as it was covered", () => {
+  const snapped = (text) => formatSelection(snapRange(parseSelection(text)));
+  assert.equal(snapped("status=404 from=617 to=661"), "status=404 from=600 to=720");
+  assert.equal(snapped("from=1970-01-01T00:10:17Z to=now"), "from=600 to=now");
+  assert.equal(snapped("from=-90s to=720"), "from=-90s to=720");
+  const covered = withCovered(parseSelection("from=600 to=-1h"), { from: "A", to: "B", notes: [] });
+  assert.equal(formatSelection(covered), "from=A to=-1h");
+});
+
+test("a drag across a chart takes whole steps", () => {
+  assert.deepEqual(stepsOver(590, 1850, 600), [600, 1800]);
+  assert.deepEqual(stepsOver(1150, 1190, 600), [600, 1200]);
 });
 
 test("a drag across a histogram takes whole buckets", () => {

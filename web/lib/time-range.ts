@@ -1,7 +1,8 @@
 // The time range of a selection.
 
+import type { Selected } from "./answers";
 import { formatMoment } from "./format";
-import { type Selection, termValue, withTerms } from "./selection";
+import { type Selection, type Term, termValue, withTerms } from "./selection";
 
 export const PRESETS = [
   ["-15m", "Last 15 minutes"],
@@ -36,8 +37,40 @@ function isAllTime(selection: Selection): boolean {
   return has("from") ? termValue(selection, "from") === "0" : has("release") || has("id");
 }
 
+/** It grows to whole minutes, which is what the store can still answer later. */
 export function withRange(selection: Selection, fromS: number, toS: number): Selection {
-  return withTerms(selection, { from: `${Math.floor(fromS)}`, to: `${Math.ceil(toS)}` });
+  return snapRange(withTerms(selection, { from: `${Math.floor(fromS)}`, to: `${Math.ceil(toS)}` }));
+}
+
+function isFixedTime([key, text]: Term): boolean {
+  return (key === "from" || key === "to") && /^\d/.test(text) && parseMoment(text, 0) > 0;
+}
+
+/** Fixed times grow to whole minutes, so that a link means the same tomorrow. */
+export function snapRange(selection: Selection): Selection {
+  return selection.map((term) => {
+    const minutes = isFixedTime(term) ? parseMoment(term[1], 0) / 60 : 0;
+    const round = term[0] === "from" ? Math.floor : Math.ceil;
+    return Number.isInteger(minutes) ? term : [term[0], `${60 * round(minutes)}`];
+  });
+}
+
+/** The steps of a chart that a drag is nearest to: at least one. */
+export function stepsOver(fromS: number, toS: number, stepS: number): [number, number] {
+  const [first, end] = [fromS, toS].map((unixS) => Math.round(unixS / stepS));
+  const middle = Math.floor((fromS + toS) / 2 / stepS);
+  return first < end ? [first * stepS, end * stepS] : [middle * stepS, (middle + 1) * stepS];
+}
+
+export function hasFixedTime(selection: Selection): boolean {
+  return selection.some(isFixedTime);
+}
+
+/** Its fixed times become those that an answer really covered. */
+export function withCovered(selection: Selection, { from, to }: Selected): Selection {
+  return selection.map((term) =>
+    isFixedTime(term) ? [term[0], (term[0] === "from" ? from : to) ?? term[1]] : term,
+  );
 }
 
 /** In Unix seconds; `undefined` if it has no start or can't be read. */

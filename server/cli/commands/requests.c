@@ -8,8 +8,9 @@ static void print_request(const cJSON *row)
 	const char *method = fp_field_text(row, "method");
 	const bool failed = fp_field_is_true(row, "failed");
 
-	printf("%s  %.19sZ  %-6s %8s %8s %8s ", fp_field_text(row, "id"),
+	printf("%s  %.19sZ  %-6s %8s %8s %8s %8s ", fp_field_text(row, "id"),
 	       fp_field_text(row, "time"), fp_field_text(row, "kind"),
+	       fp_field_quantity(row, "response_us", "us").text,
 	       fp_field_quantity(row, "wall_us", "us").text,
 	       fp_field_quantity(row, "cpu_us", "us").text,
 	       fp_field_quantity(row, "peak_bytes", "bytes").text);
@@ -27,8 +28,8 @@ static void print_requests(const cJSON *answer)
 	const double next_offset = fp_field_number(answer, "next_offset");
 	const cJSON *row = NULL;
 
-	fp_print(FP_STYLE_BOLD, "%-32s  %-20s  %-6s %8s %8s %8s %6s  %s\n", "id", "time", "kind",
-	         "wall", "cpu", "peak", "status", "route");
+	fp_print(FP_STYLE_BOLD, "%-32s  %-20s  %-6s %8s %8s %8s %8s %6s  %s\n", "id", "time",
+	         "kind", "latency", "wall", "cpu", "peak", "status", "route");
 	cJSON_ArrayForEach(row, cJSON_GetObjectItem(answer, "profiles"))
 	{
 		print_request(row);
@@ -60,11 +61,11 @@ const struct fp_command fp_command_requests = {
 		   "and a few more. With no selection, it is the last hour. Commands such as\n"
 		   "top, diff and export take an id.\n"
 		   "\n"
-		   "  fleetprof requests route=/cart --sort wall\n"
+		   "  fleetprof requests route=/cart --sort latency\n"
 		   "  fleetprof requests failed=1 from=-1d\n",
 	.options =
 		(const struct fp_option[]){
-			{"sort", "time|wall|cpu|peak|retained", "newest or largest first",
+			{"sort", "time|latency|wall|cpu|peak|retained", "newest or largest first",
                          .fallback = "time"},
 			{"limit", "N", .help = "how many to show; a table has " FP_DEFAULT_ROWS},
 			{"offset", "N", .help = "how many to skip"},

@@ -6,20 +6,16 @@
 #include "server/base/units.h"
 #include "server/cli/table.h"
 
-#define SORTS "total|requests|errors|p50|p95|p99|mean|cpu|peak"
+#define SORTS "total|requests|errors|p50|p95|p99|mean|wall|cpu|peak"
 
 static const struct column {
 	const char *name, *field, *unit;
 } columns[] = {
-	{"total", "total_us", "us"},
-	{"requests", "requests", "count"},
-	{"errors", "errors", "count"},
-	{"p50", "p50_us", "us"},
-	{"p95", "p95_us", "us"},
-	{"p99", "p99_us", "us"},
-	{"mean", "mean_us", "us"},
-	{"cpu", "mean_cpu_us", "us"},
-	{"peak", "mean_peak_bytes", "bytes"},
+	{"total", "total_us", "us"},   {"requests", "requests", "count"},
+	{"errors", "errors", "count"}, {"p50", "p50_us", "us"},
+	{"p95", "p95_us", "us"},       {"p99", "p99_us", "us"},
+	{"mean", "mean_us", "us"},     {"wall", "mean_wall_us", "us"},
+	{"cpu", "mean_cpu_us", "us"},  {"peak", "mean_peak_bytes", "bytes"},
 };
 
 struct ranked {
@@ -59,6 +55,23 @@ static bool rank(cJSON *rows, const char *field, size_t limit, struct fp_error *
 	return ok;
 }
 
+/* Under each row of an estimate. */
+static void print_margins(const cJSON *margins)
+{
+	for (size_t i = 0; i < FP_COUNT_OF(columns); i++) {
+		const bool has_margin = !isnan(fp_field_number(margins, columns[i].field));
+		const struct fp_short_text margin =
+			fp_field_quantity(margins, columns[i].field, columns[i].unit);
+		const int padding = FP_MAX(7 - (int)strlen(margin.text), 0);
+		if (has_margin) {
+			fp_print(FP_STYLE_DIM, "%*s±%s ", padding, "", margin.text);
+		} else {
+			printf("%8s ", "");
+		}
+	}
+	puts(" (estimated)");
+}
+
 static void print_routes(const cJSON *answer)
 {
 	const cJSON *rows = cJSON_GetObjectItem(answer, "routes");
@@ -76,6 +89,9 @@ static void print_routes(const cJSON *answer)
 			       fp_field_quantity(row, columns[i].field, columns[i].unit).text);
 		}
 		printf(" %s\n", fp_field_text(row, "route"));
+		if (cJSON_HasObjectItem(row, "margins")) {
+			print_margins(cJSON_GetObjectItem(row, "margins"));
+		}
 	}
 	if (more > 0) {
 		fp_print(FP_STYLE_DIM, "and %.0f more; see --limit\n", more);
@@ -121,7 +137,8 @@ const struct fp_command fp_command_routes = {
 	.name = "routes",
 	.operands = "[SELECTION]",
 	.summary = "list the routes, with their counts and latencies",
-	.details = "With no selection, it is the last hour. cpu and peak are means of a request.\n"
+	.details = "With no selection, it is the last hour. wall, cpu and peak are means of a\n"
+		   "request. wall includes what ran after the response; the other times don't.\n"
 		   "\n"
 		   "  fleetprof routes app=shop from=-1d --sort p95\n",
 	.options =

@@ -32,7 +32,15 @@ const VIEWS = [
 
 const CLEARED = { zoom: undefined, span: undefined };
 
-function describeSource({ id, requests, samples, kind, unit, counters }: Summary): string {
+function describeSource({
+  id,
+  requests,
+  samples,
+  kind,
+  unit,
+  counters,
+  estimate,
+}: Summary): string {
   const parts = [
     !id && formatCounted(requests, kind === "trace" ? "trace" : "request"),
     kind === "sample" && samples !== null && formatCounted(samples, "sample"),
@@ -41,7 +49,10 @@ function describeSource({ id, requests, samples, kind, unit, counters }: Summary
       counters.hook_us &&
       `The tracer’s ${formatTime(counters.hook_us)} is left out`,
   ];
-  return (requests > 1 ? "Means of " : "") + parts.filter(Boolean).join(", ");
+  return (
+    (estimate ? "Estimated means of " : requests > 1 ? "Means of " : "") +
+    parts.filter(Boolean).join(", ")
+  );
 }
 
 interface AnalysisProps {

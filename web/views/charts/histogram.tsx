@@ -44,7 +44,7 @@ export function Histogram({ histogram, band, onBand }: HistogramProps): VNode {
   const hint =
     pointed === undefined || pointed >= counts.length
       ? "Drag across it to list those requests"
-      : `${formatCounted(counts[pointed], "request")} of ${formatTime(edges[pointed])} – ${formatTime(edges[pointed + 1])}`;
+      : `${histogram.estimate ? "About " : ""}${formatCounted(counts[pointed], "request")} of ${formatTime(edges[pointed])} – ${formatTime(edges[pointed + 1])}`;
   return (
     <Card title="Latency histogram" hint={hint}>
       <Plot

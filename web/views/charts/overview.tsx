@@ -2,8 +2,9 @@
 
 import type { ComponentChildren, VNode } from "preact";
 import type { HistogramAnswer, SeriesAnswer } from "../../lib/fleet-answers";
+import { href } from "../../lib/place";
 import type { Selection } from "../../lib/selection";
-import { Loaded, Notes } from "../parts/layout";
+import { Empty, Loaded, Notes } from "../parts/layout";
 import { apiUrl, useApi } from "../state/api";
 import { NoData } from "../status/no-data";
 import { Trends } from "./trends";
@@ -18,7 +19,15 @@ export function Overview({ selection, children }: OverviewProps): VNode {
   const hasData = histogram.answer?.empty === false;
   const series = useApi<SeriesAnswer>(hasData ? apiUrl("series", selection) : undefined);
   const show = (whole: HistogramAnswer) =>
-    whole.empty ? (
+    whole.unanswerable ? (
+      <div class="card">
+        <Empty answer={whole}>
+          <a class="button" href={href("requests", selection)}>
+            List the kept requests
+          </a>
+        </Empty>
+      </div>
+    ) : whole.empty ? (
       <NoData answer={whole} selection={selection} isAsking={histogram.isLoading} />
     ) : (
       <div class="stacked">

@@ -6,7 +6,8 @@ import uPlot from "uplot";
 import type { Group, SeriesAnswer } from "../../lib/fleet-answers";
 import { formatCount, formatMoment, formatShare, formatTime } from "../../lib/format";
 import type { Selection } from "../../lib/selection";
-import { withRange } from "../../lib/time-range";
+import { stepsOver, withRange } from "../../lib/time-range";
+import { Estimated } from "../parts/estimated";
 import { setSelection } from "../state/navigation";
 import { token } from "../state/preferences";
 import { PLOT_FONT, Plot, type PlotSetup, WHOLE_STEPS } from "./plot";
@@ -114,8 +115,16 @@ function TrendChart({ trend, selection, series, whole }: TrendsProps & { trend: 
     [series],
   );
   const reading = (field: Field) => (pointed === undefined ? whole[field] : series[field][pointed]);
-  const show = (value: number | null | undefined) =>
-    typeof value === "number" ? (trend.isCount ? formatCount : formatTime)(value) : "–";
+  const show = (field: Field) => {
+    const value = reading(field);
+    const margin =
+      pointed === undefined ? whole.margins?.[field] : series.margins?.[field][pointed];
+    return typeof value === "number" ? (
+      <Estimated value={value} margin={margin} unit={trend.isCount ? "count" : "us"} />
+    ) : (
+      "–"
+    );
+  };
   const errors = reading("errors") ?? 0;
 
   return (
@@ -128,11 +137,11 @@ function TrendChart({ trend, selection, series, whole }: TrendsProps & { trend: 
             formatMoment(series.time[pointed] * 1000)}
         </span>
       </header>
-      <p class="headline">
+      <p class={whole.margins ? "headline estimated" : "headline"}>
         {trend.lines.map(({ field, color, name }) => (
           <span key={field}>
             {name && <small style={{ "--swatch": `var(--${color})` }}>{name}</small>}
-            {show(reading(field))}
+            {show(field)}
             {field === "errors" && errors > 0 && (
               <em>{formatShare(errors, reading("requests") ?? 0)}</em>
             )}
@@ -145,7 +154,9 @@ function TrendChart({ trend, selection, series, whole }: TrendsProps & { trend: 
         data={data}
         setup={() => setUp(trend, series)}
         onPoint={setPointed}
-        onDrag={(fromS, toS) => setSelection(withRange(selection, fromS, toS))}
+        onDrag={(fromS, toS) =>
+          setSelection(withRange(selection, ...stepsOver(fromS, toS, series.step_s)))
+        }
       />
     </section>
   );

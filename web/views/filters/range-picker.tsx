@@ -1,9 +1,18 @@
 import type { VNode } from "preact";
-import { type Selection, withTerms } from "../../lib/selection";
-import { describeRange, PRESETS, resolveRange, withRange } from "../../lib/time-range";
+import type { Selected } from "../../lib/answers";
+import { onlyTerms, type Selection, withTerms } from "../../lib/selection";
+import {
+  describeRange,
+  hasFixedTime,
+  PRESETS,
+  resolveRange,
+  withCovered,
+  withRange,
+} from "../../lib/time-range";
 import { submitted } from "../parts/controls";
 import { Icon } from "../parts/icon";
 import { Popover } from "../parts/popover";
+import { apiUrl, useApi } from "../state/api";
 import { tellError } from "../state/toast";
 
 export interface SelectionProps {
@@ -19,7 +28,13 @@ function localTime(unixS: number): string {
 
 export function RangePicker({ selection, onChange }: SelectionProps): VNode {
   const nowS = Date.now() / 1000;
-  const current = describeRange(selection, nowS);
+  // Where the short rollups have expired, answers cover more than was asked for.
+  const url = hasFixedTime(selection) && apiUrl("histogram", onlyTerms(selection, ["from", "to"]));
+  const { answer, isLoading } = useApi<Selected>(url || undefined);
+  const current = describeRange(
+    answer && !isLoading ? withCovered(selection, answer) : selection,
+    nowS,
+  );
   const range = resolveRange(selection, nowS) ?? [nowS - 3600, nowS];
 
   const panel = (close: () => void) => {

@@ -101,7 +101,7 @@ interface EmptyProps {
 /** The server's notes say what nearby does have data. */
 export function Empty({ answer, children }: EmptyProps): VNode {
   return (
-    <Message title="Nothing to show">
+    <Message title={answer.unanswerable ? "This can’t be answered" : "Nothing to show"}>
       <p>{answer.notes.join(" ")}</p>
       {children}
     </Message>

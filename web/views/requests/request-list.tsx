@@ -21,7 +21,7 @@ interface List {
 
 const LISTS = new Map<string, List>([
   ["latest", { title: "Latest", terms: {} }],
-  ["slowest", { title: "Slowest", terms: { sort: "wall" } }],
+  ["slowest", { title: "Slowest", terms: { sort: "latency" } }],
   ["failed", { title: "Failed", terms: { failed: "1" } }],
   ["memory", { title: "Most memory kept", terms: { sort: "retained" } }],
   ["traces", { title: "Traces", terms: { kind: "trace" } }],

@@ -43,7 +43,7 @@ export function Outcome({ request }: { request: KeptRequest }): VNode {
 }
 
 function figure(
-  key: "wall_us" | "cpu_us" | "peak_bytes" | "retained_bytes",
+  key: "response_us" | "wall_us" | "cpu_us" | "peak_bytes" | "retained_bytes",
   title: string,
   unit: Unit,
   needsPx: number,
@@ -58,10 +58,15 @@ function label(key: string, title: string): Column<KeptRequest> {
   return { key, title, widthPx: 116, needsPx: 1180, cell };
 }
 
+/** Whether it worked on after it had responded, as fastcgi_finish_request() allows. */
+function outlastsResponse({ response_us, wall_us }: KeptRequest): boolean {
+  return response_us !== null && wall_us !== null && wall_us > 1.05 * response_us;
+}
+
 export function RequestTable(props: { label: string; rows: readonly KeptRequest[] }): VNode {
   const ticked = tickedIds(useCell(currentPlace).options);
   const when = (request: KeptRequest) => formatMoment(Date.parse(request.time));
-  const columns: Column<KeptRequest>[] = [
+  const columns: (Column<KeptRequest> | false)[] = [
     {
       key: "route",
       title: "Request",
@@ -89,7 +94,8 @@ export function RequestTable(props: { label: string; rows: readonly KeptRequest[
     { key: "status", title: "Status", widthPx: 72, cell: (row) => <Outcome request={row} /> },
     label("release", "Release"),
     label("host", "Host"),
-    figure("wall_us", "Wall time", "us", 0),
+    figure("response_us", "Latency", "us", 0),
+    props.rows.some(outlastsResponse) && figure("wall_us", "Wall time", "us", 640),
     figure("cpu_us", "CPU time", "us", 940),
     figure("peak_bytes", "Peak memory", "bytes", 840),
     figure("retained_bytes", "Memory kept", "bytes", 720),

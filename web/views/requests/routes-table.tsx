@@ -2,8 +2,8 @@
 
 import type { VNode } from "preact";
 import { useMemo } from "preact/hooks";
-import type { RouteRow, RoutesAnswer } from "../../lib/fleet-answers";
-import { formatRatio, formatValue, type Unit } from "../../lib/format";
+import type { Estimable, RouteRow, RoutesAnswer } from "../../lib/fleet-answers";
+import { formatRatio, type Unit } from "../../lib/format";
 import { compareHref, routeHref, routeName } from "../../lib/links";
 import type { Place } from "../../lib/place";
 import { filterRows } from "../../lib/search";
@@ -12,41 +12,70 @@ import { periodBefore } from "../../lib/time-range";
 import { ComparePeriods, CompareReleases } from "../compare/shortcuts";
 import { Amount, changeClass, MISSING } from "../parts/cells";
 import { Search } from "../parts/controls";
-import { Card, Loaded } from "../parts/layout";
+import { Estimated } from "../parts/estimated";
+import { Card, Empty, Loaded } from "../parts/layout";
 import { type Column, Table } from "../parts/table";
 import { apiUrl, useApi } from "../state/api";
 
 /** A mean that moved by less than this is shown, but not coloured. */
 const NOTABLE_CHANGE = 0.05;
 
-type Figure = Exclude<keyof RouteRow, "route" | "first_seen" | "last_seen">;
+/** A column is this much wider if it has margins. */
+const MARGIN_PX = 72;
+
+type Figure = Exclude<keyof RouteRow, "route" | "first_seen" | "last_seen" | "margins">;
+
+function marginOf({ margins }: RouteRow, key: Figure): number | null | undefined {
+  return margins && (key in margins ? margins[key as Estimable] : null);
+}
 
 function figure(key: Figure, title: string, unit: Unit, needsPx: number): Column<RouteRow> {
-  const cell = ({ [key]: value }: RouteRow) => {
-    const look = key === "errors" ? changeClass(value ?? 0) : undefined;
-    return value === null ? MISSING : <span class={look}>{formatValue(value, unit)}</span>;
+  const cell = (row: RouteRow) => {
+    const value = row[key];
+    return value === null ? (
+      MISSING
+    ) : (
+      <span class={key === "errors" ? changeClass(value) : undefined}>
+        <Estimated value={value} unit={unit} margin={marginOf(row, key)} />
+      </span>
+    );
   };
   const widthPx = unit === "bytes" ? 124 : 92;
   return { key, title, needsPx, widthPx, isNumber: true, value: (row) => row[key], cell };
 }
 
+function withRoomForMargins(column: Column<RouteRow> | false): Column<RouteRow> | false {
+  return column && column.widthPx && column.needsPx
+    ? { ...column, widthPx: column.widthPx + MARGIN_PX, needsPx: 1.4 * column.needsPx }
+    : column;
+}
+
+/** Whether some script worked on after it had responded, as fastcgi_finish_request() allows. */
+function outlastsResponse({ mean_us, mean_wall_us }: RouteRow): boolean {
+  return mean_us !== null && mean_wall_us !== null && mean_wall_us > 1.05 * mean_us;
+}
+
 function changeColumn(now: Selection, then: Selection, old: RoutesAnswer): Column<RouteRow> {
-  const means = new Map(old.routes.map((row) => [row.route, row.mean_us]));
+  const olds = new Map(old.routes.map((row) => [row.route, row]));
   const growth = ({ route, mean_us }: RouteRow) => {
-    const before = means.get(route);
+    const before = olds.get(route)?.mean_us;
     return before && mean_us !== null ? mean_us / before - 1 : null;
   };
   const cell = (row: RouteRow) => {
     const change = growth(row);
+    const before = olds.get(row.route);
+    const marginUs = Math.hypot(row.margins?.mean_us ?? 0, before?.margins?.mean_us ?? 0);
+    const least = Math.max(NOTABLE_CHANGE, marginUs / (before?.mean_us || 1));
     const side = (selection: Selection) => withTerms(selection, { route: row.route });
     return change === null ? (
       MISSING
     ) : (
       <a
-        class={changeClass(change, Math.abs(change) < NOTABLE_CHANGE)}
+        class={changeClass(change, Math.abs(change) < least)}
         href={compareHref(side(then), side(now))}
         title="Mean latency against the period before. Click to see what changed."
       >
+        {marginUs > 0 && "≈"}
         {formatRatio(1, 1 + change)}
       </a>
     );
@@ -92,6 +121,7 @@ export function RoutesTable({ place }: { place: Place }): VNode {
       cell: (row) => <Amount value={row.total_us ?? 0} whole={wholeUs} unit="us" />,
     },
     figure("mean_us", "Mean", "us", 1100),
+    routes.some(outlastsResponse) && figure("mean_wall_us", "Mean wall", "us", 1100),
     then !== undefined && old?.empty === false && changeColumn(selection, then, old),
     figure("requests", "Requests", "count", 580),
     figure("errors", "Errors", "count", 760),
@@ -111,9 +141,18 @@ export function RoutesTable({ place }: { place: Place }): VNode {
   return (
     <Card title="Routes" actions={actions}>
       <Loaded from={loading}>
-        {() => (
-          <Table label="Routes" rows={rows} columns={columns} order={["route-sort", "-total_us"]} />
-        )}
+        {(answer) =>
+          answer.unanswerable ? (
+            <Empty answer={answer} />
+          ) : (
+            <Table
+              label="Routes"
+              rows={rows}
+              columns={answer.estimate ? columns.map(withRoomForMargins) : columns}
+              order={["route-sort", "-total_us"]}
+            />
+          )
+        }
       </Loaded>
     </Card>
   );

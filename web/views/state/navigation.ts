@@ -2,11 +2,17 @@
 
 import { href, hrefWith, type Options, type Place, parsePlace } from "../../lib/place";
 import type { Selection } from "../../lib/selection";
+import { snapRange } from "../../lib/time-range";
 import { Cell } from "./cell";
 
-export const currentPlace = new Cell<Place>(parsePlace(location.hash));
+function placeOf(fragment: string): Place {
+  const place = parsePlace(fragment);
+  return { ...place, selection: snapRange(place.selection) };
+}
 
-addEventListener("hashchange", () => currentPlace.set(parsePlace(location.hash)));
+export const currentPlace = new Cell<Place>(placeOf(location.hash));
+
+addEventListener("hashchange", () => currentPlace.set(placeOf(location.hash)));
 
 /** Typing and dragging `replace`, so that Back undoes a step and not a keystroke. */
 export type Step = "push" | "replace";
@@ -14,7 +20,7 @@ export type Step = "push" | "replace";
 export function go(fragment: string, step: Step = "push"): void {
   if (fragment !== location.hash) {
     history[step === "push" ? "pushState" : "replaceState"](null, "", fragment);
-    currentPlace.set(parsePlace(fragment));
+    currentPlace.set(placeOf(fragment));
   }
 }
 
