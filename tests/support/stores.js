@@ -5,10 +5,11 @@ import { readFileSync } from "node:fs";
 import { startCollector } from "./collector.js";
 import { tempFile } from "./paths.js";
 import { php } from "./php.js";
+import { startCgi } from "./php-servers.js";
 import { run } from "./process.js";
 import { testTool } from "./programs.js";
 import { counted, recordTraffic } from "./traffic.js";
-import { sleep } from "./wait.js";
+import { sleep, until } from "./wait.js";
 
 /** Runs the store's cmocka suites on the ClickHouse at `url`. */
 export async function runStoreSuites(url, names = ["store_suite", "ledger_suite", "rivals"]) {
@@ -36,6 +37,41 @@ export function variedPage() {
 export async function recordBatches(count, ini = {}) {
   const options = { ini: { "profiler.sample_ms": 0.5, ...ini }, uris: ["/?fail"] };
   return readFileSync(await recordTraffic(variedPage(), count, options));
+}
+
+export const TWO_REGIONS = { each: 600, failedOneIn: 20 };
+
+/**
+ * A collector whose rollups have one route's requests from two workers, too many to keep them all.
+ * One is in region `us`, and the other, with sampling off, in `eu`. Each request has a `user`
+ * of its own, and every other one has `plan=pro`.
+ */
+export async function startTwoRegions(scope) {
+  const { each, failedOneIn } = TWO_REGIONS;
+  const collector = await startCollector(scope);
+  const page = tempFile(
+    "page.php",
+    `<?php
+    profiler_route('/cart');
+    profiler_label('user', $_GET['n']);
+    if ($_GET['n'] % 2) profiler_label('plan', 'pro');
+    usleep(300);
+    if ($_GET['n'] % ${failedOneIn} === 0) http_response_code(503);`,
+  );
+  const serve = async (region, sampleMs) => {
+    const ini = {
+      "profiler.collector": collector.address,
+      "profiler.labels": `region=${region}`,
+      "profiler.sample_ms": sampleMs,
+    };
+    const worker = await startCgi(scope, { ini });
+    for (let n = 0; n < each; n++) await worker.request(page, { uri: `/?n=${n}` });
+  };
+  await Promise.all([serve("us", 0.2), serve("eu", 0)]);
+  await until(async () => (await counted(collector)) === 2 * each);
+  await collector.stop(); // which aggregates the journal
+  await collector.start();
+  return collector;
 }
 
 /** Posts batches as a relay would. Resolves to the receipt, or to null if there is none. */

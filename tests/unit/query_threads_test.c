@@ -45,21 +45,17 @@ static void a_damaged_tree_keeps_no_thread_waiting(void **state)
 	add_minutes(rig);
 	assert_int_equal(sqlite3_open(rig->path, &db), SQLITE_OK);
 	for (int i = 0; i < MINUTES; i++) {
-		struct total total = {0};
 		char sql[256];
 
-		/* It hides one tree, and brings back the one that was hidden before. */
-		(void)snprintf(sql, sizeof(sql),
-		               "UPDATE rollups SET id = ~id WHERE scope = 0 AND (id NOT IN (SELECT "
-		               "id FROM trees) "
-		               "OR window_id = (SELECT id FROM windows ORDER BY start_us LIMIT 1 "
-		               "OFFSET %d))",
-		               i);
+		(void)snprintf(
+			sql, sizeof(sql),
+			"UPDATE trees SET tree = zeroblob(length(tree)) WHERE id = (SELECT id "
+			"FROM rollups WHERE scope = 0 ORDER BY id LIMIT 1 OFFSET %d)",
+			i);
 		assert_int_equal(sqlite3_exec(db, sql, NULL, NULL, NULL), SQLITE_OK);
-		assert_false(fp_query_profiles(rig->reader, where(rig, "from=0"), false,
-		                               add_to_total, &total, &total.notes, &error));
-		assert_non_null(strstr(error.message, "cannot merge the rollups"));
-		assert_int_equal(total.visits, 0);
+		struct total total = merged(rig, where(rig, "from=0"), false);
+		assert_true(total.notes.damaged);
+		assert_int_equal(total.requests, 2 * (MINUTES - 1 - i));
 	}
 	sqlite3_close(db);
 }

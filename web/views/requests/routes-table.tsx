@@ -45,7 +45,7 @@ function figure(key: Figure, title: string, unit: Unit, needsPx: number): Column
 }
 
 function withRoomForMargins(column: Column<RouteRow> | false): Column<RouteRow> | false {
-  return column && column.widthPx && column.needsPx
+  return column !== false && column.widthPx && column.needsPx
     ? { ...column, widthPx: column.widthPx + MARGIN_PX, needsPx: 1.4 * column.needsPx }
     : column;
 }
