@@ -100,7 +100,7 @@ static struct fp_breakdown_column *find_column(struct fp_breakdown *breakdown, c
 	uint64_t hash = XXH3_64bits(key, strlen(key));
 	uint32_t at = fp_index_find(&breakdown->column_index, hash);
 
-	if (at != FP_NONE) {
+	if (at < breakdown->columns.count) {
 		return &breakdown->columns.items[at];
 	}
 	at = (uint32_t)breakdown->columns.count;
@@ -206,8 +206,9 @@ static void merge_columns(struct fp_breakdown *breakdown, const struct fp_breakd
 		}
 	}
 	breakdown->lacks_keys |= reader->lacks_keys;
-	for (size_t i = 0; i < breakdown->columns.count; i++) {
-		breakdown->columns.items[i].gave_way |= reader->lacks_keys && !is_known[i];
+	struct fp_breakdown_column *columns = breakdown->columns.items;
+	for (size_t i = 0; columns != NULL && i < breakdown->columns.count; i++) {
+		columns[i].gave_way |= reader->lacks_keys && !is_known[i];
 	}
 }
 

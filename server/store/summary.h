@@ -34,7 +34,7 @@ struct fp_sums fp_sums_of(const struct fp_profile *head);
 void fp_sums_add(struct fp_sums *sums, const struct fp_sums *other, double weight);
 
 /* Writes what fp_sums_of() gave, as fp_summary_encode() would. */
-void fp_sums_encode(const struct fp_sums *one, struct fp_buffer *out);
+void fp_sums_encode(const struct fp_sums *sums, struct fp_buffer *out);
 
 /* Adds what fp_sums_of() gave. */
 void fp_summary_add(struct fp_summary *summary, const struct fp_sums *one);

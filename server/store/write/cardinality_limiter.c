@@ -52,7 +52,7 @@ static void list_entries(const struct fp_rollup *rollups, size_t count, struct e
 			fp_array_add(entries, entry);
 		}
 		entries->failed |= at == FP_NONE;
-		if (!entries->failed) {
+		if (at < entries->count) {
 			entries->items[at].claim += fp_summary_peek(rollups[i].summary).parts;
 		}
 	}
