@@ -3,7 +3,7 @@
  * functions to them. What does not fit is {overflow}.
  *
  * Reading one name in the middle of a request is a row of cache misses, where reading many in one
- * go is not. So a frame can be added at once, with a promise to name it later.
+ * go is not. So a frame can be added at once, and named later.
  */
 #ifndef FP_AGENT_CORE_FRAMES_H
 #define FP_AGENT_CORE_FRAMES_H
@@ -16,7 +16,7 @@
 #define FP_OVERFLOW_FRAME 1
 #define FP_OVERFLOW_KEY 1
 
-/* A key, a promise's hash, a frame's id or a file's id, and the frame that it leads to. */
+/* A key, a deferred name's hash, a frame's id or a file's id, and the frame that it leads to. */
 struct fp_frame_link {
 	uint64_t key;
 	uint32_t frame : 31;
@@ -48,7 +48,7 @@ struct fp_frames {
 	struct fp_buffer text;
 	struct fp_frame_map by_key, by_id;
 	struct fp_deferred_name
-		*deferred_names; /* the caller keeps them all, and then zeroes the count */
+		*deferred_names; /* the caller resolves them all, then zeroes the count */
 	uint32_t deferred_name_count;
 	bool overflowed;
 };
@@ -100,7 +100,7 @@ struct fp_frame_name {
 const char *fp_frames_write_text(struct fp_buffer *text, const struct fp_bytes *parts,
                                  size_t count);
 
-/* Whether a frame can be added. If not, keeping the promises may make room. */
+/* Whether a frame can be added. If not, resolving the deferred names may make room. */
 bool fp_frames_has_room(const struct fp_frames *frames);
 
 /* Each finds or adds the frame, and remembers that `key` leads to it. */
@@ -109,7 +109,7 @@ uint32_t fp_frames_defer_name(struct fp_frames *frames, uint64_t key,
                               struct fp_deferred_name deferred_name, enum fp_frame_kind kind,
                               uint32_t line);
 
-/* Gives a promised frame its name and file. */
+/* Gives a deferred frame its name and file. */
 void fp_frames_resolve_name(struct fp_frames *frames, uint32_t frame,
                             const struct fp_frame_name *name);
 

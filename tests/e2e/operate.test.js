@@ -143,7 +143,12 @@ test("doctor finds each reason for having no data", async (t) => {
   assert.match(healthy.stdout, /ok +A request sent to unix:.* arrived/);
   assert.doesNotMatch(healthy.stdout, /opcache.jit/);
   const jit = await doctor(sendingTo(collector.address, JIT), ["--timeout", "60s"]);
-  assert.match(jit.stdout, /note .*opcache\.jit=disable.* removes the idle cost/);
+  assert.doesNotMatch(jit.stdout, /no traces|when not traced/);
+  const off = await doctor(sendingTo(collector.address, { "profiler.tracing": 0 }), [
+    "--timeout",
+    "60s",
+  ]);
+  assert.match(off.stdout, /note .*samples but no traces: profiler\.tracing is off/);
 
   const nobody = { FLEETPROF_SERVER: `127.0.0.1:${await freePort()}` };
   const problems = [

@@ -186,6 +186,7 @@ static __attribute__((noinline)) struct fp_node *find_node(struct fp_worker *wor
 {
 	zend_function *function = call->func;
 	struct fp_node *node = fp_tracer_find(worker, function, call->prev_execute_data);
+
 	if (node != NULL && node->code == NULL) {
 		fp_recorder_set_code(&worker->recorder, node,
 		                     fp_hooks.are_permanent ? function

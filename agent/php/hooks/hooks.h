@@ -1,4 +1,4 @@
-/* Whether this process can trace, which is settled as the module starts; and wrappers. */
+/* Whether and how this process can trace, settled as the module starts; and function wrappers. */
 #ifndef FP_AGENT_PHP_HOOKS_HOOKS_H
 #define FP_AGENT_PHP_HOOKS_HOOKS_H
 

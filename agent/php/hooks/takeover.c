@@ -101,6 +101,7 @@ static void end_detour(void)
 
 static int enter_stand_in(const struct fp_worker *worker, zend_execute_data *call, bool is_new)
 {
+	/* An exception must reach its catch block first. */
 	if (call->opline->opcode == ZEND_HANDLE_EXCEPTION || !worker->awaits_takeover) {
 		raise_interrupt();
 		return ZEND_USER_OPCODE_CONTINUE;
