@@ -33,6 +33,9 @@ ZEND_TSRMLS_CACHE_EXTERN()
 /* From PHP 8.4 a generator keeps its closure alive; before, its frame does. */
 #define FP_PHP_GENERATOR_HOLDS_CLOSURE (PHP_VERSION_ID >= 80400)
 
+/* See fp_jit_make_interruptible(). */
+#define FP_PHP_TRACING_JIT_LOSES_REGISTERS (PHP_VERSION_ID >= 80400)
+
 #define FP_PHP_HAS_PROPERTY_HOOKS (PHP_VERSION_ID >= 80400)
 
 /* Where a property was read with no call hook set, PHP goes on calling its `get` hook directly. */

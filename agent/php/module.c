@@ -147,6 +147,7 @@ static PHP_RINIT_FUNCTION(profiler)
 		return SUCCESS;
 	}
 	pthread_once(&installed, install);
+	fp_jit_make_interruptible();
 	own_worker = fp_worker();
 	fp_spans_activate(fp_worker());
 	fp_signals_activate(fp_worker());

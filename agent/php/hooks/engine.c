@@ -64,6 +64,7 @@ static void compile(struct compilation *job)
 	volatile bool bailed_out = false;
 
 	enter(worker, FP_KEY_COMPILE, caller);
+	fp_jit_make_interruptible();
 	worker->compiling = true;
 	worker->compiling_call = caller;
 	fp_calls_update(worker);

@@ -11,11 +11,20 @@
 struct jit_switches {
 	bool enabled; /* it has a buffer */
 	bool on;      /* it compiles what PHP compiles from now on */
+	uint8_t trigger, level;
+	uint32_t flags;
 };
+
+/* Of `flags`: variables may stay in registers within a block of code, or also across loops. */
+#define LOCAL_REGISTERS 1U
+#define GLOBAL_REGISTERS 2U
+
+#define TRACING_TRIGGER 5
 
 struct fp_address_range fp_jit_interpreter;
 
 static struct jit_switches *switches; /* NULL without opcache */
+static const void *globals;           /* opcache's, or with threads, their id */
 static bool is_held_off;
 static zend_ast_process_t next_ast_process;
 
@@ -114,20 +123,27 @@ void fp_jit_after_compiling(void)
 	}
 }
 
-/* Each of its settings points to its globals. */
-static struct jit_switches *find_switches(void)
+static struct jit_switches *own_switches(void)
 {
-	const zend_ini_entry *entry =
-		zend_hash_str_find_ptr(EG(ini_directives), ZEND_STRL("opcache.jit_hot_loop"));
-
-	if (entry == NULL) {
-		return NULL;
-	}
 #ifdef ZTS
-	return ts_resource(*(int *)entry->mh_arg2);
+	return globals != NULL ? TSRMG_BULK(*(const int *)globals, void *) : NULL;
 #else
-	return entry->mh_arg2;
+	return (void *)globals;
 #endif
+}
+
+/*
+ * On an interrupt in a loop, the JIT can go on without storing a variable that it had
+ * kept in a register, and the script then computes a wrong result. A signal does it too.
+ */
+void fp_jit_make_interruptible(void)
+{
+	struct jit_switches *own = own_switches();
+
+	if (own != NULL && (own->flags & GLOBAL_REGISTERS) &&
+	    (own->trigger != TRACING_TRIGGER || FP_PHP_TRACING_JIT_LOSES_REGISTERS)) {
+		own->flags = (own->flags & ~GLOBAL_REGISTERS) | LOCAL_REGISTERS;
+	}
 }
 
 static int find_interpreter(struct dl_phdr_info *object, size_t size, void *handler)
@@ -145,7 +161,12 @@ static int find_interpreter(struct dl_phdr_info *object, size_t size, void *hand
 
 void fp_jit_install(void)
 {
-	switches = find_switches();
+	/* Each of its settings points to its globals. */
+	const zend_ini_entry *entry =
+		zend_hash_str_find_ptr(EG(ini_directives), ZEND_STRL("opcache.jit_hot_loop"));
+
+	globals = entry != NULL ? entry->mh_arg2 : NULL;
+	switches = own_switches();
 	fp_jit_interpreter = (struct fp_address_range){0, UINTPTR_MAX};
 	if (switches == NULL || !switches->enabled) {
 		return;

@@ -30,6 +30,9 @@ bool fp_jit_may_run(const zend_op_array *code);
 /* Makes the JIT treat a copy of some code as none of its business. */
 void fp_jit_disown(zend_op_array *copy);
 
+/* As a request starts, and before PHP compiles: either may follow a change of `opcache.jit`. */
+void fp_jit_make_interruptible(void);
+
 /* After PHP has compiled a file or a string, also if that failed. */
 void fp_jit_after_compiling(void);
 
