@@ -124,6 +124,8 @@ static void judge_contention(struct fp_ticker *ticker, struct lag lag)
 	if (waited && !ticker->is_contended) {
 		ticker->cpu_ns = fp_clock_ns(CLOCK_THREAD_CPUTIME_ID);
 		ticker->recent_cpu_ns = ticker->recent_runnable_ns = ticker->owed_cpu_ns = 0;
+		ticker->driver = 0;
+		ticker->driver_cpu_ns = 0;
 		ticker->is_contended = true;
 	}
 	ticker->calm_takes = waited ? 0 : ticker->calm_takes + 1;
@@ -199,9 +201,15 @@ static uint64_t take_contended(struct fp_ticker *ticker, uintptr_t builtin, stru
 	if (ticks == 0 && ticker->held == 0) {
 		return 0;
 	}
+	if (ticks > 0 && builtin != 0 && builtin == ticker->driver) {
+		ticks -= hold_back(ticker, ticks);
+		*cpu_share = fmin(ticker->driver_cpu_ns / fmax((double)ticks * period_ns, 1), 1);
+		ticker->driver_cpu_ns -= *cpu_share * (double)ticks * period_ns;
+		return ticks;
+	}
 	if (ticks > 0 && is_blocking(ticker, builtin, lag)) {
 		ticks -= hold_back(ticker, ticks);
-		*cpu_share = lag.wall_ns > 0 ? *cpu_share : 0;
+		*cpu_share = fmin((double)lag.cpu_ns / fmax((double)ticks * period_ns, 1), 1);
 		ticker->recent_cpu_ns -= *cpu_share * (double)ticks * period_ns;
 	} else {
 		ticker->recent_runnable_ns += (double)ticks * period_ns;
@@ -229,6 +237,26 @@ uint64_t fp_ticker_take(struct fp_ticker *ticker, uint64_t now_ns, uintptr_t bui
 	}
 	ticker->due = false;
 	return ticks;
+}
+
+uint64_t fp_ticker_enter_driver(const struct fp_ticker *ticker)
+{
+	return atomic_load_explicit(&ticker->is_contended, memory_order_relaxed) && ticker->running
+	               ? fp_clock_ns(CLOCK_THREAD_CPUTIME_ID)
+	               : 0;
+}
+
+void fp_ticker_leave_driver(struct fp_ticker *ticker, uintptr_t builtin, uint64_t entered)
+{
+	if (entered == 0) {
+		return;
+	}
+	/* A callback may have been sampled meanwhile, which has counted the time until then. */
+	uint64_t used_ns = fp_clock_ns(CLOCK_THREAD_CPUTIME_ID) -
+	                   (entered > ticker->cpu_ns ? entered : ticker->cpu_ns);
+	ticker->driver = builtin;
+	ticker->driver_cpu_ns += (double)used_ns;
+	ticker->cpu_ns += used_ns;
 }
 
 static bool is_wanted(const struct fp_ticker *ticker)

@@ -38,6 +38,8 @@ struct fp_ticker {
 	double recent_cpu_ns, recent_runnable_ns; /* the same: decaying sums */
 	double owed_cpu_ns;    /* the same: used, and not yet given to a sample */
 	uint64_t held;         /* the same: ticks that wait for the next runnable sample */
+	uintptr_t driver;      /* the same: the built-in of the last driver call */
+	double driver_cpu_ns;  /* the same: used in such calls, and not yet given to a sample */
 	uint8_t blocking[256]; /* the same: a score for each hash of a built-in */
 
 	/* The helper's. */
@@ -70,6 +72,14 @@ bool fp_ticker_put_to_sleep(struct fp_ticker *ticker, uint64_t now_ns);
  */
 uint64_t fp_ticker_take(struct fp_ticker *ticker, uint64_t now_ns, uintptr_t builtin,
                         double *cpu_share);
+
+/*
+ * Around the call of a database's or another service's driver. Such a call wakes another process,
+ * and under contention it is where the thread loses its core. Most samples then fall there, so its
+ * CPU time is measured. Give the second what the first has returned.
+ */
+uint64_t fp_ticker_enter_driver(const struct fp_ticker *ticker);
+void fp_ticker_leave_driver(struct fp_ticker *ticker, uintptr_t builtin, uint64_t entered);
 
 /* On the helper. Returns when to fire next, or 0 to sleep. */
 uint64_t fp_ticker_fire(struct fp_ticker *ticker, uint64_t due_ns, uint64_t now_ns);

@@ -10,6 +10,7 @@ import {
   run,
   start,
   startCollector,
+  startMariadb,
   tempFile,
 } from "../support/index.js";
 
@@ -63,4 +64,28 @@ test("sampled CPU time is right while the thread waits for a core", async (t) =>
   assert.ok(sampled("waiting") < 0.08 * counters.cpu_us, "a sleep takes no CPU");
   const work = (sampled("plain") + sampled("hashing")) / (spent.plain + spent.hashing);
   assert.ok(Math.abs(work - 1) < 0.15);
+});
+
+test("short queries do not collect the CPU time of the code between them", async (t) => {
+  const [collector, mariadb] = [await startCollector(t), await startMariadb(t)];
+  await run("taskset", ["-a", "-p", "-c", core, `${mariadb.pid}`]);
+  for (let i = 0; i < 3; i++) {
+    start(t, "taskset", ["-c", core, phpBuild().cli, "-n", "-r", "for (;;);"]);
+  }
+  const queries = tempFile(
+    "queries.php",
+    `<?php
+    function plain() { for ($i = $n = 0; $i < 100000; $i++) $n = ($n + $i) % 7; }
+    $db = mysqli_connect('localhost', 'test', '', 'test', 0, $argv[1]);
+    for ($round = 0; $round < 1000; $round++) { plain(); mysqli_query($db, 'SELECT 1'); }`,
+  );
+  const ini = { "profiler.collector": collector.address, "profiler.sample_ms": 0.5 };
+  await run("taskset", ["-c", core, phpBuild().cli, ...phpArgs({ ini }), queries, mariadb.socket]);
+  await books(collector, ({ received }) => received === 1);
+  const { functions, sum, counters } = await collector.api("/api/functions", { metric: "cpu" });
+
+  const share = functions.find(({ name }) => name === "mysqli_query").self / counters.cpu_us;
+  t.diagnostic(`${sum} µs for ${counters.cpu_us}, of which the queries have ${share}`);
+  assert.ok(Math.abs(sum / counters.cpu_us - 1) < 0.15);
+  assert.ok(share < 0.15);
 });

@@ -122,7 +122,11 @@ for (const [sanitizer, library] of Object.entries({
           ).length;
         }
       };
-      await Promise.all([visitor(), visitor(), watcher()]);
+      await Promise.all([visitor(), visitor(), watcher()]).catch(async (error) => {
+        sent = REQUESTS;
+        await fpm.stop();
+        assert.fail(`${error.message}\n${fpm.log()}\n${reports()}`);
+      });
 
       const status = await books(collector, (now) => now.sent === REQUESTS);
       t.diagnostic(`${blocked} blocked stacks were seen`);

@@ -86,7 +86,10 @@ static __attribute__((noinline)) void run_watched(zif_handler original, zend_exe
 	}
 	call.is_starting = false;
 	call.start = fp_clock_stamp();
+	uint64_t entered = fp_ticker_enter_driver(&worker->ticker);
 	original(frame, result);
+	fp_ticker_leave_driver(&worker->ticker, (uintptr_t)frame->func->common.function_name,
+	                       entered);
 	call.end = fp_clock_stamp();
 	if (worker->running.is_watched) {
 		worker->listener->in_driver(worker);
