@@ -122,14 +122,12 @@ static bool read_any(struct fp_reading *reading)
 	                               : NULL);
 }
 
-bool fp_file_visit(const struct fp_file *file, fp_profile_fn *visit, void *visit_context,
-                   struct fp_error *error)
+bool fp_reading_run(struct fp_reading *reading)
 {
-	struct fp_reading reading = {
-		.file = file, .error = error, .visit = visit, .visit_context = visit_context};
-	bool ok = fp_input_init(&reading.input, file, error) && read_any(&reading);
+	bool ok =
+		fp_input_init(&reading->input, reading->file, reading->error) && read_any(reading);
 
-	fp_input_finish(&reading.input);
-	fp_builder_finish(&reading.out);
+	fp_input_finish(&reading->input);
+	fp_builder_finish(&reading->out);
 	return ok;
 }

@@ -4,7 +4,14 @@
 #include <xxhash.h>
 
 #include "proto/text.h"
-#include "server/analysis/merge_set.h"
+#include "server/analysis/import/reading.h"
+
+bool fp_file_visit(const struct fp_file *file, fp_profile_fn *visit, void *visit_context,
+                   struct fp_error *error)
+{
+	return fp_reading_run(&(struct fp_reading){
+		.file = file, .error = error, .visit = visit, .visit_context = visit_context});
+}
 
 static enum fp_status add_to_set(void *merge_set, const struct fp_profile *profile,
                                  struct fp_bytes record)
@@ -15,7 +22,11 @@ static enum fp_status add_to_set(void *merge_set, const struct fp_profile *profi
 
 static bool feed(void *file, struct fp_merge_set *merge_set, struct fp_error *error)
 {
-	return fp_file_visit(file, add_to_set, merge_set, error);
+	return fp_reading_run(&(struct fp_reading){.file = file,
+	                                           .error = error,
+	                                           .visit = add_to_set,
+	                                           .visit_context = merge_set,
+	                                           .merge_set = merge_set});
 }
 
 struct fp_source fp_file_source(struct fp_file *file)

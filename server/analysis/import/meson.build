@@ -12,6 +12,7 @@ server_sources += files(
   'reading.c',
   'serialized.c',
   'speedscope.c',
+  'stacks.c',
   'xhprof.c',
 )
 

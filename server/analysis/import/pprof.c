@@ -4,6 +4,7 @@
 #include "proto/array.h"
 #include "server/analysis/import/pprof.pb-c.h"
 #include "server/analysis/import/reading.h"
+#include "server/analysis/import/stacks.h"
 #include "server/analysis/text_lines.h"
 #include "server/analysis/view.h"
 
@@ -23,6 +24,7 @@ struct pool {
 
 /* Where a location's frames are in the reader's list, outermost first. */
 struct location {
+	uint64_t id;
 	uint32_t first, count;
 };
 
@@ -35,7 +37,8 @@ struct reader {
 	struct fp_index location_index;
 	FP_ARRAY(struct location) locations;
 	FP_ARRAY(uint32_t) frames;
-	FP_ARRAY(uint32_t) nodes; /* of the sample before, by depth */
+	struct fp_stacks stacks;
+	FP_ARRAY(double) values; /* of each sample in turn, for the types that are read */
 };
 
 static void *allocate(void *context, size_t size)
@@ -67,6 +70,14 @@ static void release(void *context, void *memory)
 {
 	(void)context;
 	(void)memory;
+}
+
+static void finish_pool(struct pool *pool)
+{
+	for (size_t i = 0; i < pool->blocks.count; i++) {
+		free(pool->blocks.items[i]);
+	}
+	fp_array_finish(&pool->blocks);
 }
 
 static struct fp_slice text_at(const struct reader *reader, uint64_t index)
@@ -177,7 +188,7 @@ static bool read_functions(struct reader *reader)
 
 static bool read_location(struct reader *reader, const FpPprof__Location *location)
 {
-	struct location frames = {(uint32_t)reader->frames.count,
+	struct location frames = {location->id, (uint32_t)reader->frames.count,
 	                          (uint32_t)FP_MAX(location->n_lines, 1)};
 
 	for (uint32_t i = frames.count; i-- > 0;) {
@@ -198,72 +209,126 @@ static bool read_location(struct reader *reader, const FpPprof__Location *locati
 	       fp_check(reader->reading->error, FP_NO_MEMORY, reader->reading->file->name);
 }
 
-/* Samples are often in order, so the outer frames that `before` shares are not looked up again. */
-static bool read_sample(struct reader *reader, const FpPprof__Sample *sample,
-                        const FpPprof__Sample *before, size_t *entries_left)
+static const struct location *find_location(const struct reader *reader, uint64_t id)
+{
+	/* Most writers number them from 1. */
+	if (id - 1 < reader->locations.count && reader->locations.items[id - 1].id == id) {
+		return &reader->locations.items[id - 1];
+	}
+
+	uint32_t index = fp_index_find(&reader->location_index, id);
+	return index != FP_NONE ? &reader->locations.items[index] : NULL;
+}
+
+static bool read_sample(struct reader *reader, const FpPprof__Sample *sample)
 {
 	struct fp_reading *reading = reader->reading;
-	const size_t count = sample->n_locations;
-	size_t depth = 0;
+	struct fp_stacks *stacks = &reader->stacks;
+	struct fp_stack_span span = {.at = (uint32_t)stacks->frames.count};
 
-	while (depth < FP_MIN(count, before->n_locations) &&
-	       sample->locations[count - 1 - depth] ==
-	               before->locations[before->n_locations - 1 - depth]) {
-		depth++;
-	}
-	uint32_t node = depth > 0 ? reader->nodes.items[depth - 1] : 0;
-	for (reader->nodes.count = depth; depth < count; depth++) {
-		uint32_t index = fp_index_find(&reader->location_index,
-		                               sample->locations[count - 1 - depth]);
-		if (index == FP_NONE) {
-			return fp_reading_refuse(reading, "a sample's location is not there");
-		}
-		const struct location *location = &reader->locations.items[index];
-		if (__builtin_sub_overflow(*entries_left, location->count, entries_left)) {
-			return fp_check(reading->error, FP_TOO_LARGE, reading->file->name);
-		}
-		for (uint32_t i = 0; i < location->count; i++) {
-			node = fp_reading_child(reading, node,
-			                        reader->frames.items[location->first + i]);
-		}
-		fp_array_add(&reader->nodes, node);
-	}
-	if (!fp_check(reading->error, reader->nodes.failed ? FP_NO_MEMORY : reading->out.status,
-	              reading->file->name)) {
-		return false;
-	}
 	if (sample->n_values != reader->message->n_types) {
 		return fp_reading_refuse(reading, "a sample does not have one value for each type");
 	}
+	for (size_t i = sample->n_locations; i-- > 0;) {
+		const struct location *location = find_location(reader, sample->locations[i]);
+		if (location == NULL) {
+			return fp_reading_refuse(reading, "a sample's location is not there");
+		}
+		if (stacks->frames.count + location->count >
+		    reading->input.max_bytes / sizeof(uint32_t)) {
+			return fp_check(reading->error, FP_TOO_LARGE, reading->file->name);
+		}
+		if (stacks->frames.count + location->count > stacks->frames.capacity &&
+		    !fp_array_reserve(&stacks->frames, location->count)) {
+			return fp_check(reading->error, FP_NO_MEMORY, reading->file->name);
+		}
+		for (uint32_t k = 0; k < location->count; k++) {
+			stacks->frames.items[stacks->frames.count++] =
+				reader->frames.items[location->first + k];
+		}
+	}
+	span.end = (uint32_t)stacks->frames.count;
+	while (span.at < span.end && stacks->frames.items[span.at] == 0) {
+		span.at++;
+	}
+	fp_array_add(&stacks->spans, span);
 	for (size_t i = 0; i < sample->n_values; i++) {
 		if (reader->metrics[i] != FP_METRIC_COUNT) {
-			reading->out.profile.self[reader->metrics[i]][node] +=
-				(double)sample->values[i] * reader->units[i];
+			fp_array_add(&reader->values, (double)sample->values[i] * reader->units[i]);
 		}
 	}
 	return true;
 }
 
+static bool refuse_unpacking(struct fp_reading *reading, const struct pool *pool)
+{
+	return pool->blocks.failed
+	               ? fp_check(reading->error, pool->is_full ? FP_TOO_LARGE : FP_NO_MEMORY,
+	                          reading->file->name)
+	               : fp_reading_refuse(
+				 reading,
+				 "it starts like a pprof profile, but is damaged or cut short");
+}
+
+static bool read_samples(struct reader *reader)
+{
+	const FpPprof__Profile *message = reader->message;
+	struct fp_reading *reading = reader->reading;
+	struct pool pool = {.bytes_left = reading->input.max_bytes};
+	ProtobufCAllocator allocator = {allocate, release, &pool};
+	bool ok = true;
+
+	for (size_t i = 0; ok && i < message->n_samples; i++) {
+		const ProtobufCBinaryData *bytes = &message->samples[i];
+		const FpPprof__Sample *sample =
+			fp_pprof__sample__unpack(&allocator, bytes->len, bytes->data);
+
+		ok = sample != NULL ? read_sample(reader, sample)
+		                    : refuse_unpacking(reading, &pool);
+		pool.used_bytes = 0;
+	}
+	finish_pool(&pool);
+	return ok;
+}
+
+static bool build_tree(struct reader *reader)
+{
+	struct fp_reading *reading = reader->reading;
+	const double *value = reader->values.items;
+	enum fp_status status = reader->values.failed ? FP_NO_MEMORY : reading->out.status;
+
+	status = status == FP_OK ? fp_stacks_place(&reader->stacks, &reading->out) : status;
+	for (size_t i = 0; status == FP_OK && i < reader->stacks.spans.count; i++) {
+		for (size_t type = 0; type < reader->message->n_types; type++) {
+			if (reader->metrics[type] != FP_METRIC_COUNT) {
+				reading->out.profile.self[reader->metrics[type]]
+							 [reader->stacks.spans.items[i].node] +=
+					*value++;
+			}
+		}
+	}
+	return fp_check(reading->error, status, reading->file->name);
+}
+
 static bool read_message(struct fp_reading *reading, const FpPprof__Profile *message)
 {
-	static const FpPprof__Sample nothing;
 	struct reader reader = {.reading = reading, .message = message};
-	size_t entries_left = FP_MAX_STACK_ENTRIES;
 	bool ok = read_types(&reader) && read_functions(&reader);
 
 	for (size_t i = 0; ok && i < message->n_locations; i++) {
 		ok = read_location(&reader, message->locations[i]);
 	}
-	for (size_t i = 0; ok && i < message->n_samples; i++) {
-		ok = read_sample(&reader, message->samples[i],
-		                 i > 0 ? message->samples[i - 1] : &nothing, &entries_left);
-	}
+	/* An entry of a stack takes at least a byte, so this is rarely outgrown. */
+	(void)fp_array_reserve(&reader.stacks.frames,
+	                       FP_MIN(reading->input.unread.size, FP_MAX_NODES));
+	ok = ok && read_samples(&reader) && build_tree(&reader);
 	fp_index_finish(&reader.functions);
 	fp_index_finish(&reader.mappings);
 	fp_index_finish(&reader.location_index);
 	fp_array_finish(&reader.locations);
 	fp_array_finish(&reader.frames);
-	fp_array_finish(&reader.nodes);
+	fp_array_finish(&reader.values);
+	fp_stacks_finish(&reader.stacks);
 	return ok;
 }
 
@@ -283,20 +348,9 @@ bool fp_pprof_reads(struct fp_reading *reading)
 	struct pool pool = {.bytes_left = reading->input.max_bytes * UNPACKED_FACTOR};
 	FpPprof__Profile *message = fp_pprof__profile__unpack(
 		&(ProtobufCAllocator){allocate, release, &pool}, bytes.size, bytes.data);
-	bool ok = false;
+	bool ok =
+		message != NULL ? read_message(reading, message) : refuse_unpacking(reading, &pool);
 
-	if (message != NULL) {
-		ok = read_message(reading, message);
-	} else if (pool.blocks.failed) {
-		fp_check(reading->error, pool.is_full ? FP_TOO_LARGE : FP_NO_MEMORY,
-		         reading->file->name);
-	} else {
-		fp_reading_refuse(reading,
-		                  "it starts like a pprof profile, but is damaged or cut short");
-	}
-	for (size_t i = 0; i < pool.blocks.count; i++) {
-		free(pool.blocks.items[i]);
-	}
-	fp_array_finish(&pool.blocks);
+	finish_pool(&pool);
 	return ok && fp_reading_deliver(reading);
 }

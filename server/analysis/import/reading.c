@@ -141,6 +141,10 @@ bool fp_reading_deliver(struct fp_reading *reading)
 	for (int metric = 0; ok && metric < FP_METRIC_COUNT; metric++) {
 		ok = profile->self[metric] == NULL || check_column(reading, metric);
 	}
+	if (ok && reading->merge_set != NULL) {
+		return fp_check(reading->error,
+		                fp_merge_set_take(reading->merge_set, &reading->out), name);
+	}
 	return ok && fp_check(reading->error,
 	                      reading->visit(reading->visit_context, profile, (struct fp_bytes){0}),
 	                      name);

@@ -7,7 +7,7 @@
 #include "proto/builder.h"
 #include "server/analysis/frames.h"
 #include "server/analysis/import/input.h"
-#include "server/base/cjson.h"
+#include "server/analysis/merge_set.h"
 
 struct fp_reading {
 	const struct fp_file *file;
@@ -18,6 +18,9 @@ struct fp_reading {
 	struct fp_builder out;
 	fp_profile_fn *visit;
 	void *visit_context;
+	/* If not NULL, this takes over the profile of a file that has only one, which saves a copy.
+	 */
+	struct fp_merge_set *merge_set;
 };
 
 /* The readers. One that `recognises` the contents `reads` them, and delivers each profile. */
@@ -51,6 +54,9 @@ void fp_reading_label(struct fp_reading *reading, const char *key, struct fp_sli
 
 /* Checks the values of `out`, gives it the counters that follow from them, and passes it on. */
 bool fp_reading_deliver(struct fp_reading *reading);
+
+/* Reads a file of any format, for `visit` or `merge_set`. The other fields start zeroed. */
+bool fp_reading_run(struct fp_reading *reading);
 
 /* The next JSON value of the input, which the caller deletes; or NULL. */
 cJSON *fp_reading_json(struct fp_reading *reading);

@@ -193,6 +193,7 @@ bool fp_xhprof_reads(struct fp_reading *reading)
 	size_t run_count = 0;
 	bool ok = true;
 
+	reading->merge_set = NULL; /* there may be many runs */
 	while (ok && reading->input.unread.size > 0) {
 		cJSON *json =
 			serialized ? fp_reading_serialized(reading) : fp_reading_json(reading);
