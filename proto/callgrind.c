@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "proto/lines.h"
+#include "proto/netting.h"
 #include "proto/totals.h"
 #include "proto/version.h"
 
@@ -40,6 +41,7 @@ struct writer {
 	struct function *functions; /* by frame */
 	uint32_t function_count;
 	struct fp_index file_numbers;
+	bool is_netted;
 };
 
 /*
@@ -154,6 +156,14 @@ static void write_head(struct writer *writer, const struct costs *summary)
 
 	fp_write_format(out, "# callgrind format\nversion: 1\ncreator: fleetprof %s\ncmd: %s\n",
 	                FP_VERSION, *route != '\0' ? route : "php");
+	fp_write_text(out, "desc: Values: ");
+	fp_profile_write_extent(out, profile, "sum");
+	fp_write_u8(out, '\n');
+	if (writer->is_netted) {
+		fp_write_text(
+			out,
+			"desc: Memory: what a caller frees is taken from its largest callees\n");
+	}
 	if (profile->flags & FP_FLAG_OVERFLOW) {
 		fp_write_text(out, "desc: Truncated: call paths past profiler.max_frames are "
 		                   "in " FP_NAME_OVERFLOW "\n");
@@ -229,9 +239,10 @@ static void write_body(struct writer *writer)
 	}
 }
 
-enum fp_status fp_callgrind_write(const struct fp_profile *profile, struct fp_buffer *out)
+static enum fp_status write_file(const struct fp_profile *profile, bool is_netted,
+                                 struct fp_buffer *out)
 {
-	struct writer writer = {.profile = profile, .out = out};
+	struct writer writer = {.profile = profile, .out = out, .is_netted = is_netted};
 	enum fp_status status = fp_sites_init(&writer.sites, profile);
 	double *values = calloc(writer.sites.part_count, sizeof(*values));
 	bool *outermost = fp_totals_outermost(profile);
@@ -259,4 +270,22 @@ enum fp_status fp_callgrind_write(const struct fp_profile *profile, struct fp_bu
 	fp_sites_finish(&writer.sites);
 	fp_index_finish(&writer.file_numbers);
 	return ready && !out->failed ? FP_OK : FP_NO_MEMORY;
+}
+
+enum fp_status fp_callgrind_write(const struct fp_profile *profile, struct fp_buffer *out)
+{
+	const enum fp_metric memory = FP_METRIC_MEMORY_BYTES;
+	struct fp_profile netted = *profile;
+
+	if (!fp_netting_is_needed(profile, memory)) {
+		return write_file(profile, false, out);
+	}
+	/* The totals that an imported call graph states would no longer add up. */
+	netted.self[fp_metrics[memory].pair_totals] = NULL;
+	netted.self[memory] = fp_netting_values(profile, memory);
+
+	enum fp_status status =
+		netted.self[memory] != NULL ? write_file(&netted, true, out) : FP_NO_MEMORY;
+	free(netted.self[memory]);
+	return status;
 }

@@ -6,7 +6,7 @@
 #include "proto/profile.h"
 #include "proto/status.h"
 
-/* The format has no negative costs, so a function that frees memory shows zero. */
+/* The format has no negative costs, so memory is netted (netting.h). */
 enum fp_status fp_callgrind_write(const struct fp_profile *profile, struct fp_buffer *out);
 
 #endif

@@ -21,6 +21,18 @@ uint64_t fp_frame_id(enum fp_frame_kind kind, const char *name, const char *file
 	return fp_frame_id_in(kind, name, strlen(name), fp_file_id(file));
 }
 
+void fp_profile_write_extent(struct fp_buffer *out, const struct fp_profile *profile,
+                             const char *how)
+{
+	double requests = profile->counters[FP_COUNTER_REQUESTS];
+
+	if (requests >= 1.5) {
+		fp_write_format(out, "the %s of %.0f requests", how, requests);
+	} else {
+		fp_write_text(out, requests > 0 ? "one request" : "part of a request");
+	}
+}
+
 uint32_t fp_profile_metrics(const struct fp_profile *profile)
 {
 	uint32_t mask = 0;

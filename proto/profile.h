@@ -88,6 +88,10 @@ struct fp_event {
 	uint64_t wall_ns;
 	uint32_t node;
 	uint32_t span; /* FP_NONE for a call */
+
+	/* Both are 0, unless it joins several runs of its span, and the gaps between them. */
+	uint32_t runs;
+	uint64_t busy_ns; /* the time of those runs */
 };
 
 enum fp_line_value {
@@ -195,6 +199,10 @@ static inline uint64_t fp_path_id(uint64_t caller_path, uint64_t frame_id)
 
 	return mixed ^ mixed >> 32;
 }
+
+/* Writes "the sum of 3 requests", where `how` is "sum"; or "one request". */
+void fp_profile_write_extent(struct fp_buffer *out, const struct fp_profile *profile,
+                             const char *how);
 
 /* FP_BIT() of each metric that the profile has. */
 uint32_t fp_profile_metrics(const struct fp_profile *profile);

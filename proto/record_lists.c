@@ -31,6 +31,25 @@ static void write_spans(struct fp_buffer *out, const struct fp_profile *profile)
 	}
 }
 
+static void write_joined_runs(struct fp_buffer *out, const struct fp_profile *profile)
+{
+	uint32_t joined = 0;
+
+	for (uint32_t i = 0; i < profile->event_count; i++) {
+		joined += profile->events[i].runs > 0;
+	}
+	if (joined > 0) {
+		fp_write_varint(out, joined);
+	}
+	for (uint32_t i = 0; i < profile->event_count; i++) {
+		if (profile->events[i].runs > 0) {
+			fp_write_varint(out, i);
+			fp_write_varint(out, profile->events[i].runs);
+			fp_write_varint(out, profile->events[i].busy_ns / 1000);
+		}
+	}
+}
+
 static void write_events(struct fp_buffer *out, const struct fp_profile *profile)
 {
 	int64_t last_end_us = 0;
@@ -47,6 +66,7 @@ static void write_events(struct fp_buffer *out, const struct fp_profile *profile
 		last_end_us = end_us;
 		last_node = event->node;
 	}
+	write_joined_runs(out, profile);
 }
 
 void fp_spans_read_version_1(struct fp_reader *reader, struct fp_profile *profile, void *items,
@@ -78,6 +98,21 @@ static void read_spans(struct fp_reader *reader, struct fp_profile *profile, voi
 	}
 }
 
+static void read_joined_runs(struct fp_reader *reader, struct fp_profile *profile)
+{
+	for (uint32_t left = fp_read_below(reader, profile->event_count + 1); left > 0; left--) {
+		struct fp_event *event =
+			&profile->events[fp_read_below(reader, profile->event_count)];
+		event->runs = fp_read_below(reader, 1ULL << 32);
+
+		uint64_t busy_us = fp_read_varint(reader);
+		event->busy_ns = busy_us * 1000;
+		if (busy_us > LONGEST_TIMELINE_US || event->runs == 0 || event->span == FP_NONE) {
+			fp_read_fail(reader);
+		}
+	}
+}
+
 static void read_events(struct fp_reader *reader, struct fp_profile *profile, void *items,
                         uint32_t count)
 {
@@ -100,6 +135,9 @@ static void read_events(struct fp_reader *reader, struct fp_profile *profile, vo
 		    node >= profile->node_count) {
 			fp_read_fail(reader);
 		}
+	}
+	if (count > 0 && reader->left > 0) {
+		read_joined_runs(reader, profile);
 	}
 }
 

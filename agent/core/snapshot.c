@@ -289,8 +289,17 @@ static void take_events(const struct fp_recorder *recorder, struct fp_profile *p
 		double to = (double)(int64_t)(moment->end_ticks - origin.ticks) * ns_per_tick;
 		uint64_t from_ns = (uint64_t)fmax(origin_ns + from, 0);
 		uint64_t to_ns = (uint64_t)fmax(origin_ns + to, 0);
-		profile->events[i] =
-			(struct fp_event){from_ns, to_ns - from_ns, moment->node, moment->span};
+		profile->events[i] = (struct fp_event){.start_ns = from_ns,
+		                                       .wall_ns = to_ns - from_ns,
+		                                       .node = moment->node,
+		                                       .span = moment->span};
+
+		const struct fp_runs *runs = &recorder->timeline.runs[i];
+		if (moment->span != FP_NONE && runs->count > 1) {
+			profile->events[i].runs = runs->count;
+			profile->events[i].busy_ns =
+				(uint64_t)((double)runs->busy_ticks * ns_per_tick);
+		}
 	}
 }
 

@@ -1,5 +1,6 @@
 #include "agent/php/request.h"
 
+#include "agent/php/api/blocks.h"
 #include "agent/php/counters/allocations.h"
 #include "agent/php/counters/counters.h"
 #include "agent/php/counters/heap.h"
@@ -250,6 +251,7 @@ void fp_request_end(struct fp_worker *worker)
 	if (worker->forked) {
 		fp_request_restart_in_child(worker);
 	}
+	fp_blocks_record_open();
 	uint64_t now_ns = fp_clock_ns(CLOCK_MONOTONIC);
 	bool was_recorded = request->recorded;
 	bool wants_file = was_recorded && (request->wants_file || wants_trace(worker));

@@ -215,6 +215,10 @@ bool fp_pipeline_export(const struct fp_pipeline *pipeline, const struct fp_sour
 		if (ok && !export->by_route) {
 			fp_view_add_notes(&view, answer);
 		}
+		if (ok && export->has_no_title && view.profile.counters[FP_COUNTER_REQUESTS] > 1) {
+			fp_answer_note(answer, "The values are the sum of %.0f requests.",
+			               view.profile.counters[FP_COUNTER_REQUESTS]);
+		}
 		fp_view_finish(&view);
 	}
 	fp_merge_set_finish(&merge_set);

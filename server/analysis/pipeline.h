@@ -97,7 +97,8 @@ struct fp_export {
 	bool keeps_pairs; /* it has the totals that an imported file gave each caller and callee */
 	bool draws_tree;
 	bool uses_lines;
-	bool by_route; /* `write` is called once for each route */
+	bool has_no_title; /* so only a note can say that it holds a sum */
+	bool by_route;     /* `write` is called once for each route */
 	bool (*write)(const struct fp_view *view, struct fp_buffer *out, struct fp_error *error);
 };
 

@@ -3,6 +3,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "proto/netting.h"
 #include "proto/totals.h"
 
 bool fp_walk_init(struct fp_walk *walk, const struct fp_profile *profile, struct fp_error *error)
@@ -64,4 +65,26 @@ bool fp_walk_check_size(const struct fp_profile *profile, uint64_t *entries, str
 int64_t fp_whole_weight(double value)
 {
 	return llround(fmin(fmax(value, 0), 9e18));
+}
+
+double *fp_whole_weights(const struct fp_profile *profile, enum fp_metric metric,
+                         struct fp_error *error)
+{
+	bool is_netted = fp_netting_is_needed(profile, metric);
+	double *weights = is_netted ? fp_netting_values(profile, metric)
+	                            : calloc(profile->node_count, sizeof(*weights));
+	const double *exact = is_netted ? weights : profile->self[metric];
+	double carried = 0;
+
+	if (weights == NULL) {
+		fp_fail(error, "out of memory");
+		return NULL;
+	}
+	for (uint32_t node = 0; node < profile->node_count; node++) {
+		double value = exact[node] > 0 ? exact[node] + carried : 0;
+
+		carried = exact[node] > 0 ? value - round(value) : carried;
+		weights[node] = (double)fp_whole_weight(value);
+	}
+	return weights;
 }

@@ -29,4 +29,11 @@ bool fp_walk_check_size(const struct fp_profile *profile, uint64_t *entries,
 /* A value for a format that has only whole numbers and no negative ones. */
 int64_t fp_whole_weight(double value);
 
+/*
+ * Such a value for each node, with the same total: a signed metric is netted, and what is rounded
+ * off goes to the next node. The caller frees it.
+ */
+double *fp_whole_weights(const struct fp_profile *profile, enum fp_metric metric,
+                         struct fp_error *error);
+
 #endif

@@ -72,6 +72,19 @@ test("callgrind_annotate agrees with our totals", (t) =>
     }
   }));
 
+test("callgrind_annotate finds the page's memory, in all and under {main}", async () => {
+  const source = sources["a trace of Twig"];
+  const { sum, functions } = await functionsOf([...source, "--metric=memory"]);
+  const file = await exported(source, "callgrind.out");
+  const options = ["--inclusive=yes", "--threshold=100", "--auto=no", "--show=Memory_(bytes)"];
+  const { stdout } = await run("callgrind_annotate", [...options, file]);
+  assert.ok(functions.some(({ self }) => self < 0));
+  for (const ending of ["PROGRAM TOTALS", ":{main}"]) {
+    const line = stdout.split("\n").find((text) => text.trimEnd().endsWith(ending));
+    assert.equal(Number(line.match(/[\d,]+/)[0].replaceAll(",", "")), sum, ending);
+  }
+});
+
 test("a callgrind file has one root, one file for each function, units, and real counts", (t) =>
   forEachSource(t, async (source) => {
     const text = readFileSync(await exported(source, "callgrind.out"), "utf8");

@@ -152,6 +152,39 @@ static void the_timeline_keeps_the_longest(void **state)
 	assert_int_equal(longest, 100);
 }
 
+static void the_timeline_loses_no_run_of_a_span(void **state)
+{
+	const struct fp_timeline *timeline = &recorder.timeline;
+	uint64_t now = 1;
+	uint64_t busy = 0;
+	uint64_t runs = 0;
+
+	(void)state;
+	start(16);
+	for (uint64_t i = 0; i < 100000; i++) {
+		uint64_t ticks = fp_clock_short_ticks() / 8 * (i % 13);
+		/* Every span that can be, and then a few of them again and again. */
+		uint32_t span = i < FP_TIMELINE_SPANS ? (uint32_t)i : (uint32_t)(i * i % 7);
+
+		fp_timeline_add(&recorder.timeline, (struct fp_moment){now, now + ticks, 0, span});
+		fp_timeline_extend(&recorder.timeline,
+		                   (struct fp_moment){now, now + 2 * ticks, 0, span});
+		fp_timeline_add(&recorder.timeline,
+		                (struct fp_moment){now, now + 2 * ticks, 0, FP_NONE});
+		busy += 2 * ticks;
+		now += 2 * ticks + 1 + i % 1000;
+		assert_in_range(timeline->count, 0, FP_TIMELINE_EVENTS - 1);
+	}
+	for (uint32_t i = 0; i < timeline->count; i++) {
+		if (timeline->moments[i].span != FP_NONE) {
+			runs += timeline->runs[i].count;
+			busy -= timeline->runs[i].busy_ticks;
+		}
+	}
+	assert_int_equal(runs, 100000);
+	assert_int_equal(busy, 0);
+}
+
 /* Requests of a tenth of the period that start exactly once a period: the worst rhythm. */
 static void ticks_are_fair_to_short_requests(void **state)
 {
@@ -252,6 +285,7 @@ int main(void)
 		cmocka_unit_test(each_call_lands_under_its_caller_at_any_size),
 		cmocka_unit_test(times_a_wait_on_either_clock),
 		cmocka_unit_test_teardown(the_timeline_keeps_the_longest, finish),
+		cmocka_unit_test_teardown(the_timeline_loses_no_run_of_a_span, finish),
 		cmocka_unit_test(ticks_are_fair_to_short_requests),
 		cmocka_unit_test(an_idle_ticker_sleeps_until_it_is_started),
 		cmocka_unit_test(a_ticker_keeps_firing_only_between_close_requests),

@@ -128,6 +128,9 @@ export interface SpansAnswer extends Summary {
 export interface TimedSpan extends Statement {
   readonly start_us: number;
   readonly wall_us: number;
+  /** Over 1 where close runs were joined; `wall_us` then includes the gaps between them. */
+  readonly runs: number;
+  readonly busy_us: number;
 }
 
 export interface TimelineAnswer extends Summary {

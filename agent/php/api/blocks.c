@@ -22,6 +22,9 @@ struct object {
 
 static zend_object_handlers handlers;
 
+/* Of the blocks that this request began. It saves looking through every object when it is 0. */
+ZEND_TLS uint64_t open_count;
+
 static struct object *object_of(zend_object *std)
 {
 	return (struct object *)((char *)std - offsetof(struct object, std));
@@ -36,15 +39,75 @@ static zend_object *create(zend_class_entry *class)
 	return &self->std;
 }
 
+static void write_name(struct fp_buffer *out, const struct fp_block *block)
+{
+	fp_text_write_printable(out, (const char *)block->name.data, block->name.size,
+	                        LONGEST_SHOWN_NAME);
+}
+
+/* `call` is the end() that closed it, or NULL: the stack may then be in no state to be read. */
+static void record_span(const struct fp_block *block, struct fp_stamp end,
+                        const zend_execute_data *call)
+{
+	struct fp_worker *worker = fp_worker();
+	uint8_t memory[LONGEST_SHOWN_NAME + 1];
+	struct fp_buffer text = fp_buffer_fixed(memory, sizeof(memory));
+
+	/* One that began before this job is no part of it. */
+	if (block->start.monotonic_ns < worker->request.start_ns) {
+		return;
+	}
+	open_count -= open_count > 0;
+	if (!fp_spans_are_recorded(worker)) {
+		return;
+	}
+	write_name(&text, block);
+	struct fp_span_run run = {
+		.kind = FP_SPAN_BLOCK,
+		.is_repeatable = true,
+		.text = {memory, text.size},
+		.node = call != NULL ? fp_stack_locate(worker, call) : 0,
+		.wall_ns = end.monotonic_ns - block->start.monotonic_ns,
+	};
+	uint8_t lines[FP_SPAN_LINES_BYTES];
+	run.lines = fp_lines_of_span(&worker->recorder, call, lines, sizeof(lines));
+	fp_spans_record(worker, &run, block->start.ticks, end.ticks);
+}
+
+static void record_open(const struct fp_blocks *blocks)
+{
+	for (uint32_t i = 0; blocks != NULL && open_count > 0 && i < blocks->count; i++) {
+		if (blocks->all[i].depth > 0) {
+			record_span(&blocks->all[i], fp_clock_stamp(), NULL);
+		}
+	}
+}
+
+void fp_blocks_record_open(void)
+{
+	const zend_objects_store *store = &EG(objects_store);
+
+	for (uint32_t handle = 1; open_count > 0 && handle < store->top; handle++) {
+		zend_object *std = store->object_buckets[handle];
+
+		if (IS_OBJ_VALID(std) && std->handlers == &handlers) {
+			record_open(object_of(std)->blocks);
+		}
+	}
+	open_count = 0;
+}
+
 static void destroy(zend_object *std)
 {
 	struct object *self = object_of(std);
 
+	record_open(self->blocks);
 	for (uint32_t i = 0; self->blocks != NULL && i < self->blocks->count; i++) {
 		const uint8_t *name = self->blocks->all[i].name.data;
 		zend_string_release((zend_string *)(name - offsetof(zend_string, val)));
 	}
 	fp_blocks_destroy(self->blocks);
+	self->blocks = NULL;
 	if (self->output != NULL) {
 		zend_list_delete(self->output);
 	}
@@ -155,39 +218,9 @@ ZEND_METHOD(Profiler_Blocks, begin)
 
 	if (zend_parse_parameters(ZEND_NUM_ARGS(), "S", &name) == SUCCESS &&
 	    (block = find_block(ZEND_THIS, name, true)) != NULL) {
+		open_count += block->depth == 0;
 		fp_block_begin(block, fp_clock_stamp());
 	}
-}
-
-static void write_name(struct fp_buffer *out, const struct fp_block *block)
-{
-	fp_text_write_printable(out, (const char *)block->name.data, block->name.size,
-	                        LONGEST_SHOWN_NAME);
-}
-
-static void record_span(const struct fp_block *block, struct fp_stamp end,
-                        const zend_execute_data *call)
-{
-	struct fp_worker *worker = fp_worker();
-	uint8_t memory[LONGEST_SHOWN_NAME + 1];
-	struct fp_buffer text = fp_buffer_fixed(memory, sizeof(memory));
-
-	/* One that began before this job is no part of it. */
-	if (!fp_spans_are_recorded(worker) ||
-	    block->start.monotonic_ns < worker->request.start_ns) {
-		return;
-	}
-	write_name(&text, block);
-	struct fp_span_run run = {
-		.kind = FP_SPAN_BLOCK,
-		.is_repeatable = true,
-		.text = {memory, text.size},
-		.node = fp_stack_locate(worker, call),
-		.wall_ns = end.monotonic_ns - block->start.monotonic_ns,
-	};
-	uint8_t lines[FP_SPAN_LINES_BYTES];
-	run.lines = fp_lines_of_span(&worker->recorder, call, lines, sizeof(lines));
-	fp_spans_record(worker, &run, block->start.ticks, end.ticks);
 }
 
 ZEND_METHOD(Profiler_Blocks, end)

@@ -7,4 +7,7 @@
 /* As the module starts. */
 void fp_blocks_register(zend_class_entry *class);
 
+/* Call it as a request ends: the blocks that it began and left open become spans. */
+void fp_blocks_record_open(void);
+
 #endif

@@ -19,6 +19,7 @@ enum profile_field {
 	DURATION_NANOS = 10,
 	PERIOD_TYPE = 11,
 	PERIOD = 12,
+	COMMENT = 13,
 	DEFAULT_SAMPLE_TYPE = 14,
 };
 
@@ -275,6 +276,14 @@ static uint64_t period_of(const struct fp_view *view)
 	               : 1;
 }
 
+static void put_comment(struct writer *writer, const struct fp_profile *profile)
+{
+	fp_write_text(&writer->message, "Values: ");
+	fp_profile_write_extent(&writer->message, profile, "sum");
+	put_message(&writer->out, STRING_TABLE, &writer->message);
+	put_number(&writer->out, COMMENT, writer->string_count++);
+}
+
 bool fp_pprof_write(const struct fp_view *view, int64_t duration_ns, struct fp_buffer *out,
                     struct fp_error *error)
 {
@@ -285,6 +294,7 @@ bool fp_pprof_write(const struct fp_view *view, int64_t duration_ns, struct fp_b
 
 	put_string(&writer, "");
 	put_types(&writer, view);
+	put_comment(&writer, profile);
 	put_number(&writer.out, PERIOD, period_of(view));
 	put_number(&writer.out, DURATION_NANOS, (uint64_t)duration_ns);
 	put_number(&writer.out, TIME_NANOS, (uint64_t)profile->start_unix_us * 1000);

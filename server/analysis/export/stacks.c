@@ -21,10 +21,10 @@ static void write_folded_name(struct fp_buffer *out, const char *name)
 bool fp_export_folded(const struct fp_view *view, struct fp_buffer *out, struct fp_error *error)
 {
 	const struct fp_profile *profile = &view->profile;
-	const double *self = profile->self[view->options.metric];
+	double *weights = fp_whole_weights(profile, view->options.metric, error);
 	struct fp_buffer stack = {0};
 	struct fp_walk walk;
-	bool ok = fp_walk_init(&walk, profile, error) &&
+	bool ok = fp_walk_init(&walk, profile, error) && weights != NULL &&
 	          fp_walk_check_size(profile, &(uint64_t){0}, error);
 
 	while (ok && fp_output_has_room(&stack) && fp_output_has_room(out) && fp_walk_next(&walk)) {
@@ -37,14 +37,15 @@ bool fp_export_folded(const struct fp_view *view, struct fp_buffer *out, struct 
 		}
 		fp_write_text(&stack, walk.node != 0 ? ";" : "");
 		write_folded_name(&stack, fp_node_frame(profile, walk.node)->name);
-		if (fp_whole_weight(self[walk.node]) > 0) {
+		if (weights[walk.node] > 0) {
 			fp_write(out, stack.data, stack.size);
 			fp_write_u8(out, ' ');
-			fp_write_decimal(out, fp_whole_weight(self[walk.node]));
+			fp_write_decimal(out, (int64_t)weights[walk.node]);
 			fp_write_u8(out, '\n');
 		}
 	}
 	ok = ok && fp_output_check(&stack, error);
+	free(weights);
 	fp_buffer_finish(&stack);
 	fp_walk_finish(&walk);
 	return ok;
@@ -67,9 +68,14 @@ bool fp_export_speedscope(const struct fp_view *view, struct fp_buffer *out, str
 	enum fp_metric metric = view->options.metric;
 	const char *route = fp_profile_route(profile);
 	struct fp_walk walk;
+	double *weights = fp_whole_weights(profile, metric, error);
 	double at = 0;
+	char room[128];
+	struct fp_buffer name = fp_buffer_fixed(room, sizeof(room));
 
-	if (!fp_walk_init(&walk, profile, error)) {
+	if (!fp_walk_init(&walk, profile, error) || weights == NULL) {
+		fp_walk_finish(&walk);
+		free(weights);
 		return false;
 	}
 	fp_write_text(out, "{\"$schema\":\"https://www.speedscope.app/file-format-schema.json\"");
@@ -86,7 +92,9 @@ bool fp_export_speedscope(const struct fp_view *view, struct fp_buffer *out, str
 		fp_write_u8(out, '}');
 	}
 	fp_write_text(out, "]},\"profiles\":[{\"type\":\"evented\"");
-	fp_json_text(out, "name", fp_metrics[metric].name);
+	fp_write_format(&name, "%s, ", fp_metrics[metric].name);
+	fp_profile_write_extent(&name, profile, "sum");
+	fp_json_text(out, "name", name.failed ? fp_metrics[metric].name : fp_buffer_string(&name));
 	fp_json_text(out, "unit", speedscope_unit(metric));
 	fp_json_raw(out, "events", "[");
 	while (fp_walk_next(&walk)) {
@@ -94,11 +102,12 @@ bool fp_export_speedscope(const struct fp_view *view, struct fp_buffer *out, str
 		fp_json_number(out, "frame", profile->frame[walk.node]);
 		fp_json_number(out, "at", at);
 		fp_write_u8(out, '}');
-		at += walk.entering ? (double)fp_whole_weight(profile->self[metric][walk.node]) : 0;
+		at += walk.entering ? weights[walk.node] : 0;
 	}
 	fp_write_text(out, "],\"startValue\":0");
 	fp_json_number(out, "endValue", at);
 	fp_write_text(out, "}]}\n");
 	fp_walk_finish(&walk);
+	free(weights);
 	return true;
 }

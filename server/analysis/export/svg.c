@@ -4,6 +4,7 @@
 #include <string.h>
 #include <xxhash.h>
 
+#include "proto/netting.h"
 #include "server/analysis/frames.h"
 #include "server/analysis/json.h"
 #include "server/analysis/merge_set.h"
@@ -66,22 +67,33 @@ static void write_colour(struct fp_buffer *out, const struct fp_frame *frame)
 	}
 }
 
+/* As the page shows it. */
+static struct fp_short_text mean_of(const struct fp_view *view, double sum)
+{
+	enum fp_metric metric = view->options.metric;
+
+	return fp_quantity(sum / fp_metric_scale(metric) /
+	                           fmax(view->profile.counters[FP_COUNTER_REQUESTS], 1),
+	                   fp_metric_unit(metric));
+}
+
 static void write_box(struct fp_buffer *out, const struct fp_view *view, uint32_t node,
                       const struct box *box, const double *total)
 {
 	const struct fp_frame *frame = fp_node_frame(&view->profile, node);
-	enum fp_metric metric = view->options.metric;
 	size_t letters = (size_t)(fmax(box->width_px - 6, 0) / LETTER_PX);
 	uint32_t top_px = HEADING_PX + box->depth * ROW_PX;
 
 	fp_write_text(out, "<g><title>");
 	write_escaped(out, frame->name, SIZE_MAX);
-	fp_write_format(
-		out,
-		": %s, %.2f%%</title><rect x=\"%.2f\" y=\"%u\" width=\"%.2f\" height=\"%d\" "
-		"fill=\"",
-		fp_quantity(total[node] / fp_metric_scale(metric), fp_metric_unit(metric)).text,
-		100 * box->width_px / WIDTH_PX, box->left_px, top_px, box->width_px, ROW_PX - 1);
+	fp_write_format(out, ": %s", mean_of(view, total[node]).text);
+	/* The parts of a net change can be larger than their sum, and so have no shares. */
+	if (!fp_metrics[view->options.metric].is_signed) {
+		fp_write_format(out, ", %.2f%%", 100 * box->width_px / WIDTH_PX);
+	}
+	fp_write_format(out,
+	                "</title><rect x=\"%.2f\" y=\"%u\" width=\"%.2f\" height=\"%d\" fill=\"",
+	                box->left_px, top_px, box->width_px, ROW_PX - 1);
 	write_colour(out, frame);
 	fp_write_text(out, "\"/>");
 	if (letters >= 3) {
@@ -107,9 +119,9 @@ static void write_heading(struct fp_buffer *out, const struct fp_view *view, dou
 	                "<text x=\"%d\" y=\"22\" font-size=\"14\">",
 	                width_px, height_px, width_px, height_px, MARGIN_PX);
 	write_escaped(out, route[0] != '\0' ? route : "Profile", 80);
-	fp_write_format(out, " · %s %s · requests: %.0f%s</text>\n", fp_metrics[metric].name,
-	                fp_quantity(total / fp_metric_scale(metric), fp_metric_unit(metric)).text,
-	                view->profile.counters[FP_COUNTER_REQUESTS],
+	fp_write_format(out, " · %s %s · ", fp_metrics[metric].name, mean_of(view, total).text);
+	fp_profile_write_extent(out, &view->profile, "mean");
+	fp_write_format(out, "%s</text>\n",
 	                fp_profile_is_truncated(&view->profile) ? " · truncated" : "");
 }
 
@@ -133,19 +145,21 @@ static uint32_t lay_out(const struct fp_top_nodes *top, const double *total, str
 	return rows;
 }
 
+/* The widths are those of `drawn`, and the figures those of the view. */
 static bool draw(const struct fp_view *view, const struct fp_profile *drawn, struct fp_buffer *out,
                  struct fp_error *error)
 {
 	enum fp_metric metric = view->options.metric;
-	double *total = fp_node_totals(drawn, metric, error);
+	double *widths = fp_node_totals(drawn, metric, error);
+	double *total = fp_node_totals(&view->profile, metric, error);
 	struct box *boxes = fp_array_create(drawn->node_count, sizeof(*boxes), error);
 	struct fp_top_nodes top;
 	bool ok =
 		fp_top_nodes_init(&top, drawn, drawn->self[metric], NULL, &view->options, error) &&
-		total != NULL && boxes != NULL;
+		widths != NULL && total != NULL && boxes != NULL;
 
 	if (ok) {
-		write_heading(out, view, total[0], lay_out(&top, total, boxes));
+		write_heading(out, view, total[0], lay_out(&top, widths, boxes));
 		for (uint32_t i = 0; i < top.count && fp_output_has_room(out); i++) {
 			if (boxes[i].width_px >= NARROWEST_PX) {
 				write_box(out, view, top.nodes[i], &boxes[i], total);
@@ -154,6 +168,7 @@ static bool draw(const struct fp_view *view, const struct fp_profile *drawn, str
 		fp_write_text(out, "</svg>\n");
 	}
 	fp_top_nodes_finish(&top);
+	free(widths);
 	free(total);
 	free(boxes);
 	return ok;
@@ -163,18 +178,14 @@ bool fp_export_svg(const struct fp_view *view, struct fp_buffer *out, struct fp_
 {
 	enum fp_metric metric = view->options.metric;
 	struct fp_profile drawn = view->profile;
-	double *widths = fp_array_create(drawn.node_count, sizeof(*widths), error);
 
-	if (widths == NULL) {
-		return false;
+	if (!fp_netting_is_needed(&drawn, metric)) {
+		return draw(view, &drawn, out, error);
 	}
-	/* A box can't have a negative width, so memory that was freed is left out. */
-	for (uint32_t node = 0; node < drawn.node_count; node++) {
-		widths[node] = fmax(drawn.self[metric][node], 0);
-	}
-	drawn.self[metric] = widths;
+	drawn.self[metric] = fp_netting_values(&view->profile, metric);
 
-	bool ok = draw(view, &drawn, out, error);
-	free(widths);
+	bool ok = drawn.self[metric] != NULL ? draw(view, &drawn, out, error)
+	                                     : fp_fail(error, "out of memory");
+	free(drawn.self[metric]);
 	return ok;
 }

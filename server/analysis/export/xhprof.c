@@ -144,7 +144,9 @@ static void write_xhprof(const struct xhprof *xhprof, struct fp_buffer *out)
 		fp_json_text(out, NULL, out->failed ? "" : (const char *)key.data);
 		fp_write_text(out, ":{");
 		/* Viewers divide by the count, and a sampled edge was called at least once. */
-		fp_json_number(out, "ct", fmax(round(edge->values[0]), 1));
+		double calls =
+			edge->node == 0 ? profile->counters[FP_COUNTER_REQUESTS] : edge->values[0];
+		fp_json_number(out, "ct", fmax(round(calls), 1));
 		for (size_t f = 1; f < FP_COUNT_OF(xhprof_fields); f++) {
 			enum fp_metric metric = xhprof_fields[f].metric;
 

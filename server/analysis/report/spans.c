@@ -185,6 +185,11 @@ static bool write_timed_spans(const struct fp_profile *profile, const struct fp_
 		fp_json_text(&json, "text", span->text);
 		fp_json_number(&json, "start_us", (double)events[i].start_ns / FP_NS_PER_US);
 		fp_json_number(&json, "wall_us", (double)events[i].wall_ns / FP_NS_PER_US);
+		fp_json_number(&json, "runs", FP_MAX(events[i].runs, 1));
+		fp_json_number(
+			&json, "busy_us",
+			(double)(events[i].runs > 0 ? events[i].busy_ns : events[i].wall_ns) /
+				FP_NS_PER_US);
 		fp_json_text(&json, "caller",
 		             fp_node_frame(profile, callers[events[i].span].node)->name);
 		fp_write_u8(&json, '}');

@@ -89,7 +89,7 @@ export function Analysis({ place, without }: AnalysisProps): VNode {
         <div class="controls">
           {summary && name !== "timeline" && <span class="hint">{describeSource(summary)}</span>}
           <PipelineControls last={summary} />
-          {summary && <Downloads terms={terms} />}
+          {summary && <Downloads terms={terms} requests={summary.requests} />}
         </div>
       </header>
       <View terms={terms} onSummary={setSummary} />

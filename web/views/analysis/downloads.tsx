@@ -1,4 +1,5 @@
 import type { VNode } from "preact";
+import { formatCount } from "../../lib/format";
 import type { Term } from "../../lib/selection";
 import { Icon } from "../parts/icon";
 import { Popover } from "../parts/popover";
@@ -15,13 +16,25 @@ const FORMATS = [
   ["fprof", "fleetprof", "everything recorded"],
 ];
 
+interface Props {
+  terms: readonly Term[];
+  requests: number;
+}
+
 /** Callgrind in one click, and every format in two. Downloads follow the transforms. */
-export function Downloads({ terms }: { terms: readonly Term[] }): VNode {
+export function Downloads({ terms, requests }: Props): VNode {
   const key = useCell(downloadKey);
   const urlOf = (format: string) => apiUrl(`export/${format}`, terms, { "download-key": key });
+  const extent = requests > 1 ? `The sum of ${formatCount(requests)} requests` : undefined;
   return (
     <div class="button-pair">
-      <a class="button" href={urlOf("callgrind")} download aria-label="Download callgrind">
+      <a
+        class="button"
+        href={urlOf("callgrind")}
+        download
+        title={extent}
+        aria-label="Download callgrind"
+      >
         <Icon name="download" />
         Callgrind
       </a>
@@ -33,6 +46,7 @@ export function Downloads({ terms }: { terms: readonly Term[] }): VNode {
                 {title} <span class="hint">{hint}</span>
               </a>
             ))}
+            {extent && <p class="hint">{extent}; the SVG has their mean.</p>}
           </div>
         )}
       </Popover>

@@ -4,7 +4,7 @@ import type { VNode } from "preact";
 import { useMemo, useState } from "preact/hooks";
 import type { Statement, TimelineAnswer } from "../../lib/answers";
 import { spanColor } from "../../lib/colors";
-import { formatCounted, formatTime } from "../../lib/format";
+import { formatCount, formatCounted, formatTime } from "../../lib/format";
 import { NO_BOX } from "../../lib/rows";
 import { spanTitle } from "../../lib/schema";
 import { matcher, type Named } from "../../lib/search";
@@ -46,6 +46,8 @@ interface Item {
   /** Only a span has these. */
   readonly kindName?: string;
   readonly caller?: string | null;
+  readonly runs?: number;
+  readonly busy_us?: number;
 }
 
 function searchable({ kindName = "", name, file }: Item): Named {
@@ -63,13 +65,15 @@ function describeBoxes({ frames, calls, spans }: TimelineAnswer, isDark: boolean
   const kindColor = (kind: Statement["kind"]) => spanColor(kind, isDark);
   const items = spans
     .map(
-      ({ text, kind, caller }): Item => ({
+      ({ text, kind, caller, runs, busy_us }): Item => ({
         name: text,
         file: null,
         line: null,
         color: kindColor(kind),
         kindName: spanTitle(kind),
         caller,
+        runs,
+        busy_us,
       }),
     )
     .concat(calls.frame.map((frame) => functions[frame]));
@@ -89,7 +93,10 @@ function Timeline({ answer }: { answer: TimelineAnswer }): VNode {
   const scene = useMemo(
     () => ({
       rows,
-      label: (box: number) => items[box].name,
+      label: (box: number) => {
+        const { name, runs = 1 } = items[box];
+        return runs > 1 ? `${formatCount(runs)} × ${name}` : name;
+      },
       color: (box: number) => items[box].color,
     }),
     [rows, items],
@@ -109,11 +116,15 @@ function Timeline({ answer }: { answer: TimelineAnswer }): VNode {
     );
   }
   const selected = rows.width[Number(zoom)] > 0 ? Number(zoom) : NO_BOX;
-  const facts = (box: number) =>
-    [
-      ["Took", formatTime(rows.width[box] * answer.duration_us)],
+  const facts = (box: number): [string, string][] => {
+    const { runs = 1, busy_us = 0 } = items[box];
+    const length = formatTime(rows.width[box] * answer.duration_us);
+    const took = `${formatTime(busy_us)} in ${formatCount(runs)} runs, over ${length}`;
+    return [
+      ["Took", runs > 1 ? took : length],
       ["Began at", formatTime(rows.left[box] * answer.duration_us)],
-    ] as const;
+    ];
+  };
   const details = (box: number) => (
     <>
       <div class="subject">
