@@ -1,5 +1,7 @@
 --TEST--
 Most of what the hooks add to tiny calls is taken out again, and not much more
+--SKIPIF--
+<?php if (PHP_DEBUG) die('skip times on a debug PHP say nothing of a real one'); ?>
 --FILE--
 <?php
 require __DIR__ . '/../trace.inc';
