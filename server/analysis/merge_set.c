@@ -32,28 +32,26 @@ struct fp_builder *fp_merge_set_find(const struct fp_merge_set *merge_set,
 	return part != FP_NONE ? &merge_set->parts[part] : NULL;
 }
 
-void fp_merge_set_finish(struct fp_merge_set *merge_set)
-{
-	for (uint32_t i = 0; i < merge_set->part_count; i++) {
-		fp_builder_finish(&merge_set->parts[i]);
-	}
-	fp_array_finish(&merge_set->storage);
-	fp_index_finish(&merge_set->route_index);
-	fp_timings_finish(&merge_set->timings);
-	*merge_set = (struct fp_merge_set){.by_route = merge_set->by_route,
-	                                   .with_lines = merge_set->with_lines,
-	                                   .with_timings = merge_set->with_timings};
-}
-
-static void drop_traces(struct fp_merge_set *merge_set)
+/* Returns how many requests they had. */
+static double drop_parts(struct fp_merge_set *merge_set)
 {
 	double requests = 0;
 
 	for (uint32_t i = 0; i < merge_set->part_count; i++) {
 		requests += merge_set->parts[i].profile.counters[FP_COUNTER_REQUESTS];
+		fp_builder_finish(&merge_set->parts[i]);
 	}
-	fp_merge_set_finish(merge_set);
-	merge_set->traces_left_out = requests;
+	fp_array_finish(&merge_set->storage);
+	fp_index_finish(&merge_set->route_index);
+	merge_set->parts = NULL;
+	merge_set->part_count = 0;
+	return requests;
+}
+
+void fp_merge_set_finish(struct fp_merge_set *merge_set)
+{
+	drop_parts(merge_set);
+	fp_timings_finish(&merge_set->timings);
 }
 
 /* `owner` is the builder of `profile` if that may be taken, or else NULL. */
@@ -68,10 +66,19 @@ static enum fp_status add(struct fp_merge_set *merge_set, const struct fp_profil
 			merge_set->traces_left_out += profile->counters[FP_COUNTER_REQUESTS];
 			return FP_OK;
 		}
-		drop_traces(merge_set);
+		merge_set->traces_left_out = drop_parts(merge_set);
+		fp_timings_finish(&merge_set->timings);
 	}
 	if (merge_set->with_timings && !fp_timings_add(&merge_set->timings, profile)) {
 		return FP_NO_MEMORY;
+	}
+	if (merge_set->part_count > 0 &&
+	    ((merge_set->parts[0].profile.flags ^ profile->flags) & FP_FLAG_UNSAMPLED) != 0) {
+		if (profile->flags & FP_FLAG_UNSAMPLED) {
+			merge_set->unsampled_left_out += profile->counters[FP_COUNTER_REQUESTS];
+			return FP_OK;
+		}
+		merge_set->unsampled_left_out = drop_parts(merge_set);
 	}
 
 	uint32_t part = fp_index_add(&merge_set->route_index, key_of(merge_set, profile),
@@ -121,7 +128,7 @@ bool fp_merge_set_init(struct fp_merge_set *merge_set, const struct fp_source *s
 	return ok;
 }
 
-/* A request that was only counted has a duration and an empty tree, which lowers every mean. */
+/* An older extension does not mark a request that it only counted, so that lowers every mean. */
 static void describe_unsampled(const struct fp_merge_set *merge_set, const char *lead,
                                cJSON *answer)
 {
@@ -140,7 +147,12 @@ static void describe_unsampled(const struct fp_merge_set *merge_set, const char 
 	}
 
 	double period_ns = samples > 0 ? seen_ns / samples : USUAL_PERIOD_NS;
-	if (samples == 0 && wall_ns > 0) {
+	if (wall_ns > 0 && (merge_set->parts[0].profile.flags & FP_FLAG_UNSAMPLED) != 0) {
+		fp_answer_note(answer,
+		               "%sSampling was off for these %s, so no function has any time. "
+		               "Set profiler.sample_ms above 0.",
+		               lead, fp_quantity(wall_ns / FP_NS_PER_US, "us").text);
+	} else if (samples == 0 && wall_ns > 0) {
 		fp_answer_note(
 			answer,
 			"%sNo sample was taken in %s, so no function has any time. A request "
@@ -158,6 +170,11 @@ static void describe_unsampled(const struct fp_merge_set *merge_set, const char 
 void fp_merge_set_describe(const struct fp_merge_set *merge_set, const char *lead, cJSON *answer)
 {
 	describe_unsampled(merge_set, lead, answer);
+	if (merge_set->unsampled_left_out > 0) {
+		fp_answer_note(answer,
+		               "%sRequests from hosts with sampling off are left out: %.0f.", lead,
+		               merge_set->unsampled_left_out);
+	}
 	if (merge_set->traces_left_out > 0) {
 		fp_answer_note(answer,
 		               "%sSamples and traces can't be added up, so this shows the samples. "

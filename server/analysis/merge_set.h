@@ -7,9 +7,11 @@
 #include "server/analysis/timings.h"
 
 struct fp_merge_set {
-	struct fp_builder *parts; /* all of one kind */
-	uint32_t part_count;      /* 0 if nothing was fed */
-	double traces_left_out;   /* because there were samples too */
+	struct fp_builder *parts;  /* all of one kind */
+	uint32_t part_count;       /* 0 if nothing was fed */
+	double traces_left_out;    /* because there were samples too */
+	double unsampled_left_out; /* requests from hosts with sampling off, which would lower each
+	                              mean */
 
 	bool by_route; /* so the source must not merge different routes */
 	bool with_lines;

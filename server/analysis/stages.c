@@ -49,9 +49,13 @@ static bool export_fprof(const struct fp_view *view, struct fp_buffer *out, stru
 {
 	struct fp_profile profile = view->profile;
 
-	/* Squares don't survive a transform, and those of one request follow from its times. */
-	if (view->transformed || (profile.counters[FP_COUNTER_REQUESTS] == 1 &&
-	                          (profile.flags & FP_FLAG_PROGRESS) == 0)) {
+	/*
+	 * Squares don't survive a transform, and those of one request follow from its times. Those
+	 * of an estimate would pass for exact, as a file can't hold its sample size.
+	 */
+	if (view->transformed || profile.effective_requests > 0 ||
+	    (profile.counters[FP_COUNTER_REQUESTS] == 1 &&
+	     (profile.flags & FP_FLAG_PROGRESS) == 0)) {
 		profile.self[FP_METRIC_WALL_SQUARES] = NULL;
 	}
 	/* It is no longer the request that has this id, and must not be taken for it. */

@@ -20,6 +20,7 @@ server_sources += files(
   'server.c',
   'sign_in.c',
   'status.c',
+  'timings.c',
   'viewer.c',
 )
 

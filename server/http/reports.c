@@ -5,6 +5,7 @@
 #include "server/analysis/merge_set.h"
 #include "server/base/remote.h"
 #include "server/http/routes.h"
+#include "server/http/timings.h"
 
 struct stored {
 	struct fp_store *store;
@@ -35,7 +36,9 @@ static bool feed(void *context, struct fp_merge_set *merge_set, struct fp_error 
 	stored->selection.with_lines = merge_set->with_lines;
 	stored->read = fp_query_profiles(stored->store, &stored->selection, merge_set->by_route,
 	                                 on_part, stored, &stored->notes, error);
-	return stored->read;
+	return stored->read &&
+	       (!merge_set->with_timings || fp_http_read_timings(stored->store, &stored->selection,
+	                                                         &stored->notes, merge_set, error));
 }
 
 static bool is_empty(const struct stored *stored)

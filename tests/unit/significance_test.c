@@ -271,10 +271,12 @@ struct traffic {
 	double weight;
 };
 
+/* With a `weight` over 1, each route's tree is an estimate, as the store would make it. */
 static bool feed(void *context, struct fp_merge_set *merge_set, struct fp_error *error)
 {
 	struct traffic *traffic = context;
 	uint64_t *seed = &traffic->seed;
+	struct fp_builder routes[2] = {0};
 
 	for (int i = 0; i < traffic->requests; i++) {
 		struct fp_builder request =
@@ -282,8 +284,16 @@ static bool feed(void *context, struct fp_merge_set *merge_set, struct fp_error 
 		                {"a;php::query", draw(seed, 2) / 1000}, {"b", 1000},
 		                {"b;php::query", draw(seed, 1) / 1000}, {"c;php::sort", 200});
 
-		assert_true(fp_check(error, fp_merge_set_add(merge_set, &request.profile), "feed"));
+		fp_builder_merge_weighted(&routes[i % 3 == 0], &request.profile, traffic->weight);
 		fp_builder_finish(&request);
+	}
+	for (struct fp_builder *route = routes; route < routes + 2; route++) {
+		if (traffic->weight > 1) {
+			route->profile.effective_requests =
+				fp_profile_requests(&route->profile) / traffic->weight;
+		}
+		assert_true(fp_check(error, fp_merge_set_take(merge_set, route), "feed"));
+		fp_builder_finish(route);
 	}
 	return true;
 }
@@ -294,9 +304,10 @@ static void unchanged_functions_are_hardly_ever_significant(void **state)
 	int alarms = 0;
 
 	(void)state;
-	for (uint64_t trial = 0; trial < 2000; trial++) {
-		struct traffic sides[] = {{trial << 33, sizes[trial % 4][0], 1},
-		                          {(2 * trial + 1) << 32, sizes[trial % 4][1], 1}};
+	for (uint64_t trial = 0; trial < 3000; trial++) {
+		struct traffic sides[] = {
+			{trial << 33, sizes[trial % 4][0], trial % 3 == 0 ? 1 : 200},
+			{(2 * trial + 1) << 32, sizes[trial % 4][1], trial % 3 == 2 ? 50 : 1}};
 		struct fp_error error = {0};
 		cJSON *answer =
 			received(fp_pipeline_diff(&(struct fp_pipeline){0},
@@ -309,8 +320,29 @@ static void unchanged_functions_are_hardly_ever_significant(void **state)
 		          cJSON_IsTrue(at(answer, "causes.0.significant"));
 		cJSON_Delete(answer);
 	}
-	print_message("%d false alarms in 2,000\n", alarms);
-	assert_in_range(alarms, 0, 2);
+	print_message("%d false alarms in 3,000\n", alarms);
+	assert_in_range(alarms, 0, 3);
+}
+
+static void hosts_with_sampling_off_count_in_times_but_in_no_tree(void **state)
+{
+	struct fp_buffer files[2] = {0};
+
+	(void)state;
+	for (int i = 0; i < 40; i++) {
+		bool is_off = i % 4 == 1;
+		struct fp_builder request = sketch(FP_KIND_SAMPLE, "/", is_off ? "" : "work 20000");
+
+		request.profile.flags |= is_off ? FP_FLAG_UNSAMPLED : 0;
+		request.profile.counters[FP_COUNTER_WALL_NS] = is_off ? 3e7 : 2e7;
+		sketch_save(&files[i % 2], request);
+	}
+
+	cJSON *answer = diff_of(files[0], files[1], "");
+	assert_json(answer, "change", "5000");
+	assert_json(answer, "functions.=work|self_after", "20000");
+	assert_contains(text_at(answer, "notes.0"), "sampling off are left out: 10.");
+	cJSON_Delete(answer);
 }
 
 int main(void)
@@ -322,6 +354,7 @@ int main(void)
 		cmocka_unit_test(a_helper_that_slowed_for_all_its_callers_is_named_itself),
 		cmocka_unit_test(requests_with_no_sample_compare_by_their_times),
 		cmocka_unit_test(unchanged_routes_raise_an_alarm_at_most_once_in_a_thousand),
+		cmocka_unit_test(hosts_with_sampling_off_count_in_times_but_in_no_tree),
 		cmocka_unit_test(routes_that_are_a_fifth_slower_are_found),
 		cmocka_unit_test(unchanged_functions_are_hardly_ever_significant),
 	};

@@ -333,7 +333,8 @@ bool fp_causes_find(struct fp_causes *causes, const struct fp_stratum *stratum, 
 	bool ok = true;
 
 	causes->count = 0;
-	if (stratum->sides[FP_BEFORE]->self[FP_METRIC_WALL_NS] == NULL ||
+	if (!fp_stratum_has_trees(stratum) ||
+	    stratum->sides[FP_BEFORE]->self[FP_METRIC_WALL_NS] == NULL ||
 	    stratum->sides[FP_AFTER]->self[FP_METRIC_WALL_NS] == NULL) {
 		return true;
 	}

@@ -27,6 +27,15 @@ static void divide_by_requests(struct fp_profile *profile)
 	}
 }
 
+static void clear_tree(struct fp_profile *profile)
+{
+	for (int m = 0; m < FP_METRIC_COUNT; m++) {
+		if (profile->self[m] != NULL) {
+			memset(profile->self[m], 0, profile->node_count * sizeof(double));
+		}
+	}
+}
+
 static double count_samples(const struct fp_stratified_pair *stratified, enum fp_side side)
 {
 	double samples = 0;
@@ -285,8 +294,12 @@ static bool compare(struct comparison *comparison, struct fp_error *error)
 		sides[FP_BEFORE]->node_count + sides[FP_AFTER]->node_count >= NODES_WORTH_A_THREAD;
 	bool ok = fp_thread_run_both(estimate_noise, describe_routes, comparison, is_large, error);
 
-	divide_by_requests(sides[FP_BEFORE]);
-	divide_by_requests(sides[FP_AFTER]);
+	for (int side = 0; side < FP_SIDE_COUNT; side++) {
+		if (!fp_stratum_has_trees(&comparison->stratified.whole)) {
+			clear_tree(sides[side]);
+		}
+		divide_by_requests(sides[side]);
+	}
 	comparison->tree = cJSON_CreateObject();
 	ok = ok && make_views(comparison->views, comparison, false, error) &&
 	     fp_thread_run_both(write_tables, draw_tree, comparison, is_large, error);

@@ -145,7 +145,7 @@ bool fp_noise_can_be_known(const struct fp_stratum *stratum)
 			return false;
 		}
 	}
-	return true;
+	return fp_stratum_has_trees(stratum);
 }
 
 bool fp_noise_init(struct fp_noise *noise, const struct fp_stratified_pair *stratified,

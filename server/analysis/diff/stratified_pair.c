@@ -102,17 +102,27 @@ static bool merge_side(struct fp_stratified_pair *stratified, enum fp_side side,
 	const struct fp_merge_set *merge_set = &stratified->merge_sets[side];
 	struct fp_builder *merged = &stratified->merged[side];
 	double requests = 0;
+	double size = 0;
+	double weight_squares = 0;
 
 	stratified->sides[side] = &merged->profile;
 	if (merge_set->part_count == 1) {
 		stratified->sides[side] = &merge_set->parts[0].profile;
 	} else if (!stratified->shares_routes) {
 		for (uint32_t i = 0; i < merge_set->part_count; i++) {
-			fp_builder_merge(merged, &merge_set->parts[i].profile);
+			const struct fp_profile *route = &merge_set->parts[i].profile;
+			double own = fp_profile_requests(route);
+
+			fp_builder_merge(merged, route);
+			requests += own;
+			weight_squares += own > 0 ? own * (own / fp_profile_sample_size(route)) : 0;
 		}
+		merged->profile.effective_requests =
+			requests > 0 ? requests * (requests / weight_squares) : 0;
 	} else {
 		for (uint32_t i = 0; i < stratified->stratum_count; i++) {
 			requests += fp_profile_requests(stratified->strata[i].sides[side]);
+			size += fp_profile_sample_size(stratified->strata[i].sides[side]);
 		}
 		for (uint32_t i = 0; i < stratified->stratum_count; i++) {
 			const struct fp_profile *route = stratified->strata[i].sides[side];
@@ -122,6 +132,7 @@ static bool merge_side(struct fp_stratified_pair *stratified, enum fp_side side,
 			                                  fp_profile_requests(route));
 		}
 		merged->profile.counters[FP_COUNTER_REQUESTS] = requests;
+		merged->profile.effective_requests = size;
 	}
 	if (!fp_check(error, merged->status, "cannot merge the routes")) {
 		return false;
@@ -275,6 +286,9 @@ void fp_stratified_pair_describe(const struct fp_stratified_pair *stratified, cJ
 		fp_answer_note(answer,
 		               "One side is a trace, which slows every call, and the other is "
 		               "sampled, so some of the change comes from the profilers.");
+	}
+	if (!fp_stratum_has_trees(&stratified->whole)) {
+		fp_answer_note(answer, "A side has no samples, so functions are not compared.");
 	}
 	if (!stratified->shares_routes) {
 		fp_answer_note(answer, "The two sides share no route, so each is taken as it is.");

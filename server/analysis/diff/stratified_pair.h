@@ -53,7 +53,15 @@ static inline double fp_profile_requests(const struct fp_profile *profile)
 /* The number of independent requests behind its tree. */
 static inline double fp_profile_sample_size(const struct fp_profile *profile)
 {
-	return fp_profile_requests(profile);
+	return profile->effective_requests > 0 ? profile->effective_requests
+	                                       : fp_profile_requests(profile);
+}
+
+/* Otherwise all of one side's functions would seem to have come or gone. */
+static inline bool fp_stratum_has_trees(const struct fp_stratum *stratum)
+{
+	return ((stratum->sides[FP_BEFORE]->flags | stratum->sides[FP_AFTER]->flags) &
+	        FP_FLAG_UNSAMPLED) == 0;
 }
 
 #endif

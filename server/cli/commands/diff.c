@@ -115,7 +115,10 @@ static void print_function(const cJSON *row, const char *unit)
 	fp_print(is_cause ? style_of(NULL, total, "") : FP_STYLE_PLAIN, "%12s",
 	         fp_quantity_change(total, unit).text);
 	printf(" %8s  ", calls == 0 ? "" : fp_quantity_change(calls, "count").text);
-	print_status(row);
+	/* A function that one side never sampled may still have run there. */
+	if (!isnan(calls) || fp_field_is_true(row, "significant")) {
+		print_status(row);
+	}
 	fp_table_print_frame(is_cause || fp_field_is_true(row, "significant") ? FP_STYLE_BOLD
 	                                                                      : FP_STYLE_PLAIN,
 	                     row);
@@ -159,6 +162,9 @@ static void print_functions(const cJSON *answer, bool by_size)
 			}
 			print_function(row, fp_field_text(answer, "unit"));
 		}
+	}
+	if (fp_field_number(answer, "function_count") == 0) {
+		return;
 	}
 	if (shown == 0) {
 		printf("\nNo function changed.\n");

@@ -6,8 +6,9 @@ import { formatCounted, formatRatio, formatValue } from "../../lib/format";
 import { FunctionName, Source } from "../parts/cells";
 import { JudgedChange } from "./judged";
 
-function isSlower({ mean, p50, p95 }: RouteChange): boolean {
-  return ([mean, p50, p95].find(({ significant }) => significant)?.change_us ?? 0) > 0;
+/** The first significant change of its mean and percentiles, or 0. */
+function sureChange({ mean, p50, p95 }: RouteChange): number {
+  return [mean, p50, p95].find(({ significant }) => significant)?.change_us ?? 0;
 }
 
 /** The worst route's cause, else that of all routes; or for another metric, the first function. */
@@ -16,9 +17,9 @@ function findCulprit(diff: DiffAnswer): { cause?: Cause; change?: number; route?
     const row = diff.functions.find(({ self_change }) => self_change > 0);
     return { cause: row && { ...row, us_change: 0, through: null }, change: row?.self_change };
   }
-  const route = diff.routes.find(isSlower);
+  const route = diff.routes.find((row) => sureChange(row) > 0);
   const cause = (route ?? diff).causes.find(({ us_change }) => us_change > 0);
-  return { cause, change: cause?.us_change ?? route?.mean.change_us ?? undefined, route };
+  return { cause, change: cause?.us_change ?? (route && sureChange(route)), route };
 }
 
 function Culprit({ diff }: { diff: DiffAnswer }): VNode {
@@ -33,14 +34,14 @@ function Culprit({ diff }: { diff: DiffAnswer }): VNode {
       </div>
     );
   }
-  const { significant } = cause ?? (route as RouteChange).mean;
+  const significant = cause ? cause.significant : true;
   const isSure = route || significant || diff.unit !== "us";
   return (
     <div>
       <dt class="cut">
         {isSure ? "Largest regression" : "Largest increase, which may be noise"}
         {route && cause && diff.routes.length > 1 && `, on ${route.route}`}
-        {route && significant === false && cause && ", probably"}
+        {route && significant === false && ", probably"}
       </dt>
       <dd class="culprit">
         <FunctionName name={cause?.name ?? route?.route ?? ""} />
@@ -60,7 +61,7 @@ function Culprit({ diff }: { diff: DiffAnswer }): VNode {
 
 export function Verdict({ diff }: { diff: DiffAnswer }): VNode {
   const { before, after, change, unit, significant } = diff;
-  const side = (title: string, { mean, requests, samples }: DiffSide) => (
+  const side = (title: string, { mean, samples }: DiffSide, requests: number) => (
     <div>
       <dt>{title}</dt>
       <dd>{formatValue(mean, unit)}</dd>
@@ -72,8 +73,8 @@ export function Verdict({ diff }: { diff: DiffAnswer }): VNode {
   );
   return (
     <dl class="card facts tiles verdict">
-      {side("Before", before)}
-      {side("After", after)}
+      {side("Before", before, diff.latency.before)}
+      {side("After", after, diff.latency.after)}
       <div>
         <dt>Change{diff.latency.estimated && ", estimated"}</dt>
         <dd>

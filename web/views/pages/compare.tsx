@@ -6,6 +6,7 @@ import type { DiffAnswer } from "../../lib/answers";
 import { pipelineOf } from "../../lib/pipeline";
 import { href, hrefWith, type Place } from "../../lib/place";
 import { formatSelection, parseSelection, type Term, withTerms } from "../../lib/selection";
+import { snapRange } from "../../lib/time-range";
 import { PipelineControls } from "../analysis/pipeline-controls";
 import { FunctionChanges, QueryChanges } from "../compare/change-tables";
 import { DiffFlame } from "../compare/diff-flame";
@@ -49,16 +50,20 @@ function Comparison({ diff, terms, routeHref }: ComparisonProps): VNode {
           <RouteChanges routes={diff.routes} hrefOf={routeHref} />
         </Card>
       )}
-      <Card
-        title="Changed functions"
-        hint="Per request, worst first. Self is a function’s own cost."
-        actions={<Search label="Search changes" option="changes" />}
-      >
-        <FunctionChanges diff={diff} />
-      </Card>
-      <section class="card analysis" aria-label="Flame graph of changes">
-        <DiffFlame diff={diff} terms={terms} />
-      </section>
+      {diff.functions.length > 0 && (
+        <>
+          <Card
+            title="Changed functions"
+            hint="Per request, worst first. Self is a function’s own cost."
+            actions={<Search label="Search changes" option="changes" />}
+          >
+            <FunctionChanges diff={diff} />
+          </Card>
+          <section class="card analysis" aria-label="Flame graph of changes">
+            <DiffFlame diff={diff} terms={terms} />
+          </section>
+        </>
+      )}
       {changedSpans.length > 0 && (
         <Card title="Changed queries" hint="Per request">
           <QueryChanges spans={changedSpans} />
@@ -72,7 +77,7 @@ export function ComparePage({ place }: { place: Place }): VNode {
   const { selection, options } = place;
   // Until it is edited, a side is the selection that the reader came with.
   const [before, after] = SIDES.map(([side]) => parseSelection(options[side] ?? "") ?? []).map(
-    (terms) => formatSelection(terms.length > 0 ? terms : selection) || "from=-1h",
+    (terms) => formatSelection(snapRange(terms.length > 0 ? terms : selection)) || "from=-1h",
   );
   const texts = { before, after };
   const terms: Term[] = [...Object.entries(texts), ...pipelineOf(options)];
