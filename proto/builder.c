@@ -121,9 +121,10 @@ uint32_t fp_builder_append(struct fp_builder *builder, uint32_t parent, uint32_t
 	if (profile->call_line != NULL) {
 		profile->call_line[node] = FP_NONE;
 	}
-	for (int metric = 0; metric < FP_METRIC_COUNT; metric++) {
-		if (profile->self[metric] != NULL) {
-			profile->self[metric][node] = 0;
+	for (uint32_t left = builder->started_metrics; left != 0; left &= left - 1) {
+		double *column = profile->self[__builtin_ctz(left)];
+		if (column != NULL) {
+			column[node] = 0;
 		}
 	}
 	return profile->node_count++;
@@ -153,6 +154,7 @@ void fp_builder_start(struct fp_builder *builder, const struct fp_profile *like,
 	for (uint32_t i = 0; i < like->failure_count; i++) {
 		fp_builder_failure(builder, &like->failures[i]);
 	}
+	builder->started_metrics = metric_mask;
 	resize_nodes(builder, 16, metric_mask);
 	if (like->call_line != NULL) {
 		fp_builder_use_lines(builder);
@@ -307,9 +309,16 @@ void fp_builder_line(struct fp_builder *builder, const struct fp_line *line)
 		*call_line = line->line;
 		return;
 	}
-	uint32_t index = place(builder, &builder->line_index,
-	                       fp_line_key(line->node, line->line, line->is_call),
-	                       profile->line_count, FP_MAX_LINES);
+	/* Similar profiles list their lines in the same order, which saves most look-ups. */
+	const uint64_t key = fp_line_key(line->node, line->line, line->is_call);
+	uint32_t index = builder->next_line;
+	if (index >= profile->line_count ||
+	    key != fp_line_key(profile->lines[index].node, profile->lines[index].line,
+	                       profile->lines[index].is_call)) {
+		index = place(builder, &builder->line_index, key, profile->line_count,
+		              FP_MAX_LINES);
+	}
+	builder->next_line = index + 1;
 	if (builder->status == FP_OK && index < profile->line_count) {
 		for (int i = 0; i < FP_LINE_VALUE_COUNT; i++) {
 			profile->lines[index].values[i] += line->values[i];

@@ -25,6 +25,8 @@ struct fp_builder {
 	uint64_t *paths;        /* fp_path_id() of each node, which is its key in `node_index` */
 	uint32_t indexed_count; /* the nodes from here on are in neither yet */
 	uint32_t node_capacity;
+	uint32_t started_metrics; /* a merge may have dropped some of them since */
+	uint32_t next_line;       /* the entry after the one that was last added to */
 };
 
 /* Leaves it zeroed, ready for use again. */

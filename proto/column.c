@@ -16,6 +16,13 @@ static const double *base_of(const struct fp_profile *profile, enum fp_metric me
 	return fp_metrics[metric].has_base ? profile->self[fp_metrics[metric].base] : NULL;
 }
 
+/* The first value is zero, and each of the others equals the one before it. */
+bool fp_values_are_zeros(const double *values, uint32_t count)
+{
+	return count == 0 ||
+	       (values[0] == 0 && memcmp(values, values + 1, (count - 1) * sizeof(*values)) == 0);
+}
+
 bool fp_column_is_default(const struct fp_profile *profile, enum fp_metric metric)
 {
 	const double *values = profile->self[metric];
@@ -25,9 +32,7 @@ bool fp_column_is_default(const struct fp_profile *profile, enum fp_metric metri
 	if (base != NULL) {
 		return values == base || memcmp(values, base, size) == 0;
 	}
-	/* The first value is zero, and each of the others equals the one before it. */
-	return size == 0 ||
-	       (values[0] == 0 && memcmp(values, values + 1, size - sizeof(*values)) == 0);
+	return fp_values_are_zeros(values, profile->node_count);
 }
 
 void fp_column_set_default(struct fp_profile *profile, enum fp_metric metric)

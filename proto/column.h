@@ -7,6 +7,8 @@
 #include "proto/bytes.h"
 #include "proto/profile.h"
 
+bool fp_values_are_zeros(const double *values, uint32_t count);
+
 /* Whether the column equals its base, or is all zeros if it has none. A record leaves it out. */
 bool fp_column_is_default(const struct fp_profile *profile, enum fp_metric metric);
 

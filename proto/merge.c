@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "proto/column.h"
 #include "proto/merge_lines.h"
 
 #define NODES_AHEAD 8
@@ -32,6 +33,7 @@ struct mapped {
 	const uint32_t *node_map;
 	uint32_t *nodes;
 	uint32_t count;
+	bool is_whole; /* it is a merge, and no node is left out */
 };
 
 static struct mapped list_mapped(const struct fp_profile *source, const uint32_t *node_map,
@@ -43,10 +45,10 @@ static struct mapped list_mapped(const struct fp_profile *source, const uint32_t
 		nodes[count] = node;
 		count += node_map[node] != FP_NONE;
 	}
-	return (struct mapped){node_map, nodes, count};
+	return (struct mapped){node_map, nodes, count, false};
 }
 
-/* It goes node by node, not column by column, so that additions to one target can overlap. */
+/* Where many nodes go to one, it goes node by node, so that the columns' additions overlap. */
 static void add_values(struct fp_profile *sum, const struct fp_profile *source,
                        struct mapped mapped, double weight)
 {
@@ -59,7 +61,16 @@ static void add_values(struct fp_profile *sum, const struct fp_profile *source,
 		to[shared] = sum->self[metric];
 		shared += from[shared] != NULL && to[shared] != NULL;
 	}
-	for (uint32_t i = 0; i < mapped.count; i++) {
+	/* In a merge of a whole tree each target comes once, and some columns are all zeros. */
+	for (int column = 0; mapped.is_whole && column < shared; column++) {
+		const double *restrict values = from[column];
+		double *restrict sums = to[column];
+		for (uint32_t node = fp_values_are_zeros(values, mapped.count) ? mapped.count : 0;
+		     node < mapped.count; node++) {
+			sums[mapped.node_map[node]] += values[node] * weight;
+		}
+	}
+	for (uint32_t i = 0; !mapped.is_whole && i < mapped.count; i++) {
 		uint32_t node = mapped.nodes[i];
 		uint32_t target = mapped.node_map[node];
 		for (int column = 0; column < shared; column++) {
@@ -103,6 +114,7 @@ static struct mapped add(struct fp_builder *builder, const struct fp_profile *so
 		return (struct mapped){0};
 	}
 	struct mapped mapped = list_mapped(source, node_map, span_map + source->span_count);
+	mapped.is_whole = purpose != TRANSFORM && mapped.count == source->node_count;
 	add_values(&builder->profile, source, mapped, weight);
 	for (uint32_t i = 0; i < source->span_count; i++) {
 		struct fp_span span = source->spans[i];
@@ -473,7 +485,8 @@ static enum fp_status merge(struct fp_builder *builder, const struct fp_profile 
 		add_squares(squares, source, mapped, weight, maps.frame_ns);
 	}
 	if (builder->status == FP_OK && sum->call_line != NULL) {
-		fp_lines_merge(builder, source, maps.nodes, weight, &maps.main_calls);
+		fp_lines_merge(builder, source, maps.nodes, mapped.is_whole, weight,
+		               &maps.main_calls);
 	}
 	*last = maps;
 	return builder->status;

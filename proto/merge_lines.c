@@ -4,8 +4,6 @@
 
 #include "proto/lines.h"
 
-#define LINES_AHEAD 8
-
 /* Stands for a line in a node whose cost has been given to a line already. */
 #define CHARGED FP_NONE
 
@@ -64,23 +62,28 @@ static void add(struct fp_builder *builder, uint32_t node, uint32_t line, bool i
 }
 
 void fp_lines_merge(struct fp_builder *builder, const struct fp_profile *source, uint32_t *node_map,
-                    double weight, struct fp_main_calls *main_calls)
+                    bool is_whole, double weight, struct fp_main_calls *main_calls)
 {
 	const uint32_t *parent = builder->profile.parent;
 	uint32_t *call_line = builder->profile.call_line;
+	const uint32_t *restrict lines = source->call_line;
+	const uint32_t *restrict source_parent = source->parent;
 
 	for (uint32_t node = source->node_count - 1; node > 0; node--) {
-		uint32_t line = source->call_line != NULL ? source->call_line[node] : 0;
+		uint32_t line = lines != NULL ? lines[node] : 0;
 		uint32_t target = node_map[node];
 		if (line == FP_NONE || target == FP_NONE) {
 			continue;
 		}
-		if (node_map[source->parent[node]] == FP_NONE) {
-			node_map[source->parent[node]] = parent[target];
+		if (!is_whole && node_map[source_parent[node]] == FP_NONE) {
+			node_map[source_parent[node]] = parent[target];
+		}
+		if (call_line[target] == line) {
+			continue;
 		}
 		if (call_line[target] == FP_NONE) {
 			call_line[target] = line;
-		} else if (call_line[target] != line) {
+		} else {
 			if (main_calls->values == NULL &&
 			    (main_calls->values = find_main_calls(builder, source)) == NULL) {
 				return;
@@ -90,10 +93,6 @@ void fp_lines_merge(struct fp_builder *builder, const struct fp_profile *source,
 	}
 	for (uint32_t i = 0; i < source->line_count; i++) {
 		const struct fp_line *entry = &source->lines[i];
-		const struct fp_line *later =
-			&source->lines[FP_MIN(i + LINES_AHEAD, source->line_count - 1)];
-		fp_index_prefetch(&builder->line_index,
-		                  fp_line_key(node_map[later->node], later->line, later->is_call));
 		if (node_map[entry->node] != FP_NONE) {
 			add(builder, node_map[entry->node], entry->line, entry->is_call,
 			    entry->values, weight);

@@ -94,7 +94,7 @@ static enum fp_status read_list(struct fp_reader *reader, struct fp_decoder *dec
 	struct fp_buffer *memory = &decoder->sections[tag];
 
 	/* So that a few bytes can't ask for much memory. */
-	if (count > reader->left) {
+	if (count > reader->left && list->item_bytes > 0) {
 		return FP_CORRUPT;
 	}
 	if (count > list->max_count) {

@@ -44,7 +44,7 @@ extern const struct fp_list_section fp_list_sections[]; /* by tag */
 void fp_spans_read_version_1(struct fp_reader *reader, struct fp_profile *profile, void *items,
                              uint32_t count);
 
-/* The functions of the two rows for lines. */
+/* The functions of the rows for lines. */
 uint32_t fp_call_lines_count(const struct fp_profile *profile);
 void fp_call_lines_write(struct fp_buffer *out, const struct fp_profile *profile);
 void fp_call_lines_read(struct fp_reader *reader, struct fp_profile *profile, void *items,
@@ -53,6 +53,9 @@ uint32_t fp_line_entries_count(const struct fp_profile *profile);
 void fp_line_entries_write(struct fp_buffer *out, const struct fp_profile *profile);
 void fp_line_entries_read(struct fp_reader *reader, struct fp_profile *profile, void *items,
                           uint32_t count);
+void fp_line_times_write(struct fp_buffer *out, const struct fp_profile *profile);
+void fp_line_times_read(struct fp_reader *reader, struct fp_profile *profile, void *items,
+                        uint32_t count);
 
 /* Removes the spans of kinds that this release does not know, and their events. */
 enum fp_status fp_drop_unknown_spans(struct fp_profile *profile);

@@ -216,8 +216,11 @@ const struct fp_list_section fp_list_sections[] = {
                                    fp_call_lines_write, fp_call_lines_read, .is_steady = true,
                                    .is_of_lines = true},
 	[FP_SECTION_LINES] = {fp_line_entries_count, sizeof(struct fp_line), FP_MAX_LINES,
-                              fp_line_entries_write, fp_line_entries_read, .is_of_lines = true},
+                              fp_line_entries_write, fp_line_entries_read, .is_steady = true,
+                              .is_of_lines = true},
 	[FP_SECTION_SCRIPT] = {count_script, 0, 1, write_script, read_script, .is_steady = true},
+	[FP_SECTION_LINE_TIMES] = {fp_line_entries_count, 0, FP_MAX_LINES, fp_line_times_write,
+                                   fp_line_times_read, .is_of_lines = true},
 };
 
 _Static_assert(FP_COUNT_OF(fp_list_sections) == FP_SECTION_TAG_COUNT, "a row is missing");

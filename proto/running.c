@@ -5,6 +5,7 @@
 
 #include "proto/column.h"
 #include "proto/label.h"
+#include "proto/lines.h"
 #include "proto/section.h"
 #include "proto/stack.h"
 
@@ -106,20 +107,35 @@ static void start(struct fp_builder *builder, const struct fp_running *running, 
 	memcpy(head.id, running->id, FP_ID_BYTES);
 	memcpy(head.labels, running->labels, running->label_count * sizeof(*head.labels));
 	fp_builder_start(builder, &head, METRICS);
+	fp_builder_use_lines(builder);
 }
 
-/* Adds time to a node, as whole samples. */
-static void add_time(struct fp_builder *builder, uint32_t node, uint64_t sample_ns, double wall_ns,
-                     double cpu_ns)
+/* Some time as whole samples, at no node or line yet. */
+static struct fp_line as_samples(uint64_t sample_ns, double wall_ns, double cpu_ns)
 {
 	double samples = rint(wall_ns / (double)sample_ns);
-	double *const *self = builder->profile.self;
 
-	if (builder->status == FP_OK) {
-		wall_ns = samples * (double)sample_ns;
-		self[FP_METRIC_SAMPLES][node] += samples;
-		self[FP_METRIC_WALL_NS][node] += wall_ns;
-		self[FP_METRIC_CPU_NS][node] += fmin(fmax(cpu_ns, 0), wall_ns);
+	wall_ns = samples * (double)sample_ns;
+	return (struct fp_line){.values = {[FP_LINE_WALL_NS] = wall_ns,
+	                                   [FP_LINE_CPU_NS] = fmin(fmax(cpu_ns, 0), wall_ns),
+	                                   [FP_LINE_SAMPLES] = samples}};
+}
+
+/* Moves `time` down to `frame`, which its node calls from its line. */
+static void descend(struct fp_builder *builder, struct fp_line *time, const struct fp_frame *frame)
+{
+	time->node = fp_builder_child(builder, time->node, fp_builder_frame(builder, frame));
+	time->is_call = true;
+	fp_builder_line(builder, time);
+	time->line = frame->line;
+	time->is_call = false;
+}
+
+static void add_time(struct fp_builder *builder, const struct fp_line *time)
+{
+	fp_builder_line(builder, time);
+	for (int i = 0; builder->status == FP_OK && i < FP_LINE_CALLS; i++) {
+		builder->profile.self[fp_line_metrics[i]][time->node] += time->values[i];
 	}
 }
 
@@ -127,17 +143,21 @@ static void add_blocked_time(struct fp_builder *builder, const struct fp_running
                              uint64_t wall_ns)
 {
 	struct fp_reader stack = {.at = running->stack.data, .left = running->stack.size};
-	struct fp_frame frame;
-	uint32_t node = 0;
+	struct fp_frame frame = {0};
 
 	if (running->sample_ns == 0 || wall_ns == 0) {
 		return;
 	}
-	for (fp_stack_next(&stack, &frame); fp_stack_next(&stack, &frame);) {
-		node = fp_builder_child(builder, node, fp_builder_frame(builder, &frame));
+	struct fp_line time =
+		as_samples(running->sample_ns, (double)wall_ns, (double)running->blocked_cpu_ns);
+	if (fp_stack_next(&stack, &frame) && *frame.file != '\0' && builder->status == FP_OK) {
+		fp_builder_script(builder, frame.file);
+		time.line = frame.line;
 	}
-	add_time(builder, node, running->sample_ns, (double)wall_ns,
-	         (double)running->blocked_cpu_ns);
+	while (fp_stack_next(&stack, &frame)) {
+		descend(builder, &time, &frame);
+	}
+	add_time(builder, &time);
 }
 
 void fp_running_build_blocked(struct fp_builder *builder, const struct fp_running *running,
@@ -157,6 +177,9 @@ static void add_saved(struct fp_builder *builder, const struct fp_profile *saved
 		nodes[i] = fp_builder_child(
 			builder, nodes[saved->parent[i]],
 			fp_builder_frame(builder, &saved->frames[saved->frame[i]]));
+	}
+	if (saved->script != NULL) {
+		fp_builder_script(builder, saved->script);
 	}
 	if (nodes != NULL) {
 		fp_builder_add_mapped(builder, saved, nodes);
@@ -178,8 +201,9 @@ static void add_missed_time(struct fp_builder *builder, uint64_t sample_ns)
 		cpu_ns -= profile->self[FP_METRIC_CPU_NS][i];
 	}
 	if (sample_ns > 0 && wall_ns > (double)sample_ns / 2) {
-		add_time(builder, fp_builder_child(builder, 0, fp_builder_frame(builder, &missed)),
-		         sample_ns, wall_ns, cpu_ns);
+		struct fp_line time = as_samples(sample_ns, wall_ns, cpu_ns);
+		descend(builder, &time, &missed);
+		add_time(builder, &time);
 	}
 }
 

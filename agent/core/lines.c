@@ -1,5 +1,7 @@
 #include "agent/core/lines.h"
 
+#include <string.h>
+
 /* Samples use few, so that a worker which never traces touches few pages. */
 #define SAMPLE_BUCKET_BITS 10
 #define TRACE_BUCKET_BITS 14
@@ -60,4 +62,22 @@ struct fp_line_count *fp_line_table_call(struct fp_line_table *table, struct fp_
 		fp_line_table_find(table, (uint32_t)(node - tree->nodes), line, true);
 	node->line = count != NULL ? node->line : 0;
 	return count;
+}
+
+void fp_line_table_sort(const struct fp_line_table *table, uint32_t node_count)
+{
+	uint32_t *next = table->call_lines;
+	uint32_t total = 0;
+
+	memset(next, 0, node_count * sizeof(*next));
+	for (uint32_t i = 0; i < table->count; i++) {
+		next[(uint32_t)table->all[i].key >> 1]++;
+	}
+	for (uint32_t node = 0; node < node_count; node++) {
+		total += next[node];
+		next[node] = total - next[node];
+	}
+	for (uint32_t i = 0; i < table->count; i++) {
+		table->all[i].place = next[(uint32_t)table->all[i].key >> 1]++;
+	}
 }

@@ -14,6 +14,7 @@ struct fp_line_count {
 	uint64_t runs; /* calls, or samples */
 	uint64_t time; /* in a trace, ticks with callees; in samples, nanoseconds off the CPU */
 	uint32_t chain;
+	uint32_t place; /* in a trace's `entries` */
 };
 
 struct fp_line_table {
@@ -43,5 +44,8 @@ struct fp_line_count *fp_line_table_find(struct fp_line_table *table, uint32_t n
  */
 struct fp_line_count *fp_line_table_call(struct fp_line_table *table, struct fp_tree *tree,
                                          struct fp_node *node, uint32_t line);
+
+/* Sets each `place` to list them by node, which compresses better. It overwrites `call_lines`. */
+void fp_line_table_sort(const struct fp_line_table *table, uint32_t node_count);
 
 #endif

@@ -240,6 +240,7 @@ static void take_traced_lines(const struct fp_recorder *recorder, const struct f
 		total_ticks[node] += (double)(int64_t)tree->nodes[node].ticks;
 		total_ticks[tree->parent[node]] += total_ticks[node];
 	}
+	fp_line_table_sort(table, tree->count);
 	shift_open_lines(recorder, fp_recorder_charged_ticks(recorder));
 	for (uint32_t i = 0; i < table->count; i++) {
 		struct fp_line entry = place_of(&table->all[i]);
@@ -257,7 +258,7 @@ static void take_traced_lines(const struct fp_recorder *recorder, const struct f
 		entry.values[FP_LINE_WALL_NS] =
 			rint(FP_MAX(FP_MIN(share, 1), 0) * total_ns[entry.node] / step_ns) *
 			step_ns;
-		table->entries[i] = entry;
+		table->entries[table->all[i].place] = entry;
 	}
 	shift_open_lines(recorder, -fp_recorder_charged_ticks(recorder));
 }
