@@ -84,6 +84,12 @@ describe("running requests", { concurrency: 3 }, () => {
       await running(3, { route: "/order/*" });
       await running(0, { app: "blog" });
       await running(1, { id: order.id });
+      const added = await collector.fetch("/api/access/add?name=blogger&role=read&app=blog", {
+        method: "POST",
+      });
+      const headers = { authorization: `Bearer ${(await added.json()).token}` };
+      const seenByBlog = await (await collector.fetch("/api/running?app=shop", { headers })).json();
+      assert.deepEqual([seenByBlog.running, seenByBlog.groups, seenByBlog.hosts], [[], [], []]);
       const { stdout } = await collector.cli(["running", "app=shop"]);
       assert.match(
         stdout,
