@@ -7,7 +7,7 @@
 //   --keep FOLDER  keep the stores there, or use those that are there
 //   bytes, day, clickhouse   run only these parts
 
-import { existsSync, readFileSync, writeFileSync } from "node:fs";
+import { existsSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { parseArgs } from "node:util";
 import {
@@ -17,6 +17,7 @@ import {
   figure,
   fleetprof,
   median,
+  php,
   recordTraffic,
   run,
   sleep,
@@ -87,7 +88,7 @@ function views({ from, to }) {
     series: of("series"),
     histogram: of("histogram", "route=/page-0"),
     "newest requests": of("profiles"),
-    "slowest requests": of("profiles", "", { sort: "wall" }),
+    "slowest requests": of("profiles", "", { sort: "latency" }),
     "failed requests": of("profiles", "status=5xx"),
     status: ["/api/status"],
     "flame of all": of("flame"),
@@ -96,10 +97,21 @@ function views({ from, to }) {
     "flame of a route on a host": of("flame", "route=/page-3 host=web-07"),
     "flame of the traces": of("flame", "kind=trace"),
     "routes of a host": of("routes", "host=web-07"),
+    "routes under three labels": of("routes", "region=r1 plan=p2 method=GET"),
+    "series of a plan on a host": of("series", "plan=p2 host=web-07"),
+    "series of some routes on a host": of("series", "route=/page-1* host=web-07"),
+    "routes of some users": of("routes", "user=1*"),
+    "histogram of a band": of("histogram", "min_ms=50"),
+    "flame of a region": of("flame", "region=r1"),
+    "flame of a plan": of("flame", "plan=p2"),
+    "flame of the failed": of("flame", "failed=1"),
+    "flame of a band": of("flame", "route=/page-0 min_ms=20"),
+    "requests of a user": of("profiles", "user=12345"),
     functions: of("functions"),
     spans: of("spans"),
     callgrind: of("export/callgrind"),
     "diff of a route": diff("route=/page-0"),
+    "diff of a plan": diff("plan=p2"),
     "diff of two releases": diff(""),
   };
 }
@@ -133,12 +145,23 @@ async function timeViews(collectors, day) {
 /** A collector's first answers are its slowest, and they are what people wait for. */
 const early = (times) => median(times.slice(0, 5));
 
+/** What the breakdowns and the fair sample add to the rest of a store. */
+async function growthOf(db) {
+  const script = `<?php echo (new SQLite3($argv[1], SQLITE3_OPEN_READONLY))->querySingle(
+    'SELECT total(bytes + length(summary) + 100) FROM rollups WHERE scope > 2');`;
+  const { stdout } = await php(script, { profiler: false, extensions: ["sqlite3"], args: [db] });
+  return (100 * Number(stdout)) / (statSync(db).size - Number(stdout));
+}
+
 async function day(scope, site) {
   const [small, large] = [await history(site, requests / 10), await history(site, requests)];
   const collectors = [
     await openStore(scope, { db: small.db }, small, requests / 10),
     await openStore(scope, { db: large.db }, large, requests),
   ];
+  const peers = { "a tenth of the requests": await growthOf(small.db) };
+  const value = await growthOf(large.db);
+  figure({ name: "what any filter adds to the store", value, unit: "%", atMost: 50, peers });
   const growth = [];
   for (const [name, [tenth, whole]] of await timeViews(collectors, large.day)) {
     const peers = { "a tenth of the requests": early(tenth) };

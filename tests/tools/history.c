@@ -5,8 +5,10 @@
  *
  * STORE is a SQLite file or a ClickHouse URL. Each route takes after one of the real TRACES. Its
  * requests have that trace's spans, and stacks drawn from it as a sampler would draw them. Routes
- * are as uneven as Zipf's law, and the release changes from v1 to v2 half way.
+ * are as uneven as Zipf's law, and the release changes from v1 to v2 half way. Each request has a
+ * region, which follows from its host, one of three plans, and one of 100,000 users.
  */
+#include <ctype.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -118,7 +120,7 @@ static void draw_samples(struct fp_builder *request, struct trace *trace, double
 	}
 }
 
-/* The host, release, time and id are stamped on each time that it is used. */
+/* The time, the id and the first five labels are stamped on each time that it is used. */
 static void make_request(struct fp_buffer *out, uint32_t route, bool traced)
 {
 	struct trace *trace = &traces[route % trace_count];
@@ -129,11 +131,9 @@ static void make_request(struct fp_buffer *out, uint32_t route, bool traced)
 	char name[32];
 
 	(void)snprintf(name, sizeof(name), "/page-%u", route);
-	const struct fp_label labels[] = {{"host", "web-00"},
-	                                  {"release", "v0"},
-	                                  {"app", "shop"},
-	                                  {"type", "web"},
-	                                  {"route", name}};
+	const struct fp_label labels[] = {{"host", "web-00"}, {"release", "v0"}, {"region", "r0"},
+	                                  {"plan", "p0"},     {"user", "00000"}, {"app", "shop"},
+	                                  {"type", "web"},    {"route", name}};
 	memcpy(head.labels, labels, sizeof(labels));
 	head.label_count = FP_COUNT_OF(labels);
 	head.flags &= FP_FLAG_SPANS;
@@ -154,6 +154,16 @@ static void make_request(struct fp_buffer *out, uint32_t route, bool traced)
 	fp_builder_finish(&request);
 }
 
+/* Overwrites the last digits of a label's value. */
+static void stamp_label(struct fp_buffer *record, const struct fp_label *label, long number)
+{
+	size_t end = (size_t)((const uint8_t *)label->value - record->data) + strlen(label->value);
+
+	for (uint8_t *at = record->data + end - 1; isdigit(*at); at--, number /= 10) {
+		*at = (uint8_t)('0' + number % 10);
+	}
+}
+
 static void stamp(struct fp_buffer *record, int64_t unix_us, char release)
 {
 	struct fp_profile head;
@@ -163,8 +173,6 @@ static void stamp(struct fp_buffer *record, int64_t unix_us, char release)
 	size_t id_at =
 		(size_t)((const uint8_t *)memmem(record->data, record->size, head.id, FP_ID_BYTES) -
 	                 record->data);
-	size_t host_at =
-		(size_t)((const uint8_t *)head.labels[0].value - record->data) + strlen("web-");
 	struct fp_buffer fields = fp_buffer_fixed(record->data + id_at - sizeof(unix_us),
 	                                          sizeof(unix_us) + FP_ID_BYTES);
 
@@ -172,9 +180,10 @@ static void stamp(struct fp_buffer *record, int64_t unix_us, char release)
 	for (size_t i = 0; i < FP_ID_BYTES / sizeof(uint32_t); i++) {
 		fp_write_u32(&fields, (uint32_t)mrand48());
 	}
-	record->data[host_at] = (uint8_t)('0' + host / 10);
-	record->data[host_at + 1] = (uint8_t)('0' + host % 10);
-	record->data[(const uint8_t *)head.labels[1].value - record->data + 1] = (uint8_t)release;
+	const long numbers[] = {host, release - '0', host % 3, lrand48() % 3, lrand48()};
+	for (size_t i = 0; i < FP_COUNT_OF(numbers); i++) {
+		stamp_label(record, &head.labels[i], numbers[i]);
+	}
 }
 
 static void make_minute(struct fp_buffer *batches, int64_t start_unix_us, int64_t requests,
