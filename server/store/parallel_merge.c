@@ -34,15 +34,9 @@ struct merge {
 	bool with_lines;
 	atomic_bool failed;
 
-	pthread_mutex_t lock; /* for these three */
+	pthread_mutex_t lock; /* for these two */
 	struct fp_store *store;
 	size_t taken;
-	size_t stride; /* from a worker's piece to its next: 1, unless they share a lone group */
-
-	/* Those that share a group decode at the same time, and merge in the pieces' order. */
-	pthread_mutex_t turn_lock;
-	pthread_cond_t turn_passed;
-	const struct fp_piece *turn;
 
 	/* For the caller's thread alone. */
 	fp_merged_fn *visit;
@@ -52,7 +46,7 @@ struct merge {
 
 struct worker {
 	struct merge *merge;
-	size_t number; /* 0 for the caller */
+	bool is_caller;
 	struct group *group;
 	const struct fp_piece *piece;
 	uint32_t last_node_count; /* of its last group, which is a good guess at the next's */
@@ -129,9 +123,7 @@ static bool load(struct worker *worker, const struct group *end)
 	for (size_t bytes = 0; group < end && bytes < merge->load_bytes;) {
 		fp_array_add(&wanted, *piece->rollup);
 		bytes += piece->rollup->tree.size;
-		if ((size_t)(group->end - piece) > merge->stride) {
-			piece += merge->stride;
-		} else if (++group < end) {
+		if (++piece == group->end && ++group < end) {
 			piece = group->first;
 		}
 	}
@@ -146,28 +138,6 @@ static bool load(struct worker *worker, const struct group *end)
 	return ok;
 }
 
-/* False if another worker has failed, so that the turn may never come. */
-static bool await_turn(const struct worker *worker)
-{
-	struct merge *merge = worker->merge;
-
-	pthread_mutex_lock(&merge->turn_lock);
-	while (merge->stride > 1 && merge->turn != worker->piece && !merge->failed) {
-		pthread_cond_wait(&merge->turn_passed, &merge->turn_lock);
-	}
-	pthread_mutex_unlock(&merge->turn_lock);
-	return !merge->failed;
-}
-
-static void pass_turn(struct merge *merge, bool ok)
-{
-	pthread_mutex_lock(&merge->turn_lock);
-	merge->turn++;
-	merge->failed |= !ok;
-	pthread_mutex_unlock(&merge->turn_lock);
-	pthread_cond_broadcast(&merge->turn_passed);
-}
-
 static enum fp_status merge_tree(void *context, const struct fp_profile *profile,
                                  struct fp_bytes record)
 {
@@ -175,9 +145,7 @@ static enum fp_status merge_tree(void *context, const struct fp_profile *profile
 
 	(void)record;
 	worker->decoded = true;
-	return await_turn(worker)
-	               ? fp_prune_and_merge(&worker->group->builder, profile, worker->piece->weight)
-	               : FP_OK;
+	return fp_prune_and_merge(&worker->group->builder, profile, worker->piece->weight);
 }
 
 static bool merge_piece(struct worker *worker, const struct group *end)
@@ -207,35 +175,26 @@ static bool merge_piece(struct worker *worker, const struct group *end)
 	return fp_damage_check(status, &fp_rollup_table, worker->piece->rollup, worker->error);
 }
 
-static void finish_group(struct worker *worker, struct group *group)
-{
-	/* The caller may keep them all, and the next group can use memory that is in the cache. */
-	if (worker->merge->count > 1) {
-		worker->last_node_count = group->builder.profile.node_count;
-		fp_builder_trim(&group->builder);
-	}
-	group->merged = !worker->merge->failed;
-}
-
 static void merge_group(struct worker *worker, struct group *group, const struct group *end)
 {
 	struct merge *merge = worker->merge;
-	size_t count = (size_t)(group->end - group->first);
 
 	worker->group = group;
-	for (size_t i = worker->number % merge->stride; i < count && !merge->failed;
-	     i += merge->stride) {
-		worker->piece = &group->first[i];
-		worker->failed = !merge_piece(worker, end);
-		await_turn(worker); /* a batch without a record has not waited yet */
-		if (i == 0 && count > 1) {
+	for (worker->piece = group->first; worker->piece < group->end && !merge->failed;
+	     worker->piece++) {
+		if (!merge_piece(worker, end)) {
+			merge->failed = worker->failed = true;
+		}
+		if (worker->piece == group->first && worker->piece + 1 < group->end) {
 			fp_builder_expect(&group->builder, worker->last_node_count);
 		}
-		pass_turn(merge, !worker->failed);
-		if (i + 1 == count) {
-			finish_group(worker, group);
-		}
 	}
+	/* The caller may keep them all, and the next group can use memory that is in the cache. */
+	if (merge->count > MAX_THREADS) {
+		worker->last_node_count = group->builder.profile.node_count;
+		fp_builder_trim(&group->builder);
+	}
+	group->merged = !merge->failed;
 }
 
 /* In the order of the list, so that an answer does not depend on which thread was quicker. */
@@ -260,11 +219,7 @@ static size_t take_run(struct worker *worker, struct group **first)
 
 	pthread_mutex_lock(&merge->lock);
 	*first = merge->groups + merge->taken;
-	if (merge->stride > 1) {
-		count = worker->group == NULL;
-	}
-	for (size_t bytes = 0; merge->stride == 1 && merge->taken < merge->count;
-	     merge->taken++, count++) {
+	for (size_t bytes = 0; merge->taken < merge->count; merge->taken++, count++) {
 		bytes += merge->groups[merge->taken].bytes;
 		if (count > 0 && bytes > merge->run_bytes) {
 			break;
@@ -283,7 +238,7 @@ static void *work(void *context)
 	for (size_t count; !merge->failed && (count = take_run(worker, &run)) > 0;) {
 		for (size_t i = 0; i < count && !merge->failed; i++) {
 			merge_group(worker, &run[i], &run[count]);
-			if (worker->number == 0 && !merge->failed && !visit_merged(merge)) {
+			if (worker->is_caller && !merge->failed && !visit_merged(merge)) {
 				merge->failed = true;
 			}
 		}
@@ -297,20 +252,17 @@ static void *work(void *context)
 static bool run_workers(struct merge *merge, size_t threads, struct fp_error *error)
 {
 	struct worker workers[MAX_THREADS];
-	struct worker caller = {merge, .error = error, .trees.table = &fp_tree_table};
+	struct worker caller = {merge, true, .error = error, .trees.table = &fp_tree_table};
 	size_t started = 0;
 
-	pthread_mutex_lock(&merge->lock);
 	for (; started + 1 < threads; started++) {
 		struct worker *worker = &workers[started];
-		*worker = (struct worker){merge, started + 1, .error = &worker->own_error,
+		*worker = (struct worker){merge, .error = &worker->own_error,
 		                          .trees.table = &fp_tree_table};
 		if (!fp_thread_start_apart(&worker->thread, work, worker)) {
 			break;
 		}
 	}
-	merge->stride = merge->count == 1 ? started + 1 : 1;
-	pthread_mutex_unlock(&merge->lock);
 	work(&caller);
 	while (started-- > 0) {
 		pthread_join(workers[started].thread, NULL);
@@ -333,16 +285,13 @@ bool fp_parallel_merge(struct fp_store *store, struct fp_pieces *pieces, bool hu
 		.load_bytes = store->shared ? SHARED_LOAD_BYTES : LOAD_BYTES,
 		.lock = PTHREAD_MUTEX_INITIALIZER,
 		.store = store,
-		.turn_lock = PTHREAD_MUTEX_INITIALIZER,
-		.turn_passed = PTHREAD_COND_INITIALIZER,
-		.turn = pieces->items,
 		.visit = visit,
 		.context = context,
 	};
-	size_t jobs = merge.count == 1 ? pieces->count : merge.count;
-	size_t threads = hurry && bytes > BYTES_WORTH_THREADS
-	                         ? FP_MIN(FP_MIN(uv_available_parallelism(), MAX_THREADS), jobs)
-	                         : 1;
+	size_t threads =
+		hurry && bytes > BYTES_WORTH_THREADS
+			? FP_MIN(FP_MIN(uv_available_parallelism(), MAX_THREADS), merge.count)
+			: 1;
 
 	merge.run_bytes = FP_MIN(merge.load_bytes, bytes / FP_MAX(threads, 1));
 	bool ok =
