@@ -259,7 +259,8 @@ struct fp_store_ops {
 /* The first member of each back end's private struct. */
 struct fp_store {
 	const struct fp_store_ops *ops;
-	bool shared; /* other collectors write to it too */
+	bool shared;    /* other collectors write to it too */
+	int64_t lag_us; /* a read may lack what was written this recently, yet have later writes */
 };
 
 /* The name under which routes, hosts and releases past their caps are rolled up. */

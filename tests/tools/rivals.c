@@ -109,6 +109,21 @@ static void sweeping_removes_only_what_is_dead(void **state)
 	assert_int_equal(counted(rig, where(rig, "from=0")), 3);
 }
 
+static void young_entries_wait_for_replicas(void **state)
+{
+	struct rig *rig = *state;
+
+	rig->writer.reader->lag_us = 4 * FP_SECOND_US;
+	add(rig, (struct request){.route = "/", .ms = 1});
+	deliver(rig);
+	pass(rig, 3 * FP_SECOND_US);
+	assert_int_equal(size_of(rig).tier_bytes[FP_TIER_FRESH], 0);
+	assert_int_equal(counted(rig, where(rig, "from=0")), 1);
+	pass(rig, 5 * FP_SECOND_US);
+	assert_true(size_of(rig).tier_bytes[FP_TIER_FRESH] > 0);
+	assert_int_equal(counted(rig, where(rig, "from=0")), 1);
+}
+
 static void a_newer_schema_is_refused(void **state)
 {
 	struct rig *rig = *state;
@@ -125,6 +140,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		rig_test(two_leaders_count_the_same_entries_once),
 		rig_test(sweeping_removes_only_what_is_dead),
+		rig_test(young_entries_wait_for_replicas),
 		rig_test(a_newer_schema_is_refused),
 	};
 	return cmocka_run_group_tests_name("rivals", tests, NULL, NULL);

@@ -368,7 +368,7 @@ static void a_burst_of_releases_is_aggregated_as_it_comes(void **state)
 	}
 	add(rig, (struct request){.app = "rare", .release = "v1", .route = "/", .ms = 1});
 	deliver(rig);
-	pass(rig, 0);
+	pass(rig, 5 * FP_SECOND_US);
 	assert_int_equal(counted(rig, where(rig, "release=other")), 10);
 	assert_int_equal(counted(rig, where(rig, "release=other route=/")), 10);
 	assert_int_equal(counted(rig, where(rig, "release=v1")), 1);

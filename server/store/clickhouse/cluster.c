@@ -7,6 +7,9 @@
 
 #include "server/store/clickhouse/clickhouse.h"
 
+/* Twice the max_replica_delay that queries are sent with. */
+#define REPLICA_LAG_US (4 * FP_SECOND_US)
+
 #define BALANCER_PROBES 6
 
 /*
@@ -91,6 +94,7 @@ static bool learn_layout(struct fp_clickhouse *store, struct fp_error *error)
 	store->fewest_replicas = row[1];
 	store->on_cluster = given < servers;
 	store->replicated = most_replicas > 1;
+	store->base.lag_us = store->replicated ? REPLICA_LAG_US : 0;
 	if (servers == 0) {
 		return fp_fail_as(error, FP_FAULT_INPUT, "ClickHouse has no cluster named %s",
 		                  store->cluster);

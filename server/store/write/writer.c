@@ -73,6 +73,9 @@ struct replay {
 	struct fp_aggregator aggregator;
 	struct fp_unpacker unpacker;
 	struct fp_error *error;
+	int64_t now_unix_us, lag_us;
+	bool is_waiting; /* so the entries of `waiting_origin` are left for later */
+	uint64_t waiting_origin;
 	bool full;
 };
 
@@ -84,10 +87,25 @@ static bool replay_request(void *context, const struct fp_profile *head, struct 
 	return profile != NULL && fp_aggregator_add(&replay->aggregator, profile, replay->error);
 }
 
+/*
+ * A replica may have an entry and still lack the one before it, which a high-water mark would then
+ * pass for good. So young entries wait, and the rest of their origin with them.
+ */
+static bool must_wait(struct replay *replay, const struct fp_journal_entry *entry)
+{
+	replay->is_waiting = (replay->is_waiting && replay->waiting_origin == entry->origin) ||
+	                     llabs(replay->now_unix_us - entry->arrived_unix_us) < replay->lag_us;
+	replay->waiting_origin = entry->origin;
+	return replay->is_waiting;
+}
+
 static bool replay_entry(void *context, const struct fp_journal_entry *entry)
 {
 	struct replay *replay = context;
 
+	if (must_wait(replay, entry)) {
+		return true;
+	}
 	if (!fp_journal_entry_visit(&replay->unpacker, entry, replay_request, replay,
 	                            replay->error)) {
 		return false;
@@ -101,7 +119,8 @@ static bool replay_entry(void *context, const struct fp_journal_entry *entry)
 static bool catch_up(struct fp_writer *writer, struct fp_store *reader, int64_t now_unix_us,
                      bool *more, struct fp_error *error)
 {
-	struct replay replay = {.error = error};
+	struct replay replay = {
+		.error = error, .now_unix_us = now_unix_us, .lag_us = reader->lag_us};
 
 	if (!reader->ops->begin(reader, error)) {
 		return false;
