@@ -154,7 +154,8 @@ static bool explain_export(struct fp_http_call *call, const struct stored *store
 		*newline = newline[1] != '\0' ? ' ' : '\0';
 	}
 	if (stored->notes.empty) {
-		return fp_fail_as(&call->error, FP_FAULT_NOT_FOUND, FP_NOTHING_MATCHES " %s", text);
+		return fp_fail_as(&call->error, FP_FAULT_NOT_FOUND, "%s%s",
+		                  stored->notes.unanswerable ? "" : FP_NOTHING_MATCHES " ", text);
 	}
 	if (*text != '\0') {
 		fp_http_call_add_header(call, FP_NOTES_HEADER, text);

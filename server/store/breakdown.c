@@ -174,14 +174,13 @@ static void add_piece(struct fp_breakdown *breakdown, const uint32_t *values, ui
 	fp_array_add(&breakdown->pieces, (struct fp_breakdown_piece){row, (uint32_t)summary.size,
 	                                                             breakdown->summaries.size});
 	fp_write(&breakdown->summaries, summary.data, summary.size);
-	breakdown->parts += fp_summary_peek(summary).parts;
 	breakdown->failed |= row == FP_NONE || breakdown->rows.failed ||
 	                     breakdown->row_values.failed || breakdown->pieces.failed ||
 	                     breakdown->summaries.failed;
 }
 
-void fp_breakdown_add(struct fp_breakdown *breakdown, const struct fp_label *labels, uint32_t count,
-                      struct fp_bytes summary)
+static void add_summary(struct fp_breakdown *breakdown, const struct fp_label *labels,
+                        uint32_t count, struct fp_bytes summary)
 {
 	uint32_t values[FP_MAX_BREAKDOWN_KEYS + 1];
 	uint32_t found = 0;
@@ -191,6 +190,13 @@ void fp_breakdown_add(struct fp_breakdown *breakdown, const struct fp_label *lab
 		found += values[found] != FP_NONE;
 	}
 	add_piece(breakdown, values, found, summary);
+}
+
+void fp_breakdown_add(struct fp_breakdown *breakdown, const struct fp_label *labels, uint32_t count,
+                      struct fp_bytes one)
+{
+	add_summary(breakdown, labels, count, one);
+	breakdown->parts++;
 }
 
 /* What is missing from any part is missing from the whole. */
@@ -227,7 +233,8 @@ bool fp_breakdown_merge(struct fp_breakdown *breakdown, struct fp_bytes encoded)
 			labels[i] = (struct fp_label){reader.columns[i].key,
 			                              reader.values.items[reader.row[i]]};
 		}
-		fp_breakdown_add(breakdown, labels, reader.column_count, reader.summary);
+		add_summary(breakdown, labels, reader.column_count, reader.summary);
+		breakdown->parts += fp_summary_peek(reader.summary).parts;
 	}
 	fp_breakdown_reader_finish(&reader);
 	return !reader.input.failed;

@@ -48,9 +48,9 @@ void fp_breakdown_finish(struct fp_breakdown *breakdown);
 /* About the memory that it takes. */
 size_t fp_breakdown_bytes(const struct fp_breakdown *breakdown);
 
-/* Adds an encoded summary to the row for these labels. */
+/* Adds what fp_sums_encode() wrote to the row for these labels. */
 void fp_breakdown_add(struct fp_breakdown *breakdown, const struct fp_label *labels, uint32_t count,
-                      struct fp_bytes summary);
+                      struct fp_bytes one);
 
 /* Adds what fp_breakdown_encode() wrote. False if it is corrupt. */
 bool fp_breakdown_merge(struct fp_breakdown *breakdown, struct fp_bytes encoded);
