@@ -1,13 +1,8 @@
-/* Threads that share one short job with their caller. */
+/* Two short jobs on two threads. */
 #ifndef FP_SERVER_BASE_THREAD_H
 #define FP_SERVER_BASE_THREAD_H
 
-#include <pthread.h>
-
 #include "server/base/error.h"
-
-/* Starts a thread to be joined, on another core than the caller's if there is one. */
-bool fp_thread_start_apart(pthread_t *thread, void *(*run)(void *), void *context);
 
 typedef bool fp_job_fn(void *context, struct fp_error *error);
 

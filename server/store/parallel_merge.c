@@ -5,7 +5,6 @@
 #include <stdlib.h>
 #include <uv.h>
 
-#include "server/base/thread.h"
 #include "server/store/damage.h"
 #include "server/store/journal_entry.h"
 #include "server/store/prune.h"
@@ -190,7 +189,7 @@ static void merge_group(struct worker *worker, struct group *group, const struct
 		}
 	}
 	/* The caller may keep them all, and the next group can use memory that is in the cache. */
-	if (merge->count > MAX_THREADS) {
+	if (merge->count > 1) {
 		worker->last_node_count = group->builder.profile.node_count;
 		fp_builder_trim(&group->builder);
 	}
@@ -259,7 +258,7 @@ static bool run_workers(struct merge *merge, size_t threads, struct fp_error *er
 		struct worker *worker = &workers[started];
 		*worker = (struct worker){merge, .error = &worker->own_error,
 		                          .trees.table = &fp_tree_table};
-		if (!fp_thread_start_apart(&worker->thread, work, worker)) {
+		if (pthread_create(&worker->thread, NULL, work, worker) != 0) {
 			break;
 		}
 	}

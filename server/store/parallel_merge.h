@@ -19,7 +19,7 @@ FP_NAMED_ARRAY(fp_pieces, struct fp_piece);
 typedef bool fp_merged_fn(void *context, const struct fp_piece *pieces, size_t count,
                           struct fp_builder *merged);
 
-/* Sorts `pieces`. Uses several cores if `hurry`. */
+/* Sorts `pieces`. If `hurry`, different groups are merged on different cores. */
 bool fp_parallel_merge(struct fp_store *store, struct fp_pieces *pieces, bool hurry,
                        bool with_lines, fp_merged_fn *visit, void *context, struct fp_error *error);
 

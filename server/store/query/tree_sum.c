@@ -1,15 +1,12 @@
 #include "server/store/query/tree_sum.h"
 
 #include <string.h>
-#include <uv.h>
 #include <xxhash.h>
 
 #include "server/store/damage.h"
 #include "server/store/prune.h"
 
 #define BODIES_AT_ONCE 200
-#define BYTES_WORTH_SPLITTING (256 << 10)
-#define MOST_SHARES 4
 
 static const char merging[] = "cannot merge the selection";
 
@@ -190,26 +187,8 @@ static bool add_merged(void *context, const struct fp_piece *pieces, size_t coun
 	if (!fp_check(sum->source->error, builder->status, merging)) {
 		return false;
 	}
-	return !sum->by_route || sum->is_split || builder->profile.node_count == 0 ||
+	return !sum->by_route || builder->profile.node_count == 0 ||
 	       strcmp(part->route, FP_NAME_OTHER) == 0 || hand_over(sum, part);
-}
-
-/* One large group is dealt out into a few, for as many cores to merge. Returns whether it was. */
-static bool split_lone_group(struct fp_pieces *pieces)
-{
-	size_t shares = FP_MIN(uv_available_parallelism(), MOST_SHARES);
-	size_t bytes = 0;
-
-	for (size_t i = 0; i < pieces->count; i++) {
-		if (pieces->items[i].group != pieces->items[0].group) {
-			return false;
-		}
-		bytes += pieces->items[i].rollup->tree.size;
-	}
-	for (size_t i = 0; bytes > BYTES_WORTH_SPLITTING && i < pieces->count; i++) {
-		pieces->items[i].group = i % shares;
-	}
-	return bytes > BYTES_WORTH_SPLITTING;
 }
 
 bool fp_tree_sum_add_rollups(struct fp_tree_sum *sum, const struct fp_rollup *rollups,
@@ -224,7 +203,6 @@ bool fp_tree_sum_add_rollups(struct fp_tree_sum *sum, const struct fp_rollup *ro
 		                         picks->items[i].weight};
 		fp_array_add(&pieces, piece);
 	}
-	sum->is_split = split_lone_group(&pieces);
 	bool ok = fp_parallel_merge(source->store, &pieces, true,
 	                            source->question.selection->with_lines, add_merged, sum,
 	                            source->error);

@@ -26,8 +26,6 @@ struct fp_tree_sum {
 	void *context;
 
 	bool visited;
-	bool is_split; /* its rollups are merged in several groups, so no part is whole until the
-	                  end */
 	FP_ARRAY(struct fp_tree_part) parts;
 	struct fp_index part_index;
 	struct fp_arena routes;
