@@ -88,6 +88,10 @@
 #define FP_MAX_PPROF_S 180 /* of /debug/pprof/profile */
 #define FP_MAX_SERIES_STEPS 2000
 #define FP_MAX_TOKEN_LIFETIME_S (366 * 24 * 3600) /* of a trigger */
+#define FP_MAX_NAMED_TOKENS 10000
+#define FP_MAX_TOKEN_NAME_BYTES 128 /* also of a user that a proxy names */
+#define FP_MAX_AUDIT_AGE_S (90 * 24 * 3600)
+#define FP_MAX_AUDIT_TEXT_BYTES 2048 /* of the parameters of one change */
 
 /* The store. Past a cap, labels are rolled up as "other" and paths as {overflow}. */
 #define FP_MAX_SELECTION_TERMS 32

@@ -11,10 +11,6 @@
 #include "server/base/error.h"
 
 #define FP_TOKEN_ID_DIGITS 16
-#define FP_MAX_NAMED_TOKENS 10000
-#define FP_MAX_TOKEN_NAME_BYTES 128 /* also of a user that a proxy names */
-#define FP_MAX_AUDIT_DAYS 90
-#define FP_MAX_AUDIT_TEXT_BYTES 2048 /* of the parameters of one change */
 
 /* From FP_ROLE_READ on, each may do what those before it may. Only the full one may also send. */
 enum fp_role {

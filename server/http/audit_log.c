@@ -80,7 +80,7 @@ static bool run_logged(struct fp_http_call *call, struct entry *entry,
                        bool (*run)(struct fp_http_call *))
 {
 	const int64_t expires_unix_s =
-		(entry->unix_us + FP_MAX_AUDIT_DAYS * FP_DAY_US) / FP_SECOND_US;
+		(entry->unix_us + FP_MAX_AUDIT_AGE_S * FP_SECOND_US) / FP_SECOND_US;
 	struct fp_error error;
 	char key[KEY_BYTES];
 
@@ -160,7 +160,7 @@ bool fp_audit_log_list(struct fp_http_call *call, size_t limit, cJSON *list)
 {
 	struct listing listing = {fp_http_call_app(call), limit, list};
 	const int64_t now_unix_us = fp_now_unix_us();
-	const int64_t oldest = (now_unix_us - FP_MAX_AUDIT_DAYS * FP_DAY_US) / PERIOD_US;
+	const int64_t oldest = (now_unix_us - FP_MAX_AUDIT_AGE_S * FP_SECOND_US) / PERIOD_US;
 	bool ok = true;
 
 	/* Another collector's clock may be ahead. */

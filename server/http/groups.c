@@ -6,6 +6,7 @@
 #include "server/http/routes.h"
 
 #define DEFAULT_STEPS 120
+#define MOST_ESTIMATED_VALUES 100
 
 /* Those before FIRST_WITHOUT_MARGIN have a margin in an estimate. */
 enum figure {
@@ -174,6 +175,9 @@ static bool add_label(struct fp_http_call *call, const struct fp_selection *sele
 	const bool ok = fp_query_groups(call->store, selection, key, &values, &call->error);
 	if (ok) {
 		*notes = cJSON_GetArrayItem(labels, 0) == NULL ? values.notes : *notes;
+		/* Such a label has many values, and most are in the sample only once. */
+		values.count = values.notes.estimated ? FP_MIN(values.count, MOST_ESTIMATED_VALUES)
+		                                      : values.count;
 		add_list(labels, key, "value", &values);
 		const bool is_listed[] = {values.notes.from_kept, values.notes.estimated,
 		                          values.notes.unanswerable != FP_ANSWERABLE};
