@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "agent/core/path.h"
+#include "agent/core/program.h"
 #include "agent/core/sql.h"
 #include "proto/text.h"
 #include "tests/unit/spelling.h"
@@ -13,7 +14,8 @@ static void check(const struct fp_buffer *text)
 	}
 }
 
-/* The input is tried as SQL of each dialect, as the URL of a span, and as a source file. */
+/* The input is tried as SQL of each dialect, as the URL or command of a span, and as a source file.
+ */
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	char memory[512];
@@ -37,6 +39,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	if (url != NULL) {
 		struct fp_buffer text = fp_buffer_fixed(memory, sizeof(memory));
 		fp_path_write_request(&text, url, url, vocabulary);
+		if (fp_program_of(url).size > size) {
+			abort();
+		}
+		fp_path_is_later_page(url);
 		check(&text);
 	}
 	free(url);
