@@ -89,7 +89,9 @@ static void a_large_diff_has_both_halves_or_an_error(void **state)
 	assert_int_equal(
 		cJSON_GetObjectItem(cJSON_GetObjectItem(answer, "tree"), "node_count")->valueint,
 		nodes);
-	assert_int_equal(cJSON_GetArraySize(cJSON_GetObjectItem(answer, "routes")), 2);
+	cJSON *routes = cJSON_Parse(cJSON_GetObjectItem(answer, "routes")->valuestring);
+	assert_int_equal(cJSON_GetArraySize(routes), 2);
+	cJSON_Delete(routes);
 	cJSON_Delete(answer);
 
 	pipeline = (struct fp_pipeline){.options = {{"under", "1"}}, .option_count = 1};
