@@ -30,6 +30,9 @@ namespace {
     /** This request's profile id, for logs; null if it is not being recorded. */
     function profiler_id(): ?string {}
 
+    /** Records who holds the memory now. Returns the snapshot's id, or null if none was taken. */
+    function profiler_snapshot(): ?string {}
+
     /**
      * What is recorded so far, by function name, with the most self time first. Empty if nothing is.
      *

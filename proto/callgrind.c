@@ -19,6 +19,9 @@ static const struct event {
 	{FP_METRIC_CPU_NS, "CPU_(10ns)", 10},
 	{FP_METRIC_ALLOCATIONS, "Allocations", 1},
 	{FP_METRIC_ALLOCATED_BYTES, "Allocated_(bytes)", 1},
+	{FP_METRIC_LIVE_BYTES, "Alive_(bytes)", 1},
+	{FP_METRIC_BYTES, "Held_(bytes)", 1},
+	{FP_METRIC_OBJECTS, "Objects", 1},
 };
 
 struct costs {
@@ -175,7 +178,7 @@ static void write_head(struct writer *writer, const struct costs *summary)
 	if (profile->call_line != NULL && (profile->flags & FP_FLAG_MIXED_CODE)) {
 		fp_write_text(out, "desc: Mixed: the lines are of several releases or apps\n");
 	}
-	if (profile->self[FP_METRIC_CALLS] == NULL) {
+	if (profile->self[FP_METRIC_CALLS] == NULL && profile->kind != FP_KIND_HEAP) {
 		fp_write_text(out, "desc: Sampled: calls were not counted, so each shows as 1\n");
 	}
 	/* callgrind_annotate's header ends at `events:`, and KCachegrind wants `summary:` after. */

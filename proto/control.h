@@ -18,6 +18,7 @@ enum fp_control_kind {
 	 * trace still wanted, and a worker traces a request only if it can take one.
 	 */
 	FP_CONTROL_TRACE_REQUEST,
+	FP_CONTROL_HEAP_REQUEST, /* the same, for heap snapshots in place of traces */
 	FP_CONTROL_KIND_COUNT,
 };
 

@@ -11,8 +11,10 @@
 #define FP_MAX_EVENTS (1U << 16)
 #define FP_MAX_FAILURES 128            /* distinct causes; the rest are counted as {overflow} */
 #define FP_MAX_STACK_BYTES (32U << 10) /* of a failure's stack */
-#define FP_MAX_TEXT_BYTES 4096         /* a frame's name or file, or a span's text */
-#define FP_MAX_LABELS 32               /* the built-in ones included */
+#define FP_MAX_HEAP_PATHS 65536        /* in a heap snapshot */
+#define FP_MAX_SNAPSHOT_MS 2000
+#define FP_MAX_TEXT_BYTES 4096 /* a frame's name or file, or a span's text */
+#define FP_MAX_LABELS 32       /* the built-in ones included */
 #define FP_MAX_LABEL_KEY_BYTES 64
 #define FP_MAX_LABEL_VALUE_BYTES 256
 

@@ -44,6 +44,8 @@ enum fp_flag {
 	FP_FLAG_TRANSFORMED = 1 << 10, /* it was exported after a transform */
 	FP_FLAG_MIXED_CODE = 1 << 11,  /* it has several releases or apps, whose lines may differ */
 	FP_FLAG_UNSAMPLED = 1 << 12,   /* sampling was off, so its tree has no time */
+	FP_FLAG_HEAP_CUT = 1 << 16,    /* a snapshot had more paths than FP_MAX_HEAP_PATHS */
+	FP_FLAG_HEAP_TIMED_OUT = 1 << 17, /* what it did not get to is in {unexplained} */
 };
 
 enum fp_frame_kind {
@@ -60,6 +62,16 @@ enum fp_frame_kind {
 #define FP_NAME_COMPILE "{compile}"
 #define FP_NAME_MISSED "{missed}" /* sampled time whose stack was not seen */
 #define FP_NAME_OVERFLOW "{overflow}"
+
+/* In a heap snapshot. */
+#define FP_NAME_OBJECTS "{objects:" /* then a class and a closing brace */
+#define FP_NAME_TEMPORARY "{temporary}"
+#define FP_NAME_CODE "{code}"
+#define FP_NAME_ENGINE "{engine}"
+#define FP_NAME_OUTPUT "{output buffers}"
+#define FP_NAME_EXTENSIONS "{extensions}"
+#define FP_NAME_CYCLES "{cycles}"
+#define FP_NAME_UNEXPLAINED "{unexplained}"
 
 struct fp_frame {
 	uint64_t id; /* fp_frame_id(): two frames with one id are one function */

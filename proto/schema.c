@@ -4,11 +4,13 @@
 
 #define ALLOCATIONS "profiler.allocations=1"
 #define PAIR_TOTALS "Totals of pairs", .is_internal = true
+#define SNAPSHOT "a heap snapshot (kind=heap)"
 #define NO_BREAKDOWN .breakdown = FP_METRIC_COUNT
 
 const struct fp_kind_info fp_kinds[] = {
 	[FP_KIND_SAMPLE] = {"sample", "Samples"},
 	[FP_KIND_TRACE] = {"trace", "Traces"},
+	[FP_KIND_HEAP] = {"heap", "Heap snapshots"},
 };
 
 /* Nearly all time is CPU time and nearly every call returns, so those differences are zeros. */
@@ -17,7 +19,7 @@ const struct fp_metric_info fp_metrics[] = {
                                .pair_totals = FP_METRIC_PAIR_WALL_NS},
 	[FP_METRIC_CPU_NS] = {"cpu", "CPU time", FP_UNIT_TIME, .has_base = true,
                               .base = FP_METRIC_WALL_NS, .pair_totals = FP_METRIC_PAIR_CPU_NS},
-	[FP_METRIC_MEMORY_BYTES] = {"memory", "Memory kept", FP_UNIT_BYTES, .is_signed = true,
+	[FP_METRIC_MEMORY_BYTES] = {"memory", "Net memory change", FP_UNIT_BYTES, .is_signed = true,
                                     .is_steady = true, .pair_totals = FP_METRIC_PAIR_MEMORY_BYTES,
                                     .needs = "profiler.memory=1"},
 	[FP_METRIC_CALLS] = {"calls", "Calls", .is_steady = true},
@@ -40,6 +42,11 @@ const struct fp_metric_info fp_metrics[] = {
 	[FP_METRIC_PAIR_ALLOCATIONS] = {"pair_allocations", PAIR_TOTALS},
 	[FP_METRIC_PAIR_ALLOCATED_BYTES] = {"pair_allocated_bytes", PAIR_TOTALS},
 	[FP_METRIC_PAIR_EVENTS] = {"pair_events", PAIR_TOTALS},
+	[FP_METRIC_BYTES] = {"bytes", "Bytes held", FP_UNIT_BYTES, .needs = SNAPSHOT},
+	[FP_METRIC_OBJECTS] = {"objects", "Objects held", .needs = SNAPSHOT},
+	[FP_METRIC_OWNERS] = {"owners", "Owners", .is_internal = true},
+	[FP_METRIC_LIVE_BYTES] = {"live_bytes", "Bytes still alive", FP_UNIT_BYTES,
+                                  .is_steady = true, .needs = ALLOCATIONS},
 };
 
 const struct fp_counter_info fp_counters[] = {
@@ -76,6 +83,9 @@ const struct fp_counter_info fp_counters[] = {
 	[FP_COUNTER_GC_COLLECTED] = {"gc_collected", "Values collected", NO_BREAKDOWN},
 	[FP_COUNTER_GC_NS] = {"gc_us", "Garbage collection time", FP_UNIT_TIME, "gc_time",
                               NO_BREAKDOWN},
+	[FP_COUNTER_HEAP_BYTES] = {"heap_bytes", "Memory in use", FP_UNIT_BYTES, NO_BREAKDOWN},
+	[FP_COUNTER_REFUSED_BYTES] = {"refused_bytes", "Allocation that failed", FP_UNIT_BYTES,
+                                      NO_BREAKDOWN},
 };
 
 const struct fp_span_kind_info fp_span_kinds[] = {

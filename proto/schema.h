@@ -15,6 +15,8 @@
 enum fp_kind {
 	FP_KIND_SAMPLE,
 	FP_KIND_TRACE,
+	FP_KIND_HEAP, /* a snapshot of who holds the memory; it is no request, and is never merged
+	               */
 	FP_KIND_COUNT,
 };
 
@@ -43,6 +45,10 @@ enum fp_metric {
 	FP_METRIC_PAIR_ALLOCATIONS,
 	FP_METRIC_PAIR_ALLOCATED_BYTES,
 	FP_METRIC_PAIR_EVENTS,
+	FP_METRIC_BYTES, /* these three are a heap snapshot's */
+	FP_METRIC_OBJECTS,
+	FP_METRIC_OWNERS, /* how many objects, closures or calls hold something under the name */
+	FP_METRIC_LIVE_BYTES, /* allocated there, and not yet freed when the trace ended */
 	FP_METRIC_COUNT,
 };
 
@@ -68,6 +74,8 @@ enum fp_counter {
 	FP_COUNTER_GC_RUNS,
 	FP_COUNTER_GC_COLLECTED,
 	FP_COUNTER_GC_NS,
+	FP_COUNTER_HEAP_BYTES,    /* memory_get_usage() at a heap snapshot */
+	FP_COUNTER_REFUSED_BYTES, /* the allocation that passed memory_limit */
 	FP_COUNTER_COUNT,
 };
 

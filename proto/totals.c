@@ -14,6 +14,7 @@ const struct fp_function_field fp_function_fields[FP_FUNCTION_FIELD_COUNT] = {
 	{"self_samples", "total_samples", FP_METRIC_SAMPLES, true},
 	{"self_allocations", "total_allocations", FP_METRIC_ALLOCATIONS, true},
 	{"self_allocated_bytes", "total_allocated_bytes", FP_METRIC_ALLOCATED_BYTES, true},
+	{"self_live_bytes", "total_live_bytes", FP_METRIC_LIVE_BYTES, true},
 };
 
 void fp_totals_of_nodes(const struct fp_profile *profile, enum fp_metric metric, double *total)

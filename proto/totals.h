@@ -41,7 +41,7 @@ enum fp_status fp_functions_init(struct fp_functions *functions, const struct fp
 void fp_functions_finish(struct fp_functions *functions);
 
 /* The fields of a function's row, in /api/functions and profiler_functions(). */
-#define FP_FUNCTION_FIELD_COUNT 10
+#define FP_FUNCTION_FIELD_COUNT 11
 extern const struct fp_function_field {
 	const char *self, *total;
 	enum fp_metric metric;

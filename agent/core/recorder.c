@@ -58,7 +58,7 @@ static void reset(struct fp_recorder *recorder, enum fp_kind kind)
 	recorder->last_ticks = recorder->origin.ticks;
 	recorder->top = recorder->root;
 	*recorder->root = (struct fp_call){.node = root, .guess = &root->first_guess};
-	recorder->was_cut = recorder->has_allocations = false;
+	recorder->was_cut = recorder->has_allocations = recorder->lacks_live_bytes = false;
 	recorder->frees = recorder->reallocations = 0;
 }
 

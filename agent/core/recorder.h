@@ -76,6 +76,7 @@ struct fp_recorder {
 	bool was_cut;
 	bool has_allocations; /* the caller counts them: in the details, and in these two */
 	uint64_t frees, reallocations;
+	bool lacks_live_bytes; /* there was no memory to keep track of them */
 	uint64_t sample_ns;
 	struct fp_stamp origin;
 	uint64_t wall_ns, cpu_ns; /* when the CPU clock was last read */

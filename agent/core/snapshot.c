@@ -173,12 +173,18 @@ static void take_allocations(const struct fp_recorder *recorder, struct fp_profi
 
 	profile->self[FP_METRIC_ALLOCATIONS] = (double *)recorder->zeros;
 	profile->self[FP_METRIC_ALLOCATED_BYTES] = (double *)recorder->zeros;
+	profile->self[FP_METRIC_LIVE_BYTES] =
+		recorder->lacks_live_bytes ? NULL : (double *)recorder->zeros;
 	for (uint32_t i = 1; i < tree->detail_count; i++) {
 		const struct fp_node_detail *detail = &tree->details[i];
 		adjust(recorder, profile, FP_METRIC_ALLOCATIONS, detail->node,
 		       (double)detail->allocations);
 		adjust(recorder, profile, FP_METRIC_ALLOCATED_BYTES, detail->node,
 		       (double)detail->allocated_bytes);
+		if (!recorder->lacks_live_bytes) {
+			adjust(recorder, profile, FP_METRIC_LIVE_BYTES, detail->node,
+			       (double)detail->live_bytes);
+		}
 		count += (double)detail->allocations;
 		bytes += (double)detail->allocated_bytes;
 	}

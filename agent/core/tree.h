@@ -37,6 +37,7 @@ struct fp_node_detail {
 	int64_t unreturned; /* runs less returns */
 	uint64_t allocations;
 	uint64_t allocated_bytes;
+	uint64_t live_bytes;
 };
 
 struct fp_tree {

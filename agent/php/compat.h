@@ -89,6 +89,15 @@ static inline bool fp_php_breaks_on_interrupt(void)
 #define FP_PHP_DEFAULT_JIT_BUFFER "0"
 #endif
 
+static inline const zend_string *fp_php_class_comment(const zend_class_entry *class)
+{
+#if PHP_VERSION_ID >= 80400
+	return class->doc_comment;
+#else
+	return class->info.user.doc_comment;
+#endif
+}
+
 /* A C stack, which grows down from `base`. */
 struct fp_c_stack {
 	uintptr_t base;

@@ -1,5 +1,6 @@
 #include "agent/php/interrupt.h"
 
+#include "agent/php/heap_triggers.h"
 #include "agent/php/hooks/sampler.h"
 #include "agent/php/hooks/takeover.h"
 #include "agent/php/pcntl.h"
@@ -25,6 +26,7 @@ static void interrupt(zend_execute_data *call)
 	}
 	fp_running_follow_route(worker);
 	fp_running_answer(worker);
+	fp_heap_serve(worker);
 	fp_signals_serve(worker);
 	if (next_interrupt != NULL) {
 		fp_pcntl_run_interrupt(next_interrupt, call);

@@ -8,6 +8,8 @@
 #include "agent/php/counters/counters.h"
 #include "agent/php/counters/heap.h"
 #include "agent/php/frameworks/frameworks.h"
+#include "agent/php/frameworks/route.h"
+#include "agent/php/heap_triggers.h"
 #include "agent/php/hooks/builtins.h"
 #include "agent/php/hooks/calls.h"
 #include "agent/php/hooks/copies.h"
@@ -77,6 +79,7 @@ static PHP_GSHUTDOWN_FUNCTION(profiler)
 {
 	fp_running_finish(profiler_globals);
 	fp_sampler_finish(profiler_globals);
+	fp_heap_forget(profiler_globals);
 	fp_spans_finish_worker(profiler_globals);
 	fp_copies_finish(profiler_globals);
 	fp_recorder_finish(&profiler_globals->recorder);
@@ -118,6 +121,7 @@ static PHP_MINIT_FUNCTION(profiler)
 	fp_engine_register();
 	fp_spans_register();
 	fp_allocations_register();
+	fp_heap_register();
 	fp_interrupt_register();
 	return SUCCESS;
 }

@@ -25,7 +25,7 @@ void fp_report_stretch(struct fp_worker *worker, uint64_t now_ns, struct fp_prof
 {
 	struct fp_request *request = &worker->request;
 	uint64_t cpu_ns = fp_clock_ns(CLOCK_THREAD_CPUTIME_ID);
-	uint64_t wall_ns = now_ns - request->stretch_ns;
+	uint64_t wall_ns = now_ns - request->stretch_ns - request->paused_ns;
 
 	fp_route_settle(worker);
 	*profile = (struct fp_profile){
@@ -42,12 +42,14 @@ void fp_report_stretch(struct fp_worker *worker, uint64_t now_ns, struct fp_prof
 	memcpy(profile->id, request->id, FP_ID_BYTES);
 	memcpy(profile->labels, worker->labels.all, profile->label_count * sizeof(struct fp_label));
 	fp_snapshot_count(profile, FP_COUNTER_WALL_NS, (double)wall_ns);
-	fp_snapshot_count(profile, FP_COUNTER_CPU_NS,
-	                  (double)FP_MIN(cpu_ns - request->stretch_cpu_ns, wall_ns));
+	fp_snapshot_count(
+		profile, FP_COUNTER_CPU_NS,
+		(double)FP_MIN(cpu_ns - request->stretch_cpu_ns - request->paused_cpu_ns, wall_ns));
 	fp_counters_report(worker, profile);
 	fp_report_tree(worker, profile);
 	request->stretch_ns = now_ns;
 	request->stretch_cpu_ns = cpu_ns;
+	request->paused_ns = request->paused_cpu_ns = 0;
 }
 
 static bool has_failed(const struct fp_request *request, uint32_t http_status)
@@ -71,7 +73,8 @@ void fp_report_whole(struct fp_worker *worker, uint64_t now_ns, struct fp_profil
 	profile->http_status = request->type == FP_REQUEST_WEB ? fp_web_status(worker) : 0;
 	profile->counters[FP_COUNTER_REQUESTS] = 1;
 	profile->counters[FP_COUNTER_ERRORS] = has_failed(request, profile->http_status);
-	profile->counters[FP_COUNTER_RESPONSE_NS] = (double)(answered_ns - request->start_ns);
+	profile->counters[FP_COUNTER_RESPONSE_NS] =
+		(double)(answered_ns - request->start_ns - request->unanswered_pause_ns);
 	profile->counters[FP_COUNTER_PEAK_BYTES] = (double)fp_heap_peak_bytes(worker);
 	profile->counters[FP_COUNTER_RETAINED_BYTES] =
 		(double)zend_memory_usage(false) - (double)request->start_bytes;

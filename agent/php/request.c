@@ -6,6 +6,7 @@
 #include "agent/php/counters/heap.h"
 #include "agent/php/frameworks/jobs.h"
 #include "agent/php/frameworks/route.h"
+#include "agent/php/heap_triggers.h"
 #include "agent/php/hooks/calibration.h"
 #include "agent/php/hooks/calls.h"
 #include "agent/php/hooks/copies.h"
@@ -171,7 +172,13 @@ static void pull_triggers(struct fp_worker *worker)
 	if (has_token) {
 		fp_web_send_id(worker);
 	}
-	request->trace_request = request->ships ? fp_shipper_claim_trace_request(request->path) : 0;
+	struct fp_claim claim = request->ships ? fp_shipper_claim_trace_request(request->path)
+	                                       : (struct fp_claim){0};
+	if (claim.wants_heap) {
+		fp_heap_watch_peak(worker, claim.id);
+	} else {
+		request->trace_request = claim.id;
+	}
 	if (has_token || request->trace_request != 0) {
 		request->flags |= FP_FLAG_ASKED_FOR;
 	}
@@ -183,6 +190,7 @@ static void forget_parent(struct fp_worker *worker)
 {
 	worker->forked = false;
 	worker->random = 0;
+	fp_heap_forget(worker);
 	worker->sampling = worker->running.is_watched = false;
 	fp_ticker_stop(&worker->ticker);
 }
@@ -261,6 +269,7 @@ void fp_request_end(struct fp_worker *worker)
 		worker->traced_ns = profile.kind == FP_KIND_TRACE ? now_ns : worker->traced_ns;
 	}
 	fp_running_end(worker, was_recorded && request->ships ? &profile : NULL);
+	fp_heap_end_request(worker);
 	request->type = FP_REQUEST_NONE;
 	request->recorded = request->ships = false;
 	fp_jobs_watch(worker);
@@ -416,6 +425,9 @@ void fp_request_activate(struct fp_worker *worker)
 		fp_calls_update(worker);
 	} else {
 		begin(worker, fp_web_is_request() ? FP_REQUEST_WEB : FP_REQUEST_CLI, NULL, NULL, 0);
+		if (worker->settings.snapshot_peak) {
+			fp_heap_watch_peak(worker, 0);
+		}
 	}
 }
 

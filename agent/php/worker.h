@@ -8,6 +8,7 @@
 #include "agent/core/ticker.h"
 #include "agent/php/compat.h"
 #include "agent/php/counters/counts.h"
+#include "agent/php/heap/state.h"
 #include "agent/php/hooks/firing_state.h"
 #include "agent/php/running/state.h"
 #include "agent/php/spans/drivers.h"
@@ -19,6 +20,8 @@ struct fp_settings {
 	bool tracing;
 	bool spans;
 	bool allocations;
+	bool snapshots;
+	bool snapshot_peak;
 	bool finish_on_signal;
 	bool whole_command;
 	zend_long max_frames;
@@ -57,6 +60,8 @@ struct fp_request {
 	uint64_t start_ns;
 	uint64_t response_ns; /* when the client had its answer, or 0 */
 	size_t start_bytes;
+	uint64_t paused_ns, paused_cpu_ns; /* for heap snapshots, in this stretch */
+	uint64_t unanswered_pause_ns;      /* the same, in all, until the client had its answer */
 	/* The start of what is not yet reported. */
 	uint64_t stretch_ns, stretch_cpu_ns;
 	const zend_execute_data *job_call; /* of the function that delimits this job, if one does */
@@ -129,6 +134,7 @@ struct fp_worker {
 	const struct fp_hook_listener *listener;
 
 	struct fp_counts counts;
+	struct fp_heap_state heap;
 	struct fp_request request;
 	/* For frameworks/jobs.c: the queue of the running job, or NULL, and what it has noted. */
 	const struct fp_queue *job_queue;

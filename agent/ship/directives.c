@@ -46,7 +46,10 @@ static void obey(const uint8_t message[FP_CONTROL_BYTES], int credits)
 	struct fp_control control;
 	bool understood = fp_control_decode(&control, message);
 
-	if (understood && control.kind == FP_CONTROL_TRACE_REQUEST && credits >= 0) {
+	bool asks = understood && (control.kind == FP_CONTROL_TRACE_REQUEST ||
+	                           control.kind == FP_CONTROL_HEAP_REQUEST);
+
+	if (asks && credits >= 0) {
 		pthread_mutex_lock(&lock);
 		close_slot(control.slot);
 		trace_requests[control.slot] = (struct trace_request){
@@ -58,7 +61,7 @@ static void obey(const uint8_t message[FP_CONTROL_BYTES], int credits)
 		pthread_mutex_unlock(&lock);
 		return;
 	}
-	if (understood && control.kind != FP_CONTROL_TRACE_REQUEST) {
+	if (understood && !asks) {
 		paused = control.kind == FP_CONTROL_PAUSE;
 	}
 	fp_descriptor_close(credits);
@@ -142,23 +145,25 @@ static bool claim(unsigned slot, const char *path)
 	return true;
 }
 
-uint64_t fp_shipper_claim_trace_request(const char *path)
+struct fp_claim fp_shipper_claim_trace_request(const char *path)
 {
-	uint64_t id = 0;
+	struct fp_claim found = {0};
 
 	current_path = fp_control_hash(path);
 	if (atomic_load_explicit(&open_slots, memory_order_relaxed) == 0) {
-		return 0;
+		return found;
 	}
 	pthread_mutex_lock(&lock);
-	for (unsigned slot = 0; slot < FP_MAX_TRACE_REQUESTS && id == 0; slot++) {
+	for (unsigned slot = 0; slot < FP_MAX_TRACE_REQUESTS && found.id == 0; slot++) {
 		if ((open_slots & FP_BIT(slot)) && claim(slot, path)) {
-			id = trace_requests[slot].control.id;
+			found.id = trace_requests[slot].control.id;
+			found.wants_heap =
+				trace_requests[slot].control.kind == FP_CONTROL_HEAP_REQUEST;
 			claimed_by_route = trace_requests[slot].control.route != 0;
 		}
 	}
 	pthread_mutex_unlock(&lock);
-	return id;
+	return found;
 }
 
 bool fp_directives_confirm(const struct fp_profile *profile)

@@ -21,6 +21,7 @@
 static const size_t shares[FP_KIND_COUNT] = {
 	[FP_KIND_SAMPLE] = 512U << 10,
 	[FP_KIND_TRACE] = 8U << 20,
+	[FP_KIND_HEAP] = 4U << 20,
 };
 
 enum urgency {
@@ -96,7 +97,8 @@ static int make_shared_memory(size_t size)
 bool fp_outbox_open(size_t largest_record_bytes, uint32_t slot_count, bool shareable,
                     struct fp_alarm *due)
 {
-	size_t wanted = largest_record_bytes + shares[FP_KIND_SAMPLE] + shares[FP_KIND_TRACE];
+	size_t wanted = largest_record_bytes + shares[FP_KIND_SAMPLE] + shares[FP_KIND_TRACE] +
+	                shares[FP_KIND_HEAP];
 	size_t half_bytes = aligned(FP_MIN(wanted, FP_MAX_INFLATED_BYTES));
 	size_t size = fp_slot_buffer_offset(half_bytes, slot_count, 0, 0);
 	int fd = shareable ? make_shared_memory(size) : -1;

@@ -56,8 +56,13 @@ void fp_shipper_submit_progress(const struct fp_profile *profile);
 /* Whether the collector has told this agent to record nothing. */
 bool fp_shipper_is_paused(void);
 
-/* The trace request that wants this request traced, or 0. If none is open, it costs one hash. */
-uint64_t fp_shipper_claim_trace_request(const char *path);
+struct fp_claim {
+	uint64_t id;     /* of the trace request, or 0 if none wants this request */
+	bool wants_heap; /* and not a trace */
+};
+
+/* With no trace request open, it only hashes the path. */
+struct fp_claim fp_shipper_claim_trace_request(const char *path);
 
 /* A function that the helper thread calls at a set time. Keep it alive until it is removed. */
 struct fp_alarm {

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "proto/totals.h"
+#include "server/analysis/json.h"
 #include "server/analysis/view.h"
 
 static const struct {
@@ -26,6 +27,10 @@ static const struct {
 	{FP_FLAG_FOREIGN, "foreign", NULL},
 	{FP_FLAG_ESTIMATED, "estimated", NULL},
 	{FP_FLAG_TRANSFORMED, "transformed", NULL},
+	{FP_FLAG_HEAP_CUT, "heap_cut",
+         "The heap had more paths than fit, so some are counted under the start that they share."},
+	{FP_FLAG_HEAP_TIMED_OUT, "heap_timed_out",
+         "The snapshot ran out of time. What it did not reach is under {unexplained}."},
 	{FP_FLAG_ASKED_FOR, "asked_for", NULL},
 	{FP_FLAG_PROGRESS, "progress", NULL},
 	{FP_FLAG_SPANS, "spans", NULL},
@@ -82,6 +87,20 @@ static void describe_request(const struct fp_profile *profile, cJSON *answer)
 	for (uint32_t i = 0; i < profile->label_count; i++) {
 		cJSON_AddStringToObject(labels, profile->labels[i].key, profile->labels[i].value);
 	}
+}
+
+/* Only of one request. */
+static void describe_failure(const struct fp_profile *profile, cJSON *answer)
+{
+	struct fp_buffer json = {0};
+
+	if (profile->failure_count == 1 && profile->counters[FP_COUNTER_REQUESTS] == 1) {
+		fp_json_open_failure(&json, NULL, profile->failures);
+		fp_write_u8(&json, '}');
+	} else {
+		fp_write_text(&json, "null");
+	}
+	fp_json_attach(answer, "failure", &json, &(struct fp_error){0});
 }
 
 static void describe_counters(const struct fp_profile *profile, cJSON *answer)
@@ -160,6 +179,7 @@ void fp_view_describe(const struct fp_view *view, cJSON *answer)
 		}
 	}
 	describe_request(profile, answer);
+	describe_failure(profile, answer);
 	describe_counters(profile, answer);
 	describe_flags(profile, answer);
 	fp_view_add_notes(view, answer);

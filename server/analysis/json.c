@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "proto/array.h"
+#include "proto/stack.h"
 #include "server/analysis/frames.h"
 
 #define NUMBER_BYTES 32
@@ -124,6 +125,39 @@ void fp_json_open_frame(struct fp_buffer *out, const char *name, const struct fp
 	fp_json_text(out, "kind", kinds[frame->kind]);
 	write_slice(out, "package", fp_frame_package(frame));
 	fp_json_text(out, "id", id);
+}
+
+void fp_json_frame_stack(struct fp_buffer *out, const char *name, struct fp_bytes stack)
+{
+	struct fp_reader reader = {.at = stack.data, .left = stack.size};
+
+	fp_json_raw(out, name, "[");
+	for (struct fp_frame frame; fp_stack_next(&reader, &frame);) {
+		frame.id = fp_frame_id(frame.kind, frame.name,
+		                       frame.kind == FP_FRAME_ENGINE ? "" : frame.file);
+		fp_json_open_frame(out, NULL, &frame);
+		fp_write_u8(out, '}');
+	}
+	fp_write_u8(out, ']');
+}
+
+static void write_text_or_null(struct fp_buffer *out, const char *name, const char *text)
+{
+	if (*text != '\0') {
+		fp_json_text(out, name, text);
+	} else {
+		fp_json_raw(out, name, "null");
+	}
+}
+
+void fp_json_open_failure(struct fp_buffer *out, const char *name, const struct fp_failure *failure)
+{
+	fp_json_raw(out, name, "{");
+	fp_json_text(out, "kind", fp_failure_kinds[failure->kind].name);
+	write_text_or_null(out, "class", failure->class_name);
+	write_text_or_null(out, "file", failure->file);
+	fp_json_number(out, "line", failure->line > 0 ? (double)failure->line : NAN);
+	fp_json_frame_stack(out, "stack", failure->stack);
 }
 
 void fp_json_stack(struct fp_buffer *out, const char *name, const struct fp_profile *profile,

@@ -22,6 +22,13 @@ void fp_json_number(struct fp_buffer *out, const char *name, double value);
 /* Opens an object with the frame's fields. The caller closes it. */
 void fp_json_open_frame(struct fp_buffer *out, const char *name, const struct fp_frame *frame);
 
+/* An array of the frames of a stack, which is as proto/stack.h holds it. */
+void fp_json_frame_stack(struct fp_buffer *out, const char *name, struct fp_bytes stack);
+
+/* An object with its kind, class, file, line and stack. The caller closes it. */
+void fp_json_open_failure(struct fp_buffer *out, const char *name,
+                          const struct fp_failure *failure);
+
 /* An array of the names on the path from the root to `node`. */
 void fp_json_stack(struct fp_buffer *out, const char *name, const struct fp_profile *profile,
                    uint32_t node);

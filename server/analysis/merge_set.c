@@ -61,6 +61,13 @@ static enum fp_status add(struct fp_merge_set *merge_set, const struct fp_profil
 	if (profile->node_count == 0) {
 		return FP_OK;
 	}
+	/* Heaps don't add up. Each snapshot takes the place of the last, and gives way to any
+	 * calls. */
+	if (merge_set->part_count > 0 && merge_set->parts[0].profile.kind == FP_KIND_HEAP) {
+		fp_merge_set_finish(merge_set);
+	} else if (merge_set->part_count > 0 && profile->kind == FP_KIND_HEAP) {
+		return FP_OK;
+	}
 	if (merge_set->part_count > 0 && merge_set->parts[0].profile.kind != profile->kind) {
 		if (profile->kind == FP_KIND_TRACE) {
 			merge_set->traces_left_out += profile->counters[FP_COUNTER_REQUESTS];
@@ -125,6 +132,10 @@ bool fp_merge_set_init(struct fp_merge_set *merge_set, const struct fp_source *s
 
 	bool ok = source->feed(source->context, merge_set, error);
 	fp_timings_rank(&merge_set->timings);
+	/* The store counts no request for a snapshot, but means and diffs divide by that number. */
+	if (merge_set->part_count > 0 && merge_set->parts[0].profile.kind == FP_KIND_HEAP) {
+		merge_set->parts[0].profile.counters[FP_COUNTER_REQUESTS] = 1;
+	}
 	return ok;
 }
 

@@ -197,7 +197,7 @@ bool fp_pipeline_export(const struct fp_pipeline *pipeline, const struct fp_sour
 
 	if (ok && merge_set.part_count == 0) {
 		ok = fp_fail_as(error, FP_FAULT_NOT_FOUND, "no profiles match");
-	} else if (ok && export->needs_times &&
+	} else if (ok && export->needs_times && merge_set.parts[0].profile.kind != FP_KIND_HEAP &&
 	           merge_set.parts[0].profile.self[FP_METRIC_WALL_NS] == NULL) {
 		ok = fp_fail_as(error, FP_FAULT_INPUT,
 		                "%s needs wall times, and this profile has none. For folded "

@@ -36,6 +36,8 @@ const struct fp_report fp_reports[] = {
 	{"path", fp_report_path, .draws_tree = true},
 	{"spans", fp_report_spans, .draws_tree = false},
 	{"timeline", fp_report_timeline, .draws_tree = false},
+	{"holders", fp_report_holders, .draws_tree = false},
+	{"classes", fp_report_classes, .draws_tree = false},
 	{0},
 };
 

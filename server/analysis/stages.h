@@ -14,7 +14,7 @@ fp_transform_fn fp_transform_focus, fp_transform_hide, fp_transform_collapse, fp
 	fp_transform_group, fp_transform_resolve;
 
 fp_report_fn fp_report_flame, fp_report_functions, fp_report_callers, fp_report_lines,
-	fp_report_path, fp_report_spans, fp_report_timeline;
+	fp_report_path, fp_report_spans, fp_report_timeline, fp_report_holders, fp_report_classes;
 
 fp_export_fn fp_export_pprof, fp_export_speedscope, fp_export_folded, fp_export_xhprof,
 	fp_export_svg;

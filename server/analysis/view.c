@@ -130,7 +130,10 @@ static bool choose_metric(struct fp_view *view, struct fp_error *error)
 		hint = ": folded stacks hold only samples, unless --sample-ms gives them times";
 	} else if (profile->flags & FP_FLAG_FOREIGN) {
 		hint = ": the imported file does not have it";
-	} else if (profile->kind == FP_KIND_SAMPLE) {
+	} else if (profile->kind == FP_KIND_HEAP) {
+		hint = ": a heap snapshot has bytes and objects";
+	} else if (profile->kind == FP_KIND_SAMPLE && *metric != FP_METRIC_BYTES &&
+	           *metric != FP_METRIC_OBJECTS) {
 		hint = ": these are samples, and it needs traces (kind=trace)";
 	} else if (fp_metrics[*metric].needs != NULL) {
 		hint = ": it needs ";

@@ -16,6 +16,7 @@ extern const struct fp_command fp_command_delete;
 extern const struct fp_command fp_command_record;
 extern const struct fp_command fp_command_check;
 extern const struct fp_command fp_command_trace;
+extern const struct fp_command fp_command_heap;
 extern const struct fp_command fp_command_token;
 extern const struct fp_command fp_command_pause;
 extern const struct fp_command fp_command_resume;
@@ -38,7 +39,7 @@ const struct fp_command *const fp_commands[] = {
 	&fp_command_delete,
 	&fp_command_record,
 	&fp_command_check,
-	&fp_command_trace,
+	&fp_command_trace, &fp_command_heap,
 	&fp_command_token,
 	&fp_command_pause,
 	&fp_command_resume,

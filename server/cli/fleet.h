@@ -1,4 +1,4 @@
-/* What the commands that steer the agents share: trace, token, pause and resume. */
+/* What the commands that steer the agents share: trace, heap, token, pause and resume. */
 #ifndef FP_SERVER_CLI_FLEET_H
 #define FP_SERVER_CLI_FLEET_H
 
@@ -17,6 +17,10 @@ struct fp_short_text fp_fleet_agents(const cJSON *answer);
 
 /* Warns of agents that are out of reach, and fails if all that were meant are. */
 bool fp_fleet_check_reach(const cJSON *answer, struct fp_error *error);
+
+/* Runs trace or heap. `what` names what arrives. Returns the exit status. */
+int fp_fleet_request(const struct fp_arguments *arguments, const char *what,
+                     struct fp_error *error);
 
 /* Runs pause or resume. `done` is "Paused" or "Resumed". Returns the exit status. */
 int fp_fleet_pause_or_resume(const struct fp_arguments *arguments, const char *done,

@@ -5,6 +5,8 @@ server_sources += files(
   'command.c',
   'commands.c',
   'fleet.c',
+  'fleet_request.c',
+  'table_heap.c',
   'help.c',
   'outcome.c',
   'table.c',

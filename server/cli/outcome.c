@@ -43,6 +43,6 @@ bool fp_outcome_deliver(const struct fp_outcome *outcome, const struct fp_buffer
 		return true;
 	}
 	return fp_table_report(&operand, &outcome->pipeline,
-	                       fp_argument(arguments, "function") != NULL ? "callers" : "functions",
+	                       fp_argument(arguments, "function") != NULL ? "callers" : NULL,
 	                       fp_argument(arguments, "json") != NULL, error);
 }

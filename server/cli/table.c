@@ -108,6 +108,10 @@ void fp_table_print_size(const cJSON *answer)
 	double requests = fp_field_number(answer, "requests");
 	double samples = fp_field_number(answer, "samples");
 
+	if (strcmp(fp_field_text(answer, "kind"), "heap") == 0) {
+		printf("A heap snapshot");
+		return;
+	}
 	printf("%.0f %s request%s", requests,
 	       strcmp(fp_field_text(answer, "kind"), "trace") == 0 ? "traced" : "sampled",
 	       requests == 1 ? "" : "s");

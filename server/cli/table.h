@@ -63,7 +63,14 @@ bool fp_table_fail_with_notes(const cJSON *answer, struct fp_error *error);
 int fp_table_show_list(const struct fp_arguments *arguments, cJSON *answer,
                        void (*print)(const cJSON *answer), struct fp_error *error);
 
-/* Runs the report, and prints its table, or with `as_json` its answer. An empty one fails. */
+/* The tables of a heap snapshot. */
+void fp_table_print_holders(const cJSON *answer);
+void fp_table_print_classes(const cJSON *answer);
+
+/*
+ * Runs the report, and prints its table, or with `as_json` its answer. An empty one fails.
+ * With no `report_name` it is the functions, or the table of a heap snapshot's holders.
+ */
 bool fp_table_report(struct fp_operand *operand, const struct fp_pipeline *pipeline,
                      const char *report_name, bool as_json, struct fp_error *error);
 

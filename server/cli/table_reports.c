@@ -215,8 +215,14 @@ static const struct table {
 	const char *report;
 	void (*print)(const cJSON *answer);
 } tables[] = {
-	{"functions", print_functions},  {"callers", print_callers}, {"path", print_path},
-	{"flame", print_flame},          {"spans", print_spans},     {"timeline", print_timeline},
+	{"functions", print_functions},
+	{"callers", print_callers},
+	{"path", print_path},
+	{"flame", print_flame},
+	{"spans", print_spans},
+	{"timeline", print_timeline},
+	{"holders", fp_table_print_holders},
+	{"classes", fp_table_print_classes},
 	{"lines", fp_table_print_lines},
 };
 
@@ -272,8 +278,9 @@ static bool shorten(struct fp_pipeline *shorter, const struct fp_pipeline *pipel
 bool fp_table_report(struct fp_operand *operand, const struct fp_pipeline *pipeline,
                      const char *report_name, bool as_json, struct fp_error *error)
 {
-	const struct fp_report *report = fp_report_find(report_name, error);
-	const struct table *table = as_json ? NULL : find_table(report_name);
+	const char *name = report_name != NULL ? report_name : "functions";
+	const struct fp_report *report = fp_report_find(name, error);
+	const struct table *table = as_json ? NULL : find_table(name);
 	struct fp_pipeline shorter = {0};
 	struct fp_buffer json = {0};
 	cJSON *answer = NULL;
@@ -289,7 +296,10 @@ bool fp_table_report(struct fp_operand *operand, const struct fp_pipeline *pipel
 	    cJSON_IsNull(cJSON_GetObjectItem(answer, "function"))) {
 		ok = fp_table_fail_with_notes(answer, error);
 	}
-	if (ok && table != NULL) {
+	if (ok && table != NULL && report_name == NULL &&
+	    strcmp(fp_field_text(answer, "kind"), "heap") == 0) {
+		ok = fp_table_report(operand, pipeline, "holders", false, error);
+	} else if (ok && table != NULL) {
 		print_heading(answer);
 		table->print(answer);
 		fp_table_print_notes(answer);

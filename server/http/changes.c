@@ -149,7 +149,7 @@ static const char *write_selection(struct fp_http_call *call, struct fp_buffer *
 	return fp_buffer_string(text);
 }
 
-bool fp_route_trace(struct fp_http_call *call)
+static bool request_profiles(struct fp_http_call *call, enum fp_kind kind)
 {
 	const char *path = fp_http_call_take(call, "path", "");
 	struct fp_buffer text = {0};
@@ -162,6 +162,12 @@ bool fp_route_trace(struct fp_http_call *call)
 		return false;
 	}
 	const char *selection = write_selection(call, &text);
+	if (selection != NULL && kind == FP_KIND_HEAP) {
+		fp_write_format(&text, "%skind=heap", text.size > 0 ? " " : "");
+		selection = fp_buffer_string(&text);
+		fp_check(&call->error, text.failed ? FP_NO_MEMORY : FP_OK,
+		         "cannot read the selection");
+	}
 	if (selection != NULL) {
 		call->json = fp_ingest_trace_request(call->http->config.ingest, selection, path,
 		                                     (uint32_t)count, (uint32_t)lifetime_s,
@@ -169,6 +175,16 @@ bool fp_route_trace(struct fp_http_call *call)
 	}
 	fp_buffer_finish(&text);
 	return call->json != NULL;
+}
+
+bool fp_route_trace(struct fp_http_call *call)
+{
+	return request_profiles(call, FP_KIND_TRACE);
+}
+
+bool fp_route_heap(struct fp_http_call *call)
+{
+	return request_profiles(call, FP_KIND_HEAP);
 }
 
 bool fp_route_token(struct fp_http_call *call)

@@ -6,6 +6,7 @@
 #include "server/base/remote.h"
 #include "server/http/routes.h"
 #include "server/http/timings.h"
+#include "server/store/query/kept_scan.h"
 
 struct stored {
 	struct fp_store *store;
@@ -34,7 +35,8 @@ static bool feed(void *context, struct fp_merge_set *merge_set, struct fp_error 
 	stored->merge_set = merge_set;
 	stored->error = error;
 	stored->selection.with_lines = merge_set->with_lines;
-	stored->read = fp_query_profiles(stored->store, &stored->selection, merge_set->by_route,
+	stored->read = fp_kept_narrow_to_snapshot(stored->store, &stored->selection, error) &&
+	               fp_query_profiles(stored->store, &stored->selection, merge_set->by_route,
 	                                 on_part, stored, &stored->notes, error);
 	return stored->read &&
 	       (!merge_set->with_timings || fp_http_read_timings(stored->store, &stored->selection,

@@ -56,6 +56,7 @@ static const struct fp_route routes[] = {
 	ROUTE(POST, "/api/pin", FULL, ONE_APP, READER, fp_route_pin),
 	ROUTE(POST, "/api/unpin", FULL, ONE_APP, READER, fp_route_unpin),
 	ROUTE(POST, "/api/trace", TRACE, ONE_APP, COLLECTOR, fp_route_trace),
+	ROUTE(POST, "/api/heap", TRACE, ONE_APP, COLLECTOR, fp_route_heap),
 	/* A trigger works on every app that has the secret. */
 	ROUTE(POST, "/api/token", TRACE, ALL_APPS, COLLECTOR, fp_route_token),
 	ROUTE(POST, "/api/pause", FULL, ONE_APP, COLLECTOR, fp_route_pause),

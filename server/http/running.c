@@ -180,7 +180,6 @@ static void build(struct listing *listing, const struct fp_selection *selection,
 static void write_place(struct fp_buffer *out, const struct row *row,
                         const struct fp_running *request)
 {
-	struct fp_reader stack = {.at = request->stack.data, .left = request->stack.size};
 	char group[FP_FRAME_ID_TEXT_BYTES];
 
 	fp_frame_id_format(row->group_key, group);
@@ -192,14 +191,7 @@ static void write_place(struct fp_buffer *out, const struct row *row,
 		fp_json_raw(out, "span", "null");
 		fp_json_raw(out, "span_kind", "null");
 	}
-	fp_json_raw(out, "stack", "[");
-	for (struct fp_frame frame; fp_stack_next(&stack, &frame);) {
-		frame.id = fp_frame_id(frame.kind, frame.name,
-		                       frame.kind == FP_FRAME_ENGINE ? "" : frame.file);
-		fp_json_open_frame(out, NULL, &frame);
-		fp_write_u8(out, '}');
-	}
-	fp_write_u8(out, ']');
+	fp_json_frame_stack(out, "stack", request->stack);
 }
 
 static void write_row(struct fp_buffer *out, const struct row *row)

@@ -125,7 +125,7 @@ void fp_directive_write(struct fp_buffer *out, const struct fp_directive *direct
 		size_t section = fp_section_begin(out, FP_DIRECTIVE_VERSION);
 		write_fields(out, directive);
 		fp_section_end(out, section);
-	} else if (directive->kind < VERSION_1_KINDS) {
+	} else if (directive->kind < VERSION_1_KINDS && !fp_directive_wants_heap(directive)) {
 		fp_write_u8(out, 1);
 		write_fields(out, directive);
 	}

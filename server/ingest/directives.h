@@ -45,6 +45,12 @@ struct fp_progress {
 bool fp_directive_select(struct fp_directive *directive, const char *selection,
                          struct fp_error *error);
 
+/* A trace request whose selection has `kind=heap` asks for heap snapshots. */
+static inline bool fp_directive_wants_heap(const struct fp_directive *directive)
+{
+	return directive->agents.kinds == FP_BIT(FP_KIND_HEAP);
+}
+
 /* Whether `directive` chooses every agent that `other` can. */
 bool fp_directive_covers(const struct fp_directive *directive, const struct fp_directive *other);
 

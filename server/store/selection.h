@@ -97,4 +97,11 @@ bool fp_selection_matches(const struct fp_selection *selection, const struct fp_
 /* A request's latency: its response time, or else its wall time. */
 double fp_latency_ns(const struct fp_profile *profile);
 
+/* Heap snapshots are no requests, so only a selection that asks for them gets them. */
+static inline bool fp_selection_names_heaps(const struct fp_selection *selection)
+{
+	return selection->kinds == FP_BIT(FP_KIND_HEAP) || selection->has_id ||
+	       selection->trace_request != 0 || selection->pinned;
+}
+
 #endif

@@ -47,6 +47,7 @@ function casesFor({ id, fprof, app }) {
 
     ...each("GET", api("profiles routes labels series histogram"), selects),
     ...each("GET", [...api("flame functions lines path spans timeline"), ...exports], ofOne),
+    ...each("GET", api("holders classes"), { roles: READERS, query: "kind=heap" }),
     ["GET /api/callers", { ...ofOne, always: "function=usleep" }],
     ["GET /api/diff", { ...selects, always: "before=kind%3Dtrace&after=kind%3Dtrace" }],
     ["GET /debug/pprof/profile", { roles: READERS, always: "seconds=1" }],
@@ -59,6 +60,7 @@ function casesFor({ id, fprof, app }) {
     ["POST /api/delete", { roles: ["full"], query: `id=${id}`, status: 400 }],
     ...each("POST", api("pin unpin"), { roles: ["full"], query: `id=${id}` }),
     ["POST /api/trace", { roles: ["full", "trace"], query: `app=${app}&path=/none&ttl=1s` }],
+    ["POST /api/heap", { roles: ["full", "trace"], query: `app=${app}&path=/none&ttl=1s` }],
     ["POST /api/token", { roles: ["full", "trace"], allApps: true }],
     ...each("POST", api("pause resume"), { roles: ["full"], query: "host=none" }),
 

@@ -12,6 +12,7 @@ import {
   runPhpt,
   startCollector,
   tempDir,
+  tempFile,
 } from "../support/index.js";
 
 // A write to shared code is then a crash.
@@ -56,4 +57,13 @@ for (const [mode, ini] of Object.entries(MODES)) {
     test(`Zend/tests, ${mode}, with ${name}`, (t) => compare(t, engine, ini));
   }
 }
+test("Zend/tests, with heap snapshots as each script grows and at its end", (t) =>
+  compare(
+    t,
+    {},
+    {
+      "profiler.snapshot_peak": 1,
+      auto_append_file: tempFile("snapshot.php", "<?php profiler_snapshot();"),
+    },
+  ));
 test("Zend/tests, traced, with no opcache", (t) => compare(t, {}, MODES.traced));

@@ -227,8 +227,8 @@ static atomic_uint claims;
 static void *claim_many(void *unused)
 {
 	for (int i = 0; i < 100; i++) {
-		claims += fp_shipper_claim_trace_request("/other") != 0;
-		claims += fp_shipper_claim_trace_request("/page") != 0;
+		claims += fp_shipper_claim_trace_request("/other").id != 0;
+		claims += fp_shipper_claim_trace_request("/page").id != 0;
 	}
 	return unused;
 }
@@ -238,7 +238,7 @@ static void a_trace_request_gives_exactly_its_traces(void **state)
 	(void)state;
 	start_shipper(false);
 	give_directive(FP_DIRECTIVE_TRACE_REQUEST, "app=shop", 10);
-	await(fp_shipper_claim_trace_request("/page") != 0);
+	await(fp_shipper_claim_trace_request("/page").id != 0);
 	in_threads(claim_many);
 	assert_int_equal(claims, 9);
 	assert_int_equal(taken(), 10);
@@ -259,17 +259,17 @@ static void a_trace_request_by_route_guesses_only_a_few_times(void **state)
 	fp_shipper_claim_trace_request("/post");
 	submit(1, "single", 0);
 	give_directive(FP_DIRECTIVE_TRACE_REQUEST, "route=single", 2);
-	await((trace_request = fp_shipper_claim_trace_request("/page")) != 0);
+	await((trace_request = fp_shipper_claim_trace_request("/page").id) != 0);
 	submit(2, "page", trace_request);
 	for (int i = 0; i < 100; i++) {
-		trace_request = fp_shipper_claim_trace_request("/page");
+		trace_request = fp_shipper_claim_trace_request("/page").id;
 		wrong_guesses += trace_request != 0;
 		submit(2, "page", trace_request);
 	}
 	assert_int_equal(wrong_guesses, 4);
 	assert_int_equal(taken(), 0);
 	for (int i = 0; i < 3; i++) {
-		trace_request = fp_shipper_claim_trace_request("/post");
+		trace_request = fp_shipper_claim_trace_request("/post").id;
 		assert_int_equal(trace_request != 0, i < 2);
 		submit(2, "single", trace_request);
 	}

@@ -25,15 +25,26 @@ export interface Selected {
 }
 
 export interface Measured extends Selected {
-  readonly kind: "sample" | "trace";
+  readonly kind: "sample" | "trace" | "heap";
   readonly metric: string;
   readonly unit: Unit;
   readonly metrics: readonly string[];
   readonly truncated: boolean;
 }
 
+export interface Failure {
+  readonly kind: string;
+  readonly class: string | null;
+  readonly file: string | null;
+  readonly line: number | null;
+  /** The outermost call first. */
+  readonly stack: readonly Frame[];
+}
+
 /** The fields of every answer. */
 export interface Summary extends Measured {
+  /** Of one request that failed, or of a heap snapshot at the memory limit. */
+  readonly failure: Failure | null;
   readonly requests: number;
   readonly samples: number | null;
   readonly sum: number;

@@ -8,8 +8,10 @@ type Labels = Readonly<Record<string, string | undefined>>;
 type Counts = Readonly<Record<string, number>>;
 
 export interface KeptRequest {
+  /** The id of the trace request that it answers. */
+  readonly order: string | null;
   readonly id: string;
-  readonly kind: "sample" | "trace";
+  readonly kind: "sample" | "trace" | "heap";
   readonly time: string;
   readonly route: string | null;
   readonly method: string | null;
@@ -152,6 +154,7 @@ export interface StatusAnswer {
 }
 
 export interface TraceOrder {
+  readonly expires: string;
   readonly id: string;
   readonly agents: number;
   readonly unreachable: number;

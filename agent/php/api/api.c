@@ -3,6 +3,7 @@
 #include "agent/php/api/blocks.h"
 #include "agent/php/api/profiler_arginfo.h"
 #include "agent/php/frameworks/route.h"
+#include "agent/php/heap_triggers.h"
 #include "agent/php/hooks/takeover.h"
 #include "agent/php/output.h"
 #include "agent/php/request.h"
@@ -125,5 +126,21 @@ ZEND_FUNCTION(profiler_id)
 		RETURN_NULL();
 	}
 	fp_id_format(request->id, text);
+	RETURN_STRING(text);
+}
+
+ZEND_FUNCTION(profiler_snapshot)
+{
+	uint8_t id[FP_ID_BYTES];
+	char text[FP_ID_TEXT_BYTES];
+
+	ZEND_PARSE_PARAMETERS_NONE();
+	if (fp_worker()->forked) {
+		fp_request_restart_in_child(fp_worker());
+	}
+	if (!fp_heap_take_now(fp_worker(), id)) {
+		RETURN_NULL();
+	}
+	fp_id_format(id, text);
 	RETURN_STRING(text);
 }

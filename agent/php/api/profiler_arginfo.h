@@ -1,5 +1,5 @@
 /* This is a generated file, edit the .stub.php file instead.
- * Stub hash: e774c81faa0559b17b9e32956c06e4fbe5cc7d93 */
+ * Stub hash: 51c54c23a8440ab28f1b909b86162ff466430670 */
 
 ZEND_BEGIN_ARG_WITH_RETURN_TYPE_INFO_EX(arginfo_profiler_enable, 0, 0, IS_VOID, 0)
 ZEND_END_ARG_INFO()
@@ -27,6 +27,8 @@ ZEND_END_ARG_INFO()
 
 ZEND_BEGIN_ARG_WITH_RETURN_TYPE_INFO_EX(arginfo_profiler_id, 0, 0, IS_STRING, 1)
 ZEND_END_ARG_INFO()
+
+#define arginfo_profiler_snapshot arginfo_profiler_id
 
 ZEND_BEGIN_ARG_WITH_RETURN_TYPE_INFO_EX(arginfo_profiler_functions, 0, 0, IS_ARRAY, 0)
 ZEND_END_ARG_INFO()
@@ -77,6 +79,7 @@ ZEND_FUNCTION(profiler_end);
 ZEND_FUNCTION(profiler_route);
 ZEND_FUNCTION(profiler_label);
 ZEND_FUNCTION(profiler_id);
+ZEND_FUNCTION(profiler_snapshot);
 ZEND_FUNCTION(profiler_functions);
 ZEND_FUNCTION(profiler_stats);
 ZEND_FUNCTION(profiler_delta);
@@ -100,6 +103,7 @@ static const zend_function_entry ext_functions[] = {
 	ZEND_FE(profiler_route, arginfo_profiler_route)
 	ZEND_FE(profiler_label, arginfo_profiler_label)
 	ZEND_FE(profiler_id, arginfo_profiler_id)
+	ZEND_FE(profiler_snapshot, arginfo_profiler_snapshot)
 	ZEND_FE(profiler_functions, arginfo_profiler_functions)
 	ZEND_FE(profiler_stats, arginfo_profiler_stats)
 	ZEND_FE(profiler_delta, arginfo_profiler_delta)

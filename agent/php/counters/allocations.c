@@ -44,6 +44,45 @@ static void count(struct fp_worker *worker, enum fp_counter counter, size_t adde
 	}
 }
 
+/* Moves a block from the live bytes of the call that made it to those of the running call. */
+static void track(struct fp_worker *worker, const void *old, void *block)
+{
+	struct fp_recorder *recorder = &worker->recorder;
+	struct fp_live_blocks *live = &worker->counts.live_blocks;
+
+	if (!worker->tracing || !recorder->has_allocations) {
+		return;
+	}
+	struct fp_live_block gone = fp_live_blocks_remove(live, (uintptr_t)old);
+	if (gone.address != 0) {
+		fp_tree_detail(&recorder->tree, &recorder->tree.nodes[gone.node])->live_bytes -=
+			gone.words * sizeof(void *);
+	}
+	if (block != NULL) {
+		struct fp_live_block made = {
+			(uintptr_t)block, fp_recorder_node(recorder),
+			(uint32_t)FP_MIN(
+				zend_mm_block_size((zend_mm_heap *)worker->counts.heap, block) /
+					sizeof(void *),
+				UINT32_MAX)};
+
+		fp_live_blocks_add(live, made);
+		fp_tree_detail(&recorder->tree, recorder->top->node)->live_bytes +=
+			made.words * sizeof(void *);
+		recorder->lacks_live_bytes |= live->failed;
+	}
+}
+
+/* The snapshot itself waits for PHP's next safe point. */
+static void watch_peak(struct fp_worker *worker, size_t bytes)
+{
+	if (worker->heap.watches_peak && bytes >= worker->heap.next_bytes &&
+	    !fp_php_breaks_on_interrupt()) {
+		worker->heap.is_due = true;
+		zend_atomic_bool_store_ex(&EG(vm_interrupt), true);
+	}
+}
+
 /*
  * The hooks are hidden from the allocator while it works. If it saw them, it would not gather up
  * its free pages at memory_limit, and a script would run out sooner than it does without us.
@@ -58,6 +97,8 @@ static void *reallocate_for(enum fp_counter counter, void *old, size_t size)
 	void *memory = zend_mm_realloc((zend_mm_heap *)heap, old, size);
 	fp_allocations_resume(worker);
 	count(worker, counter, heap->size > size_before ? heap->size - size_before : 0);
+	track(worker, old, memory);
+	watch_peak(worker, heap->size);
 	return memory;
 }
 
@@ -78,6 +119,7 @@ static void release(void *memory PLACE)
 
 	zend_mm_free((zend_mm_heap *)worker->counts.heap, memory);
 	count(worker, FP_COUNTER_FREES, 0);
+	track(worker, memory, NULL);
 }
 
 bool fp_allocations_can_count(const struct fp_worker *worker)
@@ -88,9 +130,12 @@ bool fp_allocations_can_count(const struct fp_worker *worker)
 void fp_allocations_update(struct fp_worker *worker)
 {
 	struct fp_counts *counts = &worker->counts;
-	bool wanted =
-		counts->open_deltas > 0 || (worker->tracing && worker->recorder.has_allocations);
+	bool traces = worker->tracing && worker->recorder.has_allocations;
+	bool wanted = counts->open_deltas > 0 || traces || worker->heap.watches_peak;
 
+	if (!traces && counts->live_blocks.slots != NULL) {
+		fp_live_blocks_finish(&counts->live_blocks);
+	}
 	if (wanted && counts->heap == NULL && fp_allocations_can_count(worker)) {
 		counts->heap = fp_heap_find();
 		zend_mm_set_custom_handlers(zend_mm_get_heap(), allocate, release, reallocate);

@@ -1,6 +1,6 @@
 /*
- * Counts what PHP's allocator does, while a trace with profiler.allocations or a profiler_delta()
- * wants that. The rest of the time no hook is set.
+ * Counts what PHP's allocator does, while a trace with profiler.allocations, a profiler_delta() or
+ * a snapshot of the peak wants that. The rest of the time no hook is set.
  */
 #ifndef FP_AGENT_PHP_COUNTERS_ALLOCATIONS_H
 #define FP_AGENT_PHP_COUNTERS_ALLOCATIONS_H

@@ -2,6 +2,7 @@
 #ifndef FP_AGENT_PHP_COUNTERS_COUNTS_H
 #define FP_AGENT_PHP_COUNTERS_COUNTS_H
 
+#include "agent/core/live_blocks.h"
 #include "proto/profile.h"
 
 /* A value for each counter; `mask` has the FP_BIT() of those that were counted. */
@@ -12,7 +13,8 @@ struct fp_reading {
 };
 
 struct fp_counts {
-	struct fp_heap *heap; /* while its allocations are counted */
+	struct fp_heap *heap;              /* while its allocations are counted */
+	struct fp_live_blocks live_blocks; /* while a trace counts them */
 	uint32_t open_deltas;
 	uint64_t missed_calls; /* it changes whenever a call may have gone uncounted */
 	/* Spent in reading counters. The two differ if the thread has had to wait for a core. */

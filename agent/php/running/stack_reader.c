@@ -179,7 +179,7 @@ static void read_span(struct reader *reader, const struct fp_driver_call *call, 
 	}
 }
 
-static void read_stack(struct reader *reader, const struct fp_worker *worker)
+static void read_stack(struct reader *reader, const struct fp_worker *worker, const void *top)
 {
 	struct fp_stack_reading *reading = reader->reading;
 	struct fp_frame root = {.name = FP_NAME_OVERFLOW, .file = "", .kind = FP_FRAME_ENGINE};
@@ -190,7 +190,7 @@ static void read_stack(struct reader *reader, const struct fp_worker *worker)
 	reading->span_kind = 0;
 	*reading->span = '\0';
 	fetch(reader, &driver_call, &worker->drivers.call, sizeof(driver_call));
-	fetch(reader, (void *)&at, (const void *)worker->running.top, sizeof(void *));
+	fetch(reader, (void *)&at, top, sizeof(void *));
 	for (int calls = 0; at != NULL && calls < MOST_CALLS && !reader->failed; calls++) {
 		zend_execute_data call;
 		fetch(reader, &call, at, sizeof(call));
@@ -224,7 +224,8 @@ static void read_stack(struct reader *reader, const struct fp_worker *worker)
 
 void fp_stack_read_own(const struct fp_worker *worker, struct fp_stack_reading *reading)
 {
-	read_stack(&(struct reader){.root = &worker->root, .reading = reading}, worker);
+	read_stack(&(struct reader){.root = &worker->root, .reading = reading}, worker,
+	           &EG(current_execute_data));
 }
 
 static uint64_t hash_of(const struct fp_stack_reading *reading)
@@ -247,9 +248,9 @@ bool fp_stack_read_other(const struct fp_worker *worker, struct fp_stack_reading
 	reader.failed = reader.pipe[0] < 0 || reader.pipe[1] < 0;
 	fetch(&reader, &root, &worker->root, sizeof(root));
 	root.size = FP_MIN(root.size, sizeof(root.folder));
-	read_stack(&reader, worker);
+	read_stack(&reader, worker, (const void *)worker->running.top);
 	uint64_t first = hash_of(reading);
-	read_stack(&reader, worker);
+	read_stack(&reader, worker, (const void *)worker->running.top);
 	fp_descriptor_close(reader.pipe[0]);
 	fp_descriptor_close(reader.pipe[1]);
 	return !reader.failed && hash_of(reading) == first;

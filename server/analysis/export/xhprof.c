@@ -13,10 +13,8 @@ static const struct {
 	const char *name;
 	enum fp_metric metric;
 } xhprof_fields[] = {
-	{"ct", FP_METRIC_CALLS},
-	{"wt", FP_METRIC_WALL_NS},
-	{"cpu", FP_METRIC_CPU_NS},
-	{"mu", FP_METRIC_MEMORY_BYTES},
+	{"ct", FP_METRIC_CALLS},        {"wt", FP_METRIC_WALL_NS}, {"cpu", FP_METRIC_CPU_NS},
+	{"mu", FP_METRIC_MEMORY_BYTES}, {"mu", FP_METRIC_BYTES},
 };
 
 struct xhprof {

@@ -1,5 +1,6 @@
 server_sources += files(
   'functions.c',
+  'heap.c',
   'lines.c',
   'ranking.c',
   'span_callers.c',

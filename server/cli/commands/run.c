@@ -29,6 +29,12 @@ static bool encode_rest(struct fp_collected *collected, struct fp_error *error)
 	if (collected->dropped > 0 || collected->unfinished > 0 || collected->was_killed) {
 		profile.flags |= FP_FLAG_INCOMPLETE;
 	}
+	if (profile.kind == FP_KIND_HEAP) {
+		return fp_check(
+			error,
+			fp_batch_encode_profile(&collected->merged.profile, &collected->batches),
+			"cannot keep the snapshot");
+	}
 	profile.flags &= ~(uint32_t)FP_FLAG_PROGRESS;
 	profile.self[FP_METRIC_WALL_SQUARES] = NULL;
 	profile.counter_mask |= FP_BIT(FP_COUNTER_REQUESTS);
@@ -43,8 +49,9 @@ static bool encode_rest(struct fp_collected *collected, struct fp_error *error)
 
 static int run(const struct fp_arguments *arguments, struct fp_error *error)
 {
-	enum fp_kind kind =
-		fp_argument(arguments, "sample") != NULL ? FP_KIND_SAMPLE : FP_KIND_TRACE;
+	enum fp_kind kind = fp_argument(arguments, "heap") != NULL     ? FP_KIND_HEAP
+	                    : fp_argument(arguments, "sample") != NULL ? FP_KIND_SAMPLE
+	                                                               : FP_KIND_TRACE;
 	const char *path = fp_argument(arguments, "output");
 	bool prints_data =
 		fp_argument(arguments, "json") != NULL || (path != NULL && strcmp(path, "-") == 0);
@@ -61,7 +68,7 @@ static int run(const struct fp_arguments *arguments, struct fp_error *error)
 	if (ok && !prints_data && fp_argument(arguments, "quiet") == NULL) {
 		/* The command's output may not have ended its line. */
 		putchar('\n');
-		if (collected.processes > 1) {
+		if (collected.processes > 1 && kind != FP_KIND_HEAP) {
 			printf("%u PHP processes, merged as ", collected.processes);
 		}
 	}
@@ -88,6 +95,8 @@ const struct fp_command fp_command_run = {
 			{"sample", NULL, "sample instead of tracing every call", NULL, 0},
 			{"sample-ms", "MS", "the sampling period", "1", 0},
 			{"allocations", NULL, "count allocations too", NULL, 0},
+			{"heap", NULL, "show who holds the memory near its peak, and not calls",
+                         NULL, 0},
 			FP_OUTCOME_OPTIONS,
 			{"max-frames", "N", "room for this many call paths in each process",
                          "1048576", 0},

@@ -57,6 +57,15 @@ static enum fp_status add_profile(void *context, const struct fp_profile *profil
 	if (profile->kind != collector->kind) {
 		return FP_OK;
 	}
+	/* Of several processes' heaps, the largest is kept. */
+	if (profile->kind == FP_KIND_HEAP) {
+		if (profile->counters[FP_COUNTER_HEAP_BYTES] <
+		    collected->merged.profile.counters[FP_COUNTER_HEAP_BYTES]) {
+			return FP_OK;
+		}
+		fp_builder_finish(&collected->merged);
+		return fp_builder_merge(&collected->merged, profile);
+	}
 	collected->peak_bytes =
 		FP_MAX(collected->peak_bytes, profile->counters[FP_COUNTER_PEAK_BYTES]);
 	collected->has_failure |= profile->counters[FP_COUNTER_ERRORS] > 0;

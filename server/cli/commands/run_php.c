@@ -138,6 +138,7 @@ static bool add_settings(struct fp_php_setup *setup, const struct fp_arguments *
                          struct fp_error *error)
 {
 	bool samples = fp_argument(arguments, "sample") != NULL;
+	bool heap = fp_argument(arguments, "heap") != NULL;
 	bool allocations = fp_argument(arguments, "allocations") != NULL;
 	const char *period = fp_argument(arguments, "sample-ms");
 	const char *frames = fp_argument(arguments, "max-frames");
@@ -149,6 +150,11 @@ static bool add_settings(struct fp_php_setup *setup, const struct fp_arguments *
 	    !fp_parse_integer("--max-frames", frames, 16, FP_MAX_PATHS, &frame_count, error)) {
 		return false;
 	}
+	if (heap && (samples || allocations)) {
+		return fp_fail(
+			error,
+			"--heap records no calls, so it can't go with --sample or --allocations");
+	}
 	if (samples && (period_ms == 0 || allocations)) {
 		return fp_fail(error, "%s",
 		               allocations ? "only a trace counts allocations: drop --sample"
@@ -156,7 +162,9 @@ static bool add_settings(struct fp_php_setup *setup, const struct fp_arguments *
 	}
 	(void)snprintf(collector, sizeof(collector), "unix://%s", setup->socket);
 	add_setting(setup, "profiler.collector", collector);
-	add_setting(setup, "profiler.enabled", samples ? "0" : "1");
+	add_setting(setup, "profiler.enabled", samples || heap ? "0" : "1");
+	add_setting(setup, "profiler.snapshots", "0");
+	add_setting(setup, "profiler.snapshot_peak", heap ? "1" : "0");
 	add_setting(setup, "profiler.tracing", "1"); /* finding tests needs the call hook */
 	add_setting(setup, "profiler.trace_one_in", "0");
 	add_setting(setup, "profiler.finish_on_signal", "1");

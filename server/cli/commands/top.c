@@ -8,12 +8,13 @@
 #define LIVE_WINDOW "from=-30s"
 #define LIVE_INTERVAL_S 2
 
+/* NULL for the usual one. */
 static const char *report_name(const struct fp_arguments *arguments)
 {
 	if (fp_argument(arguments, "report") != NULL) {
 		return fp_argument(arguments, "report");
 	}
-	return fp_argument(arguments, "function") != NULL ? "callers" : "functions";
+	return fp_argument(arguments, "function") != NULL ? "callers" : NULL;
 }
 
 /* With no range of its own, a live view shows the last moments rather than the last hour. */
@@ -83,7 +84,8 @@ static int top(const struct fp_arguments *arguments, struct fp_error *error)
 	int status = FP_EXIT_FAILED;
 
 	if (!fp_analysis_pipeline(arguments, &pipeline, error) ||
-	    fp_report_find(report_name(arguments), error) == NULL) {
+	    (report_name(arguments) != NULL &&
+	     fp_report_find(report_name(arguments), error) == NULL)) {
 		status = FP_EXIT_USAGE;
 	} else if (fp_argument(arguments, "live") != NULL) {
 		show_live(arguments, &pipeline, error);
@@ -105,7 +107,8 @@ const struct fp_command fp_command_top = {
 				  "  fleetprof top profile.fprof --function 'App\\Cart::price'",
 	.options =
 		(const struct fp_option[]){
-			{"report", "functions|callers|lines|path|flame|spans|timeline",
+			{"report",
+                         "functions|callers|lines|path|flame|spans|timeline|holders|classes",
                          "what to show: functions, or callers if --function is given", NULL, 'r'},
 			{"live", NULL, "show the last 30 seconds, again and again", NULL, 0},
 			FP_OPTION_JSON,

@@ -162,7 +162,8 @@ static bool tell_trace_requests(struct fp_dispatch *dispatch, int stream,
 			continue;
 		}
 		struct fp_control control = {
-			.kind = FP_CONTROL_TRACE_REQUEST,
+			.kind = fp_directive_wants_heap(trace_request) ? FP_CONTROL_HEAP_REQUEST
+		                                                       : FP_CONTROL_TRACE_REQUEST,
 			.slot = s,
 			.id = trace_request->id,
 			.lifetime_s = trace_request->lifetime_s,

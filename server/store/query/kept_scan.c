@@ -54,6 +54,7 @@ static bool consider(void *context, const struct fp_kept_request *request)
 	struct fp_profile head;
 
 	if ((answer->use == FP_KEPT_TO_LIST && request->part != 0) ||
+	    (request->kind == FP_KIND_HEAP && !fp_selection_names_heaps(selection)) ||
 	    (answer->use == FP_KEPT_TO_ADD && !request->counted && !by_name)) {
 		return true;
 	}
@@ -121,6 +122,21 @@ bool fp_kept_scan(struct fp_store *store, const struct fp_selection *selection,
 	                  : store->ops->requests(store, &search.scan, consider, &search, error);
 	fp_index_finish(&search.seen);
 	return ok && trim(&search);
+}
+
+bool fp_kept_narrow_to_snapshot(struct fp_store *store, struct fp_selection *selection,
+                                struct fp_error *error)
+{
+	struct fp_kept_scan scan = {.limit = 1, .use = FP_KEPT_TO_LIST};
+	bool ok = selection->has_id || selection->pinned || !fp_selection_names_heaps(selection) ||
+	          fp_kept_scan(store, selection, &scan, error);
+
+	if (ok && scan.rows.count > 0 && fp_rows_requests(&scan.rows)->kind == FP_KIND_HEAP) {
+		memcpy(selection->id, fp_rows_requests(&scan.rows)->id, FP_ID_BYTES);
+		selection->has_id = true;
+	}
+	fp_rows_finish(&scan.rows);
+	return ok;
 }
 
 bool fp_kept_exists(struct fp_store *store, const uint8_t id[FP_ID_BYTES], const char *only_app,

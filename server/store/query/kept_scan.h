@@ -22,6 +22,10 @@ struct fp_kept_scan {
 bool fp_kept_scan(struct fp_store *store, const struct fp_selection *selection,
                   struct fp_kept_scan *scan, struct fp_error *error);
 
+/* Heaps don't add up, so a selection of heap snapshots is narrowed to its newest, by its id. */
+bool fp_kept_narrow_to_snapshot(struct fp_store *store, struct fp_selection *selection,
+                                struct fp_error *error);
+
 /* Whether any part of a request was kept. `only_app` is as in struct fp_selection. */
 bool fp_kept_exists(struct fp_store *store, const uint8_t id[FP_ID_BYTES], const char *only_app,
                     struct fp_error *error);

@@ -77,7 +77,8 @@ static bool has_id(const struct fp_profile *profile)
 static bool can_be_counted(const struct job *job, const struct fp_profile *profile)
 {
 	double requests = (profile->flags & FP_FLAG_PROGRESS) ? 0 : 1;
-	return profile->counters[FP_COUNTER_REQUESTS] == requests &&
+	return profile->kind != FP_KIND_HEAP &&
+	       profile->counters[FP_COUNTER_REQUESTS] == requests &&
 	       !(profile->flags & (FP_FLAG_FOREIGN | FP_FLAG_TRANSFORMED)) &&
 	       (!job->importing || (has_id(profile) && profile->self[FP_METRIC_CPU_NS] != NULL &&
 	                            (profile->counter_mask & FP_BIT(FP_COUNTER_WALL_NS))));

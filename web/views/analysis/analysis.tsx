@@ -3,7 +3,7 @@
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
 import type { Summary } from "../../lib/answers";
-import { formatCounted, formatTime } from "../../lib/format";
+import { formatCounted, formatMoment, formatTime } from "../../lib/format";
 import { pipelineOf } from "../../lib/pipeline";
 import type { Place } from "../../lib/place";
 import { termValue } from "../../lib/selection";
@@ -14,6 +14,7 @@ import { CountersView } from "./counters-view";
 import { Downloads } from "./downloads";
 import { FlameView, InvertedView } from "./flame-view";
 import { FunctionsView } from "./functions-view";
+import { ClassesView, HoldersView } from "./heap-views";
 import { LinesView } from "./lines-view";
 import { PipelineControls } from "./pipeline-controls";
 import { QueriesView } from "./queries-view";
@@ -30,10 +31,18 @@ const VIEWS = [
   { name: "counters", title: "Counters", key: "6", View: CountersView },
 ];
 
+const HEAP_VIEWS = [
+  { name: "holders", title: "Holders", key: "1", View: HoldersView },
+  { name: "flame", title: "Flame graph", key: "2", View: FlameView },
+  { name: "classes", title: "Classes", key: "5", View: ClassesView },
+  { name: "functions", title: "Names", key: "3", View: FunctionsView },
+];
+
 const CLEARED = { zoom: undefined, span: undefined };
 
 function describeSource({
   id,
+  time,
   requests,
   samples,
   kind,
@@ -42,6 +51,7 @@ function describeSource({
   estimate,
 }: Summary): string {
   const parts = [
+    kind === "heap" && time && `Taken ${formatMoment(Date.parse(time))}`,
     !id && formatCounted(requests, kind === "trace" ? "trace" : "request"),
     kind === "sample" && samples !== null && formatCounted(samples, "sample"),
     id &&
@@ -64,7 +74,9 @@ interface AnalysisProps {
 export function Analysis({ place, without }: AnalysisProps): VNode {
   const [summary, setSummary] = useState<Summary | undefined>(undefined);
   const isOneRequest = termValue(place.selection, "id") !== undefined;
-  const views = VIEWS.filter(
+  const isHeap =
+    termValue(place.selection, "kind") === "heap" || (isOneRequest && summary?.kind === "heap");
+  const views = (isHeap ? HEAP_VIEWS : VIEWS).filter(
     ({ name }) => name !== without && (isOneRequest || name !== "timeline"),
   );
   const { name, View } = views.find((view) => view.name === place.options.view) ?? views[0];

@@ -11,6 +11,7 @@ import { onlyTerms, type Selection, termValue, withTerms } from "../../lib/selec
 import { withRange } from "../../lib/time-range";
 import { Analysis } from "../analysis/analysis";
 import { PageFilters } from "../filters/page-filters";
+import { SnapshotFacts } from "../memory/snapshot-facts";
 import { Badge } from "../parts/cells";
 import type { Choice } from "../parts/controls";
 import { Select } from "../parts/controls";
@@ -90,6 +91,7 @@ function RequestHeading({ selection }: { selection: Selection }): VNode {
   }
   const { id, kind, labels, route, wall_us, cpu_us, peak_bytes, retained_bytes } = request;
   const around = neighbourhood(request);
+  const isHeap = kind === "heap";
   return (
     <div class="request-heading">
       <PageHeading title={`${request.method ?? ""} ${routeName(route)}`.trim()} parent={parent}>
@@ -103,21 +105,25 @@ function RequestHeading({ selection }: { selection: Selection }): VNode {
         {mayChange && <Pin key={id} request={request} />}
         {mayChange && request.deletable && <Delete request={request} />}
       </PageHeading>
-      <Facts
-        look="inline"
-        facts={[
-          ["Kind", kind === "trace" ? <Badge tone="accent">Trace</Badge> : <Badge>Sample</Badge>],
-          ["Mean of", request.requests > 1 && formatCounted(request.requests, "request")],
-          ["Status", (request.failed || !!request.status) && <Outcome request={request} />],
-          ["Wall time", wall_us !== null && formatTime(wall_us)],
-          ["CPU time", cpu_us !== null && formatTime(cpu_us)],
-          ["Peak memory", peak_bytes !== null && formatBytes(peak_bytes)],
-          ["Memory kept", retained_bytes !== null && formatBytes(retained_bytes)],
-          ["Release", labels.release],
-          ["Host", labels.host],
-          ["When", formatMoment(Date.parse(request.time))],
-        ]}
-      />
+      {isHeap ? (
+        <SnapshotFacts request={request} />
+      ) : (
+        <Facts
+          look="inline"
+          facts={[
+            ["Kind", kind === "trace" ? <Badge tone="accent">Trace</Badge> : <Badge>Sample</Badge>],
+            ["Mean of", request.requests > 1 && formatCounted(request.requests, "request")],
+            ["Status", (request.failed || !!request.status) && <Outcome request={request} />],
+            ["Wall time", wall_us !== null && formatTime(wall_us)],
+            ["CPU time", cpu_us !== null && formatTime(cpu_us)],
+            ["Peak memory", peak_bytes !== null && formatBytes(peak_bytes)],
+            ["Memory kept", retained_bytes !== null && formatBytes(retained_bytes)],
+            ["Release", labels.release],
+            ["Host", labels.host],
+            ["When", formatMoment(Date.parse(request.time))],
+          ]}
+        />
+      )}
     </div>
   );
 }

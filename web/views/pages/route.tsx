@@ -11,6 +11,7 @@ import { Histogram } from "../charts/histogram";
 import { Overview } from "../charts/overview";
 import { CompareReleases } from "../compare/shortcuts";
 import { PageFilters } from "../filters/page-filters";
+import { RouteMemory } from "../memory/route-memory";
 import { Card, PageHeading } from "../parts/layout";
 import { RequestList } from "../requests/request-list";
 import { TraceNext } from "../requests/trace-next";
@@ -40,6 +41,7 @@ export function RoutePage({ place }: { place: Place }): VNode {
               />
               <TraceNext place={place} />
             </div>
+            <RouteMemory place={place} />
             <RequestList place={place} initial="slowest" />
           </>
         )}
