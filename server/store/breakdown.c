@@ -1,5 +1,7 @@
 #include "server/store/breakdown.h"
 
+#include <inttypes.h>
+#include <stdio.h>
 #include <string.h>
 #include <xxhash.h>
 
@@ -46,6 +48,22 @@ static bool is_in_rollup_key(const char *key)
 	return false;
 }
 
+const char *fp_cause_of(const struct fp_profile *profile, struct fp_cause_text *room)
+{
+	if (profile->failure_count == 0) {
+		return "";
+	}
+	const struct fp_failure *failure = profile->failures;
+	const char *kind = fp_failure_kinds[failure->kind].name;
+	if (snprintf(room->text, sizeof(room->text), "%s %" PRIu32 " %s %s", kind, failure->line,
+	             failure->class_name, failure->file) >= (int)sizeof(room->text)) {
+		(void)snprintf(room->text, sizeof(room->text), "%s %" PRIu32 " %016" PRIx64, kind,
+		               failure->line,
+		               fp_frame_id(FP_FRAME_USER, failure->class_name, failure->file));
+	}
+	return room->text;
+}
+
 void fp_details_init(struct fp_details *details, const struct fp_profile *head)
 {
 	struct fp_label *out = details->labels;
@@ -56,7 +74,8 @@ void fp_details_init(struct fp_details *details, const struct fp_profile *head)
 		if (strcmp(label->key, "host") == 0) {
 			host = label->value;
 		} else if (!is_in_rollup_key(label->key) && !fp_key_is_field(label->key) &&
-		           strcmp(label->key, FP_KEY_FAILED) != 0) {
+		           strcmp(label->key, FP_KEY_FAILED) != 0 &&
+		           strcmp(label->key, FP_KEY_CAUSE) != 0) {
 			*out++ = *label;
 		}
 	}
@@ -64,6 +83,7 @@ void fp_details_init(struct fp_details *details, const struct fp_profile *head)
 	*out++ = (struct fp_label){"method", fp_value_of_key(head, "method", NULL)};
 	if (head->counters[FP_COUNTER_ERRORS] > 0) {
 		*out++ = (struct fp_label){FP_KEY_FAILED, "1"};
+		*out++ = (struct fp_label){FP_KEY_CAUSE, fp_cause_of(head, &details->cause)};
 	}
 	if (host != NULL) {
 		*out++ = (struct fp_label){"host", host};

@@ -17,12 +17,23 @@
 /* Its value is "1" for a request that failed. No label can have a key with a space. */
 #define FP_KEY_FAILED "has failed"
 
+/* Why a request failed, such as "exception 12 RuntimeException src/Cart.php"; "" if not known. */
+#define FP_KEY_CAUSE "failure cause"
+
+struct fp_cause_text {
+	char text[FP_MAX_LABEL_VALUE_BYTES + 1];
+};
+
+/* Its kind, line, class and file. If those are too long, the last two are a hash. */
+const char *fp_cause_of(const struct fp_profile *profile, struct fp_cause_text *room);
+
 /* What a rollup's key leaves out of a request: host, method, status, failure and custom labels. */
 struct fp_details {
-	struct fp_label labels[FP_MAX_LABELS + 3]; /* the host is last, if there is one */
+	struct fp_label labels[FP_MAX_LABELS + 4]; /* the host is last, if there is one */
 	uint32_t count;
 	bool has_host;
 	struct fp_field_text status;
+	struct fp_cause_text cause;
 };
 
 /* It borrows from `head`, and must not be moved. */

@@ -106,6 +106,7 @@ struct request {
 	uint32_t flags, status, paths, first;
 	double ms, total_ms, merged;
 	uint64_t id, trace_request;
+	struct fp_failure *failure;
 };
 
 static inline void request_id(uint64_t number, uint8_t id[FP_ID_BYTES])
@@ -126,6 +127,8 @@ static inline uint64_t add(struct rig *rig, struct request request)
 		.http_status = request.status != 0 ? request.status : 200,
 		.method = "GET",
 		.trace_request = request.trace_request,
+		.failures = request.failure,
+		.failure_count = request.failure != NULL,
 		.counter_mask = FP_BIT(FP_COUNTER_RETAINED_BYTES + 1) - 1,
 		.counters = {[FP_COUNTER_REQUESTS] =
 	                             request.merged > 0 ? request.merged : !progress,

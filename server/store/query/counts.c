@@ -1,5 +1,7 @@
 #include "server/store/query/counts.h"
 
+#include <string.h>
+
 #include "server/store/query/fallback.h"
 
 /* Of one request, with every number at its longest. */
@@ -49,20 +51,40 @@ static bool count_member(void *context, const struct fp_rollup *rollup)
 	return pass_on(context, &count);
 }
 
+static bool is_split_by_cause(const struct fp_question *question)
+{
+	bool is = false;
+
+	for (size_t i = 0; i < question->key_count; i++) {
+		is |= strcmp(question->keys[i], FP_KEY_CAUSE) == 0;
+	}
+	return is;
+}
+
 static bool count_head(void *context, const struct fp_profile *head, struct fp_bytes record)
 {
-	const struct fp_question *question = &((struct counting *)context)->source->question;
+	struct fp_query_source *source = ((struct counting *)context)->source;
+	const struct fp_question *question = &source->question;
 	struct fp_field_text rooms[FP_MAX_SPLIT_KEYS];
+	struct fp_cause_text cause;
 	uint8_t bytes[SUMMARY_BYTES];
 	struct fp_buffer summary = fp_buffer_fixed(bytes, sizeof(bytes));
 	struct fp_sums one = fp_sums_of(head);
 
-	(void)record;
+	/* The head of a record has no failure. */
+	if (one.errors > 0 && record.size > 0 && is_split_by_cause(question)) {
+		head = fp_journal_entry_open(&source->unpacker, head, record, source->error);
+		if (head == NULL) {
+			return false;
+		}
+	}
 	fp_sums_encode(&one, &summary);
 	struct fp_count count = {
 		.kind = head->kind, .summary = fp_buffer_bytes(&summary), .weight = 1};
 	for (size_t i = 0; i < question->key_count; i++) {
-		count.values[i] = fp_value_of_key(head, question->keys[i], &rooms[i]);
+		count.values[i] = strcmp(question->keys[i], FP_KEY_CAUSE) == 0
+		                          ? fp_cause_of(head, &cause)
+		                          : fp_value_of_key(head, question->keys[i], &rooms[i]);
 	}
 	return pass_on(context, &count);
 }
@@ -131,7 +153,9 @@ static bool count_in_detail(struct counting *counting)
 		ok = fp_query_source_journal(source, count_head, counting);
 	} else if (ok) {
 		restart(counting);
-		ok = fp_fallback_kept(source, &exact, &kept, &source->notes->from_kept) &&
+		/* The head of a kept request has no failure. */
+		ok = (is_split_by_cause(&source->question) ||
+		      fp_fallback_kept(source, &exact, &kept, &source->notes->from_kept)) &&
 		     (source->notes->from_kept ? count_kept(counting, &kept)
 		                               : estimate(counting, &exact));
 	}

@@ -138,7 +138,7 @@ struct fp_count_visitor {
 
 /*
  * The selection's counts, split by some keys and into windows no longer than `top`, as far as
- * those are still there. fp_query_groups() is this with one key.
+ * those are still there. A key is a label, a field, or FP_KEY_CAUSE of breakdown.h.
  */
 bool fp_query_counts(struct fp_store *store, const struct fp_selection *selection,
                      const char *const *keys, size_t key_count, enum fp_tier top,

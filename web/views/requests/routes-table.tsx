@@ -118,6 +118,7 @@ export function RoutesTable({ place }: { place: Place }): VNode {
     {
       ...figure("total_us", "Total time", "us", 0),
       widthPx: 156,
+      title: loading.answer?.estimate ? "≈ Total time" : "Total time",
       cell: (row) => <Amount value={row.total_us ?? 0} whole={wholeUs} unit="us" />,
     },
     figure("mean_us", "Mean", "us", 1100),
