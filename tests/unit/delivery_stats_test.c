@@ -162,5 +162,5 @@ int main(void)
 		cmocka_unit_test(a_fleet_gives_about_as_many_traces_as_ordered),
 	};
 
-	return cmocka_run_group_tests_name("books", tests, NULL, NULL);
+	return cmocka_run_group_tests_name("delivery stats", tests, NULL, NULL);
 }

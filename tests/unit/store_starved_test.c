@@ -119,7 +119,7 @@ static bool read_and_sweep_stats(struct rig *rig)
 	fp_delivery_stats_sweep(&stats, rig->now);
 	assert_true(status != FP_OK || fp_delivery_stats_find(&stats, 7) != NULL);
 	fp_delivery_stats_finish(&stats);
-	return fp_check(&error, status, "cannot read the books");
+	return fp_check(&error, status, "cannot read the delivery stats");
 }
 
 static void a_failed_allocation_loses_no_agent_stats(void **state)
