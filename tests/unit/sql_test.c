@@ -218,7 +218,7 @@ static void masks_the_parts_of_names_that_are_not_spelled(void **state)
 		text[fp_identifiers_mask(
 			text, fp_bytes_of(rows[i][0]),
 			spelling("shop Category box created_at createdAt sha256"))] = '\0';
-		assert_string_equal(text, rows[i][1]);
+		assert_string_equal((const char *)text, rows[i][1]);
 	}
 }
 
