@@ -97,7 +97,7 @@ void fp_estimate_calibrate(struct fp_pick *picks, size_t count, const struct fp_
 }
 
 struct fp_tree_estimate fp_estimate_tree(const struct fp_pick *picks, size_t count,
-                                         const struct fp_sums *exact, bool is_calibrated)
+                                         const struct fp_sums *exact, double usual_weight)
 {
 	double weights = 0;
 	double weight_squares = 0;
@@ -122,8 +122,9 @@ struct fp_tree_estimate fp_estimate_tree(const struct fp_pick *picks, size_t cou
 		/* A share varies most if it is a half, and each request has all of it or none. */
 		.share_margin = tree_squares > 0 ? fmin(z / 2 * sqrt(tree_squares) / all_ns, 1) : 1,
 		.mean_margin = z * sqrt(spread) / all_ns,
-		.requests_margin = is_calibrated ? 0
-	                                         : count_margin(weight_squares - weights,
-	                                                        weight_squares / weights),
+		.requests_margin = usual_weight > 0 ? count_margin(weight_squares - weights,
+	                                                           fmax(usual_weight,
+	                                                                weight_squares / weights))
+	                                            : 0,
 	};
 }

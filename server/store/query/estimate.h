@@ -32,8 +32,11 @@ FP_NAMED_ARRAY(fp_picks, struct fp_pick);
 /* Adjusts the weights, so that they add up to the exact count and come close to the exact time. */
 void fp_estimate_calibrate(struct fp_pick *picks, size_t count, const struct fp_sums *exact);
 
-/* `exact` are the requests that go into the tree beside the picks, each with a weight of 1. */
+/*
+ * `exact` are the requests that go into the tree beside the picks, each with a weight of 1.
+ * `usual_weight` is as above, or 0 if the count of requests is known.
+ */
 struct fp_tree_estimate fp_estimate_tree(const struct fp_pick *picks, size_t count,
-                                         const struct fp_sums *exact, bool is_calibrated);
+                                         const struct fp_sums *exact, double usual_weight);
 
 #endif

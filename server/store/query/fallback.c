@@ -145,17 +145,20 @@ struct filter {
 	const struct fp_selection *selection;
 	fp_rollup_fn *visit;
 	void *context;
+	double weights, weight_squares; /* of the members that match in all but their details */
 };
 
 static bool filter_member(void *context, const struct fp_rollup *rollup)
 {
-	const struct filter *filter = context;
+	struct filter *filter = context;
 	const struct fp_selection *selection = filter->selection;
 	struct fp_member member = fp_member_decode(rollup->summary);
 	double latency_ns = member.sums.requests > 0 ? member.sums.latency_ns : member.sums.wall_ns;
 	bool matches = (!selection->failed || member.sums.errors > 0) &&
 	               latency_ns >= selection->min_ns && latency_ns <= selection->max_ns;
 
+	filter->weights += matches * member.weight;
+	filter->weight_squares += matches * member.weight * member.weight;
 	for (uint32_t i = 0; matches && i < selection->term_count; i++) {
 		const char *key = selection->terms[i].key;
 		matches = fp_selection_allows(selection, key,
@@ -166,9 +169,11 @@ static bool filter_member(void *context, const struct fp_rollup *rollup)
 
 bool fp_fallback_members(struct fp_query_source *source, fp_rollup_fn *visit, void *context)
 {
-	struct filter filter = {source->question.selection, visit, context};
+	struct filter filter = {source->question.selection, visit, .context = context};
+	bool ok = fp_query_source_rollups(source, FP_SCOPE_FAIR_SAMPLE, filter_member, &filter);
 
-	return fp_query_source_rollups(source, FP_SCOPE_FAIR_SAMPLE, filter_member, &filter);
+	source->usual_weight = filter.weights > 0 ? filter.weight_squares / filter.weights : 1;
+	return ok;
 }
 
 void fp_fallback_refuse(struct fp_query_source *source, const struct fp_breakdown_scan *exact,

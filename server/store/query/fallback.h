@@ -25,7 +25,10 @@ bool fp_fallback_plan(struct fp_query_source *source, bool *changed);
 bool fp_fallback_kept(struct fp_query_source *source, const struct fp_breakdown_scan *exact,
                       struct fp_kept_scan *kept, bool *complete);
 
-/* The members of the fair sample that match. */
+/*
+ * The members of the fair sample that match. It sets `source->usual_weight` to what a request that
+ * matches and was not drawn would weigh, which may be much more than those that were drawn do.
+ */
 bool fp_fallback_members(struct fp_query_source *source, fp_rollup_fn *visit, void *context);
 
 /* A member's value for any key. */

@@ -25,7 +25,6 @@ struct tally {
 	FP_ARRAY(struct extra) extras;
 	struct fp_index index;
 	int64_t first_step_unix_us;
-	double weights, weight_squares; /* of the requests that stand for others */
 };
 
 void fp_groups_finish(struct fp_groups *groups)
@@ -83,8 +82,6 @@ static bool add_count(void *context, const struct fp_count *count)
 		struct fp_sums one = fp_summary_peek(count->summary);
 		fp_variances_add(is_sample ? &extra->of_samples : &extra->of_traces, &one,
 		                 count->weight);
-		tally->weights += count->weight;
-		tally->weight_squares += count->weight * count->weight;
 	}
 	return fp_check(tally->source.error,
 	                summary == NULL ? FP_NO_MEMORY
@@ -107,7 +104,6 @@ static void restart(void *context)
 		tally->groups.count = tally->extras.count = 0;
 		fp_index_finish(&tally->index);
 	}
-	tally->weights = tally->weight_squares = 0;
 }
 
 static bool count_all(struct tally *tally)
@@ -166,7 +162,7 @@ static void complete_group(const struct tally *tally, struct fp_group *group, st
 	if (tally->answer->notes.estimated) {
 		fp_estimate_group(group, has_samples ? &extra->of_samples : &extra->of_traces,
 		                  has_samples ? &extra->of_traces : &extra->of_samples,
-		                  tally->weights > 0 ? tally->weight_squares / tally->weights : 1);
+		                  tally->source.usual_weight);
 	}
 }
 

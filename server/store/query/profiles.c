@@ -154,13 +154,13 @@ static void estimate(struct query *query, struct fp_picks *picks, bool are_sums_
 			fp_estimate_calibrate(own, end - first, &part->sampled);
 		}
 		part->effective_requests =
-			fp_estimate_tree(own, end - first, &part->unweighted, true)
-				.effective_requests;
+			fp_estimate_tree(own, end - first, &part->unweighted, 0).effective_requests;
 	}
 	notes->empty = false;
 	notes->estimated = true;
 	notes->sample_size = picks->count;
-	notes->tree = fp_estimate_tree(picks->items, picks->count, &unweighted, are_sums_known);
+	notes->tree = fp_estimate_tree(picks->items, picks->count, &unweighted,
+	                               are_sums_known ? 0 : query->source.usual_weight);
 }
 
 static int by_random_key(const void *left, const void *right, void *requests)

@@ -35,7 +35,8 @@ struct fp_query_source {
 	int64_t from_unix_us, to_unix_us;
 	struct fp_catalog catalog;
 	struct fp_windows plan;
-	enum fp_tier top; /* of the plan */
+	enum fp_tier top;    /* of the plan */
+	double usual_weight; /* in the fair sample, once that has been read: see fallback.h */
 	struct fp_unpacker unpacker;
 	uint64_t damage_encounters; /* of this thread, before the query */
 	bool begun;

@@ -152,7 +152,9 @@ bool fp_pending_change_add_member(struct fp_pending_change *pending, const struc
 {
 	struct fp_member head = fp_member_decode(member->summary);
 
-	head.weight = weight;
+	/* The next drawing hashes it, so it must not depend on the order in which sums were made.
+	 */
+	head.weight = (float)weight;
 	fp_buffer_clear(&pending->summary);
 	fp_member_encode(&head, &pending->summary);
 	return add_rollup(pending, *member, batch, error);
