@@ -27,15 +27,13 @@
 #define FP_MAX_RECORDED_SPAN_BYTES (1U << 20) /* of their text together */
 #define FP_MAX_SPAN_TEXT_BYTES 2048           /* longer text is cut */
 #define FP_MAX_PREPARED 1024                  /* statements whose text is remembered */
-#define FP_MAX_SOURCE_FILES                                                                        \
-	32768 /* whose words a worker keeps; half are sure to fit one request                      \
-	       */
-#define FP_MAX_SOURCE_WORDS (1U << 23) /* in those together; likewise */
-#define FP_MAX_SOURCE_BYTES (16 << 20) /* of one file */
-#define FP_MAX_OPEN_PROCESSES 64       /* that are timed until they are closed */
-#define FP_MAX_TRANSFERS 2048          /* in curl's multi handles at one time */
-#define FP_MAX_WATCHED_THREADS 256     /* of one process, whose running requests are shown */
-#define FP_MAX_BLOCKS 1024             /* names in one Profiler\Blocks */
+#define FP_MAX_SOURCE_FILES 32768             /* whose words a worker keeps */
+#define FP_MAX_SOURCE_WORDS (1U << 23)        /* in those together */
+#define FP_MAX_SOURCE_BYTES (16 << 20)        /* of one file */
+#define FP_MAX_OPEN_PROCESSES 64              /* that are timed until they are closed */
+#define FP_MAX_TRANSFERS 2048                 /* in curl's multi handles at one time */
+#define FP_MAX_WATCHED_THREADS 256            /* of one process, whose running requests are shown */
+#define FP_MAX_BLOCKS 1024                    /* names in one Profiler\Blocks */
 
 /* One batch, as sent and once inflated. */
 #define FP_MAX_BATCH_BYTES (64U << 20)
