@@ -6,7 +6,7 @@ import { join } from "node:path";
 import { test } from "node:test";
 import { root } from "../support/index.js";
 
-const UNITS = { "": 1, bytes: 1, KB: 2 ** 10, MB: 2 ** 20, GB: 2 ** 30, s: 1, days: 86_400 };
+const UNITS = { "": 1, bytes: 1, KB: 2 ** 10, MB: 2 ** 20, GB: 2 ** 30, ms: 1, s: 1, days: 86_400 };
 
 function matches(path, pattern) {
   return [...readFileSync(join(root, path), "utf8").matchAll(pattern)];
