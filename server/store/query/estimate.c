@@ -13,6 +13,12 @@ static double z_for(double sample_size)
 	return Z + 10 / fmax(sample_size - 1, 0.5);
 }
 
+/* A sample may well have missed this share of the requests, and their time is not in its spread. */
+static double unseen_share(double sample_size)
+{
+	return 3 / sample_size;
+}
+
 /* A count that is estimated from few requests is more often too low than the normal law says. */
 static double count_margin(double variance, double usual_weight)
 {
@@ -45,7 +51,8 @@ void fp_estimate_group(struct fp_group *group, const struct fp_variances *timed,
 	group->mean_margin_ns =
 		group->effective_requests < FEWEST_FOR_MEAN
 			? NAN
-			: z_for(group->effective_requests) * sqrt(fmax(spread, 0)) / group->timed;
+			: z_for(group->effective_requests) * sqrt(fmax(spread, 0)) / group->timed +
+				  mean_ns * unseen_share(group->effective_requests);
 }
 
 /* Woodruff's interval: the latencies at the ends of the margin of the share itself. */
@@ -114,14 +121,15 @@ struct fp_tree_estimate fp_estimate_tree(const struct fp_pick *picks, size_t cou
 	for (size_t i = 0; i < count; i++) {
 		spread += pow(picks[i].weight * (picks[i].tree_ns - tree_ns / weights), 2);
 	}
-	double z = z_for(weights * weights / weight_squares);
+	double size = weights * weights / weight_squares;
+	double z = z_for(size);
 	double all_ns = fmax(tree_ns + exact->wall_ns, 1);
 	return (struct fp_tree_estimate){
 		.effective_requests =
 			pow(weights + exact->parts, 2) / (weight_squares + exact->parts),
 		/* A share varies most if it is a half, and each request has all of it or none. */
 		.share_margin = tree_squares > 0 ? fmin(z / 2 * sqrt(tree_squares) / all_ns, 1) : 1,
-		.mean_margin = z * sqrt(spread) / all_ns,
+		.mean_margin = (z * sqrt(spread) + tree_ns * unseen_share(size)) / all_ns,
 		.requests_margin = usual_weight > 0 ? count_margin(weight_squares - weights,
 	                                                           fmax(usual_weight,
 	                                                                weight_squares / weights))
