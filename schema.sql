@@ -93,6 +93,9 @@ CREATE INDEX by_order ON requests (order_id, unix_us) WHERE order_id != 0;
 CREATE INDEX by_trace ON requests (unix_us) WHERE kind = 1;
 CREATE INDEX by_failure ON requests (unix_us) WHERE errors > 0 OR http_status >= 500;
 CREATE INDEX by_shape ON requests (shape_id) WHERE shape_id != 0;
+-- The labels of a request that has a trace id start with "trace id", a NUL and that id.
+CREATE INDEX by_trace_id ON requests (substr(labels, 1, 42), unix_us)
+	WHERE substr(labels, 1, 9) = x'747261636520696400';
 -- The largest of any range are among the largest of each of its hours.
 CREATE INDEX by_wall_ns ON requests (unix_us / 3600000000, wall_ns);
 CREATE INDEX by_latency_ns ON requests (unix_us / 3600000000, latency_ns);

@@ -27,6 +27,14 @@ namespace {
     /** Labels this request. Warns if the key is not allowed. */
     function profiler_label(string $key, string $value): void {}
 
+    /**
+     * Sets the distributed trace that this request is part of, so that `trace_id=` finds it.
+     *
+     * `$id` is 32 hex digits, or a whole `traceparent`, whose own flag then holds unless `$sampled`
+     * is false. Sampled requests are kept. Returns false, and changes nothing, if it is neither.
+     */
+    function profiler_trace_id(string $id, bool $sampled = true): bool {}
+
     /** This request's profile id, for logs; null if it is not being recorded. */
     function profiler_id(): ?string {}
 

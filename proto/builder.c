@@ -143,6 +143,7 @@ void fp_builder_start(struct fp_builder *builder, const struct fp_profile *like,
 		.http_status = like->http_status,
 		.method = copy_text(builder, like->method),
 		.trace_request = like->trace_request,
+		.trace = like->trace,
 		.counter_mask = like->counter_mask,
 		.script = like->script != NULL ? copy_text(builder, like->script) : NULL,
 	};
@@ -330,25 +331,11 @@ void fp_builder_line(struct fp_builder *builder, const struct fp_line *line)
 	}
 }
 
-static struct fp_failure *find_failure(const struct fp_profile *profile,
-                                       const struct fp_failure *failure)
-{
-	for (uint32_t i = 0; i < profile->failure_count; i++) {
-		struct fp_failure *known = &profile->failures[i];
-		if (known->kind == failure->kind && known->line == failure->line &&
-		    strcmp(known->class_name, failure->class_name) == 0 &&
-		    strcmp(known->file, failure->file) == 0) {
-			return known;
-		}
-	}
-	return NULL;
-}
-
 void fp_builder_failure(struct fp_builder *builder, const struct fp_failure *failure)
 {
 	struct fp_profile *profile = &builder->profile;
 	struct fp_failure copy = *failure;
-	struct fp_failure *known = find_failure(profile, &copy);
+	struct fp_failure *known = fp_failure_find(profile, &copy);
 
 	/* The last places are kept for one {overflow} of each kind, so that the counts stay exact.
 	 */
@@ -357,7 +344,7 @@ void fp_builder_failure(struct fp_builder *builder, const struct fp_failure *fai
 		                           .class_name = FP_NAME_OVERFLOW,
 		                           .file = "",
 		                           .count = failure->count};
-		known = find_failure(profile, &copy);
+		known = fp_failure_find(profile, &copy);
 	}
 	if (known != NULL) {
 		known->count += copy.count;

@@ -30,3 +30,19 @@ uint32_t fp_labels_read(struct fp_reader *reader, struct fp_label labels[FP_MAX_
 	}
 	return (uint32_t)count;
 }
+
+void fp_trace_write(struct fp_buffer *out, const struct fp_trace_context *trace)
+{
+	fp_write(out, trace->id, FP_ID_BYTES);
+	fp_write_varint(out, trace->is_sampled);
+}
+
+void fp_trace_read(struct fp_reader *reader, struct fp_trace_context *trace)
+{
+	const uint8_t *id = fp_read(reader, FP_ID_BYTES);
+
+	if (id != NULL) {
+		memcpy(trace->id, id, FP_ID_BYTES);
+		trace->is_sampled = (fp_read_varint(reader) & 1) != 0;
+	}
+}

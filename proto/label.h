@@ -10,4 +10,8 @@ void fp_labels_write(struct fp_buffer *out, const struct fp_label *labels, uint3
 /* Returns their number. The strings point into the reader's bytes. */
 uint32_t fp_labels_read(struct fp_reader *reader, struct fp_label labels[FP_MAX_LABELS]);
 
+/* A trace's id, and then whether it is sampled. */
+void fp_trace_write(struct fp_buffer *out, const struct fp_trace_context *trace);
+void fp_trace_read(struct fp_reader *reader, struct fp_trace_context *trace);
+
 #endif

@@ -209,6 +209,9 @@ static void merge_heads(struct fp_profile *sum, const struct fp_profile *source,
 		sum->http_status = 0;
 		sum->method = "";
 		sum->trace_request = 0;
+		sum->trace = (struct fp_trace_context){0};
+	} else if (fp_trace_has_id(&source->trace)) {
+		sum->trace = source->trace;
 	}
 	if (differ_in(sum, source, "release") || differ_in(sum, source, "app")) {
 		sum->flags |= FP_FLAG_MIXED_CODE;

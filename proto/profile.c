@@ -53,6 +53,20 @@ const char *fp_label_find(const struct fp_label *labels, uint32_t count, const c
 	return "";
 }
 
+struct fp_failure *fp_failure_find(const struct fp_profile *profile,
+                                   const struct fp_failure *failure)
+{
+	for (uint32_t i = 0; i < profile->failure_count; i++) {
+		struct fp_failure *known = &profile->failures[i];
+		if (known->kind == failure->kind && known->line == failure->line &&
+		    strcmp(known->class_name, failure->class_name) == 0 &&
+		    strcmp(known->file, failure->file) == 0) {
+			return known;
+		}
+	}
+	return NULL;
+}
+
 void fp_id_format(const uint8_t id[FP_ID_BYTES], char text[FP_ID_TEXT_BYTES])
 {
 	sodium_bin2hex(text, FP_ID_TEXT_BYTES, id, FP_ID_BYTES);

@@ -13,6 +13,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
 #include "proto/bytes.h"
 #include "proto/index.h"
@@ -46,6 +47,7 @@ enum fp_flag {
 	FP_FLAG_UNSAMPLED = 1 << 12,   /* sampling was off, so its tree has no time */
 	FP_FLAG_HEAP_CUT = 1 << 16,    /* a snapshot had more paths than FP_MAX_HEAP_PATHS */
 	FP_FLAG_HEAP_TIMED_OUT = 1 << 17, /* what it did not get to is in {unexplained} */
+	FP_FLAG_SENT_PROGRESS = 1 << 18, /* the last part of a request that sent progress reports */
 };
 
 enum fp_frame_kind {
@@ -140,6 +142,17 @@ struct fp_failure {
 	double count;
 };
 
+/* The distributed trace that a request is part of. Zeroed, there is none. */
+struct fp_trace_context {
+	uint8_t id[FP_ID_BYTES];
+	bool is_sampled; /* its tracing system records it */
+};
+
+static inline bool fp_trace_has_id(const struct fp_trace_context *trace)
+{
+	return memcmp(trace->id, (const uint8_t[FP_ID_BYTES]){0}, FP_ID_BYTES) != 0;
+}
+
 struct fp_label {
 	const char *key;
 	const char *value;
@@ -155,6 +168,7 @@ struct fp_profile {
 	uint32_t http_status;
 	const char *method;
 	uint64_t trace_request; /* the trace request that it answers */
+	struct fp_trace_context trace;
 
 	/* With distinct keys: app, release, host, route and type, if not empty, and custom ones. */
 	struct fp_label labels[FP_MAX_LABELS];
@@ -221,6 +235,10 @@ uint32_t fp_profile_metrics(const struct fp_profile *profile);
 
 /* The value of `key`, or "". */
 const char *fp_label_find(const struct fp_label *labels, uint32_t count, const char *key);
+
+/* The profile's entry for the same kind, class, file and line, or NULL. */
+struct fp_failure *fp_failure_find(const struct fp_profile *profile,
+                                   const struct fp_failure *failure);
 
 /* Ids are shown in lower-case hex. */
 void fp_id_format(const uint8_t id[FP_ID_BYTES], char text[FP_ID_TEXT_BYTES]);

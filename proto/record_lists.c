@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "proto/column.h"
+#include "proto/label.h"
 #include "proto/record_layout.h"
 #include "proto/stack.h"
 
@@ -205,6 +206,25 @@ static void read_script(struct fp_reader *reader, struct fp_profile *profile, vo
 	profile->script = count > 0 ? fp_read_string(reader, FP_MAX_TEXT_BYTES) : NULL;
 }
 
+static uint32_t count_trace(const struct fp_profile *profile)
+{
+	return fp_trace_has_id(&profile->trace);
+}
+
+static void write_trace(struct fp_buffer *out, const struct fp_profile *profile)
+{
+	fp_trace_write(out, &profile->trace);
+}
+
+static void read_trace(struct fp_reader *reader, struct fp_profile *profile, void *items,
+                       uint32_t count)
+{
+	(void)items;
+	if (count > 0) {
+		fp_trace_read(reader, &profile->trace);
+	}
+}
+
 const struct fp_list_section fp_list_sections[] = {
 	[FP_SECTION_SPANS] = {count_spans, sizeof(struct fp_span), FP_MAX_SPANS, write_spans,
                               .read = read_spans},
@@ -221,6 +241,7 @@ const struct fp_list_section fp_list_sections[] = {
 	[FP_SECTION_SCRIPT] = {count_script, 0, 1, write_script, read_script, .is_steady = true},
 	[FP_SECTION_LINE_TIMES] = {fp_line_entries_count, 0, FP_MAX_LINES, fp_line_times_write,
                                    fp_line_times_read, .is_of_lines = true},
+	[FP_SECTION_TRACE] = {count_trace, 0, 1, write_trace, read_trace},
 };
 
 _Static_assert(FP_COUNT_OF(fp_list_sections) == FP_SECTION_TAG_COUNT, "a row is missing");

@@ -40,6 +40,9 @@ void fp_running_write(struct fp_buffer *out, const struct fp_running *running)
 	fp_write_string(out, running->method);
 	fp_labels_write(out, running->labels, running->label_count);
 	fp_write_sized(out, running->stack);
+	if (fp_trace_has_id(&running->trace)) {
+		fp_trace_write(out, &running->trace);
+	}
 	fp_section_end(out, body);
 }
 
@@ -64,6 +67,10 @@ static bool read_body(struct fp_reader *in, struct fp_running *running)
 	running->method = fp_read_string(in, FP_MAX_LABEL_VALUE_BYTES);
 	running->label_count = fp_labels_read(in, running->labels);
 	running->stack = fp_read_sized(in);
+	running->trace = (struct fp_trace_context){0};
+	if (in->left > 0) {
+		fp_trace_read(in, &running->trace);
+	}
 	if (in->failed || !fp_stack_is_valid(running->stack)) {
 		return false;
 	}
@@ -98,6 +105,7 @@ static void start(struct fp_builder *builder, const struct fp_running *running, 
 		.flags = running->flags,
 		.start_unix_us = now_unix_us - (int64_t)(wall_ns / 1000),
 		.method = running->method,
+		.trace = running->trace,
 		.label_count = running->label_count,
 		.counter_mask = COUNTERS,
 		.counters = {[FP_COUNTER_WALL_NS] = (double)wall_ns,
@@ -215,14 +223,8 @@ static void add_failure(struct fp_builder *builder, struct fp_bytes stack)
 	                             .file = "",
 	                             .stack = stack,
 	                             .count = 1};
-	struct fp_reader frames = {.at = stack.data, .left = stack.size};
 
-	for (struct fp_frame frame; fp_stack_next(&frames, &frame);) {
-		if (*frame.file != '\0') {
-			failure.file = frame.file;
-			failure.line = frame.line;
-		}
-	}
+	fp_failure_locate(&failure);
 	fp_builder_failure(builder, &failure);
 }
 
@@ -233,6 +235,7 @@ void fp_running_build_killed(struct fp_builder *builder, const struct fp_running
 	double *counters = builder->profile.counters;
 
 	start(builder, running, wall_ns, running->cpu_ns, now_unix_us);
+	builder->profile.flags |= running->reported_ns > 0 ? FP_FLAG_SENT_PROGRESS : 0;
 	counters[FP_COUNTER_REQUESTS] = counters[FP_COUNTER_ERRORS] = 1;
 	counters[FP_COUNTER_RESPONSE_NS] = (double)running->age_ns;
 	counters[FP_COUNTER_PEAK_BYTES] = (double)running->peak_bytes;

@@ -24,6 +24,7 @@ struct fp_running {
 	uint32_t pid;
 	uint32_t flags; /* those of its profile */
 	const char *method;
+	struct fp_trace_context trace;
 	struct fp_label labels[FP_MAX_LABELS]; /* the route is the best that is known so far */
 	uint32_t label_count;
 

@@ -35,3 +35,15 @@ bool fp_stack_is_valid(struct fp_bytes stack)
 	}
 	return !reader.failed && stack.size <= FP_MAX_STACK_BYTES;
 }
+
+void fp_failure_locate(struct fp_failure *failure)
+{
+	struct fp_reader frames = {.at = failure->stack.data, .left = failure->stack.size};
+
+	for (struct fp_frame frame; fp_stack_next(&frames, &frame);) {
+		if (*frame.file != '\0') {
+			failure->file = frame.file;
+			failure->line = frame.line;
+		}
+	}
+}

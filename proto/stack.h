@@ -16,4 +16,7 @@ bool fp_stack_next(struct fp_reader *stack, struct fp_frame *frame);
 
 bool fp_stack_is_valid(struct fp_bytes stack);
 
+/* Sets a failure's file and line to the innermost line of PHP in its stack, if that has one. */
+void fp_failure_locate(struct fp_failure *failure);
+
 #endif

@@ -7,6 +7,7 @@
 #include "agent/php/counters/allocations.h"
 #include "agent/php/counters/counters.h"
 #include "agent/php/counters/heap.h"
+#include "agent/php/failures/failures.h"
 #include "agent/php/frameworks/frameworks.h"
 #include "agent/php/frameworks/route.h"
 #include "agent/php/heap_triggers.h"
@@ -58,6 +59,7 @@ static void install(void)
 	fp_heap_install();
 	fp_web_install();
 	fp_frameworks_install();
+	fp_failures_install();
 	fp_spans_install();
 	fp_counters_install();
 	fp_pcntl_install();
@@ -77,6 +79,7 @@ static PHP_GINIT_FUNCTION(profiler)
 
 static PHP_GSHUTDOWN_FUNCTION(profiler)
 {
+	fp_failures_finish(profiler_globals);
 	fp_running_finish(profiler_globals);
 	fp_sampler_finish(profiler_globals);
 	fp_heap_forget(profiler_globals);
@@ -119,6 +122,7 @@ static PHP_MINIT_FUNCTION(profiler)
 	fp_calls_register();
 	fp_builtins_register();
 	fp_engine_register();
+	fp_failures_register();
 	fp_spans_register();
 	fp_allocations_register();
 	fp_heap_register();

@@ -1,10 +1,9 @@
 #include "agent/php/report.h"
 
-#include <php_globals.h>
-
 #include "agent/core/snapshot.h"
 #include "agent/php/counters/counters.h"
 #include "agent/php/counters/heap.h"
+#include "agent/php/failures/failures.h"
 #include "agent/php/frameworks/route.h"
 #include "agent/php/hooks/names.h"
 #include "agent/php/spans/spans.h"
@@ -33,6 +32,7 @@ void fp_report_stretch(struct fp_worker *worker, uint64_t now_ns, struct fp_prof
 		.start_unix_us = (int64_t)((fp_clock_ns(CLOCK_REALTIME) - wall_ns) / 1000),
 		.method = request->method,
 		.trace_request = request->trace_request,
+		.trace = request->trace,
 		.label_count = worker->labels.count,
 		/* Zero until the end; but a merge keeps only the counters that every part has. */
 		.counter_mask = FP_BIT(FP_COUNTER_REQUESTS) | FP_BIT(FP_COUNTER_ERRORS) |
@@ -52,16 +52,6 @@ void fp_report_stretch(struct fp_worker *worker, uint64_t now_ns, struct fp_prof
 	request->paused_ns = request->paused_cpu_ns = 0;
 }
 
-static bool has_failed(const struct fp_request *request, uint32_t http_status)
-{
-	bool ended_fatally =
-		PG(last_error_message) != NULL && (PG(last_error_type) & E_FATAL_ERRORS) != 0;
-	bool exited_badly = request->type != FP_REQUEST_WEB && EG(exit_status) != 0 &&
-	                    (EG(flags) & EG_FLAGS_IN_SHUTDOWN);
-
-	return request->failed || ended_fatally || exited_badly || http_status >= 500;
-}
-
 void fp_report_whole(struct fp_worker *worker, uint64_t now_ns, struct fp_profile *profile)
 {
 	const struct fp_request *request = &worker->request;
@@ -72,7 +62,9 @@ void fp_report_whole(struct fp_worker *worker, uint64_t now_ns, struct fp_profil
 	fp_counters_report(worker, profile);
 	profile->http_status = request->type == FP_REQUEST_WEB ? fp_web_status(worker) : 0;
 	profile->counters[FP_COUNTER_REQUESTS] = 1;
-	profile->counters[FP_COUNTER_ERRORS] = has_failed(request, profile->http_status);
+	profile->failures = fp_failures_settle(worker, profile->http_status);
+	profile->failure_count = profile->failures != NULL;
+	profile->counters[FP_COUNTER_ERRORS] = profile->failure_count;
 	profile->counters[FP_COUNTER_RESPONSE_NS] =
 		(double)(answered_ns - request->start_ns - request->unanswered_pause_ns);
 	profile->counters[FP_COUNTER_PEAK_BYTES] = (double)fp_heap_peak_bytes(worker);

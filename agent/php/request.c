@@ -1,9 +1,11 @@
 #include "agent/php/request.h"
 
+#include "agent/core/traceparent.h"
 #include "agent/php/api/blocks.h"
 #include "agent/php/counters/allocations.h"
 #include "agent/php/counters/counters.h"
 #include "agent/php/counters/heap.h"
+#include "agent/php/failures/failures.h"
 #include "agent/php/frameworks/jobs.h"
 #include "agent/php/frameworks/route.h"
 #include "agent/php/heap_triggers.h"
@@ -27,7 +29,7 @@ static const char *const type_names[] = {
 	[FP_REQUEST_JOB] = "job",
 };
 
-/* The settings' labels, which are the agent's own too, and the request's id and path. */
+/* The settings' labels, which are the agent's own too, and the request's ids and path. */
 static void describe(struct fp_worker *worker)
 {
 	const struct fp_settings *settings = &worker->settings;
@@ -45,6 +47,13 @@ static void describe(struct fp_worker *worker)
 	memcpy(worker->request.id, id, FP_ID_BYTES);
 	if (worker->request.type == FP_REQUEST_WEB) {
 		fp_web_describe(worker);
+	}
+	/* A command is given its trace in the environment. A job has a trace of its own. */
+	const char *traceparent = worker->request.type == FP_REQUEST_WEB   ? fp_web_traceparent()
+	                          : worker->request.type == FP_REQUEST_CLI ? getenv("TRACEPARENT")
+	                                                                   : NULL;
+	if (traceparent != NULL) {
+		fp_traceparent_parse(traceparent, strlen(traceparent), &worker->request.trace);
 	}
 }
 
@@ -319,6 +328,7 @@ static void report_progress(struct fp_worker *worker, uint64_t now_ns)
 	}
 	fp_report_stretch(worker, now_ns, &profile);
 	fp_running_send_progress(worker, &profile, now_ns);
+	request->flags |= FP_FLAG_SENT_PROGRESS;
 	clear_recorder(worker, FP_KIND_SAMPLE);
 }
 
@@ -370,7 +380,9 @@ static void end_job_call(struct fp_worker *worker, const zend_execute_data *call
 		if (index > 0) {
 			fp_request_begin_job(worker, end.caller, job.text, job.route.size);
 		}
-		worker->request.failed |= job.failed;
+		if (job.failed) {
+			fp_failures_end_job(worker, job.exception);
+		}
 	}
 	/* A message that was put off is counted when its batch is handled. */
 	if (index == 0) {
@@ -405,6 +417,7 @@ static const struct fp_hook_listener listener = {
 	.compiled = notice_file,
 	.relabelled = fp_running_relabel,
 	.in_driver = notice_driver,
+	.responding = fp_failures_notice_response,
 	.begin_job = begin_job_call,
 	.end_job = end_job_call,
 };

@@ -2,6 +2,7 @@
 
 #include <signal.h>
 
+#include "agent/php/failures/failures.h"
 #include "agent/php/request.h"
 #include "agent/php/web.h"
 
@@ -52,7 +53,7 @@ void fp_signals_activate(const struct fp_worker *worker)
 void fp_signals_serve(struct fp_worker *worker)
 {
 	if (caught != 0) {
-		worker->request.failed = true;
+		fp_failures_end_by_signal(worker);
 		fp_request_deactivate(worker);
 		fp_shipper_stop();
 		die_of(caught);

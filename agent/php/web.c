@@ -122,6 +122,11 @@ void fp_web_describe(struct fp_worker *worker)
 	         fp_path_plain_method(SG(request_info).request_method));
 }
 
+const char *fp_web_traceparent(void)
+{
+	return variable("HTTP_TRACEPARENT");
+}
+
 static const char *find_cookie(const char *cookies)
 {
 	while (cookies != NULL) {

@@ -15,6 +15,9 @@ uint32_t fp_web_status(const struct fp_worker *worker);
 /* Copies the method and the path into the worker's request. */
 void fp_web_describe(struct fp_worker *worker);
 
+/* The value of that header, or NULL. */
+const char *fp_web_traceparent(void);
+
 /* Whether the request has a valid token, and this worker has taken none for a second. */
 bool fp_web_take_token(struct fp_worker *worker);
 

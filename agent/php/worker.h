@@ -8,6 +8,7 @@
 #include "agent/core/ticker.h"
 #include "agent/php/compat.h"
 #include "agent/php/counters/counts.h"
+#include "agent/php/failures/state.h"
 #include "agent/php/heap/state.h"
 #include "agent/php/hooks/firing_state.h"
 #include "agent/php/running/state.h"
@@ -56,6 +57,8 @@ struct fp_request {
 	uint16_t sent_status;    /* 0 until the headers are sent */
 	uint32_t flags;
 	uint64_t trace_request;
+	struct fp_trace_context trace;
+	enum fp_evidence evidence; /* of the cause in the worker's `failure` */
 	uint8_t id[FP_ID_BYTES];
 	uint64_t start_ns;
 	uint64_t response_ns; /* when the client had its answer, or 0 */
@@ -77,6 +80,8 @@ struct fp_hook_listener {
 	void (*compiled)(struct fp_worker *worker, const zend_string *file);
 	void (*relabelled)(struct fp_worker *worker);
 	void (*in_driver)(struct fp_worker *worker); /* just before its call, and just after */
+	/* A framework makes a response in `call`. `status` is 0 if it is not known. */
+	void (*responding)(struct fp_worker *worker, const zend_execute_data *call, long status);
 	/* For each call while `watching_jobs`. If it returns true, end_job() follows the call. */
 	bool (*begin_job)(struct fp_worker *worker, const zend_execute_data *call);
 	void (*end_job)(struct fp_worker *worker, const zend_execute_data *call, bool threw);
@@ -148,6 +153,7 @@ struct fp_worker {
 	char own_output[PATH_MAX]; /* from profiler_output() */
 	char host[HOST_NAME_MAX + 1];
 	struct fp_running_state running;
+	struct fp_failure_state failure;
 	struct fp_drivers drivers;
 };
 

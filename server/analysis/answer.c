@@ -78,6 +78,8 @@ static void describe_request(const struct fp_profile *profile, cJSON *answer)
 		fp_id_format(profile->id, id);
 	}
 	fp_cjson_add_text(answer, "id", id);
+	fp_id_format(profile->trace.id, id);
+	fp_cjson_add_text(answer, "trace_id", fp_trace_has_id(&profile->trace) ? id : NULL);
 	fp_cjson_add_time(answer, "time", profile->start_unix_us);
 	fp_cjson_add_text(answer, "method", profile->method);
 	cJSON_AddNumberToObject(answer, "status",

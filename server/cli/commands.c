@@ -8,6 +8,7 @@ extern const struct fp_command fp_command_run;
 extern const struct fp_command fp_command_routes;
 extern const struct fp_command fp_command_requests;
 extern const struct fp_command fp_command_running;
+extern const struct fp_command fp_command_failures;
 extern const struct fp_command fp_command_top;
 extern const struct fp_command fp_command_diff;
 extern const struct fp_command fp_command_export;
@@ -32,6 +33,7 @@ const struct fp_command *const fp_commands[] = {
 	&fp_command_routes,
 	&fp_command_requests,
 	&fp_command_running,
+	&fp_command_failures,
 	&fp_command_top,
 	&fp_command_diff,
 	&fp_command_export,

@@ -12,6 +12,7 @@ server_sources += files(
   'table.c',
   'table_lines.c',
   'table_reports.c',
+  'table_stack.c',
 )
 
 subdir('commands')

@@ -127,8 +127,8 @@ static const char *write_selection(struct fp_http_call *call, struct fp_buffer *
 	if (!fp_http_call_selection(call, &selection)) {
 		return NULL;
 	}
-	if (selection.has_id || selection.trace_request != 0 || selection.pinned ||
-	    selection.failed || selection.has_from || selection.has_to ||
+	if (selection.has_id || selection.has_trace_id || selection.trace_request != 0 ||
+	    selection.pinned || selection.failed || selection.has_from || selection.has_to ||
 	    selection.kinds != FP_BIT(FP_KIND_COUNT) - 1 || selection.min_ns > 0 ||
 	    isfinite(selection.max_ns) || fp_selection_mentions(&selection, "status") ||
 	    fp_selection_mentions(&selection, "method")) {

@@ -5,6 +5,7 @@ server_sources += files(
   'caller.c',
   'changes.c',
   'connections.c',
+  'failures.c',
   'groups.c',
   'metrics.c',
   'named_tokens.c',

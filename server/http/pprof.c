@@ -15,10 +15,12 @@ static bool take_selection(struct fp_http_call *call, struct fp_selection *selec
 	if (!fp_http_call_selection(call, selection)) {
 		return false;
 	}
-	if (selection->has_from || selection->has_to || selection->has_id || selection->pinned) {
-		return fp_fail_as(&call->error, FP_FAULT_INPUT,
-		                  "this profiles the next seconds, so it takes no from, to, id or "
-		                  "pinned: /api/export/pprof does");
+	if (selection->has_from || selection->has_to || selection->has_id ||
+	    selection->has_trace_id || selection->pinned) {
+		return fp_fail_as(
+			&call->error, FP_FAULT_INPUT,
+			"this profiles the next seconds, so it takes no from, to, id, trace_id or "
+			"pinned: /api/export/pprof does");
 	}
 	if (selection->kinds != FP_BIT(FP_KIND_TRACE)) {
 		selection->kinds = FP_BIT(FP_KIND_SAMPLE);

@@ -32,6 +32,21 @@ static const struct {
 	{"retained_bytes", FP_COUNTER_RETAINED_BYTES, 1},
 };
 
+static void add_failure(cJSON *row, const struct fp_profile *head)
+{
+	if (head->failure_count == 0) {
+		cJSON_AddNullToObject(row, "failure");
+		return;
+	}
+	const struct fp_failure *failure = head->failures;
+	cJSON *json = cJSON_AddObjectToObject(row, "failure");
+
+	cJSON_AddStringToObject(json, "kind", fp_failure_kinds[failure->kind].name);
+	fp_cjson_add_text(json, "class", failure->class_name);
+	fp_cjson_add_text(json, "file", failure->file);
+	cJSON_AddNumberToObject(json, "line", failure->line > 0 ? (double)failure->line : NAN);
+}
+
 static bool add_row(void *rows, const struct fp_profile *head, bool pinned)
 {
 	cJSON *row = fp_cjson_append(rows, cJSON_CreateObject());
@@ -40,6 +55,8 @@ static bool add_row(void *rows, const struct fp_profile *head, bool pinned)
 
 	fp_id_format(head->id, id);
 	cJSON_AddStringToObject(row, "id", id);
+	fp_id_format(head->trace.id, id);
+	fp_cjson_add_text(row, "trace_id", fp_trace_has_id(&head->trace) ? id : NULL);
 	cJSON_AddStringToObject(row, "kind", fp_kinds[head->kind].name);
 	fp_cjson_add_time(row, "time", head->start_unix_us);
 	cJSON_AddStringToObject(row, "route",
@@ -49,6 +66,7 @@ static bool add_row(void *rows, const struct fp_profile *head, bool pinned)
 	cJSON_AddNumberToObject(row, "status",
 	                        head->http_status != 0 ? (double)head->http_status : NAN);
 	cJSON_AddBoolToObject(row, "failed", head->counters[FP_COUNTER_ERRORS] > 0);
+	add_failure(row, head);
 	cJSON_AddBoolToObject(row, "pinned", pinned);
 	cJSON_AddBoolToObject(row, "deletable", (head->flags & FP_HEAD_DELETABLE) != 0);
 	/* An import may be a merge, whose figures are then given as means. */

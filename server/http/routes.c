@@ -39,6 +39,7 @@ static const struct fp_route routes[] = {
 
 	ROUTE(GET, "/api/running", READ, ONE_APP, COLLECTOR, fp_route_running),
 	ROUTE(GET, "/api/profiles", READ, ONE_APP, READER, fp_route_profiles),
+	ROUTE(GET, "/api/failures", READ, ONE_APP, READER, fp_route_failures),
 	ROUTE(GET, "/api/routes", READ, ONE_APP, READER, fp_route_routes),
 	ROUTE(GET, "/api/labels", READ, ONE_APP, READER, fp_route_labels),
 	ROUTE(GET, "/api/series", READ, ONE_APP, READER, fp_route_series),

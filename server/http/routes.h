@@ -61,6 +61,9 @@ fp_route_fn fp_route_profiles;
 /* groups.c */
 fp_route_fn fp_route_routes, fp_route_labels, fp_route_series, fp_route_histogram;
 
+/* failures.c */
+fp_route_fn fp_route_failures;
+
 /* running.c */
 fp_route_fn fp_route_running;
 

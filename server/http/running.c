@@ -59,6 +59,7 @@ static const char *label_of(const struct fp_running *request, const char *key)
 static bool is_selected(const struct fp_selection *selection, const struct fp_running *request)
 {
 	struct fp_profile head = {.method = request->method,
+	                          .trace = request->trace,
 	                          .label_count = request->label_count,
 	                          .counters[FP_COUNTER_WALL_NS] = (double)request->age_ns};
 

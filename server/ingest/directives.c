@@ -45,8 +45,9 @@ bool fp_directive_select(struct fp_directive *directive, const char *selection,
 	if (!fp_selection_parse(agents, selection, error)) {
 		return false;
 	}
-	if (agents->has_id || agents->trace_request != 0 || agents->pinned || agents->failed ||
-	    agents->min_ns > 0 || agents->max_ns != any_max_ns) {
+	if (agents->has_id || agents->has_trace_id || agents->trace_request != 0 ||
+	    agents->pinned || agents->failed || agents->min_ns > 0 ||
+	    agents->max_ns != any_max_ns) {
 		return refuse("what one request did", error);
 	}
 	directive->route = 0;

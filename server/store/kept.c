@@ -4,6 +4,8 @@
 #include <xxhash.h>
 #include <zstd.h>
 
+#include "proto/column.h"
+
 /* A smaller shape is not worth a row of its own. */
 #define SHARED_SHAPE_BYTES 8192
 #define PACK_LEVEL 1
@@ -85,6 +87,48 @@ static uint64_t shape_id_of(struct fp_bytes shape)
 	return shape.size > 0 ? XXH3_64bits(shape.data, shape.size) | 1 : 0;
 }
 
+static void write_labels(struct fp_buffer *out, const struct fp_profile *profile)
+{
+	fp_buffer_clear(out);
+	if (fp_trace_has_id(&profile->trace)) {
+		char id[FP_ID_TEXT_BYTES];
+		fp_id_format(profile->trace.id, id);
+		fp_write_string(out, FP_KEY_TRACE_ID);
+		fp_write_string(out, id);
+	}
+	for (uint32_t i = 0; i < profile->label_count; i++) {
+		fp_write_string(out, profile->labels[i].key);
+		fp_write_string(out, profile->labels[i].value);
+	}
+	if (profile->failure_count == 1 && profile->counters[FP_COUNTER_REQUESTS] == 1) {
+		fp_write_string(out, "");
+		fp_write_varint(out, profile->failures->kind);
+		fp_write_varint(out, profile->failures->line);
+		fp_write_string(out, profile->failures->class_name);
+		fp_write_string(out, profile->failures->file);
+	}
+}
+
+/* Sets the labels and the trace id of a zeroed `head`, and returns what follows them. */
+static struct fp_reader read_labels(const struct fp_kept_request *request, struct fp_profile *head)
+{
+	struct fp_reader labels = {.at = request->labels.data, .left = request->labels.size};
+
+	while (labels.left > 0 && !labels.failed) {
+		const char *key = fp_read_string(&labels, FP_MAX_LABEL_KEY_BYTES);
+		if (*key == '\0') {
+			break;
+		}
+		const char *value = fp_read_string(&labels, FP_MAX_LABEL_VALUE_BYTES);
+		if (strcmp(key, FP_KEY_TRACE_ID) == 0) {
+			fp_id_parse(value, head->trace.id);
+		} else if (head->label_count < FP_MAX_LABELS) {
+			head->labels[head->label_count++] = (struct fp_label){key, value};
+		}
+	}
+	return labels;
+}
+
 /* A body is the size of what comes before the shape, then the record without its shape. */
 bool fp_kept_make(struct fp_packer *packer, const struct fp_profile *profile,
                   struct fp_bytes record, struct fp_kept_request *request, struct fp_error *error)
@@ -101,11 +145,7 @@ bool fp_kept_make(struct fp_packer *packer, const struct fp_profile *profile,
 	fp_write_varint(&packer->body, parts[0].size);
 	fp_write(&packer->body, parts[0].data, parts[0].size);
 	fp_write(&packer->body, parts[2].data, parts[2].size);
-	fp_buffer_clear(&packer->labels);
-	for (uint32_t i = 0; i < profile->label_count; i++) {
-		fp_write_string(&packer->labels, profile->labels[i].key);
-		fp_write_string(&packer->labels, profile->labels[i].value);
-	}
+	write_labels(&packer->labels, profile);
 	*request = (struct fp_kept_request){
 		.part = fp_kept_part(profile, record),
 		.unix_us = profile->start_unix_us,
@@ -146,7 +186,6 @@ void fp_kept_head(const struct fp_kept_request *request, struct fp_profile *head
 		{FP_COUNTER_PEAK_BYTES, request->peak_bytes},
 		{FP_COUNTER_RETAINED_BYTES, request->retained_bytes},
 	};
-	struct fp_reader labels = {.at = request->labels.data, .left = request->labels.size};
 
 	*head = (struct fp_profile){
 		.kind = request->kind,
@@ -165,11 +204,19 @@ void fp_kept_head(const struct fp_kept_request *request, struct fp_profile *head
 		}
 		head->counters[counters[i].counter] = (double)counters[i].value;
 	}
-	while (labels.left > 0 && !labels.failed && head->label_count < FP_MAX_LABELS) {
-		struct fp_label *label = &head->labels[head->label_count++];
-		label->key = fp_read_string(&labels, FP_MAX_LABEL_KEY_BYTES);
-		label->value = fp_read_string(&labels, FP_MAX_LABEL_VALUE_BYTES);
-	}
+	read_labels(request, head);
+}
+
+bool fp_kept_failure(const struct fp_kept_request *request, struct fp_failure *failure)
+{
+	struct fp_reader rest = read_labels(request, &(struct fp_profile){0});
+
+	*failure = (struct fp_failure){.count = 1};
+	failure->kind = fp_read_below(&rest, FP_FAILURE_KIND_COUNT);
+	failure->line = fp_read_below(&rest, 1ULL << 32);
+	failure->class_name = fp_read_string(&rest, FP_MAX_TEXT_BYTES);
+	failure->file = fp_read_string(&rest, FP_MAX_TEXT_BYTES);
+	return !rest.failed;
 }
 
 enum fp_status fp_kept_open_shape(struct fp_packer *packer, const struct fp_kept_request *request)

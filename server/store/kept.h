@@ -5,6 +5,13 @@
 #include "proto/record.h"
 #include "server/store/rows.h"
 
+/*
+ * A row's `labels` are keys and values, each with its NUL. If the request has a trace id, that is
+ * first, in hex, under this key, which no label can have. If it failed, an empty key is last, and
+ * then the kind, line, class and file of its failure.
+ */
+#define FP_KEY_TRACE_ID "trace id"
+
 /* Zeroed, it is ready. What it makes lasts until it is used again. */
 struct fp_packer {
 	struct ZSTD_CCtx_s *compressor;
@@ -40,6 +47,9 @@ static inline bool fp_kept_is_deletable(const struct fp_kept_request *request)
 
 /* As much of the profile as a scan tells. It borrows from `request`. */
 void fp_kept_head(const struct fp_kept_request *request, struct fp_profile *head);
+
+/* Its failure, with no stack, or false if it has none. It borrows from `request`. */
+bool fp_kept_failure(const struct fp_kept_request *request, struct fp_failure *failure);
 
 /* Sets `packer->shape` to the request's shape, as it was written. */
 enum fp_status fp_kept_open_shape(struct fp_packer *packer, const struct fp_kept_request *request);

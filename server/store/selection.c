@@ -149,6 +149,20 @@ static bool add_id(struct fp_selection *selection, const char *key, const char *
 	              2 * FP_ID_BYTES);
 }
 
+static bool add_trace_id(struct fp_selection *selection, const char *key, const char *value,
+                         struct fp_error *error)
+{
+	if (selection->has_trace_id) {
+		return refuse(error, "a selection takes one %s", key);
+	}
+	selection->has_trace_id = true;
+	return fp_id_parse(value, selection->trace_id) ||
+	       refuse(error,
+	              "%s=%.64s is not a trace id, which is %d hex digits; for a label of that "
+	              "name, write " FP_LABEL_PREFIX "%s",
+	              key, value, 2 * FP_ID_BYTES, key);
+}
+
 static bool add_trace_request(struct fp_selection *selection, const char *key, const char *value,
                               struct fp_error *error)
 {
@@ -173,7 +187,7 @@ static const struct {
 } settings[] = {
 	{"from", add_time},      {"to", add_time},     {"min_ms", add_latency},
 	{"max_ms", add_latency}, {"id", add_id},       {"order", add_trace_request},
-	{"pinned", add_flag},    {"failed", add_flag},
+	{"pinned", add_flag},    {"failed", add_flag}, {"trace_id", add_trace_id},
 };
 
 static bool add_kind(struct fp_selection *selection, const struct fp_term *term,
@@ -375,6 +389,11 @@ void fp_selection_write(const struct fp_selection *selection, struct fp_buffer *
 		fp_id_format(selection->id, id);
 		fp_write_format(out, "id=%s ", id);
 	}
+	if (selection->has_trace_id) {
+		char id[FP_ID_TEXT_BYTES];
+		fp_id_format(selection->trace_id, id);
+		fp_write_format(out, "trace_id=%s ", id);
+	}
 	if (selection->trace_request != 0) {
 		fp_write_format(out, "order=%016" PRIx64 " ", selection->trace_request);
 	}
@@ -418,8 +437,8 @@ void fp_selection_range(const struct fp_selection *selection, int64_t *from_unix
 	*to_unix_us = selection->has_to ? end : FP_END_OF_TIME_US;
 	if (selection->has_from) {
 		*from_unix_us = selection->from_unix_us;
-	} else if (selection->has_id || selection->trace_request != 0 || selection->pinned ||
-	           names_a_release(selection)) {
+	} else if (selection->has_id || selection->has_trace_id || selection->trace_request != 0 ||
+	           selection->pinned || names_a_release(selection)) {
 		*from_unix_us = 0;
 	} else {
 		*from_unix_us = FP_MAX(0, end - FP_HOUR_US);
@@ -525,11 +544,20 @@ static bool matches_terms(const struct fp_selection *selection, const struct fp_
 	return is_within_app(selection, head->labels, head->label_count);
 }
 
+/* A script may set its trace after it has sent progress, so those parts are found by their id. */
+static bool matches_trace(const struct fp_selection *selection, const struct fp_profile *profile)
+{
+	return !selection->has_trace_id || (profile->flags & FP_FLAG_PROGRESS) ||
+	       (fp_trace_has_id(&profile->trace) &&
+	        memcmp(selection->trace_id, profile->trace.id, FP_ID_BYTES) == 0);
+}
+
 bool fp_selection_matches(const struct fp_selection *selection, const struct fp_profile *profile)
 {
 	double latency_ns = fp_latency_ns(profile);
 	return (selection->kinds & FP_BIT(profile->kind)) != 0 &&
 	       (!selection->has_id || memcmp(selection->id, profile->id, FP_ID_BYTES) == 0) &&
+	       matches_trace(selection, profile) &&
 	       (selection->trace_request == 0 ||
 	        selection->trace_request == profile->trace_request) &&
 	       (!selection->failed || profile->counters[FP_COUNTER_ERRORS] > 0) &&

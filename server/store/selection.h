@@ -28,8 +28,9 @@ struct fp_selection {
 	struct fp_term terms[FP_MAX_SELECTION_TERMS];
 	uint32_t term_count;
 	uint32_t kinds; /* FP_BIT() of each kind that may match */
-	bool has_kind, has_id;
+	bool has_kind, has_id, has_trace_id;
 	uint8_t id[FP_ID_BYTES];
+	uint8_t trace_id[FP_ID_BYTES]; /* of a distributed trace */
 	uint64_t trace_request; /* only the traces that answer this trace request; 0 for any */
 	bool pinned;            /* only pinned requests */
 	bool failed;            /* only failed ones */

@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "server/store/kept.h"
+
 const char *const fp_sort_columns[FP_SORT_COUNT] = {"unix_us",    "wall_ns",        "cpu_ns",
                                                     "peak_bytes", "retained_bytes", "latency_ns"};
 
@@ -70,6 +72,20 @@ static void write_label(struct fp_buffer *sql, const struct fp_dialect *dialect,
 	}
 }
 
+/* SQLite's index by_trace_id is of these very expressions. */
+static void write_trace_id(struct fp_buffer *sql, const struct fp_dialect *dialect,
+                           const uint8_t id[FP_ID_BYTES])
+{
+	char pair[sizeof(FP_KEY_TRACE_ID) + FP_ID_TEXT_BYTES] = FP_KEY_TRACE_ID;
+	const size_t sizes[] = {sizeof(FP_KEY_TRACE_ID), sizeof(pair)};
+
+	fp_id_format(id, pair + sizeof(FP_KEY_TRACE_ID));
+	for (size_t i = 0; i < FP_COUNT_OF(sizes); i++) {
+		fp_write_format(sql, " AND substr(labels, 1, %zu) = ", sizes[i]);
+		fp_sql_bytes(sql, dialect, (struct fp_bytes){(const uint8_t *)pair, sizes[i]});
+	}
+}
+
 static bool selects_server_errors(const struct fp_selection *selection)
 {
 	bool any = false;
@@ -89,6 +105,9 @@ const char *fp_sql_narrow_index(const struct fp_selection *selection)
 {
 	if (selection->has_id) {
 		return "by_id";
+	}
+	if (selection->has_trace_id) {
+		return "by_trace_id";
 	}
 	if (selection->trace_request != 0) {
 		return "by_order";
@@ -116,6 +135,9 @@ void fp_sql_requests(struct fp_buffer *sql, const struct fp_dialect *dialect,
 	if (selection->has_id) {
 		fp_write_text(sql, " AND id = ");
 		fp_sql_bytes(sql, dialect, (struct fp_bytes){selection->id, FP_ID_BYTES});
+	}
+	if (selection->has_trace_id) {
+		write_trace_id(sql, dialect, selection->trace_id);
 	}
 	if (selection->trace_request != 0) {
 		fp_write_format(sql, " AND order_id != 0 AND order_id = %" PRId64,

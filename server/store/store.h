@@ -128,7 +128,7 @@ struct fp_kept_request {
 	uint64_t origin;            /* a hash of its delivery's origin and sequence */
 	int64_t safe_until_unix_us; /* it must not expire before this */
 	const char *method, *route, *host;
-	struct fp_bytes labels; /* each key and value with its NUL */
+	struct fp_bytes labels; /* with its trace id and its failure: see kept.h */
 	uint64_t shape_id;      /* what it shares with similar traces; 0 if nothing */
 	struct fp_bytes body;   /* a scan gives only its size */
 	struct fp_bytes

@@ -45,7 +45,7 @@ function casesFor({ id, fprof, app }) {
     ["GET /metrics", { roles: READERS, allApps: true }],
     ...each("GET", api("status index changes running"), { roles: READERS }),
 
-    ...each("GET", api("profiles routes labels series histogram"), selects),
+    ...each("GET", api("profiles failures routes labels series histogram"), selects),
     ...each("GET", [...api("flame functions lines path spans timeline"), ...exports], ofOne),
     ...each("GET", api("holders classes"), { roles: READERS, query: "kind=heap" }),
     ["GET /api/callers", { ...ofOne, always: "function=usleep" }],

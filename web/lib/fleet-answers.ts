@@ -1,6 +1,6 @@
 // What the routes about requests and the collector answer. docs/http-api.md is the reference.
 
-import type { Selected } from "./answers";
+import type { Failure, Selected } from "./answers";
 
 export type Role = "full" | "trace" | "read" | "ingest" | null;
 
@@ -17,6 +17,8 @@ export interface KeptRequest {
   readonly method: string | null;
   readonly status: number | null;
   readonly failed: boolean;
+  readonly failure: Omit<Failure, "stack"> | null;
+  readonly trace_id: string | null;
   readonly pinned: boolean;
   readonly deletable: boolean;
   /** Over 1 for an imported merge, whose figures are means. */

@@ -4,7 +4,7 @@ import { href } from "./place";
 import { formatSelection, type Selection, termValue, withTerms } from "./selection";
 
 /** Terms that pick out requests, and not a part of the fleet. */
-const NARROWING = /^(id|order|route|status|min_ms|max_ms|failed|pinned|kind)!?$/;
+const NARROWING = /^(id|trace_id|order|route|status|min_ms|max_ms|failed|pinned|kind)!?$/;
 
 /** The part of a selection that stays when the reader moves between pages. */
 export function scopeOf(selection: Selection): Selection {

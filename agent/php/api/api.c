@@ -1,5 +1,6 @@
 #include "agent/php/api/api.h"
 
+#include "agent/core/traceparent.h"
 #include "agent/php/api/blocks.h"
 #include "agent/php/api/profiler_arginfo.h"
 #include "agent/php/frameworks/route.h"
@@ -114,6 +115,27 @@ ZEND_FUNCTION(profiler_label)
 		php_error_docref(NULL, E_WARNING, "the label is ignored: %s", problem);
 	}
 	fp_running_relabel(fp_worker());
+}
+
+/* It does not warn, since the id may be a visitor's and a warning may become an exception. */
+ZEND_FUNCTION(profiler_trace_id)
+{
+	struct fp_trace_context *trace = &fp_worker()->request.trace;
+	zend_string *id;
+	bool sampled = true;
+
+	if (zend_parse_parameters(ZEND_NUM_ARGS(), "S|b", &id, &sampled) == FAILURE) {
+		RETURN_THROWS();
+	}
+	if (fp_trace_id_parse(ZSTR_VAL(id), ZSTR_LEN(id), trace)) {
+		trace->is_sampled = sampled;
+	} else if (fp_traceparent_parse(ZSTR_VAL(id), ZSTR_LEN(id), trace)) {
+		trace->is_sampled &= sampled;
+	} else {
+		RETURN_FALSE;
+	}
+	fp_running_relabel(fp_worker());
+	RETURN_TRUE;
 }
 
 ZEND_FUNCTION(profiler_id)

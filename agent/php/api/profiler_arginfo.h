@@ -1,5 +1,5 @@
 /* This is a generated file, edit the .stub.php file instead.
- * Stub hash: 51c54c23a8440ab28f1b909b86162ff466430670 */
+ * Stub hash: d1f2d4a26ce75da2810d096e3c86d6c393d0d8c6 */
 
 ZEND_BEGIN_ARG_WITH_RETURN_TYPE_INFO_EX(arginfo_profiler_enable, 0, 0, IS_VOID, 0)
 ZEND_END_ARG_INFO()
@@ -23,6 +23,11 @@ ZEND_END_ARG_INFO()
 ZEND_BEGIN_ARG_WITH_RETURN_TYPE_INFO_EX(arginfo_profiler_label, 0, 2, IS_VOID, 0)
 	ZEND_ARG_TYPE_INFO(0, key, IS_STRING, 0)
 	ZEND_ARG_TYPE_INFO(0, value, IS_STRING, 0)
+ZEND_END_ARG_INFO()
+
+ZEND_BEGIN_ARG_WITH_RETURN_TYPE_INFO_EX(arginfo_profiler_trace_id, 0, 1, _IS_BOOL, 0)
+	ZEND_ARG_TYPE_INFO(0, id, IS_STRING, 0)
+	ZEND_ARG_TYPE_INFO_WITH_DEFAULT_VALUE(0, sampled, _IS_BOOL, 0, "true")
 ZEND_END_ARG_INFO()
 
 ZEND_BEGIN_ARG_WITH_RETURN_TYPE_INFO_EX(arginfo_profiler_id, 0, 0, IS_STRING, 1)
@@ -78,6 +83,7 @@ ZEND_FUNCTION(profiler_begin);
 ZEND_FUNCTION(profiler_end);
 ZEND_FUNCTION(profiler_route);
 ZEND_FUNCTION(profiler_label);
+ZEND_FUNCTION(profiler_trace_id);
 ZEND_FUNCTION(profiler_id);
 ZEND_FUNCTION(profiler_snapshot);
 ZEND_FUNCTION(profiler_functions);
@@ -102,6 +108,7 @@ static const zend_function_entry ext_functions[] = {
 	ZEND_FE(profiler_end, arginfo_profiler_end)
 	ZEND_FE(profiler_route, arginfo_profiler_route)
 	ZEND_FE(profiler_label, arginfo_profiler_label)
+	ZEND_FE(profiler_trace_id, arginfo_profiler_trace_id)
 	ZEND_FE(profiler_id, arginfo_profiler_id)
 	ZEND_FE(profiler_snapshot, arginfo_profiler_snapshot)
 	ZEND_FE(profiler_functions, arginfo_profiler_functions)

@@ -197,6 +197,7 @@ bool fp_jobs_outcome(struct fp_worker *worker, const struct fp_job_end *end, uin
 {
 	outcome->route = fp_buffer_fixed(outcome->text, sizeof(outcome->text));
 	outcome->failed = end->threw;
+	outcome->exception = end->threw ? EG(exception) : NULL;
 	return worker->job_queue != NULL ? worker->job_queue->judge(worker, end, index, outcome)
 	                                 : index == 0;
 }

@@ -22,8 +22,9 @@ struct fp_job_end {
 };
 
 struct fp_job_outcome {
-	bool failed;            /* in its framework's view */
-	struct fp_buffer route; /* of each job but the first, which has the call's name */
+	bool failed;                  /* in its framework's view */
+	const zend_object *exception; /* that it failed with, or NULL */
+	struct fp_buffer route;       /* of each job but the first, which has the call's name */
 	char text[FP_MAX_LABEL_VALUE_BYTES];
 };
 

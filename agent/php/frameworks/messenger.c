@@ -78,7 +78,9 @@ bool fp_messenger_judge_job(struct fp_worker *worker, const struct fp_job_end *e
 	const zval *ack =
 		fp_peek_element(fp_peek_own_property(worker_call, "acks"), count - 1 - index);
 	const zval *message = fp_peek_property(fp_peek_element(ack, ACK_ENVELOPE), "message");
-	outcome->failed = fp_peek_is(fp_peek_element(ack, ACK_ERROR), IS_OBJECT);
+	const zval *error = fp_peek_element(ack, ACK_ERROR);
+	outcome->failed = fp_peek_is(error, IS_OBJECT);
+	outcome->exception = outcome->failed ? Z_OBJ_P(error) : NULL;
 	if (fp_peek_is(message, IS_OBJECT)) {
 		fp_names_write_class(worker, &outcome->route, Z_OBJCE_P(message));
 	}

@@ -8,7 +8,6 @@
 #include "agent/php/hooks/spare_stack.h"
 #include "agent/php/hooks/stack.h"
 #include "agent/php/hooks/tracer.h"
-#include "agent/php/peek.h"
 
 static zend_op_array *(*next_compile_file)(zend_file_handle *file, int type);
 static zend_op_array *(*next_compile_string)(zend_string *source, const char *name,
@@ -153,22 +152,14 @@ static void switch_fiber(zend_fiber_context *from, zend_fiber_context *to)
 	}
 }
 
-/* It turns a fatal error into a SoapFault, which the script may catch. */
-static bool is_in_soap_client(const zend_execute_data *call)
-{
-	return fp_peek_is_in_class(call, "SoapClient");
-}
-
 static void notice_error(int type, zend_string *file, uint32_t line, zend_string *message)
 {
 	struct fp_worker *worker = fp_worker();
 
 	/* No error handler can catch these. */
-	if (type & (E_ERROR | E_PARSE | E_CORE_ERROR | E_COMPILE_ERROR)) {
-		worker->request.failed |= !is_in_soap_client(EG(current_execute_data));
-		if (fp_ticker_is_due(&worker->ticker)) {
-			fp_sampler_take(worker, EG(current_execute_data), 0);
-		}
+	if ((type & (E_ERROR | E_PARSE | E_CORE_ERROR | E_COMPILE_ERROR)) &&
+	    fp_ticker_is_due(&worker->ticker)) {
+		fp_sampler_take(worker, EG(current_execute_data), 0);
 	}
 }
 

@@ -15,6 +15,7 @@ static void set_labels(struct fp_worker *worker, struct fp_running *request)
 	if (!own->has_route && !own->has_noticed_route) {
 		fp_labels_set(&worker->labels, "route", guess, strlen(guess));
 	}
+	request->trace = own->trace;
 	request->label_count = worker->labels.count;
 	memcpy(request->labels, worker->labels.all, request->label_count * sizeof(struct fp_label));
 	worker->running.sends_progress = !own->wants_file;
@@ -71,6 +72,7 @@ static void take_out_blocked_time(struct fp_running_state *state, struct fp_prof
 	*wall_ns = FP_MAX(*wall_ns - (double)state->blocked_ns, 0);
 	*cpu_ns = FP_MIN(FP_MAX(*cpu_ns - (double)state->blocked_cpu_ns, 0), *wall_ns);
 	stretch->start_unix_us += (int64_t)(state->blocked_ns / 1000);
+	stretch->flags |= state->blocked_ns > 0 ? FP_FLAG_SENT_PROGRESS : 0;
 	state->blocked_ns = state->blocked_cpu_ns = 0;
 }
 

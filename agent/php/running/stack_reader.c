@@ -120,15 +120,20 @@ static uint32_t line_of(struct reader *reader, const zend_execute_data *call)
 	if (!ZEND_USER_CODE(code->type)) {
 		return 0;
 	}
-	uintptr_t offset = (uintptr_t)call->opline - (uintptr_t)code->opcodes;
+	/* A call that is being unwound no longer points to its own code. */
+	const zend_op *opline = reader->copy == NULL && call->opline == EG(exception_op)
+	                                ? EG(opline_before_exception)
+	                                : call->opline;
+	uintptr_t offset = (uintptr_t)opline - (uintptr_t)code->opcodes;
 	if (offset >= code->last * sizeof(zend_op)) {
 		return code->line_start;
 	}
-	fetch(reader, &line, &call->opline->lineno, sizeof(line));
+	fetch(reader, &line, &opline->lineno, sizeof(line));
 	return line;
 }
 
-static const char *join(char *memory, const struct fp_bytes *parts, size_t count)
+const char *fp_stack_join_text(char memory[FP_MAX_TEXT_BYTES + 1], const struct fp_bytes *parts,
+                               size_t count)
 {
 	struct fp_buffer text = fp_buffer_fixed(memory, FP_MAX_TEXT_BYTES + 1);
 
@@ -153,18 +158,40 @@ static bool prepend(struct fp_stack_reading *reading, const struct fp_frame *fra
 	return true;
 }
 
+bool fp_stack_add_caller(struct fp_stack_reading *reading, const struct fp_frame *frame)
+{
+	return prepend(reading, frame, ROOT_FRAMES_BYTES);
+}
+
+void fp_stack_add_root(struct fp_stack_reading *reading, bool is_cut)
+{
+	struct fp_frame root = {.name = FP_NAME_OVERFLOW, .file = "", .kind = FP_FRAME_ENGINE};
+
+	if (is_cut) {
+		prepend(reading, &root, 0);
+	}
+	root.name = FP_NAME_MAIN;
+	prepend(reading, &root, 0);
+}
+
+struct fp_frame fp_stack_frame_of(struct fp_stack_reading *reading,
+                                  const struct fp_frame_name *name, uint32_t line)
+{
+	return (struct fp_frame){
+		.name = fp_stack_join_text(reading->name, name->parts, name->part_count),
+		.file = fp_stack_join_text(reading->file, &name->file, 1),
+		.line = line,
+		.kind = name->kind,
+	};
+}
+
 static struct fp_frame describe(struct reader *reader, const zend_execute_data *call)
 {
 	struct fp_frame_name name = {0};
 	char digits[FP_LINE_BYTES];
 
 	fp_names_describe(reader->root, call->func, &name, digits);
-	return (struct fp_frame){
-		.name = join(reader->reading->name, name.parts, name.part_count),
-		.file = join(reader->reading->file, &name.file, 1),
-		.line = line_of(reader, call),
-		.kind = name.kind,
-	};
+	return fp_stack_frame_of(reader->reading, &name, line_of(reader, call));
 }
 
 static void read_span(struct reader *reader, const struct fp_driver_call *call, const uint8_t *text)
@@ -182,7 +209,6 @@ static void read_span(struct reader *reader, const struct fp_driver_call *call, 
 static void read_stack(struct reader *reader, const struct fp_worker *worker, const void *top)
 {
 	struct fp_stack_reading *reading = reader->reading;
-	struct fp_frame root = {.name = FP_NAME_OVERFLOW, .file = "", .kind = FP_FRAME_ENGINE};
 	struct fp_driver_call driver_call;
 	const zend_execute_data *at;
 
@@ -209,23 +235,25 @@ static void read_stack(struct reader *reader, const struct fp_worker *worker, co
 				break;
 			}
 			reader->failed |= *frame.name == '\0';
-			if (!prepend(reading, &frame, ROOT_FRAMES_BYTES)) {
+			if (!fp_stack_add_caller(reading, &frame)) {
 				break;
 			}
 		}
 		at = call.prev_execute_data;
 	}
-	if (at != NULL) {
-		prepend(reading, &root, 0);
-	}
-	root.name = FP_NAME_MAIN;
-	prepend(reading, &root, 0);
+	fp_stack_add_root(reading, at != NULL);
+}
+
+void fp_stack_read_from(const struct fp_worker *worker, const zend_execute_data *call,
+                        struct fp_stack_reading *reading)
+{
+	read_stack(&(struct reader){.root = &worker->root, .reading = reading}, worker,
+	           (const void *)&call);
 }
 
 void fp_stack_read_own(const struct fp_worker *worker, struct fp_stack_reading *reading)
 {
-	read_stack(&(struct reader){.root = &worker->root, .reading = reading}, worker,
-	           &EG(current_execute_data));
+	fp_stack_read_from(worker, EG(current_execute_data), reading);
 }
 
 static uint64_t hash_of(const struct fp_stack_reading *reading)

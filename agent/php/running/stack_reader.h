@@ -22,8 +22,24 @@ struct fp_stack_reading {
 
 /* On the worker's own thread. */
 void fp_stack_read_own(const struct fp_worker *worker, struct fp_stack_reading *reading);
+void fp_stack_read_from(const struct fp_worker *worker, const zend_execute_data *call,
+                        struct fp_stack_reading *reading);
 
 /* On any other. False unless two readings in a row made sense, and were the same. */
 bool fp_stack_read_other(const struct fp_worker *worker, struct fp_stack_reading *reading);
+
+/* For making a stack from another source, innermost frame first. The frame is in `reading`. */
+struct fp_frame fp_stack_frame_of(struct fp_stack_reading *reading,
+                                  const struct fp_frame_name *name, uint32_t line);
+
+/* False if the stack is full. */
+bool fp_stack_add_caller(struct fp_stack_reading *reading, const struct fp_frame *frame);
+
+/* Adds {main}, and {overflow} under it if calls were left out. There is always room. */
+void fp_stack_add_root(struct fp_stack_reading *reading, bool is_cut);
+
+/* The parts as one printable string in `memory`. */
+const char *fp_stack_join_text(char memory[FP_MAX_TEXT_BYTES + 1], const struct fp_bytes *parts,
+                               size_t count);
 
 #endif

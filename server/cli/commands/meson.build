@@ -9,6 +9,7 @@ server_sources += files(
   'doctor.c',
   'doctor_php.c',
   'export.c',
+  'failures.c',
   'heap.c',
   'import.c',
   'manual.c',

@@ -118,7 +118,8 @@ static bool parse(struct recording *recording, const struct fp_arguments *argume
 			return false;
 		}
 	}
-	if (selection->has_from || selection->has_to || selection->has_id) {
+	if (selection->has_from || selection->has_to || selection->has_id ||
+	    selection->has_trace_id) {
 		return fp_fail_as(error, FP_FAULT_INPUT,
 		                  "record starts now, so it takes no from, to or id: export does");
 	}

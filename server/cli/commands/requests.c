@@ -18,7 +18,10 @@ static void print_request(const cJSON *row)
 	         fp_field_quantity(row, "status", "count").text);
 	printf("  %s%s%s", method, *method != '\0' ? " " : "", fp_field_text(row, "route"));
 	if (failed) {
-		fp_print(FP_STYLE_RED, "  (failed)");
+		const cJSON *failure = cJSON_GetObjectItem(row, "failure");
+		const char *class = fp_field_text(failure, "class");
+		const char *cause = *class != '\0' ? class : fp_field_text(failure, "kind");
+		fp_print(FP_STYLE_RED, "  (failed%s%s)", *cause != '\0' ? ": " : "", cause);
 	}
 	puts(fp_field_is_true(row, "pinned") ? "  (pinned)" : "");
 }

@@ -1,27 +1,6 @@
 #include <stdio.h>
 
-#include "server/cli/table.h"
-
-#define SHORT_STACK_FRAMES 12
-
-static void print_stack(const cJSON *stack, bool whole)
-{
-	const int depth = cJSON_GetArraySize(stack);
-	const int hidden = whole ? 0 : FP_MAX(depth - SHORT_STACK_FRAMES, 0);
-
-	for (int i = depth; i-- > hidden;) {
-		const cJSON *frame = cJSON_GetArrayItem(stack, i);
-		printf("    %s", fp_field_text(frame, "name"));
-		if (*fp_field_text(frame, "file") != '\0') {
-			fp_print(FP_STYLE_DIM, "  %s:%.0f", fp_field_text(frame, "file"),
-			         fp_field_number(frame, "line"));
-		}
-		putchar('\n');
-	}
-	if (hidden > 0) {
-		fp_print(FP_STYLE_DIM, "    and %d more; see --full\n", hidden);
-	}
-}
+#include "server/cli/table_stack.h"
 
 static void print_group(const cJSON *group, bool whole)
 {
@@ -41,7 +20,7 @@ static void print_group(const cJSON *group, bool whole)
 	if (*fp_field_text(group, "span") != '\0') {
 		fp_print(FP_STYLE_YELLOW, "  waiting on %s\n", fp_field_text(group, "span"));
 	}
-	print_stack(cJSON_GetObjectItem(group, "stack"), whole);
+	fp_table_print_stack(cJSON_GetObjectItem(group, "stack"), whole);
 	putchar('\n');
 }
 

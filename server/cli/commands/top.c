@@ -26,7 +26,7 @@ static void narrow_to_now(struct fp_operand *operand)
 
 	fp_selection_init(&selection, fp_now_unix_us());
 	if (fp_selection_parse(&selection, operand->selection, &left_to_the_collector) &&
-	    !selection.has_from && !selection.has_id) {
+	    !selection.has_from && !selection.has_id && !selection.has_trace_id) {
 		(void)snprintf(operand->selection + size, sizeof(operand->selection) - size,
 		               "%s" LIVE_WINDOW, size > 0 ? " " : "");
 	}

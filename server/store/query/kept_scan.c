@@ -89,12 +89,12 @@ static bool list_pins(struct fp_store *store, struct fp_buffer *ids, struct fp_e
 	       fp_check_buffer(error, ids);
 }
 
-static bool scan_pinned(struct fp_store *store, struct search *search)
+/* Scans the requests that have these ids, with the other filters of `one`. */
+static bool scan_ids(struct fp_store *store, struct search *search, struct fp_selection one,
+                     struct fp_bytes ids)
 {
 	const struct fp_selection *selection = search->scan.selection;
-	struct fp_selection one = *selection;
-	struct fp_buffer ids = {0};
-	bool ok = list_pins(store, &ids, search->error);
+	bool ok = true;
 
 	one.has_id = true;
 	search->scan.selection = &one;
@@ -104,6 +104,35 @@ static bool scan_pinned(struct fp_store *store, struct search *search)
 		     store->ops->requests(store, &search->scan, consider, search, search->error);
 	}
 	search->scan.selection = selection;
+	return ok;
+}
+
+static bool scan_pinned(struct fp_store *store, struct search *search)
+{
+	struct fp_buffer ids = {0};
+	bool ok = list_pins(store, &ids, search->error) &&
+	          scan_ids(store, search, *search->scan.selection, fp_buffer_bytes(&ids));
+
+	fp_buffer_finish(&ids);
+	return ok;
+}
+
+/* A script may set its trace id after it has sent some parts, which then have only its own id. */
+static bool scan_early_parts(struct fp_store *store, struct search *search)
+{
+	const struct fp_rows *rows = &search->answer->rows;
+	struct fp_selection any_trace = *search->scan.selection;
+	struct fp_buffer ids = {0};
+
+	any_trace.has_trace_id = false;
+	for (size_t i = 0; i < rows->count; i++) {
+		const struct fp_kept_request *request = fp_rows_requests(rows) + i;
+		if (request->part == 0 && (request->flags & FP_FLAG_SENT_PROGRESS)) {
+			fp_write(&ids, request->id, FP_ID_BYTES);
+		}
+	}
+	bool ok = fp_check_buffer(search->error, &ids) &&
+	          scan_ids(store, search, any_trace, fp_buffer_bytes(&ids));
 	fp_buffer_finish(&ids);
 	return ok;
 }
@@ -120,6 +149,7 @@ bool fp_kept_scan(struct fp_store *store, const struct fp_selection *selection,
 	bool ok = selection->pinned
 	                  ? scan_pinned(store, &search)
 	                  : store->ops->requests(store, &search.scan, consider, &search, error);
+	ok = ok && (!selection->has_trace_id || scan_early_parts(store, &search));
 	fp_index_finish(&search.seen);
 	return ok && trim(&search);
 }
@@ -183,7 +213,10 @@ bool fp_query_requests(struct fp_store *store, const struct fp_selection *select
 	page->more = scan.more;
 	for (size_t i = page->offset; ok && i < scan.rows.count; i++) {
 		struct fp_profile head;
+		struct fp_failure failure;
 		fp_kept_head(fp_rows_requests(&scan.rows) + i, &head);
+		head.failures = &failure;
+		head.failure_count = fp_kept_failure(fp_rows_requests(&scan.rows) + i, &failure);
 		ok = visit(context, &head,
 		           fp_index_find(&pinned, fp_kept_key(head.id, 0)) != FP_NONE);
 	}

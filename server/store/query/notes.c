@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "server/store/plan.h"
+#include "server/store/query/kept_scan.h"
 #include "server/store/query/query.h"
 
 #define VALUES_SHOWN 5
@@ -137,6 +138,31 @@ static bool write_other_values(struct fp_store *store, struct fp_selection selec
 	return ok;
 }
 
+/* Writes nothing if some request of the trace was kept, whatever the other filters. */
+static bool write_unknown_trace(struct fp_store *store, const struct fp_selection *selection,
+                                struct fp_buffer *out, struct fp_error *error)
+{
+	struct fp_kept_scan scan = {.limit = 1};
+	struct fp_selection trace;
+	char id[FP_ID_TEXT_BYTES];
+
+	fp_selection_init(&trace, selection->now_unix_us);
+	fp_selection_confine(&trace, selection->only_app);
+	trace.has_trace_id = true;
+	memcpy(trace.trace_id, selection->trace_id, FP_ID_BYTES);
+	fp_id_format(trace.trace_id, id);
+	bool ok = fp_kept_scan(store, &trace, &scan, error);
+	if (ok && scan.rows.count == 0) {
+		fp_write_format(
+			out,
+			"The request of trace %s was not kept, has expired or has not arrived "
+			"yet. Requests are kept if their trace is sampled, within a budget.",
+			id);
+	}
+	fp_rows_finish(&scan.rows);
+	return ok;
+}
+
 bool fp_query_nearby(struct fp_store *store, const struct fp_selection *selection,
                      struct fp_buffer *out, struct fp_error *error)
 {
@@ -145,7 +171,9 @@ bool fp_query_nearby(struct fp_store *store, const struct fp_selection *selectio
 	int64_t to_unix_us = 0;
 
 	fp_selection_range(selection, &near.from_unix_us, &to_unix_us);
-	bool ok = write_other_times(store, near, "These filters have", out, error);
+	bool ok = !selection->has_trace_id || write_unknown_trace(store, selection, out, error);
+	ok = ok && (out->size > start ||
+	            write_other_times(store, near, "These filters have", out, error));
 	for (uint32_t i = 0; ok && out->size == start && i <= near.term_count; i++) {
 		ok = write_other_values(
 			store, near, i < near.term_count ? near.terms[i].key : "kind", out, error);

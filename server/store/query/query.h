@@ -69,7 +69,7 @@ struct fp_page {
 	bool more; /* set by the query: there is another page */
 };
 
-/* `head` has the id, labels, status and main counters, but no tree. */
+/* `head` has the ids, labels, status, failure and main counters, but no tree or stack. */
 typedef bool fp_listed_fn(void *context, const struct fp_profile *head, bool pinned);
 
 bool fp_query_requests(struct fp_store *store, const struct fp_selection *selection,

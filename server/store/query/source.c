@@ -64,7 +64,8 @@ struct fp_question fp_question_of(const struct fp_selection *selection, const ch
 
 static bool names_requests(const struct fp_selection *selection)
 {
-	return selection->has_id || selection->trace_request != 0 || selection->pinned;
+	return selection->has_id || selection->has_trace_id || selection->trace_request != 0 ||
+	       selection->pinned;
 }
 
 /* Looks at an empty range, so it is never called. */

@@ -24,6 +24,8 @@ static const struct fp_sqlite_migration migrations[] = {
 		       "CREATE INDEX journal_to_aggregate ON journal (origin, sequence)"
 		       " WHERE aggregated = 0;"
 		       "CREATE INDEX by_latency_ns ON requests (unix_us / 3600000000, latency_ns);"
+		       "CREATE INDEX by_trace_id ON requests (substr(labels, 1, 42), unix_us)"
+		       " WHERE substr(labels, 1, 9) = x'747261636520696400';"
 		       "CREATE TRIGGER entry_removed AFTER DELETE ON journal BEGIN"
 		       " DELETE FROM journal_batches WHERE slot = old.slot;"
 		       " UPDATE totals SET trimmed_us = max(trimmed_us, old.last_us);"

@@ -14,6 +14,9 @@ struct fp_keeper {
 	struct fp_index index;
 	FP_ARRAY(struct fp_keep_quota) quotas;
 	int64_t since_unix_us;
+
+	struct fp_index histogram_index; /* by route */
+	FP_ARRAY(struct fp_recent_latencies) histograms;
 };
 
 void fp_keeper_finish(struct fp_keeper *keeper);

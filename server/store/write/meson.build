@@ -5,6 +5,7 @@ server_sources += files(
   'intake.c',
   'journal.c',
   'keep.c',
+  'outliers.c',
   'pending_change.c',
   'removal.c',
   'reservoir.c',

@@ -29,6 +29,14 @@ $router->get('exits/{word}', function () {
     exit;
 });
 $router->get('dies/{word}', fn () => str_repeat('x', 1 << 30));
+$router->get('throws/{word}', fn (string $word) => throw new DomainException($word));
+$router->get('refuses', function () {
+    try {
+        throw new LengthException();
+    } catch (LengthException) {
+    }
+    return new Illuminate\Http\Response('later', 503);
+});
 $router->get('killed/{word}', fn () => isset($_GET['now']) ? posix_kill(getmypid(), 9) : '');
 $router->get('named/{word}', fn () => profiler_route('chosen'));
 $router->get('login', fn () => $router->dispatch(Request::create('/users/inner')));

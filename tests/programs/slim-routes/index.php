@@ -12,6 +12,7 @@ require 'Slim/autoload.php';
         $app->get('/{name}', fn () => 'member');
     });
     $app->get('/news[/{year:[0-9]{4}}]', fn () => 'news');
+    $app->get('/throws/{word}', fn () => throw new DomainException('PRIVATE'));
     $app->get('/login', fn () => $app->subRequest('GET', '/members/inner'));
     $app->get('/guarded/{name}', fn () => 'in')->add(fn ($request, $response) => $response->withStatus(401));
     $app->run();

@@ -36,7 +36,7 @@ final class Kernel extends Symfony\Component\HttpKernel\Kernel
 
     protected function configureRoutes(RoutingConfigurator $routes): void
     {
-        foreach (['show', 'outer', 'exits', 'dies', 'document'] as $name) {
+        foreach (['show', 'outer', 'exits', 'dies', 'document', 'throws'] as $name) {
             $routes->add("user_$name", "/$name/{user}")->controller("kernel::$name")->methods(['GET']);
         }
     }
@@ -56,6 +56,11 @@ final class Kernel extends Symfony\Component\HttpKernel\Kernel
     {
         $request->attributes->set('_route', "/show/$user");
         return new Response($user);
+    }
+
+    public function throws(string $user): never
+    {
+        throw new DomainException($user);
     }
 
     public function exits(): never

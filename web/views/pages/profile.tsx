@@ -17,6 +17,7 @@ import type { Choice } from "../parts/controls";
 import { Select } from "../parts/controls";
 import { Icon } from "../parts/icon";
 import { Facts, PageHeading } from "../parts/layout";
+import { RequestFailure } from "../requests/failures";
 import { Outcome } from "../requests/request-table";
 import { apiUrl, ask, refresh, role, useApi } from "../state/api";
 import { useCell } from "../state/cell";
@@ -120,10 +121,12 @@ function RequestHeading({ selection }: { selection: Selection }): VNode {
             ["Memory kept", retained_bytes !== null && formatBytes(retained_bytes)],
             ["Release", labels.release],
             ["Host", labels.host],
+            ["Trace id", request.trace_id],
             ["When", formatMoment(Date.parse(request.time))],
           ]}
         />
       )}
+      {request.failed && <RequestFailure id={id} />}
     </div>
   );
 }

@@ -13,6 +13,7 @@ import { CompareReleases } from "../compare/shortcuts";
 import { PageFilters } from "../filters/page-filters";
 import { RouteMemory } from "../memory/route-memory";
 import { Card, PageHeading } from "../parts/layout";
+import { Failures } from "../requests/failures";
 import { RequestList } from "../requests/request-list";
 import { TraceNext } from "../requests/trace-next";
 import { setOptions } from "../state/navigation";
@@ -29,6 +30,7 @@ export function RoutePage({ place }: { place: Place }): VNode {
       <Overview selection={selection}>
         {(histogram) => (
           <>
+            <Failures selection={selection} />
             <Analysis place={place} without="queries" />
             <Card title="Queries" hint="Per request">
               <QueriesView terms={selection} searchOption="queries" />

@@ -7,8 +7,9 @@ import { href, type Place } from "../../lib/place";
 import type { RunningAnswer, RunningGroup, RunningHost, RunningRequest } from "../../lib/running";
 import { withTerms } from "../../lib/selection";
 import { FilterBar } from "../filters/filter-bar";
-import { Amount, FunctionName, MISSING, Source } from "../parts/cells";
+import { Amount, FunctionName, MISSING } from "../parts/cells";
 import { Card, Loaded, Message, PageHeading } from "../parts/layout";
+import { Stack } from "../parts/stack";
 import { type Column, Table } from "../parts/table";
 import { apiUrl, useApi } from "../state/api";
 import { setSelection } from "../state/navigation";
@@ -20,9 +21,8 @@ const SHORT_STACK_FRAMES = 5;
 
 function Group({ group }: { group: RunningGroup }): VNode {
   const [isWhole, setWhole] = useState(false);
-  const calls = [...group.stack].reverse();
-  const hidden = calls.length - SHORT_STACK_FRAMES;
-  const title = `${formatCounted(group.count, "request")} in ${calls[0]?.name ?? "an unknown call"}`;
+  const hidden = group.stack.length - SHORT_STACK_FRAMES;
+  const title = `${formatCounted(group.count, "request")} in ${group.stack.at(-1)?.name ?? "an unknown call"}`;
   const age = `${group.count > 1 ? "up to " : ""}${formatTime(group.oldest_us)}`;
   const toggle = hidden > 0 && (
     <button type="button" aria-expanded={isWhole} onClick={() => setWhole(!isWhole)}>
@@ -32,14 +32,7 @@ function Group({ group }: { group: RunningGroup }): VNode {
   return (
     <Card title={title} hint={`For ${age}, on ${group.routes.join(", ")}`} actions={toggle}>
       {group.span !== null && <pre class="waited-on">{group.span}</pre>}
-      <ol class="stack" aria-label="Stack, innermost call first">
-        {calls.slice(0, isWhole ? undefined : SHORT_STACK_FRAMES).map((frame, depth) => (
-          <li key={depth}>
-            <FunctionName name={frame.name} />
-            <Source file={frame.file} line={frame.line} />
-          </li>
-        ))}
-      </ol>
+      <Stack frames={group.stack} most={isWhole ? undefined : SHORT_STACK_FRAMES} />
     </Card>
   );
 }

@@ -1,6 +1,7 @@
 // Kept requests, each with a box to tick for comparing.
 
 import type { VNode } from "preact";
+import { causeName } from "../../lib/failures";
 import type { KeptRequest } from "../../lib/fleet-answers";
 import { formatMoment, formatValue, type Unit } from "../../lib/format";
 import { compareHref, requestHref, routeName } from "../../lib/links";
@@ -36,7 +37,9 @@ export function CompareTicked(): VNode {
 
 export function Outcome({ request }: { request: KeptRequest }): VNode {
   return request.failed ? (
-    <Badge tone="bad">{request.status && request.status >= 500 ? request.status : "Failed"}</Badge>
+    <Badge tone="bad" title={request.failure ? causeName(request.failure) : undefined}>
+      {request.status && request.status >= 500 ? request.status : "Failed"}
+    </Badge>
   ) : (
     <span class="muted">{request.status || "–"}</span>
   );

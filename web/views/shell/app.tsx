@@ -17,6 +17,7 @@ import { role } from "../state/api";
 import { useCell } from "../state/cell";
 import { currentPlace } from "../state/navigation";
 import { toast } from "../state/toast";
+import { FindRequest } from "./find-request";
 import { Help } from "./help";
 import { Import } from "./import";
 import { Settings } from "./settings";
@@ -61,6 +62,7 @@ function TopBar({ place }: { place: Place }): VNode {
         ))}
       </nav>
       <div class="controls">
+        <FindRequest />
         <Import />
         <Settings />
         <Help />
