@@ -5,6 +5,7 @@
 #include "agent/core/rate_limit.h"
 #include "agent/core/snapshot.h"
 #include "agent/php/counters/allocations.h"
+#include "agent/php/failures/failures.h"
 #include "agent/php/frameworks/route.h"
 #include "agent/php/heap/snapshot.h"
 #include "agent/php/hooks/names.h"
@@ -13,7 +14,6 @@
 #include "agent/php/running/stack_reader.h"
 #include "proto/stack.h"
 
-#define LIMIT_MESSAGE "Allowed memory size of "
 #define SIZE_MESSAGE "(tried to allocate "
 
 /* Each cause has its own, so that a leak's early snapshots never cost it the one at its end. */
@@ -122,20 +122,13 @@ static void add_failure(struct fp_worker *worker, struct fp_builder *snapshot,
 	struct fp_stack_reading *reading = malloc(sizeof(*reading));
 	struct fp_failure failure = {FP_FAILURE_MEMORY_LIMIT, .class_name = "", .file = "",
 	                             .count = 1};
-	struct fp_frame frame;
 
 	if (reading != NULL) {
 		fp_names_root(worker);
 		fp_stack_read_own(worker, reading);
 		failure.stack = reading->stack;
 	}
-	for (struct fp_reader stack = {failure.stack.data, failure.stack.size, false};
-	     fp_stack_next(&stack, &frame);) {
-		if (*frame.file != '\0') {
-			failure.file = frame.file;
-			failure.line = frame.line;
-		}
-	}
+	fp_failure_locate(&failure);
 	fp_builder_failure(snapshot, &failure);
 	free(reading);
 	if (size != NULL) {
@@ -144,13 +137,12 @@ static void add_failure(struct fp_worker *worker, struct fp_builder *snapshot,
 	}
 }
 
-/* Only PHP itself can raise E_ERROR with such a message. */
 static void notice_error(int type, zend_string *file, uint32_t line, zend_string *message)
 {
 	struct fp_worker *worker = fp_worker();
 	struct fp_heap_state *heap = &worker->heap;
 
-	if (type != E_ERROR || strncmp(ZSTR_VAL(message), ZEND_STRL(LIMIT_MESSAGE)) != 0 ||
+	if (fp_failures_kind_of_error(type, message) != FP_FAILURE_MEMORY_LIMIT ||
 	    heap->waiting.profile.failure_count > 0 || worker->forked ||
 	    worker->request.type == FP_REQUEST_NONE) {
 		return;

@@ -379,6 +379,9 @@ void fp_selection_write(const struct fp_selection *selection, struct fp_buffer *
 	for (uint32_t kind = 0; kind < FP_KIND_COUNT; kind++) {
 		if (selection->kinds == FP_BIT(kind)) {
 			fp_write_format(out, "kind=%s ", fp_kinds[kind].name);
+		} else if (__builtin_popcount(selection->kinds) > 1 &&
+		           !(selection->kinds & FP_BIT(kind))) {
+			fp_write_format(out, "kind!=%s ", fp_kinds[kind].name);
 		}
 	}
 	if (selection->kinds == 0) {

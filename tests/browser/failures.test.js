@@ -27,7 +27,7 @@ test("a route lists its causes, and a trace id finds its request", async (t) => 
   const box = page.getByLabel("Trace id or profile id");
   await box.fill("f".repeat(32));
   await box.press("Enter");
-  await shows(page.getByRole("status"), /was not kept/);
+  await page.getByText(/was not kept/).waitFor();
   await box.fill(traceparent);
   await box.press("Enter");
   await shows(page.getByRole("region", { name: "Why it failed" }), /UnhandledMatchError/);

@@ -134,6 +134,22 @@ test("a collector lists the requests that are running at another", async (t) => 
   await until(async () => (await listed()).length === 0);
 });
 
+test("a trace id finds its request, with its failure", async (t) => {
+  const args = ["--clickhouse", `${cluster.url}&database=traced`];
+  const collector = await startCollector(t, { args });
+  const ini = { "profiler.collector": collector.address };
+  for (const digit of "12") {
+    const code = `profiler_trace_id(str_repeat('${digit}', 32)); throw new Exception();`;
+    await start(t, phpBuild().cli, [...phpArgs({ ini }), "-r", code]).wait(60_000);
+  }
+  await collector.profiles(2);
+  const found = await collector.profiles(1, { trace_id: "1".repeat(32) });
+  assert.deepEqual(
+    found.map(({ trace_id, failure }) => [trace_id, failure.class]),
+    [["1".repeat(32), "Exception"]],
+  );
+});
+
 test("two collectors answer as SQLite does, and not at all while a shard is down", async (t) => {
   const args = ["--clickhouse", cluster.url];
   const sqlite = await startCollector(t);

@@ -83,7 +83,8 @@ async function runApp(t, collector, word) {
   });
   const page = tempFile(
     `${word}.php`,
-    `<?php function ${word}_work() { usleep(2000); } profiler_route('/${word}'); ${word}_work();`,
+    `<?php function ${word}_work() { usleep(2000); http_response_code(500); }
+     profiler_route('/${word}'); ${word}_work();`,
   );
   for (let i = 0; i < 3; i++) await worker.request(page);
   const [{ id }] = await collector.profiles(3, { app: `${word}app` });

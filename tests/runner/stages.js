@@ -98,7 +98,7 @@ function otherPhp(name, { options = [], phpts = [], tests = [], env = {} }) {
 
 const FPM_LOAD = "tests/e2e/fpm-load.test.js";
 /** These depend on the private structs of PHP, or on the release of libuv. */
-const INSIDE_THE_PROCESS = ["descriptors", "interrupts", "running"].map(
+const INSIDE_THE_PROCESS = ["descriptors", "failures", "interrupts", "running"].map(
   (name) => `tests/e2e/${name}.test.js`,
 );
 const KNOWN_CRASHES = "tests/programs/known-crashes/known-crashes.test.js";
