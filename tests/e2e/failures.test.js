@@ -9,6 +9,7 @@ import {
   JIT,
   OPCACHE,
   php,
+  phpBuild,
   startCollector,
   startFpm,
   tempDir,
@@ -185,6 +186,11 @@ describe("failures", { concurrency: 3 }, () => {
     await check({ route: "busy" });
     await check({ failed: 1 });
 
+    // No rollup has just these, so the counts come from a sample, and say so.
+    const rough = await collector.api("/api/failures", { route: "busy", status: "5xx" });
+    assert.deepEqual([rough.failed, rough.estimated, rough.unexplained], [341, true, null]);
+    assert.ok(Math.abs(rough.failures[0].count - 300) < 100, `${rough.failures[0].count}`);
+
     const { stdout } = await collector.cli(["failures", "route=busy"]);
     assert.match(stdout, /^300 {2}Refused at index\.php:4 {2}as in \w{32}\n {4}Shop::pay {2}index/);
     assert.match(stdout, /\n341 of 691 requests failed\.\n$/);
@@ -229,7 +235,8 @@ describe("failures", { concurrency: 3 }, () => {
     await php(join(root, "jobs.php"), { ini: { ...ini, "profiler.jobs": "job" } });
     await php(join(root, "exits.php"), { ini, check: false });
     const [exited, ...jobs] = await collector.profiles(3);
-    assert.equal(exited.failure.kind, "exit");
+    const line = phpBuild().version >= 80400 ? 1 : null;
+    assert.deepEqual([exited.failure.kind, exited.failure.line], ["exit", line]);
     assert.deepEqual(
       jobs.map(({ failure }) => causeOf(failure)),
       [null, "exception RangeException jobs.php:2"],

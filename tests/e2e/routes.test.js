@@ -280,6 +280,8 @@ for (const [name, expected] of Object.entries(QUEUES)) {
         ini: { ...ini, "profiler.collector": collector.address },
       });
       await checkTotals(collector, expected);
+      const [broken] = await collector.profiles(1, { route: "Broken" });
+      assert.deepEqual([broken.failure.class, broken.failure.file], ["RuntimeException", name]);
     });
   }
 }
