@@ -1,10 +1,7 @@
 #include "agent/core/ticker.h"
 
-#include <fcntl.h>
 #include <math.h>
 #include <pthread.h>
-#include <stdio.h>
-#include <string.h>
 #include <unistd.h>
 
 #include "agent/core/clock.h"
@@ -281,24 +278,7 @@ uint64_t fp_ticker_fire(struct fp_ticker *ticker, uint64_t due_ns, uint64_t now_
 	return tick_after(ticker, now_ns);
 }
 
-/* 'R' if the thread is on a core or waiting for one. 0 if there is no /proc. */
-static char read_state(pid_t thread)
-{
-	char text[64];
-
-	snprintf(text, sizeof(text), "/proc/self/task/%d/stat", (int)thread);
-	int fd = open(text, O_RDONLY | O_CLOEXEC);
-	if (fd < 0) {
-		return 0;
-	}
-	ssize_t size = read(fd, text, sizeof(text));
-	close(fd);
-	/* It reads "id (name) state", and only numbers follow. */
-	const char *name_end = size > 2 ? memrchr(text, ')', (size_t)size - 2) : NULL;
-	return name_end != NULL ? name_end[2] : (char)0;
-}
-
-void fp_ticker_note_delay(struct fp_ticker *ticker)
+void fp_ticker_note_delay(struct fp_ticker *ticker, fp_state_reader *read_state)
 {
 	if (!ticker->due || ticker->noted_ns != 0) {
 		return;
@@ -306,7 +286,8 @@ void fp_ticker_note_delay(struct fp_ticker *ticker)
 	bool reads_state = ticker->is_contended || ticker->notes < FIRST_STATE_READS ||
 	                   ticker->notes % NOTES_PER_STATE_READ == 0;
 	ticker->notes++;
-	ticker->noted_state = reads_state ? read_state(ticker->thread) : (char)0;
+	ticker->noted_state =
+		reads_state ? read_state(ticker->thread, ticker->is_contended) : (char)0;
 	ticker->noted_cpu_ns = fp_clock_ns(ticker->cpu_clock);
 	ticker->noted_ns = fp_clock_ns(CLOCK_MONOTONIC);
 }

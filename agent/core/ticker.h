@@ -84,8 +84,11 @@ void fp_ticker_leave_driver(struct fp_ticker *ticker, uintptr_t builtin, uint64_
 /* On the helper. Returns when to fire next, or 0 to sleep. */
 uint64_t fp_ticker_fire(struct fp_ticker *ticker, uint64_t due_ns, uint64_t now_ns);
 
+/* A thread's letter in /proc, or 0. `is_frequent` if the next reading is likely to come soon. */
+typedef char fp_state_reader(pid_t thread, bool is_frequent);
+
 /* On the helper, a moment after a firing. By then most are answered, and need no CPU clock. */
-void fp_ticker_note_delay(struct fp_ticker *ticker);
+void fp_ticker_note_delay(struct fp_ticker *ticker, fp_state_reader *read_state);
 
 /*
  * On the helper: false unless a firing is unanswered. Gives the time of the ticks since the last

@@ -93,6 +93,7 @@ void fp_alarms_close(void)
 		uv_close((uv_handle_t *)&timer_poll, NULL);
 	}
 	fp_descriptor_close(timer);
+	fp_thread_close_state();
 	remove_all();
 	pthread_mutex_unlock(&lock);
 }

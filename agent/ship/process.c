@@ -2,6 +2,8 @@
 
 #include <fcntl.h>
 #include <signal.h>
+#include <stdio.h>
+#include <string.h>
 #include <sys/eventfd.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
@@ -16,6 +18,8 @@
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static FP_ARRAY(int) owned;
 static unsigned fork_plugs;
+static int state_fd = -1;
+static pid_t state_thread; /* whose file that is */
 
 int fp_descriptor_adopt(int fd)
 {
@@ -107,6 +111,7 @@ void fp_descriptors_after_fork(bool in_child)
 			close(owned.items[i]);
 		}
 		owned.count = 0;
+		state_fd = -1;
 	}
 	fp_descriptors_unplug(fork_plugs);
 	pthread_mutex_unlock(&lock);
@@ -148,4 +153,29 @@ void fp_thread_ask_for_short_slices(void)
 		attributes.runtime_ns = SHORTEST_SLICE_NS;
 		syscall(SYS_sched_setattr, 0, &attributes, 0);
 	}
+}
+
+void fp_thread_close_state(void)
+{
+	fp_descriptor_close(state_fd);
+	state_fd = -1;
+}
+
+char fp_thread_read_state(pid_t thread, bool keeps_open)
+{
+	char text[64];
+
+	if (state_fd < 0 || state_thread != thread) {
+		fp_thread_close_state();
+		snprintf(text, sizeof(text), "/proc/self/task/%d/stat", (int)thread);
+		state_fd = fp_descriptor_adopt(open(text, O_RDONLY | O_CLOEXEC));
+		state_thread = thread;
+	}
+	ssize_t size = state_fd >= 0 ? pread(state_fd, text, sizeof(text), 0) : 0;
+	if (!keeps_open || size <= 0) {
+		fp_thread_close_state();
+	}
+	/* It reads "id (name) state", and only numbers follow. */
+	const char *name_end = size > 2 ? memrchr(text, ')', (size_t)size - 2) : NULL;
+	return name_end != NULL ? name_end[2] : (char)0;
 }

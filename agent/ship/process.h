@@ -7,6 +7,7 @@
 
 #include <pthread.h>
 #include <stdbool.h>
+#include <sys/types.h>
 
 /* Takes over a new descriptor, or -1, and returns the one to use, or -1. */
 int fp_descriptor_adopt(int fd);
@@ -29,5 +30,12 @@ bool fp_thread_start(pthread_t *thread, void *(*run)(void *), void *argument);
 
 /* From Linux 6.12 the calling thread can then preempt others as it wakes, with the same share. */
 void fp_thread_ask_for_short_slices(void);
+
+/*
+ * 'R' if the thread is on a core or waiting for one; 0 if there is no /proc. Opening its file is
+ * most of the cost, so one descriptor can be kept for the next reading. Hold the alarms' lock.
+ */
+char fp_thread_read_state(pid_t thread, bool keeps_open);
+void fp_thread_close_state(void);
 
 #endif

@@ -3,6 +3,7 @@
 #include "agent/php/hooks/calls.h"
 #include "agent/php/hooks/firing.h"
 #include "agent/php/hooks/stack.h"
+#include "agent/ship/process.h"
 
 _Static_assert(FP_FIRING_FRAMES <= FP_SPARE_LINES, "the lines have room for them");
 
@@ -24,7 +25,7 @@ static uint64_t fire(struct fp_alarm *alarm, uint64_t now_ns)
 
 static void after_firing(struct fp_alarm *alarm)
 {
-	fp_ticker_note_delay(&((struct fp_worker *)alarm->owner)->ticker);
+	fp_ticker_note_delay(&((struct fp_worker *)alarm->owner)->ticker, fp_thread_read_state);
 }
 
 static void keep_firing(struct fp_worker *worker, uint64_t now_ns)
