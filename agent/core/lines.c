@@ -6,6 +6,9 @@
 #define SAMPLE_BUCKET_BITS 10
 #define TRACE_BUCKET_BITS 14
 
+/* A bucket is usually a cache miss, and the node is not. Most nodes have no more than this. */
+#define MOST_CHAINED_TO_NODE 4
+
 void fp_line_table_init(struct fp_line_table *table, struct fp_region *region, uint32_t path_limit)
 {
 	table->capacity = (uint32_t)fp_tree_capacity(path_limit);
@@ -23,31 +26,49 @@ static uint32_t *bucket_of(const struct fp_line_table *table, uint64_t key)
 
 void fp_line_table_reset(struct fp_line_table *table, enum fp_kind kind)
 {
-	for (uint32_t i = 0; i < table->count; i++) {
-		*bucket_of(table, table->all[i].key) = 0;
+	if (table->uses_buckets) {
+		memset(table->buckets, 0, sizeof(*table->buckets) << table->bucket_bits);
 	}
+	table->uses_buckets = false;
 	table->count = 0;
 	table->bucket_bits = kind == FP_KIND_TRACE ? TRACE_BUCKET_BITS : SAMPLE_BUCKET_BITS;
 	table->script[0] = '\0';
 	table->script_key = 0;
 }
 
-struct fp_line_count *fp_line_table_find(struct fp_line_table *table, uint32_t node, uint32_t line,
-                                         bool is_call)
+/* Adds to `length` the counts that it passes. */
+static struct fp_line_count *search(const struct fp_line_table *table, uint32_t chain, uint64_t key,
+                                    uint32_t *length)
+{
+	for (; chain != 0; chain = table->all[chain - 1].chain, ++*length) {
+		if (table->all[chain - 1].key == key) {
+			return &table->all[chain - 1];
+		}
+	}
+	return NULL;
+}
+
+struct fp_line_count *fp_line_table_find(struct fp_line_table *table, struct fp_tree *tree,
+                                         uint32_t node, uint32_t line, bool is_call)
 {
 	const uint64_t key = fp_line_key(node, line, is_call);
-	uint32_t *bucket = bucket_of(table, key);
+	uint32_t *chain = &tree->nodes[node].line_counts;
+	uint32_t length = 0;
+	struct fp_line_count *found = search(table, *chain, key, &length);
 
-	for (uint32_t at = *bucket; at != 0; at = table->all[at - 1].chain) {
-		if (table->all[at - 1].key == key) {
-			return &table->all[at - 1];
-		}
+	if (found == NULL && length == MOST_CHAINED_TO_NODE) {
+		table->uses_buckets = true;
+		chain = bucket_of(table, key);
+		found = search(table, *chain, key, &length);
+	}
+	if (found != NULL) {
+		return found;
 	}
 	if (table->count == table->capacity) {
 		return NULL;
 	}
-	table->all[table->count] = (struct fp_line_count){.key = key, .chain = *bucket};
-	*bucket = ++table->count;
+	table->all[table->count] = (struct fp_line_count){.key = key, .chain = *chain};
+	*chain = ++table->count;
 	return &table->all[table->count - 1];
 }
 
@@ -59,7 +80,7 @@ struct fp_line_count *fp_line_table_call(struct fp_line_table *table, struct fp_
 		return NULL;
 	}
 	struct fp_line_count *count =
-		fp_line_table_find(table, (uint32_t)(node - tree->nodes), line, true);
+		fp_line_table_find(table, tree, (uint32_t)(node - tree->nodes), line, true);
 	node->line = count != NULL ? node->line : 0;
 	return count;
 }

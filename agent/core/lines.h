@@ -20,8 +20,9 @@ struct fp_line_count {
 struct fp_line_table {
 	struct fp_line_count *all;
 	uint32_t count, capacity;
-	uint32_t *buckets; /* an index plus one, or 0 */
+	uint32_t *buckets; /* for what a node's own chain can't hold: an index plus one, or 0 */
 	uint32_t bucket_bits;
+	bool uses_buckets;
 
 	/* The file that the root's lines are in; empty if there is none, or more than one. */
 	char script[FP_SCRIPT_BYTES];
@@ -35,8 +36,8 @@ void fp_line_table_init(struct fp_line_table *table, struct fp_region *region, u
 void fp_line_table_reset(struct fp_line_table *table, enum fp_kind kind);
 
 /* Finds or adds a count. NULL if the table is full. */
-struct fp_line_count *fp_line_table_find(struct fp_line_table *table, uint32_t node, uint32_t line,
-                                         bool is_call);
+struct fp_line_count *fp_line_table_find(struct fp_line_table *table, struct fp_tree *tree,
+                                         uint32_t node, uint32_t line, bool is_call);
 
 /*
  * The count for a call of `node` from `line`, or NULL if that is the node's own line, as the first

@@ -295,8 +295,8 @@ void fp_recorder_sample(struct fp_recorder *recorder, uint64_t count, double cpu
 		fp_tree_detail(&recorder->tree, node)->wait_ns += wait_ns;
 	}
 	if (recorder->top > recorder->root && lines[0] != 0) {
-		add_samples(fp_line_table_find(&recorder->lines, fp_recorder_node(recorder),
-		                               lines[0], false),
+		add_samples(fp_line_table_find(&recorder->lines, &recorder->tree,
+		                               fp_recorder_node(recorder), lines[0], false),
 		            count, wait_ns);
 	}
 	for (const struct fp_call *call = recorder->top; call > recorder->root; call--, lines++) {

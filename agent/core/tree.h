@@ -26,6 +26,7 @@ struct fp_node {
 	uint32_t children;    /* their count, and below it the newest; or FP_CHILDREN_HASHED */
 	uint32_t chain;       /* the next older node among its siblings, or in its bucket */
 	uint32_t line;        /* of its caller, where it was first called; FP_NONE until then */
+	uint32_t line_counts; /* the chain of its first few in the line table */
 };
 
 /* What few nodes have. */
