@@ -98,12 +98,30 @@ static void change_in_place(const struct fp_worker *worker, zend_op_array *code)
 	}
 }
 
-static bool needs_copy(const zend_op_array *code)
+static struct fp_copy **bucket_of(const struct fp_copies *copies, const void *key)
 {
-	/* The code is far from the cache. Asked for at once, its lines come together. */
+	return &copies->buckets[(uintptr_t)key * FP_HASH_MULTIPLIER >> (64 - BUCKET_BITS)];
+}
+
+/* The code is far from the cache. Asked for at once, its lines come together. */
+FP_INLINE void prefetch_code(const zend_op_array *code)
+{
 	for (uint32_t i = 0; i < FP_MIN(code->last, OPCODES_AHEAD); i += 2) {
 		__builtin_prefetch(&code->opcodes[i]);
 	}
+}
+
+void fp_copies_prefetch(const struct fp_worker *worker, const zend_function *function)
+{
+	if (worker->copies.buckets != NULL) {
+		__builtin_prefetch(bucket_of(&worker->copies, function));
+		prefetch_code(&function->op_array);
+	}
+}
+
+static bool needs_copy(const zend_op_array *code)
+{
+	prefetch_code(code);
 	for (uint32_t i = 0; i < code->last; i++) {
 		if (skips_hooks(&code->opcodes[i])) {
 			return true;
@@ -112,19 +130,31 @@ static bool needs_copy(const zend_op_array *code)
 	return fp_jit_may_run(code);
 }
 
+/* An opcode finds its constants by a signed 32-bit offset. Half of that leaves a wide margin. */
+static bool reaches_literals(const struct fp_copies *copies, const zend_op_array *code)
+{
+	const intptr_t distance =
+		(intptr_t)code->literals - (intptr_t)(copies->region.memory + copies->used_bytes);
+
+	return distance > INT32_MIN / 2 && distance < INT32_MAX / 2 &&
+	       code->last_literal < INT32_MAX / 4 / (int)sizeof(zval);
+}
+
 /* Jumps and constants are relative to their opcode, so only the constants need a new offset. */
 static bool copy_opcodes(struct fp_worker *worker, const zend_op_array *code, struct fp_copy *copy)
 {
-	const size_t literal_bytes = (size_t)code->last_literal * sizeof(zval);
+	const size_t literal_bytes = reaches_literals(&worker->copies, code)
+	                                     ? 0
+	                                     : (size_t)code->last_literal * sizeof(zval);
 	zend_op *opcodes = fp_copies_allocate(worker, code->last * sizeof(zend_op) + literal_bytes);
 
 	if (opcodes == NULL) {
 		return false;
 	}
 	copy->opcodes = opcodes;
-	copy->literals = (zval *)(opcodes + code->last);
+	copy->literals = code->literals;
 	if (literal_bytes > 0) {
-		memcpy(copy->literals, code->literals, literal_bytes);
+		copy->literals = memcpy(opcodes + code->last, code->literals, literal_bytes);
 	}
 	const bool resets_all = fp_jit_may_hide_handlers(code);
 	const uint32_t shift = (uint32_t)(((uintptr_t)copy->literals - (uintptr_t)opcodes) -
@@ -182,10 +212,7 @@ static struct fp_copy *find_or_add(struct fp_worker *worker, const void *key,
 		}
 		memset((void *)copies->buckets, 0, size);
 	}
-	__builtin_prefetch(code->opcodes);
-	__builtin_prefetch(code->literals);
-	struct fp_copy **bucket =
-		&copies->buckets[(uintptr_t)key * FP_HASH_MULTIPLIER >> (64 - BUCKET_BITS)];
+	struct fp_copy **bucket = bucket_of(copies, key);
 	for (struct fp_copy *known = *bucket; known != NULL; known = known->chain) {
 		if (known->key == key) {
 			return refresh(copies, known, code);

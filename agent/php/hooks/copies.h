@@ -33,6 +33,9 @@ FP_INLINE const zend_function *fp_copies_original(const zend_function *function)
  */
 zend_function *fp_copies_find(struct fp_worker *worker, zend_function *function);
 
+/* Starts to fetch what fp_copies_find() will read for a function that is new to it. */
+void fp_copies_prefetch(const struct fp_worker *worker, const zend_function *function);
+
 /* Moves a call that is about to run its first opcode to what fp_copies_find() gave. */
 FP_INLINE void fp_copies_enter(zend_execute_data *call, zend_function *copy)
 {

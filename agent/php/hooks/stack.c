@@ -6,6 +6,9 @@
 
 uint32_t fp_stack_name(struct fp_worker *worker, uint64_t key, const zend_function *function)
 {
+	if (worker->tracing && function != NULL && ZEND_USER_CODE(function->type)) {
+		fp_copies_prefetch(worker, function);
+	}
 	uint32_t frame = fp_names_add_quickly(worker, key, function);
 
 	if (frame != FP_NONE) {
