@@ -5,12 +5,15 @@
 #include "agent/php/counters/heap.h"
 #include "agent/php/failures/failures.h"
 #include "agent/php/frameworks/route.h"
+#include "agent/php/hooks/jit.h"
 #include "agent/php/hooks/names.h"
 #include "agent/php/spans/spans.h"
 
 uint32_t fp_report_flags(const struct fp_worker *worker)
 {
-	return worker->request.flags |
+	const bool is_interpreted = worker->recorder.kind == FP_KIND_TRACE && fp_jit_is_on();
+
+	return worker->request.flags | (is_interpreted ? FP_FLAG_INTERPRETED : 0) |
 	       (worker->settings.spans && fp_spans_are_available() ? FP_FLAG_SPANS : 0);
 }
 

@@ -31,6 +31,7 @@ static const struct {
          "The heap had more paths than fit, so some are counted under the start that they share."},
 	{FP_FLAG_HEAP_TIMED_OUT, "heap_timed_out",
          "The snapshot ran out of time. What it did not reach is under {unexplained}."},
+	{FP_FLAG_INTERPRETED, "interpreted", NULL},
 	{FP_FLAG_ASKED_FOR, "asked_for", NULL},
 	{FP_FLAG_PROGRESS, "progress", NULL},
 	{FP_FLAG_SPANS, "spans", NULL},
@@ -140,6 +141,11 @@ void fp_view_add_notes(const struct fp_view *view, cJSON *answer)
 	if (view->profile.call_line != NULL && (view->profile.flags & FP_FLAG_MIXED_CODE)) {
 		fp_answer_note(answer, "These requests ran different releases or apps, whose lines "
 		                       "may not match. Choose one, as in release=v2.");
+	}
+	if (view->profile.flags & FP_FLAG_INTERPRETED) {
+		fp_answer_note(answer,
+		               "The JIT was on, but a trace runs in the interpreter, so numeric "
+		               "code looks slower than it is. Samples keep the JIT's times.");
 	}
 	if (view->profile.flags & FP_FLAG_ESTIMATED) {
 		fp_answer_note(

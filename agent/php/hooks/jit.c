@@ -26,6 +26,7 @@ struct fp_address_range fp_jit_interpreter;
 static struct jit_switches *switches; /* NULL without opcache */
 static const void *globals;           /* opcache's, or with threads, their id */
 static bool is_held_off;
+static bool is_possible; /* where opcache is off, its switches may still read as on */
 static zend_ast_process_t next_ast_process;
 
 /* Opcache may not have registered its settings yet, so these read the configuration itself. */
@@ -132,6 +133,13 @@ static struct jit_switches *own_switches(void)
 #endif
 }
 
+bool fp_jit_is_on(void)
+{
+	const struct jit_switches *own = own_switches();
+
+	return is_possible && own != NULL && own->enabled && own->on;
+}
+
 /*
  * On an interrupt in a loop, the JIT can go on without storing a variable that it had
  * kept in a register, and the script then computes a wrong result. A signal does it too.
@@ -167,6 +175,7 @@ void fp_jit_install(void)
 
 	globals = entry != NULL ? entry->mh_arg2 : NULL;
 	switches = own_switches();
+	is_possible = fp_jit_is_possible();
 	fp_jit_interpreter = (struct fp_address_range){0, UINTPTR_MAX};
 	if (switches == NULL || !switches->enabled) {
 		return;

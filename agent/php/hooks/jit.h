@@ -7,6 +7,9 @@
 /* From the configuration. `opcache.jit=off` with a buffer counts: a script can turn it on. */
 bool fp_jit_is_possible(void);
 
+/* Whether it is on for this request. */
+bool fp_jit_is_on(void);
+
 /* At the first request, and at the very end. */
 void fp_jit_install(void);
 void fp_jit_uninstall(void);
