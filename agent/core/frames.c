@@ -23,10 +23,9 @@ static void init_map(struct fp_frame_map *map, struct fp_region *region, uint32_
 
 static void chain(struct fp_frame_map *map, uint32_t at)
 {
-	uint32_t *bucket = fp_frame_bucket(map, map->links[at].key);
+	struct fp_frame_link *link = &map->links[at];
 
-	map->links[at].chain = *bucket;
-	*bucket = at;
+	link->chain = fp_bucket_push(fp_frame_bucket(map, link->key), link->key, at);
 }
 
 static void use_buckets(struct fp_frame_map *map, unsigned bits)

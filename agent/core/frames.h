@@ -8,6 +8,7 @@
 #ifndef FP_AGENT_CORE_FRAMES_H
 #define FP_AGENT_CORE_FRAMES_H
 
+#include "agent/core/bucket.h"
 #include "agent/core/region.h"
 #include "proto/bytes.h"
 #include "proto/profile.h"
@@ -66,7 +67,8 @@ static inline uint32_t *fp_frame_bucket(const struct fp_frame_map *map, uint64_t
 /* NULL if there is none, or it is forgotten. */
 static inline struct fp_frame_link *fp_frame_link_of(const struct fp_frame_map *map, uint64_t key)
 {
-	for (uint32_t at = *fp_frame_bucket(map, key); at != 0; at = map->links[at].chain) {
+	for (uint32_t at = fp_bucket_search(*fp_frame_bucket(map, key), key); at != 0;
+	     at = map->links[at].chain) {
 		if (map->links[at].key == key) {
 			return &map->links[at];
 		}

@@ -38,8 +38,7 @@ static void hash_chain(struct fp_tree *tree, uint32_t at)
 		struct fp_node *node = &tree->nodes[at];
 		uint32_t *bucket = fp_tree_bucket(tree, tree->parent[at], node->key);
 		uint32_t next = node->chain;
-		node->chain = *bucket;
-		*bucket = at;
+		node->chain = fp_bucket_push(bucket, node->key + tree->parent[at], at);
 		at = next;
 	}
 }
@@ -57,7 +56,7 @@ static void grow_buckets(struct fp_tree *tree)
 	memset(tree->buckets + old_count, 0,
 	       (tree->bucket_count - old_count) * sizeof(*tree->buckets));
 	for (uint32_t i = 0; i < old_count; i++) {
-		uint32_t chain = tree->buckets[i];
+		uint32_t chain = fp_bucket_first(tree->buckets[i]);
 		tree->buckets[i] = 0;
 		hash_chain(tree, chain);
 	}

@@ -84,8 +84,10 @@ static inline uint32_t fp_tree_find(const struct fp_tree *tree, uint32_t parent,
 	uint32_t at = fp_tree_newest_child(&tree->nodes[parent]);
 	bool is_hashed = tree->nodes[parent].children == FP_CHILDREN_HASHED;
 
-	for (at = is_hashed ? *fp_tree_bucket(tree, parent, key) : at; at != 0;
-	     at = tree->nodes[at].chain) {
+	if (is_hashed) {
+		at = fp_bucket_search(*fp_tree_bucket(tree, parent, key), key + parent);
+	}
+	for (; at != 0; at = tree->nodes[at].chain) {
 		if (tree->nodes[at].key == key && (!is_hashed || tree->parent[at] == parent)) {
 			break;
 		}
