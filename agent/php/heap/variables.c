@@ -92,8 +92,7 @@ void fp_heap_walk_frame(struct fp_heap_walk *walk, const zend_execute_data *call
 
 	/* A bound closure's object is the closure's to hold. */
 	if (ZEND_CALL_INFO(call) & ZEND_CALL_CLOSURE) {
-		fp_heap_walk_object(walk, ZEND_CLOSURE_OBJECT(fp_copies_original(function)),
-		                    parent);
+		fp_heap_walk_object(walk, ZEND_CLOSURE_OBJECT(fp_copies_original(function)), node);
 	} else if (Z_TYPE(call->This) == IS_OBJECT) {
 		zval object;
 

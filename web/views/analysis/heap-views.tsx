@@ -62,9 +62,8 @@ function HeapTable({ answer, rows, titles }: HeapTableProps): VNode {
     {
       key: "file",
       title: "Source",
-      widthPx: 220,
       needsPx: 1100,
-      cell: (row) => <Source file={row.file} line={row.line} isShort />,
+      cell: (row) => <Source file={row.file} line={row.line} />,
     },
   ];
   return (

@@ -29,7 +29,7 @@ export function SnapshotFacts({ request }: { request: KeptRequest }): VNode {
         ["In use", used !== undefined && formatBytes(used)],
         ["Failed to allocate", refused !== undefined && formatBytes(refused)],
         ["In", calls && <span title={calls.join("\n")}>{calls.slice(-2).join(" → ")}</span>],
-        ["At", failure?.file && <Source file={failure.file} line={failure.line ?? 0} isShort />],
+        ["At", failure?.file && <Source file={failure.file} line={failure.line ?? 0} />],
         ["Release", labels.release],
         ["Host", labels.host],
         ["Process", labels.pid],
