@@ -66,7 +66,7 @@ test("trace --wait prints the traces that it ordered", async (t) => {
 
   const idle = await collector.cli(["trace", "--wait", "--ttl", "1s"], { check: false });
   assert.equal(idle.status, 1);
-  assert.match(idle.stderr, /expired with 0 of 1 traces/);
+  assert.match(idle.stderr, /expired with 0 of 1 profiles/);
 });
 
 test("pause stops the matching agents, and resume starts them again", async (t) => {

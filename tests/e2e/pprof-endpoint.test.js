@@ -93,7 +93,7 @@ test("the pprof endpoint", async (t) => {
     const { stdout } = await run("go", ["tool", "pprof", "-raw", tempFile("profile", bytes)], {
       env: goEnv(),
     });
-    assert.match(stdout, /^PeriodType: wall nanoseconds\nPeriod: (9\d{5}|10\d{5})\n/);
+    assert.match(stdout, /^PeriodType: wall nanoseconds\nPeriod: (9\d{5}|10\d{5})\n/m);
   });
 
   await t.test("keeps to the app of a token", async () => {

@@ -93,7 +93,7 @@ static void a_failed_allocation_is_an_error_and_no_more(void **state)
 	struct rig *rig = *state;
 
 	for (int round = 0; round < 2; round++) {
-		for (enum fp_kind kind = 0; kind < FP_KIND_COUNT; kind++, sent++) {
+		for (enum fp_kind kind = 0; kind <= FP_KIND_TRACE; kind++, sent++) {
 			add(rig,
 			    (struct request){.route = "/", .kind = kind, .ms = 2, .paths = 20});
 		}

@@ -87,7 +87,9 @@ static const char *other_kind(struct fp_slice contents)
 			return others[i].kind;
 		}
 	}
-	return NULL;
+	bool is_wide = line.size >= 4 && line.text[0] != 0 && line.text[1] == 0 &&
+	               line.text[2] != 0 && line.text[3] == 0;
+	return is_wide ? "UTF-16 with no BOM (save it as UTF-8)" : NULL;
 }
 
 static bool refuse(struct fp_reading *reading, const char *kind)
