@@ -5,8 +5,8 @@
 
 import { readFileSync } from "node:fs";
 import {
-  books,
   counted,
+  deliveryStats,
   figure,
   processFigure,
   recordTraffic,
@@ -42,7 +42,7 @@ async function measure(scope, recording, { name, inBatch, requests, atLeast }) {
   const swarm = await startSwarm(scope, collector, recording, { workers: 200, inBatch, requests });
   const began = performance.now();
   await swarm.exited;
-  await books(collector, ({ received }) => received === requests);
+  await deliveryStats(collector, ({ received }) => received === requests);
   const seconds = (performance.now() - began) / 1000;
   const value = requests / (await settledCpuSeconds(collector.child.pid));
   const peakMb = processFigure(collector.child.pid, "VmHWM") / 1024;

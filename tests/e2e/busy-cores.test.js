@@ -4,7 +4,7 @@ import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { test } from "node:test";
 import {
-  books,
+  deliveryStats,
   phpArgs,
   phpBuild,
   run,
@@ -52,7 +52,7 @@ test("sampled CPU time is right while the thread waits for a core", async (t) =>
   const ini = { "profiler.collector": collector.address, "profiler.sample_ms": 5 };
   const command = ["-c", core, phpBuild().cli, ...phpArgs({ ini }), script];
   const spent = JSON.parse((await run("taskset", command)).stdout);
-  await books(collector, ({ received }) => received === 1);
+  await deliveryStats(collector, ({ received }) => received === 1);
   const { sum, counters } = await collector.api("/api/functions", { metric: "cpu" });
   const { functions } = await collector.api("/api/functions", { metric: "cpu", focus: "mixed" });
 
@@ -81,7 +81,7 @@ test("short queries do not collect the CPU time of the code between them", async
   );
   const ini = { "profiler.collector": collector.address, "profiler.sample_ms": 0.5 };
   await run("taskset", ["-c", core, phpBuild().cli, ...phpArgs({ ini }), queries, mariadb.socket]);
-  await books(collector, ({ received }) => received === 1);
+  await deliveryStats(collector, ({ received }) => received === 1);
   const { functions, sum, counters } = await collector.api("/api/functions", { metric: "cpu" });
 
   const share = functions.find(({ name }) => name === "mysqli_query").self / counters.cpu_us;

@@ -2,7 +2,7 @@
 
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { books, php, startCollector, startFpm, tempDir } from "../support/index.js";
+import { deliveryStats, php, startCollector, startFpm, tempDir } from "../support/index.js";
 
 const LIST = `<?php
   function descriptors() {
@@ -45,7 +45,7 @@ test("a script that allows itself no descriptors is still sampled, at no great c
       ($usage['ru_utime.tv_usec'] + $usage['ru_stime.tv_usec']) / 1e6;`;
   const { stdout } = await php(script, { ini: { "profiler.collector": collector.address } });
   assert.ok(Number(stdout) < 0.2, `${stdout} s of CPU time`);
-  await books(collector, ({ received }) => received === 1);
+  await deliveryStats(collector, ({ received }) => received === 1);
 });
 
 test("a chrooted pool says once that it can't see the socket, and can send by UDP", async (t) => {
@@ -65,5 +65,5 @@ test("a chrooted pool says once that it can't see the socket, and can send by UD
 
   assert.equal(await complaints(collector.address), 1);
   assert.equal(await complaints(collector.udpAddress), 0);
-  await books(collector, ({ received }) => received === 2);
+  await deliveryStats(collector, ({ received }) => received === 2);
 });

@@ -5,7 +5,7 @@ import { randomBytes } from "node:crypto";
 import { test } from "node:test";
 import { gunzipSync } from "node:zlib";
 import {
-  books,
+  deliveryStats,
   fleetprof,
   followLink,
   httpRequest,
@@ -138,7 +138,7 @@ test("roles and apps", async (t) => {
     const order = await post("/api/trace?app=hiddenapp&path=/hidden");
     await post("/api/pause?release=hiddenrelease");
     await post(`/api/pin?id=${otherId}`);
-    await books(collector, (status) => status.store.oldest !== null);
+    await deliveryStats(collector, (status) => status.store.oldest !== null);
     // From the rollups, the journal and the kept requests, and with notes on what is nearby.
     const selections = [
       ...["", "from=-2m", "from=0&min_ms=1", "to=-1d", "kind=sample", "status=404"],

@@ -2,7 +2,7 @@
 
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { books, JIT, peer, php, startCollector } from "../support/index.js";
+import { deliveryStats, JIT, peer, php, startCollector } from "../support/index.js";
 
 const PRELUDE = `<?php
   function spin() { for ($end = hrtime(true) + 30e6; hrtime(true) < $end;); }
@@ -64,7 +64,7 @@ for (const [name, [code, expected]] of Object.entries(SCRIPTS)) {
     for (const ini of [{}, sampling, { ...sampling, ...JIT }]) {
       assert.equal((await php(PRELUDE + code, { ini })).stdout, bare);
     }
-    await books(collector, ({ received }) => received >= 2);
+    await deliveryStats(collector, ({ received }) => received >= 2);
   });
 }
 
@@ -95,5 +95,5 @@ test("a script can enter new namespaces, which no process with threads can", asy
     const bare = await php(script, { profiler: false });
     assert.equal((await php(script, { ini })).stdout, bare.stdout);
   }
-  await books(collector, ({ received }) => received === 2);
+  await deliveryStats(collector, ({ received }) => received === 2);
 });

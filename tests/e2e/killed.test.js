@@ -5,7 +5,7 @@ import { constants } from "node:os";
 import { join } from "node:path";
 import { describe, test } from "node:test";
 import {
-  books,
+  deliveryStats,
   php,
   root,
   startCollector,
@@ -41,7 +41,7 @@ describe("killed requests", { concurrency: 3 }, () => {
 
       const log = await until(() => nginx.accessLog().length === 55 && nginx.accessLog());
       assert.equal(log.filter(({ status }) => status === 502).length, 25);
-      const status = await books(collector, ({ received }) => received >= 55);
+      const status = await deliveryStats(collector, ({ received }) => received >= 55);
       assert.deepEqual([status.received, status.dropped, status.agents_lost], [55, 0, 0]);
       assert.deepEqual(await countsOf(collector), {
         "/work": [5, 5],
@@ -72,7 +72,7 @@ describe("killed requests", { concurrency: 3 }, () => {
     process.kill(fpm.pid, "SIGUSR2");
     assert.equal(await cutOff, 502);
 
-    const status = await books(
+    const status = await deliveryStats(
       collector,
       (now) => now.received === 10 && now.agents_connected === 0,
     );
@@ -88,14 +88,14 @@ describe("killed requests", { concurrency: 3 }, () => {
     process.kill(dead.pid, "SIGKILL");
     process.kill(frozen.pid, "SIGSTOP");
     try {
-      await books(collector, ({ received }) => received === 2);
+      await deliveryStats(collector, ({ received }) => received === 2);
     } finally {
       process.kill(frozen.pid, "SIGCONT");
     }
     tarpit.release();
     assert.deepEqual((await Promise.all(requests)).sort(), [200, 502]);
 
-    const status = await books(collector, ({ agents }) =>
+    const status = await deliveryStats(collector, ({ agents }) =>
       agents.some((agent) => agent.received === 1),
     );
     assert.deepEqual([status.received, status.dropped], [2, 0]);
@@ -124,7 +124,7 @@ describe("killed requests", { concurrency: 3 }, () => {
         pcntl_wait($status);
       }`;
     await php(script, { ini: { "profiler.collector": collector.address } });
-    const status = await books(
+    const status = await deliveryStats(
       collector,
       (now) => now.agents.length === 26 && now.agents_connected === 0,
     );
@@ -147,7 +147,7 @@ describe("killed requests", { concurrency: 3 }, () => {
       args: ["--timeout"],
       check: false,
     });
-    await books(collector, ({ received }) => received === 2);
+    await deliveryStats(collector, ({ received }) => received === 2);
     assert.deepEqual(await countsOf(collector), { Resize: [1, 0], Endless: [1, 1] });
     const [job] = await collector.profiles(1, { route: "Endless" });
     assert.ok(job.wall_us > 1.9e6, `${job.wall_us} µs`);
@@ -162,7 +162,7 @@ describe("killed requests", { concurrency: 3 }, () => {
       await visit(fpm, script, 1, { uri: `/users/${"x".repeat(i + 1)}` });
     await visit(fpm, script, 1, { uri: "/killed/1" });
     await assert.rejects(fpm.request(script, { uri: "/killed/2?now" }));
-    await books(collector, ({ received }) => received === 13);
+    await deliveryStats(collector, ({ received }) => received === 13);
     assert.deepEqual(await countsOf(collector), {
       "/killed/{word}": [3, 2],
       "/users/{user}": [10, 0],
@@ -174,7 +174,10 @@ describe("killed requests", { concurrency: 3 }, () => {
     const script = `<?php profiler_begin('done'); usleep(300000); profiler_end();
       profiler_begin('replaced'); pcntl_exec('/bin/true');`;
     await php(script, { ini: { "profiler.collector": collector.address } });
-    await books(collector, (status) => status.received > 0 && status.agents_connected === 0);
+    await deliveryStats(
+      collector,
+      (status) => status.received > 0 && status.agents_connected === 0,
+    );
     assert.deepEqual(await countsOf(collector), { done: [1, 0] });
   });
 });

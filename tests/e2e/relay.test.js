@@ -8,8 +8,8 @@ import { createServer as createTlsServer } from "node:https";
 import { join } from "node:path";
 import { test } from "node:test";
 import {
-  books,
   counted,
+  deliveryStats,
   fleetprof,
   php,
   run,
@@ -67,12 +67,15 @@ test("a load whose receipt is lost counts once, even if the relay is then killed
     return response.destroy();
   };
   await visit(worker, page, 10);
-  await books(relay, ({ spooled, fault }) => spooled === 10 && fault !== null && passed >= 2);
+  await deliveryStats(
+    relay,
+    ({ spooled, fault }) => spooled === 10 && fault !== null && passed >= 2,
+  );
   await relay.stop("SIGKILL");
   await visit(worker, page, 5);
   proxy.meddle = undefined;
   await relay.start();
-  const status = await books(collector, ({ received }) => received === 15);
+  const status = await deliveryStats(collector, ({ received }) => received === 15);
   assert.deepEqual([await counted(collector), status.dropped, status.relays.length], [15, 0, 1]);
   assert.equal(status.agents[0].pid, worker.pid);
   await finish();
@@ -82,7 +85,7 @@ test("a relay keeps what a sign-on page swallows, and drains as it stops", async
   const { collector, proxy, relay, worker } = await startChain(t);
   proxy.meddle = (_request, _body, response) => response.end("<h1>Sign in</h1>");
   await visit(worker, page, 4);
-  const { fault } = await books(relay, (status) => status.spooled === 4 && status.fault);
+  const { fault } = await deliveryStats(relay, (status) => status.spooled === 4 && status.fault);
   assert.match(fault, /does not answer as a fleetprof collector/);
   proxy.meddle = undefined;
   assert.equal((await relay.stop()).status, 0);
@@ -99,7 +102,7 @@ test("a full spool holds back the rest, and a load too large is split or counted
   while (visits < 3) {
     await visit(worker, page, 1);
     visits++;
-    await books(relay, ({ spooled }) => spooled === visits);
+    await deliveryStats(relay, ({ spooled }) => spooled === visits);
   }
   await until(async () => {
     await visit(worker, page, 10);
@@ -108,7 +111,10 @@ test("a full spool holds back the rest, and a load too large is split or counted
   });
   proxy.meddle = (request, body, response) =>
     isLoad(request) && body.length > 1000 && response.writeHead(413).end();
-  const status = await books(collector, ({ sent, spooled }) => sent === visits && spooled === 0);
+  const status = await deliveryStats(
+    collector,
+    ({ sent, spooled }) => sent === visits && spooled === 0,
+  );
   assert.equal(status.dropped, status.dropped_by_cause.rejected);
   assert.ok(status.received >= 3);
   assert.equal(await counted(collector), status.received);
@@ -118,7 +124,7 @@ test("a full spool holds back the rest, and a load too large is split or counted
 test("orders and pauses reach workers through a relay", async (t) => {
   const { collector, worker, finish } = await startChain(t);
   await visit(worker, page, 1);
-  await books(collector, ({ agents_connected }) => agents_connected === 1);
+  await deliveryStats(collector, ({ agents_connected }) => agents_connected === 1);
   const order = await (await collector.fetch("/api/trace?next=3", { method: "POST" })).json();
   assert.equal(order.agents, 1);
   await until(async () => {
@@ -127,7 +133,7 @@ test("orders and pauses reach workers through a relay", async (t) => {
   });
   assert.equal((await collector.profiles(3, { order: order.id })).length, 3);
   await collector.cli(["pause"]);
-  await books(collector, ({ agents_paused }) => agents_paused === 1);
+  await deliveryStats(collector, ({ agents_paused }) => agents_paused === 1);
   await finish();
 });
 
@@ -138,7 +144,7 @@ test("a relay says why it can't forward, and keeps its spool to itself", async (
     args,
     env: { FLEETPROF_INGEST_TOKEN: "wrong".repeat(7) },
   });
-  assert.match((await books(relay, ({ fault }) => fault)).fault, /token/);
+  assert.match((await deliveryStats(relay, ({ fault }) => fault)).fault, /token/);
   const serve = (db) =>
     fleetprof(["serve", "--db", db, "--http", "127.0.0.1:0", ...args], { env, check: false });
   assert.match((await serve(relay.db)).stderr, /in use by another relay/);
@@ -160,7 +166,7 @@ test("a relay sends only to a certificate that it trusts", async (t) => {
 
   const wary = await startCollector(t, { env, args });
   await php(page, { ini: { "profiler.collector": wary.address } });
-  const { fault } = await books(wary, (status) => status.spooled === 1 && status.fault);
+  const { fault } = await deliveryStats(wary, (status) => status.spooled === 1 && status.fault);
   assert.match(fault, /certificate/i);
   await wary.stop("SIGKILL");
   const trusting = await startCollector(t, {
@@ -168,6 +174,6 @@ test("a relay sends only to a certificate that it trusts", async (t) => {
     args,
     db: wary.db,
   });
-  await books(collector, ({ received }) => received === 1);
+  await deliveryStats(collector, ({ received }) => received === 1);
   await trusting.stop();
 });

@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import { describe, test } from "node:test";
 import {
-  books,
+  deliveryStats,
   JIT,
   phpArgs,
   phpBuild,
@@ -100,7 +100,7 @@ describe("running requests", { concurrency: 3 }, () => {
       tarpit.release();
       assert.deepEqual(await Promise.all(requests), Array(7).fill(200));
       await running(0);
-      await books(collector, ({ received }) => received === 7);
+      await deliveryStats(collector, ({ received }) => received === 7);
       assert.equal((await collector.profiles(1, { id: order.id }))[0].failed, false);
     });
   }
@@ -147,7 +147,7 @@ describe("running requests", { concurrency: 3 }, () => {
     tarpit.release();
     await request;
     const tookUs = 1000 * (performance.now() - began);
-    await books(collector, ({ received }) => received === 1);
+    await deliveryStats(collector, ({ received }) => received === 1);
     const { sum, counters, functions: rows } = await functions();
     assert.ok(counters.wall_us <= tookUs && counters.wall_us > early, `${counters.wall_us} µs`);
     assert.ok(

@@ -16,8 +16,8 @@ import { connect } from "node:net";
 import { join } from "node:path";
 import { test } from "node:test";
 import {
-  books,
   counted,
+  deliveryStats,
   fleetprof,
   freePort,
   php,
@@ -75,7 +75,10 @@ test("a short script delivers its profile as it exits, and says goodbye", async 
   const collector = await startCollector(t, { udp: true });
   await php(page, sendingTo(collector.address));
   await php(page, sendingTo(collector.udpAddress));
-  const { agents, rejected, dropped } = await books(collector, ({ received }) => received === 2);
+  const { agents, rejected, dropped } = await deliveryStats(
+    collector,
+    ({ received }) => received === 2,
+  );
   assert.deepEqual(agents.map(({ transport, state }) => `${transport} ${state}`).sort(), [
     "udp finished",
     "unix finished",
@@ -89,7 +92,7 @@ test("a large trace arrives, and the worker gives its pages back", async (t) => 
   await visit(worker, page, 1);
   const sharedKb = processFigure(worker.pid, "RssShmem");
   await visit(worker, bushy, 1);
-  await books(collector, ({ received }) => received === 2);
+  await deliveryStats(collector, ({ received }) => received === 2);
   const { functions } = await collector.api("/api/functions", { kind: "trace" });
   assert.equal(functions.find(({ name }) => name === "left").calls, 2 ** 16);
   await until(() => processFigure(worker.pid, "RssShmem") - sharedKb < 100);
@@ -99,7 +102,7 @@ test("an idle worker's helper thread sleeps, with every signal blocked", async (
   const collector = await startCollector(t);
   const worker = await startCgi(t, sendingTo(collector.address));
   await visit(worker, page, 3);
-  await books(collector, ({ received }) => received === 3);
+  await deliveryStats(collector, ({ received }) => received === 3);
   const helpers = readdirSync(`/proc/${worker.pid}/task`).filter((id) => Number(id) !== worker.pid);
   assert.equal(helpers.length, 1);
   assert.match(
@@ -119,13 +122,13 @@ test("requests wait in the worker while the collector is down or restarts", asyn
   const worker = await startCgi(t, sendingTo(collector.address));
   await visit(worker, page, 5);
   await collector.start();
-  await books(collector, ({ received }) => received === 5);
+  await deliveryStats(collector, ({ received }) => received === 5);
 
   const traffic = visit(worker, page, 500);
   await collector.stop();
   await collector.start();
   await traffic;
-  const status = await books(collector, ({ sent }) => sent === 505);
+  const status = await deliveryStats(collector, ({ sent }) => sent === 505);
   assert.deepEqual([status.received, status.agents.length, status.agents_lost], [505, 1, 0]);
   assert.equal(await counted(collector), 505);
 });
@@ -134,13 +137,13 @@ test("what a killed collector had not stored is counted as lost in transit", asy
   const collector = await startCollector(t);
   const worker = await startCgi(t, sendingTo(collector.address));
   await visit(worker, page, 5);
-  await books(collector, ({ received }) => received === 5);
+  await deliveryStats(collector, ({ received }) => received === 5);
   collector.child.kill("SIGSTOP");
   await visit(worker, page, 7);
   await until(() => hasSentEverything(worker.pid, 12));
   await collector.stop("SIGKILL");
   await collector.start();
-  const status = await books(collector, ({ sent }) => sent === 12);
+  const status = await deliveryStats(collector, ({ sent }) => sent === 12);
   assert.deepEqual(
     [status.received, status.dropped, status.dropped_by_cause.in_transit],
     [5, 7, 7],
@@ -167,7 +170,7 @@ test("a frozen collector holds up no request and no exit, and drops are counted"
   assert.equal(script.stdout + script.stderr, "");
   collector.child.kill("SIGCONT");
   const mine = ({ agents }) => agents.find(({ pid }) => pid === worker.pid);
-  const agent = mine(await books(collector, (status) => mine(status).sent >= 30_000));
+  const agent = mine(await deliveryStats(collector, (status) => mine(status).sent >= 30_000));
   assert.ok(agent.dropped > 0 && agent.received > 0);
   assert.equal(agent.dropped, agent.dropped_by_cause.outbox_full);
 });
@@ -184,7 +187,10 @@ test("a worker that is killed loses nothing: its last requests are saved", async
   await until(() => sharedOutboxes(collector) === 1);
   await visit(worker, page, 6);
   await assert.rejects(worker.request(tempFile("die.php", "<?php posix_kill(getmypid(), 9);")));
-  const { agents, received } = await books(collector, (status) => status.agents_connected === 0);
+  const { agents, received } = await deliveryStats(
+    collector,
+    (status) => status.agents_connected === 0,
+  );
   assert.deepEqual([agents[0].pid, agents[0].state], [worker.pid, "finished"]);
   assert.deepEqual([received, await counted(collector)], [8, 8]);
   await until(() => sharedOutboxes(collector) === 0);
@@ -194,7 +200,7 @@ test("a limit on the size of files is no reason to die", async (t) => {
   const collector = await startCollector(t);
   const command = [phpBuild().cli, ...phpArgs(sendingTo(collector.address)), page];
   assert.equal((await run("prlimit", ["--fsize=4096", ...command])).stdout, "ok");
-  await books(collector, ({ received }) => received === 1);
+  await deliveryStats(collector, ({ received }) => received === 1);
 });
 
 test("a collector that can't be found or reached changes nothing", async () => {
@@ -229,7 +235,7 @@ test("each child of a fork sends only its own work", async (t) => {
     }`;
   assert.equal((await php(script, sendingTo(collector.address))).stdout, "7".repeat(20));
   const finished = ({ agents }) => agents.filter(({ state }) => state === "finished").length;
-  const status = await books(collector, (each) => finished(each) === 21);
+  const status = await deliveryStats(collector, (each) => finished(each) === 21);
   assert.deepEqual([status.dropped, status.rejected, status.agents_lost], [0, 0, 0]);
   assert.equal(await counted(collector, { route: "parent" }), 20);
   assert.equal(await counted(collector, { route: "child" }), 20);
@@ -262,7 +268,10 @@ test("bad bytes on the socket are rejected by cause, and repeats count once", as
   }
   await sendBytes(collector, good);
   await sendBytes(collector, good);
-  const status = await books(collector, ({ rejected_by_cause }) => rejected_by_cause.replayed > 0);
+  const status = await deliveryStats(
+    collector,
+    ({ rejected_by_cause }) => rejected_by_cause.replayed > 0,
+  );
   for (const cause of ["not_a_batch", "newer_format", "corrupt", "too_large", "cut_off"]) {
     assert.equal(status.rejected_by_cause[cause], 1, cause);
   }
@@ -288,7 +297,7 @@ test("sealed UDP hides its contents, needs the secret, and ignores replays", asy
     page,
     sendingTo(through, { "profiler.secret": "s".repeat(32), "profiler.app": "hush" }),
   );
-  await books(collector, ({ received }) => received === 1);
+  await deliveryStats(collector, ({ received }) => received === 1);
   assert.ok(seen.every((datagram) => !datagram.includes("hush")));
 
   await collector.stop();
@@ -296,7 +305,10 @@ test("sealed UDP hides its contents, needs the secret, and ignores replays", asy
   pass(seen[0]);
   await php(page, sendingTo(collector.udpAddress));
   await php(page, sendingTo(collector.udpAddress, { "profiler.secret": "t".repeat(32) }));
-  const status = await books(collector, (each) => each.rejected_by_cause.wrong_secret === 6);
+  const status = await deliveryStats(
+    collector,
+    (each) => each.rejected_by_cause.wrong_secret === 6,
+  );
   assert.deepEqual([status.rejected_by_cause.replayed, await counted(collector)], [1, 1]);
 });
 

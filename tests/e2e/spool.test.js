@@ -5,10 +5,10 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import {
-  books,
   clockAhead,
   counted,
   deliver,
+  deliveryStats,
   fleetprof,
   flipBit,
   freePort,
@@ -29,9 +29,9 @@ const all = { from: 0 };
 async function forward(t, db) {
   const collector = await startCollector(t, { env });
   const relay = await startCollector(t, { env, db, args: ["--forward", collector.url] });
-  await books(relay, ({ spooled, fault }) => spooled === 0 && fault === null);
+  await deliveryStats(relay, ({ spooled, fault }) => spooled === 0 && fault === null);
   await relay.stop();
-  return { collector, status: await books(collector, ({ relays }) => relays.length === 1) };
+  return { collector, status: await deliveryStats(collector, ({ relays }) => relays.length === 1) };
 }
 
 /** A relay whose collector is down, and whose spool had room for only the first of six scripts. */
@@ -40,14 +40,14 @@ async function startFullRelay(t) {
   const relay = await startCollector(t, { env, args });
   const runScript = () => php(page, { ini: { "profiler.collector": relay.address } });
   await runScript();
-  await books(relay, ({ spooled }) => spooled === 1);
+  await deliveryStats(relay, ({ spooled }) => spooled === 1);
   for (let i = 0; i < 5; i++) await runScript();
   return relay;
 }
 
 test("a full spool is named as the fault, and a restart loses nothing", async (t) => {
   const relay = await startFullRelay(t);
-  const { fault } = await books(relay, (status) => status.fault?.includes("; and "));
+  const { fault } = await deliveryStats(relay, (status) => status.fault?.includes("; and "));
   assert.ok(fault.startsWith(`the spool ${relay.db} is full`), fault);
   await relay.stop();
   const { collector, status } = await forward(t, relay.db);
@@ -56,7 +56,7 @@ test("a full spool is named as the fault, and a restart loses nothing", async (t
 
 test("what a killed relay held beside its full spool is counted as dropped", async (t) => {
   const relay = await startFullRelay(t);
-  await books(relay, ({ spooled }) => spooled === 6);
+  await deliveryStats(relay, ({ spooled }) => spooled === 6);
   await relay.stop("SIGKILL");
   const { collector, status } = await forward(t, relay.db);
   const found = [status.received, status.dropped_by_cause.in_transit, await counted(collector)];
@@ -110,13 +110,13 @@ test("a batch that arrives damaged costs only its own requests, and no counter f
   const received = async () =>
     (await (await collector.fetch("/metrics")).text()).match(/^\w+_received_total .*/m)[0];
   await php(page, { ini: { "profiler.collector": collector.address } });
-  await books(collector, (status) => status.received === 1);
+  await deliveryStats(collector, (status) => status.received === 1);
   const before = await received();
 
   const body = Buffer.from(spoiled + sound, "hex");
   body[spoiled.length / 2 - 20] ^= 4;
   assert.equal((await deliver(collector, 1, 1, body)).requests, 8);
-  await books(collector, ({ dropped }) => dropped === 19);
+  await deliveryStats(collector, ({ dropped }) => dropped === 19);
   assert.equal(await received(), before);
 });
 

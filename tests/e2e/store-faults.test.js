@@ -3,10 +3,10 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import {
-  books,
   checkIntegrity,
   counted,
   deliver,
+  deliveryStats,
   fleetprof,
   freePort,
   killUnderLoad,
@@ -43,7 +43,7 @@ test("a store that can't grow says so, still answers, and recovers by itself", a
 
   await limitFiles("unlimited");
   await until(() => deliver(collector, 1, 2, body));
-  await books(collector, ({ received, fault }) => received >= 5 && fault === null);
+  await deliveryStats(collector, ({ received, fault }) => received >= 5 && fault === null);
   assert.equal(await counted(collector), 25);
   await until(() => collector.child.stderr.includes("the store works again"));
 });

@@ -3,8 +3,8 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import {
-  books,
   counted,
+  deliveryStats,
   php,
   startCgi,
   startCollector,
@@ -37,7 +37,7 @@ test("an order gives as many traces as it asks for, however many workers race", 
     visits += 128;
     return (await collector.api("/api/status")).orders[0].state === "filled";
   });
-  await books(collector, ({ received }) => received === visits);
+  await deliveryStats(collector, ({ received }) => received === visits);
   const routes = (await traces(collector, order)).map(({ kind, route }) => `${kind} ${route}`);
   assert.deepEqual(routes, Array(5).fill("trace cart"));
   assert.equal(await counted(collector, { kind: "trace" }), 5);
@@ -48,7 +48,7 @@ test("an order by route outlasts a restart, and one that has expired does nothin
   const worker = await startCgi(t, { ini: { "profiler.collector": collector.address } });
   const expired = await post(collector, "/api/trace", { ttl: "1s" });
   const order = await post(collector, "/api/trace", { next: 2, route: "single" });
-  await books(collector, ({ orders }) => orders[0].state === "expired");
+  await deliveryStats(collector, ({ orders }) => orders[0].state === "expired");
   await collector.stop();
   await collector.start();
   await until(async () => {
@@ -69,7 +69,7 @@ test("the answer says which agents can't be reached, and bad orders are refused"
     const ini = { "profiler.collector": address, "profiler.app": "shop" };
     await visit(await startCgi(t, { ini }), page, 1);
   }
-  await books(collector, ({ received }) => received === 2);
+  await deliveryStats(collector, ({ received }) => received === 2);
   const reach = ({ agents, unreachable }) => [agents, unreachable];
   assert.deepEqual(reach(await post(collector, "/api/trace", { app: "shop" })), [1, 1]);
   assert.deepEqual(reach(await post(collector, "/api/pause", { app: "blog" })), [0, 0]);
@@ -91,15 +91,15 @@ test("a pause holds for later workers and across a restart, until it is lifted",
       return body === state;
     });
   await becomes(shop, "recorded");
-  await books(collector, ({ received }) => received === 1);
+  await deliveryStats(collector, ({ received }) => received === 1);
 
   await post(collector, "/api/pause", { app: "shop" });
   await becomes(shop, "paused");
   const before = recorded;
-  await books(collector, ({ received }) => received === before);
+  await deliveryStats(collector, ({ received }) => received === before);
   await collector.stop("SIGKILL");
   await collector.start();
-  await books(collector, ({ agents_paused }) => agents_paused === 1);
+  await deliveryStats(collector, ({ agents_paused }) => agents_paused === 1);
   await visit(shop, page, 3);
   await php("<?php", ini("shop"));
   await becomes(await startCgi(t, ini("shop")), "paused");

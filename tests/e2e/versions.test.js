@@ -8,8 +8,8 @@ import { connect } from "node:net";
 import { join } from "node:path";
 import { test } from "node:test";
 import {
-  books,
   counted,
+  deliveryStats,
   startCgi,
   startCollector,
   storedFolder,
@@ -24,7 +24,7 @@ const send = (listener, name) => connect(listener.socket).end(read(name)).resume
 const all = { from: 0 };
 
 async function assertHasJobs(collector) {
-  const { dropped } = await books(collector, ({ received }) => received === 3);
+  const { dropped } = await deliveryStats(collector, ({ received }) => received === 3);
   assert.equal(dropped, 0);
   await until(async () => (await counted(collector, { ...all, route: "/job" })) === 3);
   const { functions } = await collector.api("/api/functions", { ...all, route: "/job" });
@@ -50,14 +50,14 @@ test("a relay of format 1 is heard, and is answered in its own version", async (
   const answer = Buffer.from(await response.arrayBuffer()).toString("latin1");
   assert.equal(answer.slice(0, 9), "FPRULES\x01\x01");
   assert.equal(answer.slice(7 + 34), "\0app=shop\0");
-  await books(collector, ({ spooled }) => spooled === 3);
+  await deliveryStats(collector, ({ spooled }) => spooled === 3);
 });
 
 test("a relay passes on a later release's records, and what is known of them counts", async (t) => {
   const collector = await startCollector(t, { env });
   const relay = await startCollector(t, { env, args: ["--forward", collector.url] });
   send(relay, "later.stream");
-  await books(collector, ({ received, dropped }) => received === 1 && dropped === 1);
+  await deliveryStats(collector, ({ received, dropped }) => received === 1 && dropped === 1);
   const { functions, requests } = await collector.api("/api/functions", all);
   assert.deepEqual([requests, functions[0].name, functions[0].self_us], [1, "f", 7]);
   const { spans } = await collector.api("/api/spans", all);

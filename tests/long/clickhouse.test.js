@@ -6,8 +6,8 @@ import { test } from "node:test";
 import {
   answersOf,
   assertHoldsStored,
-  books,
   counted,
+  deliveryStats,
   fixture,
   fleetprof,
   fleetprofPath,
@@ -87,7 +87,7 @@ test("relays feed two collectors through kills and a stopped shard, and count on
       return sent === served && spooled === 0;
     };
     await until(drained, { timeoutMs: 180_000 });
-    assert.equal((await books(relay, () => true)).dropped, 0);
+    assert.equal((await deliveryStats(relay, () => true)).dropped, 0);
   }
 
   const served = hosts.reduce((sum, host) => sum + host.served, 0);

@@ -4,9 +4,9 @@ import assert from "node:assert/strict";
 import { renameSync, writeFileSync } from "node:fs";
 import { test } from "node:test";
 import {
-  books,
   counted,
   deliver,
+  deliveryStats,
   php,
   recordBatches,
   startCgi,
@@ -39,7 +39,10 @@ test("requests from the future count at their arrival, and the collector says so
   const collector = await startCollector(t, { env: fakeClock("-400d").env });
   const ini = { "profiler.collector": collector.address, "profiler.enabled": true };
   await php("<?php echo 'ok';", { ini });
-  await books(collector, ({ received, store }) => received === 1 && store.wrong_clock === 1);
+  await deliveryStats(
+    collector,
+    ({ received, store }) => received === 1 && store.wrong_clock === 1,
+  );
   assert.equal(await counted(collector, { from: "-1m", to: "now-0s" }), 1);
   await until(() => collector.child.stderr.includes("a clock is wrong"));
   assert.match((await collector.cli(["doctor"], { check: false })).stdout, /clock is wrong/);
@@ -59,7 +62,7 @@ test("a collector whose clock jumps goes on, and counts each request once", asyn
     if (round > 0) assert.equal((await deliver(collector, 1, round, body)).repeated, true);
     assert.ok(await deliver(collector, 1, round + 1, body));
     await visit(worker, variedPage(), 5);
-    await books(collector, ({ received, fault }) => received === 5 * (round + 1) && !fault);
+    await deliveryStats(collector, ({ received, fault }) => received === 5 * (round + 1) && !fault);
     assert.equal(await counted(collector, { from: 0 }), 15 * (round + 1));
   }
   await collector.stop();

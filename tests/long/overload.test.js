@@ -4,8 +4,8 @@ import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { test } from "node:test";
 import {
-  books,
   counted,
+  deliveryStats,
   processFigure,
   recordTraffic,
   sleep,
@@ -65,7 +65,7 @@ test("an overloaded collector stays small, counts its drops, answers and slows n
     mostConnected = Math.max(mostConnected, status.agents_connected);
   }
   assert.equal((await swarm.exited).status, 0, swarm.stderr);
-  await books(collector, ({ sent }) => sent === load.requests + visits);
+  await deliveryStats(collector, ({ sent }) => sent === load.requests + visits);
 
   // The worst overload is a collector that reads nothing. A PHP that waited for it would hang here.
   collector.child.kill("SIGSTOP");
@@ -74,7 +74,7 @@ test("an overloaded collector stays small, counts its drops, answers and slows n
   } finally {
     collector.child.kill("SIGCONT");
   }
-  const status = await books(collector, ({ sent }) => sent === load.requests + visits);
+  const status = await deliveryStats(collector, ({ sent }) => sent === load.requests + visits);
   const peakMb = processFigure(collector.child.pid, "VmHWM") / 1024;
   t.diagnostic(`offered in ${swarm.stdout.split("\n")[1]} s; received ${status.received}`);
   t.diagnostic(

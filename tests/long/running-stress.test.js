@@ -6,8 +6,8 @@ import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import {
-  books,
   counted,
+  deliveryStats,
   php,
   root,
   run,
@@ -128,7 +128,7 @@ for (const [sanitizer, library] of Object.entries({
         assert.fail(`${error.message}\n${fpm.log()}\n${reports()}`);
       });
 
-      const status = await books(collector, (now) => now.sent === REQUESTS);
+      const status = await deliveryStats(collector, (now) => now.sent === REQUESTS);
       t.diagnostic(`${blocked} blocked stacks were seen`);
       assert.equal(reports(), "");
       assert.ok(blocked > 100);
@@ -155,7 +155,7 @@ for (const [sanitizer, library] of Object.entries({
         args: [scrambler],
       });
       assert.deepEqual([stdout, reports()], ["alive", ""]);
-      assert.equal((await books(collector, ({ received }) => received === 1)).rejected, 0);
+      assert.equal((await deliveryStats(collector, ({ received }) => received === 1)).rejected, 0);
     });
   });
 }

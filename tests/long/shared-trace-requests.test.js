@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import {
-  books,
+  deliveryStats,
   startCgi,
   startClickhouse,
   startCollector,
@@ -23,7 +23,7 @@ test("collectors on one store share their agents, orders and pauses", async (t) 
     visits += workers.length;
   };
   await visitBoth();
-  await books(first, ({ agents_connected }) => agents_connected === 2);
+  await deliveryStats(first, ({ agents_connected }) => agents_connected === 2);
 
   const order = await (await first.fetch("/api/trace?next=10", { method: "POST" })).json();
   assert.equal(order.agents, 2);
@@ -31,14 +31,14 @@ test("collectors on one store share their agents, orders and pauses", async (t) 
     await visitBoth();
     return (await second.api("/api/status")).orders[0]?.state === "filled";
   });
-  await books(second, ({ received }) => received === visits);
+  await deliveryStats(second, ({ received }) => received === visits);
   const { profiles } = await second.api("/api/profiles", { order: order.id });
   assert.ok(profiles.length >= 10 && profiles.length <= 20, `${profiles.length} traces`);
 
   await second.cli(["pause"]);
-  await books(first, ({ agents_paused }) => agents_paused === 2);
+  await deliveryStats(first, ({ agents_paused }) => agents_paused === 2);
   await second.stop();
   await second.start();
-  const status = await books(second, ({ agents_connected }) => agents_connected === 2);
+  const status = await deliveryStats(second, ({ agents_connected }) => agents_connected === 2);
   assert.deepEqual([status.received, status.dropped, status.agents_paused], [visits, 0, 2]);
 });

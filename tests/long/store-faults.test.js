@@ -3,10 +3,10 @@ import { execFileSync } from "node:child_process";
 import { readFileSync, statSync } from "node:fs";
 import { test } from "node:test";
 import {
-  books,
   checkIntegrity,
   counted,
   deliver,
+  deliveryStats,
   killUnderLoad,
   php,
   processFigure,
@@ -51,7 +51,7 @@ test("a million distinct routes take bounded memory and room, and are all counte
   const script = `<?php for ($i = 0; $i < 1e6; $i++) {
     profiler_begin("/route-$i"); profiler_end(); if ($i % 40 === 0) usleep(1000); }`;
   await php(script, { ini: { "profiler.collector": collector.address }, timeoutMs: 600_000 });
-  const { received } = await books(collector, ({ sent }) => sent === 1e6);
+  const { received } = await deliveryStats(collector, ({ sent }) => sent === 1e6);
   await sleep(12_000); // until the last of them have been rolled up
 
   const { routes, notes } = await collector.api("/api/routes");

@@ -1,4 +1,4 @@
-// Traffic for a collector, and what its books say about it.
+// Traffic for a collector, and what its delivery stats say about it.
 
 import assert from "node:assert/strict";
 import { once } from "node:events";
@@ -11,8 +11,8 @@ import { start, withScope } from "./process.js";
 import { testTool } from "./programs.js";
 import { until } from "./wait.js";
 
-/** Waits until `ready` accepts /api/status, checks that the books balance, and returns them. */
-export async function books(collector, ready) {
+/** Waits until `ready` accepts /api/status, checks that its figures add up, and returns them. */
+export async function deliveryStats(collector, ready) {
   let status;
   const probe = async () => {
     status = await collector.api("/api/status");

@@ -4,10 +4,10 @@ import assert from "node:assert/strict";
 import { readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import {
-  books,
   checkIntegrity,
   counted,
   deliver,
+  deliveryStats,
   fleetprof,
   recordBatches,
   recordTraffic,
@@ -79,7 +79,7 @@ async function filledByAnother(scope) {
   makeRoom();
   await until(next);
   await until(async () => (await counted(collector)) === 10 * acknowledged + 5);
-  await books(collector, ({ received, fault }) => received === 5 && fault === null);
+  await deliveryStats(collector, ({ received, fault }) => received === 5 && fault === null);
 
   // It is killed while the disk is full, and then started on one that is full or read-only.
   makeRoom = await fill(folder);

@@ -7,8 +7,8 @@ import { once } from "node:events";
 import { readlinkSync } from "node:fs";
 import { join } from "node:path";
 import {
-  books,
   counted,
+  deliveryStats,
   fleetprofPath,
   run,
   sleep,
@@ -106,7 +106,10 @@ await withScope(async (scope) => {
   await Promise.all(traffic);
 
   const served = hosts.reduce((sum, host) => sum + host.served, 0);
-  const status = await books(collector, ({ sent, spooled }) => sent === served && spooled === 0);
+  const status = await deliveryStats(
+    collector,
+    ({ sent, spooled }) => sent === served && spooled === 0,
+  );
   assert.equal(status.dropped, status.dropped_by_cause.in_transit);
   for (const host of hosts) {
     const agents = status.agents.filter(({ labels }) => labels.app === host.name);
