@@ -59,12 +59,13 @@ static void track(struct fp_worker *worker, const void *old, void *block)
 			gone.words * sizeof(void *);
 	}
 	if (block != NULL) {
-		struct fp_live_block made = {
-			(uintptr_t)block, fp_recorder_node(recorder),
-			(uint32_t)FP_MIN(
-				zend_mm_block_size((zend_mm_heap *)worker->counts.heap, block) /
-					sizeof(void *),
-				UINT32_MAX)};
+		/* From PHP 8.4, an allocator that has hooks tells no sizes. */
+		fp_allocations_pause(worker);
+		size_t words = zend_mm_block_size((zend_mm_heap *)worker->counts.heap, block) /
+		               sizeof(void *);
+		fp_allocations_resume(worker);
+		struct fp_live_block made = {(uintptr_t)block, fp_recorder_node(recorder),
+		                             (uint32_t)FP_MIN(words, UINT32_MAX)};
 
 		fp_live_blocks_add(live, made);
 		fp_tree_detail(&recorder->tree, recorder->top->node)->live_bytes +=

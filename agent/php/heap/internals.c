@@ -24,19 +24,10 @@ struct list_entry {
 };
 
 struct binary_heap {
-#if PHP_VERSION_ID < 80300
 	const zval *values;
-#endif
 	const void *functions[3];
-#if PHP_VERSION_ID < 80500
 	uint32_t count, flags;
-#else
-	size_t count, flags;
-#endif
 	size_t capacity, value_bytes;
-#if PHP_VERSION_ID >= 80300
-	const zval *values;
-#endif
 };
 
 /* Charges a block that has room for `size` bytes. False if it can't be read, or has been. */

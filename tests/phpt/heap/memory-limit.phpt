@@ -46,7 +46,9 @@ foreach ([...$steps, ...$others] as $number => $step) {
     $script = snapshot_of($code, $limit + ['profiler.snapshot_peak' => 1]);
     $answer = is_file($script->file) ? report($script, 'holders') : exit("$step\n$script->status $script->output");
     preg_match('/Allowed memory size .* \(tried to allocate (\d+) bytes\)/', $script->output, $said);
-    $isRight = $script->status === 255
+    // Before 8.2.35, PHP itself can crash as it frees an object that was left half made.
+    $crashedAfterUs = preg_match('/#0 \S+ in zend_objects_store_free_object_storage/', $script->output);
+    $isRight = ($script->status === 255 || $crashedAfterUs)
         && $answer['labels']['snapshot'] === 'memory_limit'
         && $answer['counters']['refused_bytes'] === (int) $said[1]
         && $answer['sum'] === $answer['counters']['heap_bytes']
