@@ -31,7 +31,8 @@ export async function peer(name, build) {
  */
 export function workload(name) {
   const folder = tempDir();
-  cpSync(join(root, "tests/programs", name), folder, { recursive: true });
+  // Blade rewrites a compiled view that is no newer than its source, while other workers read it.
+  cpSync(join(root, "tests/programs", name), folder, { recursive: true, preserveTimestamps: true });
   return join(folder, "index.php");
 }
 
