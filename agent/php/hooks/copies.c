@@ -106,6 +106,7 @@ static struct fp_copy **bucket_of(const struct fp_copies *copies, const void *ke
 /* The code is far from the cache. Asked for at once, its lines come together. */
 FP_INLINE void prefetch_code(const zend_op_array *code)
 {
+	__builtin_prefetch(code->literals);
 	for (uint32_t i = 0; i < FP_MIN(code->last, OPCODES_AHEAD); i += 2) {
 		__builtin_prefetch(&code->opcodes[i]);
 	}
@@ -130,31 +131,19 @@ static bool needs_copy(const zend_op_array *code)
 	return fp_jit_may_run(code);
 }
 
-/* An opcode finds its constants by a signed 32-bit offset. Half of that leaves a wide margin. */
-static bool reaches_literals(const struct fp_copies *copies, const zend_op_array *code)
-{
-	const intptr_t distance =
-		(intptr_t)code->literals - (intptr_t)(copies->region.memory + copies->used_bytes);
-
-	return distance > INT32_MIN / 2 && distance < INT32_MAX / 2 &&
-	       code->last_literal < INT32_MAX / 4 / (int)sizeof(zval);
-}
-
 /* Jumps and constants are relative to their opcode, so only the constants need a new offset. */
 static bool copy_opcodes(struct fp_worker *worker, const zend_op_array *code, struct fp_copy *copy)
 {
-	const size_t literal_bytes = reaches_literals(&worker->copies, code)
-	                                     ? 0
-	                                     : (size_t)code->last_literal * sizeof(zval);
+	const size_t literal_bytes = (size_t)code->last_literal * sizeof(zval);
 	zend_op *opcodes = fp_copies_allocate(worker, code->last * sizeof(zend_op) + literal_bytes);
 
 	if (opcodes == NULL) {
 		return false;
 	}
 	copy->opcodes = opcodes;
-	copy->literals = code->literals;
+	copy->literals = (zval *)(opcodes + code->last);
 	if (literal_bytes > 0) {
-		copy->literals = memcpy(opcodes + code->last, code->literals, literal_bytes);
+		memcpy(copy->literals, code->literals, literal_bytes);
 	}
 	const bool resets_all = fp_jit_may_hide_handlers(code);
 	const uint32_t shift = (uint32_t)(((uintptr_t)copy->literals - (uintptr_t)opcodes) -
