@@ -31,7 +31,7 @@ const MODES = {
   traced: { "profiler.enabled": 1 },
 };
 
-async function compare(t, engine, ini) {
+async function compare(t, engine, ini, append) {
   const is84 = Math.floor(phpBuild().version / 100) === 804;
   const source = await fixture(is84 ? "php-8.4-source" : "php-source");
   const copy = tempDir();
@@ -39,11 +39,12 @@ async function compare(t, engine, ini) {
   const collector = ini && (await startCollector(t));
   const ours = await runPhpt([join(copy, "Zend/tests")], {
     usual: false,
+    append,
     ini: { ...engine, ...ini, ...(ini && { "profiler.collector": collector.address }) },
   });
 
   const others = [...ours.verdicts.keys()].filter((path) => ours.verdicts.get(path) !== "PASSED");
-  const bare = await runPhpt(others, { profiler: false, usual: false, ini: engine });
+  const bare = await runPhpt(others, { profiler: false, usual: false, append, ini: engine });
   const changed = others.filter((path) => bare.verdicts.get(path) !== ours.verdicts.get(path));
   const passed = ours.verdicts.size - others.length;
   t.diagnostic(`${passed} of ${ours.verdicts.size} pass; ${changed.length} changed`);
@@ -61,9 +62,7 @@ test("Zend/tests, with heap snapshots as each script grows and at its end", (t) 
   compare(
     t,
     {},
-    {
-      "profiler.snapshot_peak": 1,
-      auto_append_file: tempFile("snapshot.php", "<?php profiler_snapshot();"),
-    },
+    { "profiler.snapshot_peak": 1 },
+    tempFile("snapshot.php", "<?php extension_loaded('profiler') && profiler_snapshot();"),
   ));
 test("Zend/tests, traced, with no opcache", (t) => compare(t, {}, MODES.traced));

@@ -9,7 +9,8 @@ import { run } from "./process.js";
 
 /**
  * Takes files or folders, and the options of `phpArgs`, with `launcher`, a command line to run
- * under. Returns the runner's `output`, and `verdicts`: a Map from each test's path to
+ * under, and `append`, a script to run after each test, which the runner would drop from php.ini.
+ * Returns the runner's `output`, and `verdicts`: a Map from each test's path to
  * "PASSED", "FAILED", "SKIPPED" and so on.
  */
 export async function runPhpt(paths, options = {}) {
@@ -20,6 +21,7 @@ export async function runPhpt(paths, options = {}) {
   const script = readFileSync(join(systemExtensions, "build/run-tests.php"));
   const runner = [tempFile("run-tests.php", script), "-q", "--no-color", "--show-diff"];
   const args = [`-j${availableParallelism()}`, "-W", report, "-p", cli, ...phpArgs(options)];
+  if (options.append) args.push("-d", `auto_append_file=${options.append}`);
   const [command, ...rest] = [
     ...(options.launcher ?? []),
     "php",
