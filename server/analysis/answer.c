@@ -103,7 +103,9 @@ static void describe_failure(const struct fp_profile *profile, cJSON *answer)
 	} else {
 		fp_write_text(&json, "null");
 	}
-	fp_json_attach(answer, "failure", &json, &(struct fp_error){0});
+	if (!fp_json_attach(answer, "failure", &json, &(struct fp_error){0})) {
+		fp_cjson_note_no_memory();
+	}
 }
 
 static void describe_counters(const struct fp_profile *profile, cJSON *answer)

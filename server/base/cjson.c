@@ -23,6 +23,11 @@ __attribute__((constructor)) static void watch_allocations(void)
 	cJSON_InitHooks(&(cJSON_Hooks){allocate, free});
 }
 
+void fp_cjson_note_no_memory(void)
+{
+	starved = true;
+}
+
 bool fp_cjson_check(struct fp_error *error)
 {
 	const bool ok = !starved;

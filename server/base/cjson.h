@@ -14,6 +14,9 @@
 /* Fails if cJSON has run out of memory in this thread since the last check. */
 bool fp_cjson_check(struct fp_error *error);
 
+/* For a part of an answer that could not be made: the next check fails. */
+void fp_cjson_note_no_memory(void);
+
 /* Deletes `answer`, and makes it the text of the empty `out`; or fails if it may lack anything. */
 bool fp_cjson_print(cJSON *answer, struct fp_buffer *out, struct fp_error *error);
 

@@ -179,6 +179,11 @@ static void every_answer_says_what_it_rests_on(void **state)
 	for (const struct fp_report *row = fp_reports; row->name != NULL; row++) {
 		cJSON *answer = report_of(&file, row->name, "function=a&hide=typo");
 
+		if (strcmp(row->name, "holders") == 0 || strcmp(row->name, "classes") == 0) {
+			assert_contains(text_at(answer, "error"), "needs a heap snapshot");
+			cJSON_Delete(answer);
+			continue;
+		}
 		assert_string_equal(text_at(answer, "kind"), "sample");
 		assert_json(answer, "counters", "{\"requests\":1,\"errors\":0,\"wall_us\":10000}");
 		assert_json(answer, "truncated", "true");
