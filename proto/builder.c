@@ -4,6 +4,8 @@
 #include <string.h>
 #include <xxhash.h>
 
+#include "proto/builder_keys.h"
+
 #define NODES_AHEAD 8
 
 static uint32_t fail(struct fp_builder *builder, enum fp_status status)
@@ -252,8 +254,15 @@ uint32_t fp_builder_child(struct fp_builder *builder, uint32_t parent, uint32_t 
 	if (builder->status != FP_OK) {
 		return 0;
 	}
+	return fp_builder_child_at(
+		builder, parent, frame,
+		fp_path_id(builder->paths[parent], builder->profile.frames[frame].id));
+}
+
+uint32_t fp_builder_child_at(struct fp_builder *builder, uint32_t parent, uint32_t frame,
+                             uint64_t path)
+{
 	uint32_t count = builder->profile.node_count;
-	uint64_t path = fp_path_id(builder->paths[parent], builder->profile.frames[frame].id);
 	uint32_t node = place(builder, &builder->node_index, path, count, FP_MAX_NODES);
 	if (node == count && fp_builder_append(builder, parent, frame) == count) {
 		builder->paths[builder->indexed_count++] = path;
@@ -261,14 +270,25 @@ uint32_t fp_builder_child(struct fp_builder *builder, uint32_t parent, uint32_t 
 	return builder->status == FP_OK ? node : 0;
 }
 
+uint64_t fp_span_hash(const struct fp_span *span)
+{
+	uint64_t lines = span->lines.size > 0 ? XXH3_64bits(span->lines.data, span->lines.size) : 0;
+
+	return XXH3_64bits(span->text, strlen(span->text)) + lines * FP_HASH_MULTIPLIER +
+	       span->kind;
+}
+
 uint32_t fp_builder_span(struct fp_builder *builder, const struct fp_span *span)
 {
+	return fp_builder_hashed_span(builder, span, fp_span_hash(span));
+}
+
+uint32_t fp_builder_hashed_span(struct fp_builder *builder, const struct fp_span *span,
+                                uint64_t hash)
+{
 	struct fp_profile *profile = &builder->profile;
-	uint64_t key = XXH3_64bits(span->text, strlen(span->text)) +
-	               ((uint64_t)span->node * FP_SPAN_KIND_COUNT + span->kind);
-	key ^= span->lines.size > 0 ? XXH3_64bits(span->lines.data, span->lines.size) : 0;
-	uint32_t index =
-		place(builder, &builder->span_index, key, profile->span_count, FP_MAX_SPANS);
+	uint32_t index = place(builder, &builder->span_index, fp_span_key(hash, span->node),
+	                       profile->span_count, FP_MAX_SPANS);
 
 	if (builder->status != FP_OK) {
 		return 0;

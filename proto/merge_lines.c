@@ -61,24 +61,16 @@ static void add(struct fp_builder *builder, uint32_t node, uint32_t line, bool i
 	}
 }
 
-void fp_lines_merge(struct fp_builder *builder, const struct fp_profile *source, uint32_t *node_map,
-                    bool is_whole, double weight, struct fp_main_calls *main_calls)
+void fp_lines_merge(struct fp_builder *builder, const struct fp_profile *source,
+                    const uint32_t *node_map, double weight, struct fp_main_calls *main_calls)
 {
-	const uint32_t *parent = builder->profile.parent;
 	uint32_t *call_line = builder->profile.call_line;
 	const uint32_t *restrict lines = source->call_line;
-	const uint32_t *restrict source_parent = source->parent;
 
 	for (uint32_t node = source->node_count - 1; node > 0; node--) {
 		uint32_t line = lines != NULL ? lines[node] : 0;
 		uint32_t target = node_map[node];
-		if (line == FP_NONE || target == FP_NONE) {
-			continue;
-		}
-		if (!is_whole && node_map[source_parent[node]] == FP_NONE) {
-			node_map[source_parent[node]] = parent[target];
-		}
-		if (call_line[target] == line) {
+		if (line == FP_NONE || target == FP_NONE || call_line[target] == line) {
 			continue;
 		}
 		if (call_line[target] == FP_NONE) {

@@ -9,9 +9,9 @@ struct fp_main_calls {
 	double (*values)[FP_LINE_VALUE_COUNT]; /* in the scratch memory of some builder */
 };
 
-/* After the nodes of a merge are matched. Unless `node_map` is whole, it fills in callers. */
-void fp_lines_merge(struct fp_builder *builder, const struct fp_profile *source, uint32_t *node_map,
-                    bool is_whole, double weight, struct fp_main_calls *main_calls);
+/* After the nodes of a merge are matched, with the callers of all that have a line. */
+void fp_lines_merge(struct fp_builder *builder, const struct fp_profile *source,
+                    const uint32_t *node_map, double weight, struct fp_main_calls *main_calls);
 
 /* For a transform, which may leave nodes out or charge them to their callers. */
 void fp_lines_add_mapped(struct fp_builder *builder, const struct fp_profile *source,

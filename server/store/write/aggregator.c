@@ -210,8 +210,9 @@ static bool add(struct fp_aggregator *aggregator, const struct fp_profile *profi
 	}
 
 	size_t before = bytes_of(bins[0]) + bytes_of(bins[1]) + bytes_of(bins[2]);
-	enum fp_status status = fp_builder_merge_both(&bins[FP_SCOPE_ROUTE]->tree,
-	                                              &bins[FP_SCOPE_HOST]->tree, profile);
+	/* The host's tree goes first: a batch has one host, so it is likely to be in the cache. */
+	enum fp_status status = fp_builder_merge_both(&bins[FP_SCOPE_HOST]->tree,
+	                                              &bins[FP_SCOPE_ROUTE]->tree, profile);
 	bool ok = fp_check(error, status, aggregating) &&
 	          count_request(aggregator, bins, profile, error);
 	aggregator->bin_bytes += bytes_of(bins[0]) + bytes_of(bins[1]) + bytes_of(bins[2]) - before;
