@@ -88,6 +88,10 @@
 #define FP_MAX_PPROF_S 180 /* of /debug/pprof/profile */
 #define FP_MAX_SERIES_STEPS 2000
 #define FP_MAX_TOKEN_LIFETIME_S (366 * 24 * 3600) /* of a trigger */
+#define FP_MAX_OPEN_FINDINGS 100                  /* of each kind */
+#define FP_MAX_FINDINGS 2000                      /* past this, closed ones are forgotten early */
+#define FP_MAX_FINDING_ROUTES 250                 /* the costliest of one finding */
+#define FP_MAX_FINDING_TEXT_BYTES 8192            /* its sentence, its link or a name in it */
 #define FP_MAX_NAMED_TOKENS 10000
 #define FP_MAX_TOKEN_NAME_BYTES 128 /* also of a user that a proxy names */
 #define FP_MAX_AUDIT_AGE_S (90 * 24 * 3600)

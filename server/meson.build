@@ -16,6 +16,7 @@ subdir('base')
 subdir('store')
 subdir('analysis')
 subdir('ingest')
+subdir('findings')
 subdir('http')
 subdir('cli')
 

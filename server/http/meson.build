@@ -6,6 +6,7 @@ server_sources += files(
   'changes.c',
   'connections.c',
   'failures.c',
+  'findings.c',
   'groups.c',
   'metrics.c',
   'named_tokens.c',

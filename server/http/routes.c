@@ -37,6 +37,7 @@ static const struct fp_route routes[] = {
 	ROUTE(GET, "/api/status", READ, ONE_APP, NOTHING, fp_route_status),
 	ROUTE(GET, "/api/index", READ, NO_APP, COLLECTOR, list_routes),
 
+	ROUTE(GET, "/api/findings", READ, ONE_APP, READER, fp_route_findings),
 	ROUTE(GET, "/api/running", READ, ONE_APP, COLLECTOR, fp_route_running),
 	ROUTE(GET, "/api/profiles", READ, ONE_APP, READER, fp_route_profiles),
 	ROUTE(GET, "/api/failures", READ, ONE_APP, READER, fp_route_failures),
@@ -56,6 +57,8 @@ static const struct fp_route routes[] = {
 	ROUTE(POST, "/api/delete", FULL, ONE_APP, READER, fp_route_delete),
 	ROUTE(POST, "/api/pin", FULL, ONE_APP, READER, fp_route_pin),
 	ROUTE(POST, "/api/unpin", FULL, ONE_APP, READER, fp_route_unpin),
+	ROUTE(POST, "/api/findings/dismiss", FULL, ONE_APP, READER, fp_route_dismiss),
+	ROUTE(POST, "/api/findings/restore", FULL, ONE_APP, READER, fp_route_restore),
 	ROUTE(POST, "/api/trace", TRACE, ONE_APP, COLLECTOR, fp_route_trace),
 	ROUTE(POST, "/api/heap", TRACE, ONE_APP, COLLECTOR, fp_route_heap),
 	/* A trigger works on every app that has the secret. */

@@ -64,6 +64,9 @@ fp_route_fn fp_route_routes, fp_route_labels, fp_route_series, fp_route_histogra
 /* failures.c */
 fp_route_fn fp_route_failures;
 
+/* findings.c */
+fp_route_fn fp_route_findings, fp_route_dismiss, fp_route_restore;
+
 /* running.c */
 fp_route_fn fp_route_running;
 

@@ -43,7 +43,7 @@ function casesFor({ id, fprof, app }) {
     ["POST /session", { roles: ANYONE }],
     ["DELETE /session", { roles: ANYONE }],
     ["GET /metrics", { roles: READERS, allApps: true }],
-    ...each("GET", api("status index changes running"), { roles: READERS }),
+    ...each("GET", api("status index changes running findings"), { roles: READERS }),
 
     ...each("GET", api("profiles failures routes labels series histogram"), selects),
     ...each("GET", [...api("flame functions lines path spans timeline"), ...exports], ofOne),
@@ -59,6 +59,12 @@ function casesFor({ id, fprof, app }) {
     // The request was not imported, so passing the check shows as "bad request".
     ["POST /api/delete", { roles: ["full"], query: `id=${id}`, status: 400 }],
     ...each("POST", api("pin unpin"), { roles: ["full"], query: `id=${id}` }),
+    // There is no such finding, so passing the check shows as "not found".
+    ...each("POST", api("findings/dismiss findings/restore"), {
+      roles: ["full"],
+      query: `id=${"0".repeat(16)}`,
+      status: 404,
+    }),
     ["POST /api/trace", { roles: ["full", "trace"], query: `app=${app}&path=/none&ttl=1s` }],
     ["POST /api/heap", { roles: ["full", "trace"], query: `app=${app}&path=/none&ttl=1s` }],
     ["POST /api/token", { roles: ["full", "trace"], allApps: true }],

@@ -13,6 +13,7 @@
 #include "server/base/secret.h"
 #include "server/base/units.h"
 #include "server/cli/client.h"
+#include "server/findings/watcher.h"
 #include "server/http/server.h"
 
 #define NEW_TOKEN_BYTES 24
@@ -27,6 +28,7 @@ struct service {
 	struct fp_journal_config journal_config;
 	struct fp_journal *journal;
 	struct fp_ingest *ingest;
+	struct fp_watcher *watcher;
 	struct fp_http *http;
 };
 
@@ -214,6 +216,16 @@ static bool start_http(struct service *service, struct fp_error *error)
 	return service->http != NULL;
 }
 
+static bool start_watcher(struct service *service, struct fp_error *error)
+{
+	if (service->journal == NULL) {
+		return true;
+	}
+	service->watcher =
+		fp_watcher_start(service->journal, &service->journal_config.store, error);
+	return service->watcher != NULL;
+}
+
 static void announce(const struct service *service)
 {
 	const char *url = fp_http_url(service->http);
@@ -265,7 +277,7 @@ static int serve(const struct fp_arguments *arguments, struct fp_error *error)
 	          read_secrets(&service, error) && place_files(&service, error);
 	umask(S_IRWXG | S_IRWXO);
 	ok = ok && start_ingest(&service, error) && load_token(&service, error) &&
-	     start_http(&service, error);
+	     start_http(&service, error) && start_watcher(&service, error);
 	if (ok) {
 		int number;
 		announce(&service);
@@ -273,6 +285,7 @@ static int serve(const struct fp_arguments *arguments, struct fp_error *error)
 		fp_log(FP_LOG_INFO, "stopping: %s", strsignal(number));
 	}
 	fp_http_stop(service.http);
+	fp_watcher_stop(service.watcher);
 	fp_ingest_stop(service.ingest);
 	if (service.journal != NULL) {
 		fp_journal_destroy(service.journal);

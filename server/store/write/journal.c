@@ -154,6 +154,7 @@ static void *run_maintainer(void *context)
 		bool ok = fp_writer_maintain(&journal->writer, fp_now_unix_us(), &busy, &error);
 		pthread_mutex_lock(&journal->lock);
 		report(&journal->maintainer, ok, &error);
+		journal->stats.is_leading = journal->writer.is_leading;
 		if (!journal->stopping && !(ok && busy)) {
 			wait_for(journal, &journal->maintainer, uv_hrtime() + MAINTENANCE_NS);
 		}

@@ -68,6 +68,7 @@ struct fp_journal_stats {
 	uint64_t kept;
 	uint64_t wrong_clock; /* requests from the future or before 2001, filed under their arrival
 	                       */
+	bool is_leading;      /* of the collectors of its store, this one rolls up, for now */
 	char problem[512];    /* why the store can't be written or maintained right now, or "" */
 };
 

@@ -288,20 +288,19 @@ static bool maintain_windows(struct fp_writer *writer, int64_t now_unix_us, bool
 bool fp_writer_maintain(struct fp_writer *writer, int64_t now_unix_us, bool *busy,
                         struct fp_error *error)
 {
-	bool leading = false;
-
 	*busy = false;
+	writer->is_leading = false;
 	pthread_mutex_lock(&writer->store_lock);
 	/* On a full disk the list waits, since expiring is what makes room. */
 	fp_damage_save(writer->store, error);
-	bool ok = writer->store->ops->lead(writer->store, &leading, error);
+	bool ok = writer->store->ops->lead(writer->store, &writer->is_leading, error);
 	pthread_mutex_unlock(&writer->store_lock);
 	if (ok && writer->store->shared &&
 	    llabs(now_unix_us - writer->damage_loaded_unix_us) >= DAMAGE_LOAD_US) {
 		writer->damage_loaded_unix_us = now_unix_us;
 		ok = fp_damage_load(writer->reader, error);
 	}
-	if (!ok || !leading) {
+	if (!ok || !writer->is_leading) {
 		return ok;
 	}
 	if (writer->store->shared &&

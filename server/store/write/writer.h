@@ -24,6 +24,7 @@ struct fp_writer {
 	struct fp_store *reader;
 	struct fp_retention retention;
 	int64_t caught_up_unix_us, damage_loaded_unix_us;
+	bool is_leading;
 };
 
 /* The writer must not move. */

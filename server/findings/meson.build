@@ -1,0 +1,6 @@
+server_sources += files(
+  'finding.c',
+  'storage.c',
+  'watch.c',
+  'watcher.c',
+)
