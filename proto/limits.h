@@ -87,6 +87,9 @@
 #define FP_MAX_PAGE_ROWS 10000
 #define FP_MAX_PPROF_S 180 /* of /debug/pprof/profile */
 #define FP_MAX_SERIES_STEPS 2000
+#define FP_MAX_COUNTED_APPS 100 /* in /metrics; later ones are counted together */
+#define FP_MAX_COUNTED_ROUTES 1000
+#define FP_MAX_COUNTED_ROUTES_OF_APP 500
 #define FP_MAX_TOKEN_LIFETIME_S (366 * 24 * 3600) /* of a trigger */
 #define FP_MAX_OPEN_FINDINGS 100                  /* of each kind */
 #define FP_MAX_FINDINGS 2000                      /* past this, closed ones are forgotten early */

@@ -1,4 +1,4 @@
-/* /api/status again, in Prometheus's text format. */
+/* /api/status again, and the requests of each route, in Prometheus's text format. */
 #include <math.h>
 #include <pthread.h>
 #include <string.h>
@@ -62,10 +62,16 @@ static double value_of(const struct metric *metric, size_t series, double value)
 	return value;
 }
 
-static void write_head(struct fp_buffer *out, const char *name, const char *help)
+static void write_typed_head(struct fp_buffer *out, const char *name, const char *type,
+                             const char *help)
 {
 	fp_write_format(out, "# HELP fleetprof_%s %s.\n# TYPE fleetprof_%s %s\n", name, help, name,
-	                is_counter(name) ? "counter" : "gauge");
+	                type);
+}
+
+static void write_head(struct fp_buffer *out, const char *name, const char *help)
+{
+	write_typed_head(out, name, is_counter(name) ? "counter" : "gauge", help);
 }
 
 static void write_number(struct fp_buffer *out, const char *name, const char *help, double value)
@@ -112,6 +118,77 @@ static void write_own(struct fp_buffer *out, const struct fp_http *http)
 	}
 }
 
+/* Labels are printable, so they have no line break to escape. */
+static void write_label_value(struct fp_buffer *out, const char *value)
+{
+	while (*value != '\0') {
+		size_t plain = strcspn(value, "\\\"");
+		fp_write(out, value, plain);
+		value += plain;
+		if (*value != '\0') {
+			fp_write_format(out, "\\%c", *value++);
+		}
+	}
+}
+
+/* Writes a sample up to the end of its route, where more labels may follow. */
+static void begin_sample(struct fp_buffer *out, const char *name,
+                         const struct fp_route_counter *counter)
+{
+	fp_write_format(out, "fleetprof_%s{app=\"", name);
+	write_label_value(out, counter->app);
+	fp_write_text(out, "\",route=\"");
+	write_label_value(out, counter->route);
+	fp_write_text(out, "\"");
+}
+
+static void write_sample(struct fp_buffer *out, const char *name,
+                         const struct fp_route_counter *counter, double value)
+{
+	begin_sample(out, name, counter);
+	fp_write_format(out, "} %.15g\n", value);
+}
+
+static void write_histogram(struct fp_buffer *out, const struct fp_route_counter *counter)
+{
+	double within = 0;
+
+	for (size_t i = 0; i <= FP_LATENCY_BOUND_COUNT; i++) {
+		within += counter->stored.buckets[i];
+		begin_sample(out, "route_latency_seconds_bucket", counter);
+		if (i < FP_LATENCY_BOUND_COUNT) {
+			fp_write_format(out, ",le=\"%g\"} %.0f\n", fp_latency_bounds_s[i], within);
+		} else {
+			fp_write_format(out, ",le=\"+Inf\"} %.0f\n", within);
+		}
+	}
+	write_sample(out, "route_latency_seconds_sum", counter, counter->stored.latency_s);
+	write_sample(out, "route_latency_seconds_count", counter, within);
+}
+
+static void write_routes(struct fp_buffer *out, struct fp_journal *journal)
+{
+	struct fp_route_counter_list list = {0};
+
+	fp_journal_route_counters(journal, &list);
+	out->failed |= list.failed;
+	write_head(out, "route_requests_total", "Requests that this collector has stored");
+	for (size_t i = 0; i < list.count; i++) {
+		write_sample(out, "route_requests_total", &list.items[i],
+		             list.items[i].stored.requests);
+	}
+	write_head(out, "route_errors_total", "Those of them that failed");
+	for (size_t i = 0; i < list.count; i++) {
+		write_sample(out, "route_errors_total", &list.items[i], list.items[i].stored.errors);
+	}
+	write_typed_head(out, "route_latency_seconds", "histogram",
+	                 "Their time to respond, unless they were traced");
+	for (size_t i = 0; i < list.count; i++) {
+		write_histogram(out, &list.items[i]);
+	}
+	fp_array_finish(&list);
+}
+
 bool fp_route_metrics(struct fp_http_call *call)
 {
 	if (!fp_status_describe(call, 0)) {
@@ -127,6 +204,9 @@ bool fp_route_metrics(struct fp_http_call *call)
 		}
 	}
 	write_own(&call->out, call->http);
+	if (call->http->config.journal != NULL) {
+		write_routes(&call->out, call->http->config.journal);
+	}
 	cJSON_Delete(call->json);
 	call->json = NULL;
 	call->media_type = "text/plain; version=0.0.4; charset=utf-8";

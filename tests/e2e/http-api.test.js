@@ -237,5 +237,5 @@ test("promtool accepts /metrics, which has the figures of /api/status", async ()
   assert.ok(text.includes(`\nfleetprof_requests_received_total ${status.received}\n`));
   assert.match(text, /^fleetprof_store_failing 0$/m);
   assert.match(text, /^fleetprof_http_responses_total\{code="200"\} \d+$/m);
-  await run(join(await fixture("promtool"), "promtool"), ["check", "metrics"], { input: text });
+  await run(join(await fixture("prometheus"), "promtool"), ["check", "metrics"], { input: text });
 });

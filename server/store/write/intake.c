@@ -179,6 +179,10 @@ static bool take_profile(struct job *job, struct fp_profile *profile, struct fp_
 		entry->first_unix_us = FP_MIN(entry->first_unix_us, profile->start_unix_us);
 		entry->last_unix_us = FP_MAX(entry->last_unix_us, profile->start_unix_us);
 	}
+	if (*counted && !job->importing &&
+	    !fp_route_counters_add(intake->route_counters, profile)) {
+		return fp_check(job->error, FP_NO_MEMORY, taking);
+	}
 	bool kept = job->importing ? !known
 	                           : !countable || fp_keeper_wants(&intake->keeper, profile,
 	                                                           entry->arrived_unix_us);

@@ -8,11 +8,13 @@
 #include "server/store/write/aggregator.h"
 #include "server/store/write/journal.h"
 #include "server/store/write/keep.h"
+#include "server/store/write/route_counters.h"
 
-/* It needs only the first two fields set. */
+/* It needs only the first three fields set. */
 struct fp_intake {
 	struct fp_store *store;           /* for reading */
 	struct fp_aggregator *aggregator; /* NULL if aggregating is left to whoever leads */
+	struct fp_route_counters *route_counters;
 
 	/* The arrival so far. */
 	FP_ARRAY(struct fp_journal_entry) entries;

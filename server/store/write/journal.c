@@ -293,3 +293,8 @@ void fp_journal_stats(struct fp_journal *journal, struct fp_journal_stats *stats
 	memcpy(stats->problem, worker->problem, sizeof(stats->problem));
 	pthread_mutex_unlock(&journal->lock);
 }
+
+void fp_journal_route_counters(struct fp_journal *journal, struct fp_route_counter_list *list)
+{
+	fp_route_counters_read(&journal->writer.route_counters, list);
+}

@@ -7,6 +7,7 @@
 
 #include "proto/batch.h"
 #include "server/store/store.h"
+#include "server/store/write/route_counters.h"
 
 struct fp_journal_config {
 	struct fp_store_config store; /* its strings must outlive the journal */
@@ -73,5 +74,8 @@ struct fp_journal_stats {
 };
 
 void fp_journal_stats(struct fp_journal *journal, struct fp_journal_stats *stats);
+
+/* Appends what this collector has stored of each route, since the journal was created. */
+void fp_journal_route_counters(struct fp_journal *journal, struct fp_route_counter_list *list);
 
 #endif

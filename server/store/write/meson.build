@@ -11,5 +11,6 @@ server_sources += files(
   'reservoir.c',
   'retention.c',
   'rollup.c',
+  'route_counters.c',
   'writer.c',
 )

@@ -16,6 +16,8 @@ bool fp_writer_init(struct fp_writer *writer, const struct fp_journal_config *co
 {
 	*writer = (struct fp_writer){
 		.store_lock = PTHREAD_MUTEX_INITIALIZER,
+		.intake.route_counters = &writer->route_counters,
+		.route_counters.lock = PTHREAD_MUTEX_INITIALIZER,
 		.retention = {config->max_bytes, config->retain_us},
 	};
 	struct fp_store **handles[] = {&writer->store, &writer->intake.store, &writer->reader};
@@ -38,6 +40,7 @@ void fp_writer_finish(struct fp_writer *writer)
 	}
 	fp_intake_finish(&writer->intake);
 	fp_aggregator_finish(&writer->aggregator);
+	fp_route_counters_finish(&writer->route_counters);
 	fp_store_destroy(writer->intake.store);
 	fp_store_destroy(writer->reader);
 	fp_store_destroy(writer->store); /* last, so that it can empty SQLite's log */
@@ -204,13 +207,15 @@ size_t fp_writer_commit(struct fp_writer *writer, struct fp_delivery *const *del
 	while (ok && taken < count && can_join(writer, deliveries[0], deliveries[taken])) {
 		ok = fp_intake_add(intake, deliveries[taken++], now_unix_us, error);
 	}
-	if (ok && fp_intake_arrival(intake, &arrival, error)) {
+	ok = ok && fp_intake_arrival(intake, &arrival, error);
+	if (ok) {
 		pthread_mutex_lock(&writer->store_lock);
 		ok = writer->store->ops->append(writer->store, &arrival, error);
 		pthread_mutex_unlock(&writer->store_lock);
-		if (ok) {
-			return taken;
-		}
+	}
+	fp_route_counters_settle(&writer->route_counters, ok, now_unix_us);
+	if (ok) {
+		return taken;
 	}
 	/* The aggregate has requests that were not stored, so it starts again from the journal. */
 	fp_aggregator_finish(&writer->aggregator);

@@ -18,6 +18,7 @@ struct fp_writer {
 	/* For committing. With a store of its own, a collector aggregates requests on arrival. */
 	struct fp_intake intake;
 	struct fp_aggregator aggregator;
+	struct fp_route_counters route_counters;
 	bool behind; /* some journal entries may be in neither a window nor `aggregator` */
 
 	/* For maintenance. */
