@@ -179,7 +179,8 @@ static void write_routes(struct fp_buffer *out, struct fp_journal *journal)
 	}
 	write_head(out, "route_errors_total", "Those of them that failed");
 	for (size_t i = 0; i < list.count; i++) {
-		write_sample(out, "route_errors_total", &list.items[i], list.items[i].stored.errors);
+		write_sample(out, "route_errors_total", &list.items[i],
+		             list.items[i].stored.errors);
 	}
 	write_typed_head(out, "route_latency_seconds", "histogram",
 	                 "Their time to respond, unless they were traced");

@@ -74,7 +74,7 @@ static void keep_app_fields(cJSON *status)
 		"dropped",       "dropped_by_cause", "agents_connected",
 		"agents_paused", "agents_lost",      "fault",
 		"agents",        "relays",           "orders",
-		"pauses",
+		"pauses",        "agents_left_out",
 	};
 
 	for (cJSON *field = status->child, *next; field != NULL; field = next) {

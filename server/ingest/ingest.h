@@ -62,7 +62,8 @@ bool fp_ingest_running(struct fp_ingest *ingest, struct fp_buffer *list, struct 
  *   rejected_by_cause {CAUSE: n}, uploaded, agents_connected, agents_paused, agents_lost,
  *   fault (null, or why batches can't be stored or forwarded now),
  *   agents [{id, pid, labels, transport, state, paused, last_seen, sent, received, dropped,
- *            dropped_by_cause}], at most `max_agents`, the latest first,
+ *            dropped_by_cause}], at most `max_agents`, the latest first and the finished last,
+ *   agents_left_out,
  *   relays [{id, host, last_seen, state, spooled}],
  *   trace requests [{id, path, selection, wanted, taken, expires, state}],
  *   pauses [{selection, paused, since}]

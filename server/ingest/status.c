@@ -47,12 +47,14 @@ static void add_counts(cJSON *object, const struct fp_delivery_counts *counts, u
 	add_count(object, "sent", counts->received + dropped + spooled);
 }
 
+/* Finished agents come last, so that a stream of short scripts hides no worker. */
 static int compare_latest(const void *left, const void *right)
 {
 	const struct fp_agent_stats *a = *(struct fp_agent_stats *const *)left;
 	const struct fp_agent_stats *b = *(struct fp_agent_stats *const *)right;
+	int finished = (a->presence == FP_AGENT_FINISHED) - (b->presence == FP_AGENT_FINISHED);
 
-	return FP_COMPARE(b->last_seen_unix_us, a->last_seen_unix_us);
+	return finished != 0 ? finished : FP_COMPARE(b->last_seen_unix_us, a->last_seen_unix_us);
 }
 
 static size_t keep_latest(struct fp_fleet_totals *totals, size_t most)
@@ -63,6 +65,7 @@ static size_t keep_latest(struct fp_fleet_totals *totals, size_t most)
 	fp_array_sort(&totals->latest, compare_latest);
 	while (count > most) {
 		free(agent_list[--count]);
+		totals->left_out++;
 	}
 	totals->latest.count = count;
 	return count;
@@ -271,6 +274,7 @@ cJSON *fp_fleet_totals_json(struct fp_fleet_totals *totals, const struct fp_dire
 	for (size_t i = 0; i < count; i++) {
 		add_agent(agents, totals->latest.items[i]);
 	}
+	add_count(json, "agents_left_out", totals->left_out);
 	if (totals->relays == NULL) {
 		cJSON_AddArrayToObject(json, "relays");
 	} else if (cJSON_AddItemToObject(json, "relays", totals->relays)) {

@@ -20,6 +20,7 @@ struct fp_fleet_totals {
 	struct fp_delivery_stats sum; /* with no agents listed */
 	uint64_t agents[FP_PRESENCE_COUNT], paused_agents;
 	FP_ARRAY(struct fp_agent_stats *) latest; /* owned */
+	uint64_t left_out;                        /* of those, for want of room */
 	cJSON *relays;
 };
 

@@ -132,6 +132,12 @@ export interface Change {
   readonly failed: boolean;
 }
 
+/** Or a resume. */
+export interface Pause {
+  readonly selection: string;
+  readonly paused: boolean;
+}
+
 export interface StatusAnswer {
   /** The one app that the token may see. */
   readonly app: string | null;
@@ -150,8 +156,9 @@ export interface StatusAnswer {
   readonly agents_lost: number;
   readonly fault: string | null;
   readonly agents: readonly Agent[];
+  readonly agents_left_out: number;
   readonly relays: readonly Relay[];
-  readonly pauses: readonly { readonly selection: string; readonly paused: boolean }[];
+  readonly pauses: readonly Pause[];
   readonly store: Store | null;
 }
 

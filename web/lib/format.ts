@@ -114,6 +114,11 @@ export function formatMoment(unixMs: number): string {
   return moment.format(unixMs);
 }
 
+/** The time of day, to the second. */
+export function formatClock(unixMs: number): string {
+  return new Date(unixMs).toLocaleTimeString();
+}
+
 export function formatAgo(unixMs: number, nowMs: number): string {
   const seconds = Math.floor((nowMs - unixMs) / 1000);
   const spans = [

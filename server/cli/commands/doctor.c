@@ -59,6 +59,14 @@ static void tell_causes(struct fp_doctor *doctor, const cJSON *status, const cha
 	}
 }
 
+static bool is_resume_after(const cJSON *pause)
+{
+	while (pause != NULL && fp_field_is_true(pause, "paused")) {
+		pause = pause->next;
+	}
+	return pause != NULL;
+}
+
 static void judge_status(struct fp_doctor *doctor, const cJSON *status)
 {
 	const cJSON *store = cJSON_GetObjectItemCaseSensitive(status, "store");
@@ -91,10 +99,11 @@ static void judge_status(struct fp_doctor *doctor, const cJSON *status)
 	{
 		const char *selection = fp_field_text(rule, "selection");
 		if (fp_field_is_true(rule, "paused")) {
-			fp_doctor_say(doctor,
-			              *selection != '\0' ? FP_VERDICT_NOTE : FP_VERDICT_PROBLEM,
-			              "Agents are paused. \"fleetprof resume%s%s\" ends that.",
-			              *selection != '\0' ? " " : "", selection);
+			bool all = *selection == '\0' && !is_resume_after(rule);
+			fp_doctor_say(doctor, all ? FP_VERDICT_PROBLEM : FP_VERDICT_NOTE,
+			              "%s are paused. \"fleetprof resume%s%s\" ends that.",
+			              all ? "Agents" : "Some agents", *selection != '\0' ? " " : "",
+			              selection);
 		}
 	}
 }

@@ -3,6 +3,8 @@
 import type { VNode } from "preact";
 import type { StatusAnswer, Store } from "../../lib/fleet-answers";
 import { formatBytes, formatCount, formatMoment, formatTime } from "../../lib/format";
+import { describePauses } from "../../lib/pauses";
+import type { Place } from "../../lib/place";
 import { displayName } from "../../lib/schema";
 import { changeClass } from "../parts/cells";
 import { Card, type Fact, Facts, Loaded, Notes, PageHeading } from "../parts/layout";
@@ -12,6 +14,8 @@ import { Agents, Relays } from "../status/senders";
 import { Setup } from "../status/setup";
 
 const POLL_MS = 2000;
+/** FP_MAX_AGENTS, the most that one answer lists. */
+const MOST_AGENTS = 16_384;
 
 function size(bytes: number | null): string | null {
   return bytes === null ? null : formatBytes(bytes);
@@ -40,9 +44,7 @@ function causes(verb: string, counts: StatusAnswer["dropped_by_cause"]): Fact[] 
 function Status({ status }: { status: StatusAnswer }): VNode {
   const { store } = status;
   const isNew = store ? !store.oldest : status.agents.length === 0;
-  const pauses = status.pauses
-    .filter(({ paused }) => paused)
-    .map(({ selection }) => `Recording is paused for ${selection || "every agent"}.`);
+  const pauses = describePauses(status.pauses);
   const damage = store?.damaged_rows
     ? [`Rows of the store that were found damaged, and set aside: ${store.damaged_rows}.`]
     : [];
@@ -79,11 +81,7 @@ function Status({ status }: { status: StatusAnswer }): VNode {
           ["Store size", store && size(store.bytes)],
         ]}
       />
-      {status.agents.length > 0 && (
-        <Card title="Agents" hint="One for each PHP process">
-          <Agents status={status} />
-        </Card>
-      )}
+      {status.agents.length > 0 && <Agents status={status} />}
       {status.relays.length > 0 && (
         <Card title="Relays">
           <Relays status={status} />
@@ -111,8 +109,9 @@ function Status({ status }: { status: StatusAnswer }): VNode {
   );
 }
 
-export function StatusPage(): VNode {
-  const loading = useApi<StatusAnswer>(apiUrl("status"), POLL_MS);
+export function StatusPage({ place }: { place: Place }): VNode {
+  const limit = place.options.agents === "all" ? MOST_AGENTS : undefined;
+  const loading = useApi<StatusAnswer>(apiUrl("status", [], { limit }), POLL_MS);
   const { answer } = loading;
   return (
     <main>

@@ -3,6 +3,7 @@
 import type { ComponentChildren, VNode } from "preact";
 import { useEffect } from "preact/hooks";
 import type { Selected } from "../../lib/answers";
+import { formatClock } from "../../lib/format";
 import { type Loading, refresh } from "../state/api";
 import { Icon } from "./icon";
 
@@ -81,7 +82,15 @@ export function Loaded<Answer>({ from, children }: LoadedProps<Answer>): VNode {
     );
   }
   return (
-    <div class="loaded" aria-busy={from.isLoading}>
+    <div class="loaded" aria-busy={from.isLoading && !from.stale}>
+      {from.stale && (
+        <div class="notes warning stale" role="alert">
+          <Icon name="alert" />
+          <p>
+            This is as it was at {formatClock(from.stale.sinceMs)}. {from.stale.reason}
+          </p>
+        </div>
+      )}
       {from.answer === undefined ? (
         <div class="message loading" role="status">
           Loading…

@@ -20,6 +20,7 @@ import { toast } from "../state/toast";
 import { FindRequest } from "./find-request";
 import { Help } from "./help";
 import { Import } from "./import";
+import { Outage } from "./outage";
 import { Settings } from "./settings";
 import { SignIn } from "./sign-in";
 
@@ -110,7 +111,7 @@ export function App(): VNode {
   return (
     <>
       {isSignedIn && <TopBar place={place} />}
-      {isSignedIn ? <CurrentPage place={place} /> : current !== undefined && <SignIn />}
+      {isSignedIn ? <CurrentPage place={place} /> : current === undefined ? <Outage /> : <SignIn />}
       <Toast />
     </>
   );

@@ -1,7 +1,7 @@
 // Signing in and out. A sign-in is a cookie and a key, which all tabs share through localStorage.
 
 import type { Role } from "../../lib/fleet-answers";
-import { ask, caller, downloadKey, KEY_ITEM, role } from "./api";
+import { ask, askPatiently, caller, downloadKey, KEY_ITEM, role } from "./api";
 import { tellError } from "./toast";
 
 interface Session {
@@ -24,7 +24,7 @@ function adopt(session: Session): void {
 
 /** Takes the key that a sign-in link leaves in the address, and follows the other tabs. */
 export function resumeSession(): void {
-  const check = () => ask<Session>("session").then(adopt, tellError);
+  const check = () => askPatiently<Session>("session").then(adopt, tellError);
   const key = new URLSearchParams(location.search).get("key");
   addEventListener("storage", (event) => event.key === KEY_ITEM && check());
   if (key === null) {
@@ -33,7 +33,7 @@ export function resumeSession(): void {
   }
   history.replaceState(null, "", location.pathname + location.hash);
   // The key in a stale or copied address must not replace one that works.
-  ask<Session>("session", { headers: { "X-Fleetprof-Key": key } }).then(
+  askPatiently<Session>("session", { headers: { "X-Fleetprof-Key": key } }).then(
     (session) => (session.role === null ? check() : adopt(session)),
     check,
   );

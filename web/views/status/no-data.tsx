@@ -12,6 +12,8 @@ import { currentPlace } from "../state/navigation";
 import { Setup } from "./setup";
 
 const POLL_MS = 2000;
+/** The status is also a poll of its own, so that a collector that hangs is noticed. */
+const WATCH_MS = 10_000;
 
 interface NoDataProps {
   answer: Selected;
@@ -22,7 +24,7 @@ interface NoDataProps {
 
 /** It keeps asking, so the page fills by itself once there is data. */
 export function NoData({ answer, selection, isAsking }: NoDataProps): VNode {
-  const loading = useApi<StatusAnswer>(apiUrl("status", [], { limit: 1 }));
+  const loading = useApi<StatusAnswer>(apiUrl("status", [], { limit: 1 }), WATCH_MS);
   const oldest = loading.answer?.store?.oldest;
   useEffect(() => {
     const timer = loading.isLoading || isAsking ? undefined : setTimeout(refresh, POLL_MS);

@@ -5,7 +5,12 @@ import type { Agent, Relay, StatusAnswer } from "../../lib/fleet-answers";
 import { formatAgo, formatCount } from "../../lib/format";
 import { displayName } from "../../lib/schema";
 import { Badge, changeClass } from "../parts/cells";
+import { Card } from "../parts/layout";
 import { type Column, Table } from "../parts/table";
+import { currentPlace, setOptions } from "../state/navigation";
+
+/** Those that most need a look come first. */
+const STATES = ["lost", "paused", "connected", "finished"];
 
 function text<Row>(
   title: string,
@@ -26,7 +31,8 @@ function state<Row extends { state: string; paused?: boolean }>(): Column<Row> {
   const cell = (row: Row) => (
     <Badge tone={tones[value(row) as keyof typeof tones]}>{displayName(value(row))}</Badge>
   );
-  return { key: "state", title: "State", widthPx: 112, value, cell };
+  const rank = (row: Row) => STATES.indexOf(value(row));
+  return { key: "state", title: "State", widthPx: 112, value: rank, cell };
 }
 
 function lastSeen<Row extends { last_seen: string }>(now: string): Column<Row> {
@@ -51,7 +57,21 @@ export function Agents({ status }: { status: StatusAnswer }): VNode {
     },
     lastSeen(status.now),
   ];
-  return <Table label="Agents" rows={status.agents} columns={columns} order={["sort", "-seen"]} />;
+  const { agents, agents_left_out: leftOut } = status;
+  const hint =
+    leftOut > 0
+      ? `${formatCount(agents.length)} of ${formatCount(agents.length + leftOut)} PHP processes, finished ones last`
+      : "One for each PHP process";
+  const showAll = leftOut > 0 && !currentPlace.get().options.agents && (
+    <button type="button" onClick={() => setOptions({ agents: "all" }, "replace")}>
+      Show all
+    </button>
+  );
+  return (
+    <Card title="Agents" hint={hint} actions={showAll}>
+      <Table label="Agents" rows={agents} columns={columns} order={["sort", "state"]} />
+    </Card>
+  );
 }
 
 export function Relays({ status }: { status: StatusAnswer }): VNode {
