@@ -119,6 +119,9 @@ static PHP_MINIT_FUNCTION(profiler)
 	if (strcmp(sapi_module.name, "fpm-fcgi") == 0) {
 		fp_shipper_prepare_for_chroot();
 	}
+	if (strcmp(sapi_module.name, "cli") != 0) {
+		fp_releases_share();
+	}
 	fp_calls_register();
 	fp_builtins_register();
 	fp_engine_register();
@@ -138,6 +141,7 @@ static PHP_MSHUTDOWN_FUNCTION(profiler)
 	fp_engine_uninstall();
 	fp_jit_uninstall();
 	fp_interrupt_uninstall();
+	fp_releases_unshare();
 	UNREGISTER_INI_ENTRIES();
 	/* A server may start PHP again without unloading us, as it must with musl. */
 	installed = (pthread_once_t)PTHREAD_ONCE_INIT;

@@ -16,6 +16,7 @@
 #include "agent/php/hooks/takeover.h"
 #include "agent/php/hooks/tracer.h"
 #include "agent/php/output.h"
+#include "agent/php/release.h"
 #include "agent/php/report.h"
 #include "agent/php/running/running.h"
 #include "agent/php/web.h"
@@ -41,7 +42,7 @@ static void describe(struct fp_worker *worker)
 	}
 	labels->count = 0;
 	fp_labels_set(labels, "app", settings->app, strlen(settings->app));
-	fp_labels_set(labels, "release", settings->release, strlen(settings->release));
+	fp_release_label(worker);
 	fp_labels_set(labels, "host", worker->host, strlen(worker->host));
 	fp_labels_parse(labels, settings->labels);
 	memcpy(worker->request.id, id, FP_ID_BYTES);
@@ -399,6 +400,7 @@ static void notice_sample(struct fp_worker *worker, uint64_t now_ns)
 
 static void notice_file(struct fp_worker *worker, const zend_string *file)
 {
+	fp_release_notice_file(worker, file);
 	fp_jobs_notice_file(worker, file);
 	if (worker->watching_jobs) {
 		fp_running_end(worker, NULL);
@@ -429,6 +431,7 @@ void fp_request_activate(struct fp_worker *worker)
 	worker->hidden_peak_bytes = worker->reset_peak_bytes = 0;
 	*worker->script = '\0';
 	worker->listener = &listener;
+	fp_release_activate(worker);
 	fp_copies_reset(worker, worker->traced_ns != 0);
 	fp_calls_activate(worker);
 	/* Preloading is a request in FPM's master process, which must get no thread. */

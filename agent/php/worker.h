@@ -4,6 +4,7 @@
 
 #include "agent/core/labels.h"
 #include "agent/core/recorder.h"
+#include "agent/core/release.h"
 #include "agent/core/root.h"
 #include "agent/core/ticker.h"
 #include "agent/php/compat.h"
@@ -72,6 +73,13 @@ struct fp_request {
 	char path[1024]; /* as it came, so it must never be sent */
 };
 
+/* For release.h. */
+struct fp_release_state {
+	bool is_known, is_final;
+	uint64_t parsed_files; /* the worker's, as PHP's request began */
+	char name[FP_RELEASE_BYTES];
+};
+
 struct fp_worker;
 
 /* How the hooks report upward. The request provides it. */
@@ -118,6 +126,7 @@ struct fp_worker {
 	bool watching_jobs;
 	bool queue_is_loaded; /* a framework's worker class has been compiled */
 	bool compiling;
+	bool compiling_file; /* and not the text of an eval() */
 	bool preloading;
 	bool takes_jobs; /* not while preloading, nor in code that runs after our part has ended */
 	bool too_deep;
@@ -148,6 +157,8 @@ struct fp_worker {
 	struct fp_settings settings;
 	bool root_is_current;
 	struct fp_root root;
+	struct fp_release_state release;
+	uint64_t parsed_files; /* those that PHP has compiled, and not taken from opcache */
 	char script[PATH_MAX]; /* the real path of the main script, once it is compiled */
 	bool has_own_output;
 	char own_output[PATH_MAX]; /* from profiler_output() */

@@ -1,16 +1,20 @@
 #include "agent/ship/flusher.h"
 
+#include <stdio.h>
 #include <string.h>
 #include <sys/random.h>
 #include <unistd.h>
 
 #include "agent/ship/link.h"
 #include "agent/ship/outbox.h"
+#include "agent/ship/watch.h"
 #include "agent/ship/watches.h"
 #include "proto/arena.h"
+#include "proto/text.h"
 
 #define QUEUE_BYTES (256U << 10) /* past this, records wait in the outbox */
 #define TRIM_AFTER_MS 2000
+#define RELABEL_AFTER_NS UINT64_C(1000000000)
 #define LEAVE_STALL_MS 250
 #define LEAVE_LOOKUP_MS 50 /* only a script that is shorter than this ever waits for a name */
 #define LEAVE_TOTAL_MS 2000
@@ -29,8 +33,46 @@ static struct flusher {
 	struct fp_arena strings;
 	unsigned goodbyes_left;
 	uint64_t heartbeat_gap_ms;
-	uint64_t heartbeat_ms, trim_ms, leave_ms; /* the loop's time, or FP_NEVER */
+	uint64_t heartbeat_ms, trim_ms, leave_ms;   /* the loop's time, or FP_NEVER */
+	char release[FP_MAX_LABEL_VALUE_BYTES + 1]; /* the sender's, once it has changed */
+
+	/* Under the watches' lock. */
+	char next_release[FP_MAX_LABEL_VALUE_BYTES + 1];
+	bool has_next_release;
+	struct fp_alarm relabel_due; /* a paused or idle agent has nothing else to send */
 } flusher;
+
+void fp_shipper_set_release(const char *release)
+{
+	fp_watch_lock();
+	if (strcmp(release, flusher.next_release) != 0) {
+		snprintf(flusher.next_release, sizeof(flusher.next_release), "%s", release);
+		if (!flusher.has_next_release) {
+			fp_alarm_set(&flusher.relabel_due, uv_hrtime() + RELABEL_AFTER_NS);
+		}
+		flusher.has_next_release = true;
+	}
+	fp_watch_unlock();
+}
+
+static void relabel(struct fp_sender *sender)
+{
+	struct fp_buffer text = fp_buffer_fixed(flusher.release, sizeof(flusher.release));
+	uint32_t kept = 0;
+
+	fp_text_write_printable(&text, flusher.next_release, strlen(flusher.next_release),
+	                        FP_MAX_LABEL_VALUE_BYTES);
+	for (uint32_t i = 0; i < sender->label_count; i++) {
+		if (strcmp(sender->labels[i].key, "release") != 0) {
+			sender->labels[kept++] = sender->labels[i];
+		}
+	}
+	if (text.size > 0 && kept < FP_MAX_LABELS) {
+		sender->labels[kept++] = (struct fp_label){"release", fp_buffer_string(&text)};
+	}
+	sender->label_count = kept;
+	flusher.has_next_release = false;
+}
 
 static void pack(uint64_t now_ms)
 {
@@ -40,6 +82,11 @@ static void pack(uint64_t now_ms)
 	/* Heartbeats repeat the list, in case its last change was lost. */
 	bool has_news = fp_watches_report(&sections, records.size == 0) || records.size > 0;
 
+	fp_watch_lock();
+	if (flusher.has_next_release) {
+		relabel(sender);
+	}
+	fp_watch_unlock();
 	sender->sections = (struct fp_bytes){sections.data, sections.failed ? 0 : sections.size};
 	enum fp_status status = fp_link_queue(&flusher.link, &flusher.codec, sender, records);
 	if (status != FP_OK) {
@@ -162,6 +209,7 @@ bool fp_flusher_open(uv_loop_t *loop, const struct fp_shipper_settings *settings
 	flusher = (struct flusher){
 		.due.fire = on_due,
 		.report_due.fire = on_due,
+		.relabel_due.fire = on_due,
 		.heartbeat_ms = FP_NEVER,
 		.trim_ms = FP_NEVER,
 	};
@@ -169,7 +217,7 @@ bool fp_flusher_open(uv_loop_t *loop, const struct fp_shipper_settings *settings
 	if (!fp_link_init(&flusher.link, loop, settings->collector,
 	                  settings->secret != NULL ? settings->secret : "", work) ||
 	    !introduce(&flusher.sender, settings) || !fp_alarm_add(&flusher.due) ||
-	    !fp_alarm_add(&flusher.report_due) ||
+	    !fp_alarm_add(&flusher.report_due) || !fp_alarm_add(&flusher.relabel_due) ||
 	    !fp_outbox_open(settings->largest_record_bytes, settings->thread_count,
 	                    !flusher.link.address.udp, &flusher.due)) {
 		return false;

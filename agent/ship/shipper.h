@@ -37,6 +37,9 @@ bool fp_shipper_start(const struct fp_shipper_settings *settings);
 /* Whether the running thread was started with this collector. */
 bool fp_shipper_sends_to(const char *collector);
 
+/* Gives the agent another release label, or none for "". It needs a shipper with a collector. */
+void fp_shipper_set_release(const char *release);
+
 /* Says goodbye and ends the thread, flushing for a bounded time. */
 void fp_shipper_stop(void);
 

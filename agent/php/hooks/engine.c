@@ -14,6 +14,7 @@ static zend_op_array *(*next_compile_string)(zend_string *source, const char *na
                                              zend_compile_position position);
 static zif_handler next_opcache_compile_file;
 static int (*next_collect_cycles)(void);
+static zend_ast_process_t next_process_ast;
 
 static void enter(struct fp_worker *worker, uint64_t key, const zend_execute_data *caller)
 {
@@ -59,12 +60,14 @@ static void compile(struct compilation *job)
 	struct fp_worker *worker = fp_worker();
 	const zend_execute_data *caller = EG(current_execute_data);
 	const bool was_compiling = worker->compiling;
+	const bool was_compiling_file = worker->compiling_file;
 	const zend_execute_data *outer_caller = worker->compiling_call;
 	volatile bool bailed_out = false;
 
 	enter(worker, FP_KEY_COMPILE, caller);
 	fp_jit_make_interruptible();
 	worker->compiling = true;
+	worker->compiling_file = job->source == NULL;
 	worker->compiling_call = caller;
 	fp_calls_update(worker);
 	zend_try
@@ -84,6 +87,7 @@ static void compile(struct compilation *job)
 	zend_end_try();
 	fp_jit_after_compiling();
 	worker->compiling = was_compiling;
+	worker->compiling_file = was_compiling_file;
 	worker->compiling_call = outer_caller;
 	worker->compile_salt = fp_random_mix(worker->compile_salt);
 	fp_calls_update(worker);
@@ -121,6 +125,17 @@ static zend_op_array *compile_string_hook(zend_string *source, const char *name,
 static ZEND_NAMED_FUNCTION(opcache_compile_file_hook)
 {
 	compile(&(struct compilation){.call = execute_data, .result = return_value});
+}
+
+/* PHP gets here only with source that it has parsed, so never for a file that opcache has. */
+static void process_ast_hook(zend_ast *ast)
+{
+	struct fp_worker *worker = fp_worker();
+
+	worker->parsed_files += worker->compiling_file;
+	if (next_process_ast != NULL) {
+		next_process_ast(ast);
+	}
 }
 
 static int collect_cycles_hook(void)
@@ -176,6 +191,8 @@ void fp_engine_install(void)
 	next_compile_file = zend_compile_file;
 	next_compile_string = zend_compile_string;
 	next_collect_cycles = gc_collect_cycles;
+	next_process_ast = zend_ast_process;
+	zend_ast_process = process_ast_hook;
 	zend_compile_file = compile_file_hook;
 	zend_compile_string = compile_string_hook;
 	gc_collect_cycles = collect_cycles_hook;
@@ -190,6 +207,9 @@ void fp_engine_uninstall(void)
 	}
 	if (zend_compile_string == compile_string_hook) {
 		zend_compile_string = next_compile_string;
+	}
+	if (zend_ast_process == process_ast_hook) {
+		zend_ast_process = next_process_ast;
 	}
 	if (gc_collect_cycles == collect_cycles_hook) {
 		gc_collect_cycles = next_collect_cycles;

@@ -277,6 +277,17 @@ struct fp_agent_stats *fp_commit_buffer_agent(struct fp_commit_buffer *commit_bu
 	return agent_stats;
 }
 
+static bool relabel(struct fp_commit_buffer *commit_buffer, struct fp_agent_stats *agent_stats,
+                    const struct fp_sender *sender)
+{
+	uint8_t memory[LABELS_BYTES];
+	struct fp_buffer labels = fp_buffer_fixed(memory, sizeof(memory));
+
+	fp_labels_write(&labels, sender->labels, sender->label_count);
+	return fp_agent_stats_relabel(&commit_buffer->stats, agent_stats,
+	                              (struct fp_bytes){labels.data, labels.size});
+}
+
 static enum fp_status count_profile(void *context, const struct fp_profile *profile,
                                     struct fp_bytes record)
 {
@@ -343,6 +354,9 @@ void fp_commit_buffer_add(struct fp_commit_buffer *commit_buffer,
 		return;
 	} else if (agent_stats->sequence == batch->sender.sequence && !agent_stats->discarding) {
 		fp_running_table_note(&commit_buffer->running, &batch->sender);
+	}
+	if (agent_stats != NULL && agent_stats->sequence == batch->sender.sequence) {
+		agent_stats->is_relabelled |= relabel(commit_buffer, agent_stats, &batch->sender);
 	}
 	if (batch->inflated_size > 0 && (agent_stats == NULL || !agent_stats->discarding)) {
 		fp_commit_buffer_store(commit_buffer, batch->bytes, contents.requests);

@@ -182,7 +182,7 @@ static bool tell_trace_requests(struct fp_dispatch *dispatch, int stream,
 void fp_dispatch_tell(struct fp_dispatch *dispatch, int stream, struct fp_agent_stats *agent_stats,
                       struct fp_dispatched *dispatched)
 {
-	if (dispatched->generation == dispatch->generation) {
+	if (dispatched->generation == dispatch->generation && !agent_stats->is_relabelled) {
 		return;
 	}
 	bool paused = fp_dispatch_is_paused(dispatch, agent_stats);
@@ -197,6 +197,7 @@ void fp_dispatch_tell(struct fp_dispatch *dispatch, int stream, struct fp_agent_
 	}
 	if (tell_trace_requests(dispatch, stream, agent_stats, dispatched)) {
 		dispatched->generation = dispatch->generation;
+		agent_stats->is_relabelled = false;
 	}
 }
 

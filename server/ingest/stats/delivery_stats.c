@@ -7,6 +7,7 @@
 #include "server/base/units.h"
 #include "server/store/rows.h"
 
+#define RELEASE_LABEL_BYTES (FP_MAX_LABEL_VALUE_BYTES + 16) /* with its key and both sizes */
 #define WINDOW_BATCHES 64
 #define SILENCE_US (50 * FP_SECOND_US) /* three missed heartbeats */
 #define KEEP_US (3600 * FP_SECOND_US)
@@ -61,7 +62,8 @@ struct fp_agent_stats *fp_delivery_stats_open(struct fp_delivery_stats *stats, u
 	if (!fp_delivery_stats_have_room(stats, labels)) {
 		return NULL;
 	}
-	struct fp_agent_stats *agent_stats = calloc(1, sizeof(*agent_stats) + labels.size);
+	const size_t room = labels.size + RELEASE_LABEL_BYTES;
+	struct fp_agent_stats *agent_stats = calloc(1, sizeof(*agent_stats) + room);
 	if (agent_stats == NULL || !fp_array_reserve(&stats->agent_list, 1) ||
 	    fp_index_add(&stats->index, id, (uint32_t)count) != count) {
 		stats->agent_list.failed = false;
@@ -71,9 +73,24 @@ struct fp_agent_stats *fp_delivery_stats_open(struct fp_delivery_stats *stats, u
 	fp_array_add(&stats->agent_list, agent_stats);
 	agent_stats->id = id;
 	agent_stats->labels_size = labels.size;
+	agent_stats->labels_room = room;
 	memcpy(agent_stats->labels, labels.data, labels.size);
 	stats->labels_bytes += labels.size;
 	return agent_stats;
+}
+
+bool fp_agent_stats_relabel(struct fp_delivery_stats *stats, struct fp_agent_stats *agent_stats,
+                            struct fp_bytes labels)
+{
+	if (labels.size > agent_stats->labels_room ||
+	    (labels.size == agent_stats->labels_size &&
+	     memcmp(agent_stats->labels, labels.data, labels.size) == 0)) {
+		return false;
+	}
+	stats->labels_bytes += labels.size - agent_stats->labels_size;
+	agent_stats->labels_size = labels.size;
+	memcpy(agent_stats->labels, labels.data, labels.size);
+	return true;
 }
 
 static bool see(struct fp_agent_stats *agent_stats, uint64_t sequence)

@@ -65,9 +65,10 @@ struct fp_agent_stats {
 	/* Not stored. */
 	uint32_t streams;               /* that point at it */
 	uint32_t workers, busy_workers; /* its PHP threads, when they were last counted */
+	bool is_relabelled;             /* since the directives were last matched against it */
 	bool is_idle;                   /* its latest batch was empty, and it had nothing running */
 
-	size_t labels_size;
+	size_t labels_size, labels_room;
 	uint8_t labels[]; /* as fp_labels_write() gives them */
 };
 
@@ -109,6 +110,10 @@ bool fp_agent_stats_add(struct fp_agent_stats *agent_stats, const struct fp_send
 
 uint32_t fp_agent_stats_labels(const struct fp_agent_stats *agent_stats,
                                struct fp_label labels[FP_MAX_LABELS]);
+
+/* An agent's release changes with a deploy. Returns whether its labels are now different. */
+bool fp_agent_stats_relabel(struct fp_delivery_stats *stats, struct fp_agent_stats *agent_stats,
+                            struct fp_bytes labels);
 
 void fp_delivery_counts_add(struct fp_delivery_counts *sum, const struct fp_delivery_counts *part);
 
