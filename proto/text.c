@@ -81,6 +81,16 @@ void fp_text_write_printable(struct fp_buffer *buffer, const char *bytes, size_t
 	}
 }
 
+/* Reads one character of a pattern. A backslash can't be the escape, as PHP's names have them. */
+static char take_character(const char **pattern)
+{
+	if (**pattern == '[' && strncmp(*pattern, FP_PLAIN_STAR, strlen(FP_PLAIN_STAR)) == 0) {
+		*pattern += strlen(FP_PLAIN_STAR);
+		return '*';
+	}
+	return *(*pattern)++;
+}
+
 bool fp_text_matches(const char *pattern, const char *text)
 {
 	const char *after_star = NULL;
@@ -90,8 +100,7 @@ bool fp_text_matches(const char *pattern, const char *text)
 		if (*pattern == '*') {
 			after_star = ++pattern;
 			retry = text;
-		} else if (*pattern == *text) {
-			pattern++;
+		} else if (take_character(&pattern) == *text) {
 			text++;
 		} else if (after_star != NULL) {
 			pattern = after_star;
@@ -101,4 +110,19 @@ bool fp_text_matches(const char *pattern, const char *text)
 		}
 	}
 	return pattern[strspn(pattern, "*")] == '\0';
+}
+
+bool fp_text_take_exact(char *pattern)
+{
+	for (const char *at = pattern; *at != '\0'; take_character(&at)) {
+		if (*at == '*') {
+			return false;
+		}
+	}
+	char *end = pattern;
+	for (const char *at = pattern; *at != '\0';) {
+		*end++ = take_character(&at);
+	}
+	*end = '\0';
+	return true;
 }

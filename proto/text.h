@@ -19,7 +19,12 @@ size_t fp_text_printable_prefix(const char *text, size_t size);
 void fp_text_write_printable(struct fp_buffer *buffer, const char *bytes, size_t size,
                              size_t max_bytes);
 
-/* Whether all of `text` matches `pattern`, in which only `*` is special. */
+#define FP_PLAIN_STAR "[*]"
+
+/* Whether all of `text` matches `pattern`, in which `*` is any text and `[*]` is a star. */
 bool fp_text_matches(const char *pattern, const char *text);
+
+/* If `pattern` matches only one text, replaces it by that text and returns true. */
+bool fp_text_take_exact(char *pattern);
 
 #endif

@@ -12,7 +12,7 @@
 static bool take_route(struct fp_directive *directive, const struct fp_term *term,
                        struct fp_error *error)
 {
-	if (directive->route != 0 || term->negated || strchr(term->pattern, '*') != NULL) {
+	if (directive->route != 0 || term->negated || !term->is_exact) {
 		return fp_fail_as(error, FP_FAULT_INPUT,
 		                  "an order can name one exact route; use its path for a pattern");
 	}
@@ -73,7 +73,7 @@ static bool has_term(const struct fp_selection *selection, const struct fp_term 
 	for (uint32_t i = 0; i < selection->term_count; i++) {
 		const struct fp_term *each = &selection->terms[i];
 		if (each->negated == term->negated && strcmp(each->key, term->key) == 0 &&
-		    strcmp(each->pattern, term->pattern) == 0) {
+		    each->is_exact == term->is_exact && strcmp(each->pattern, term->pattern) == 0) {
 			return true;
 		}
 	}

@@ -250,6 +250,12 @@ bool fp_selection_add(struct fp_selection *selection, const char *key, const cha
 		              FP_MAX_LABEL_KEY_BYTES);
 	}
 	memcpy(term.key, key, key_size);
+	if (!is_label && strpbrk(term.key, "<>~") != NULL) {
+		return refuse(error,
+		              "%s=%.64s is not a filter: only = and != compare, as in status=5xx "
+		              "or min_ms=500",
+		              key, value);
+	}
 	if (value_size >= sizeof(term.pattern)) {
 		return refuse(error, "the value of %s is over %d bytes", term.key,
 		              FP_MAX_LABEL_VALUE_BYTES);
@@ -268,6 +274,7 @@ bool fp_selection_add(struct fp_selection *selection, const char *key, const cha
 	if (strcmp(term.key, "status") == 0 && !normalise_status(term.pattern, error)) {
 		return false;
 	}
+	term.is_exact = fp_text_take_exact(term.pattern);
 	if (selection->term_count == FP_MAX_SELECTION_TERMS) {
 		return refuse(error, "a selection takes at most %d filters",
 		              FP_MAX_SELECTION_TERMS);
@@ -328,27 +335,39 @@ bool fp_selection_parse(struct fp_selection *selection, const char *text, struct
 
 static void write_term(const struct fp_term *term, struct fp_buffer *out)
 {
+	const char *quote = *term->pattern == '\0' || strpbrk(term->pattern, " \"") ? "\"" : "";
 	const struct fp_word *word = fp_word_find(term->key);
 	const bool needs_prefix = (word != NULL && word->role == FP_WORD_SETTING) ||
 	                          strncmp(term->key, FP_LABEL_PREFIX, strlen(FP_LABEL_PREFIX)) == 0;
 
-	fp_write_format(out, "%s%s%s=", needs_prefix ? FP_LABEL_PREFIX : "", term->key,
-	                term->negated ? "!" : "");
-	if (strpbrk(term->pattern, " \"") == NULL) {
-		fp_write_format(out, "%s ", term->pattern);
-		return;
-	}
-	fp_write_u8(out, '"');
+	fp_write_format(out, "%s%s%s=%s", needs_prefix ? FP_LABEL_PREFIX : "", term->key,
+	                term->negated ? "!" : "", quote);
 	for (const char *at = term->pattern; *at != '\0'; at++) {
-		fp_write_format(out, "%s%c", *at == '"' || *at == '\\' ? "\\" : "", *at);
+		if (*at == '*' && term->is_exact) {
+			fp_write_text(out, FP_PLAIN_STAR);
+		} else {
+			const bool is_escaped = *quote != '\0' && (*at == '"' || *at == '\\');
+			fp_write_format(out, "%s%c", is_escaped ? "\\" : "", *at);
+		}
 	}
-	fp_write_text(out, "\" ");
+	fp_write_format(out, "%s ", quote);
+}
+
+void fp_selection_write_exact(const char *key, const char *value, struct fp_buffer *out)
+{
+	struct fp_term term = {.is_exact = true};
+	const size_t start = out->size;
+
+	(void)snprintf(term.key, sizeof(term.key), "%s", key);
+	(void)snprintf(term.pattern, sizeof(term.pattern), "%s", value);
+	write_term(&term, out);
+	out->size -= out->size > start;
 }
 
 /* In place of the terms on `app`, since a second value would widen the selection. */
 static void write_only_app(const struct fp_selection *selection, struct fp_buffer *out)
 {
-	struct fp_term term = {.key = "app"};
+	struct fp_term term = {.key = "app", .is_exact = true};
 
 	memcpy(term.pattern, selection->only_app, sizeof(term.pattern));
 	write_term(&term, out);
@@ -464,7 +483,7 @@ const char *fp_selection_exact(const struct fp_selection *selection, const char 
 	for (uint32_t i = 0; i < selection->term_count; i++) {
 		const struct fp_term *term = &selection->terms[i];
 		if (!term->negated && strcmp(term->key, key) == 0) {
-			if (value != NULL || strchr(term->pattern, '*') != NULL) {
+			if (value != NULL || !term->is_exact) {
 				return NULL;
 			}
 			value = term->pattern;
@@ -486,7 +505,8 @@ bool fp_selection_allows(const struct fp_selection *selection, const char *key, 
 		if (strcmp(term->key, key) != 0) {
 			continue;
 		}
-		bool matches = fp_text_matches(term->pattern, value);
+		bool matches = term->is_exact ? strcmp(term->pattern, value) == 0
+		                              : fp_text_matches(term->pattern, value);
 		if (term->negated && matches) {
 			return false;
 		}

@@ -21,6 +21,7 @@ struct fp_term {
 	char key[FP_MAX_LABEL_KEY_BYTES + 1]; /* a label, or a field such as "status" */
 	char pattern[FP_MAX_LABEL_VALUE_BYTES + 1];
 	bool negated;
+	bool is_exact; /* `pattern` is the value itself, in which a star is only a star */
 };
 
 /* It owns no memory, so it may be copied and needs no cleanup. */
@@ -63,6 +64,9 @@ bool fp_selection_parse(struct fp_selection *selection, const char *text, struct
 /* Appends text that fp_selection_parse() reads as the same selection, with absolute times.
  * Being confined becomes a term. */
 void fp_selection_write(const struct fp_selection *selection, struct fp_buffer *out);
+
+/* Appends one term as fp_selection_parse() reads it, such as `route="GET /files/[*]"`. */
+void fp_selection_write_exact(const char *key, const char *value, struct fp_buffer *out);
 
 /* From inclusive, to exclusive. With no `to`, or `to=now`, it is FP_END_OF_TIME_US. */
 void fp_selection_range(const struct fp_selection *selection, int64_t *from_unix_us,

@@ -264,7 +264,7 @@ struct fp_store {
 };
 
 /* The name under which routes, hosts and releases past their caps are rolled up. */
-#define FP_NAME_OTHER "other"
+#define FP_NAME_OTHER "{other}"
 
 static inline int64_t fp_round_down(int64_t unix_us, int64_t step_us)
 {

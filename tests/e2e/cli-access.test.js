@@ -48,7 +48,7 @@ test("a mistake is named, and makes no token and no entry in the log", async (t)
     [["add", "x".repeat(129), "--role", "read"], /1 to 128 bytes/],
     [[...reader, "--app", ""], /app must have 1 to/],
     [[...reader, "--app", "shop*"], /not a pattern/],
-    [[...reader, "--app", "other"], /past its limit/],
+    [[...reader, "--app", "{other}"], /past its limit/],
     [[...reader, "--user-header", "X-User: me"], /a header's name/],
     [["revoke", "new"], /no token named new/],
     [["remove", "ci"], /add, list, revoke or log/],

@@ -59,7 +59,7 @@ test("a million distinct routes take bounded memory and room, and are all counte
   t.diagnostic(`${received} received; ${routes.length} routes; peak ${peakMb.toFixed(0)} MB`);
   assert.ok(received > 500_000);
   assert.equal(await counted(collector), received);
-  assert.equal(routes[0].route, "other");
+  assert.equal(routes[0].route, "{other}");
   assert.match(notes.join(), /too many routes/);
   assert.ok(peakMb <= 256);
   assert.ok(statSync(collector.db).size <= 64 << 20);

@@ -350,7 +350,7 @@ static void releases_past_the_cap_become_other(void **state)
 	uint64_t requests = flood(rig, false);
 
 	assert_int_equal(counted(rig, where(rig, "from=0")), requests);
-	assert_int_equal(counted(rig, where(rig, "app=mistaken release=other route=/")), 103);
+	assert_int_equal(counted(rig, where(rig, "app=mistaken release={other} route=/")), 103);
 	assert_true(merged(rig, where(rig, "app=mistaken release=7"), false).notes.has_other);
 	struct total rare = merged(rig, where(rig, "app=rare release=v1"), false);
 	assert_int_equal(rare.requests, 1);
@@ -369,8 +369,8 @@ static void a_burst_of_releases_is_aggregated_as_it_comes(void **state)
 	add(rig, (struct request){.app = "rare", .release = "v1", .route = "/", .ms = 1});
 	deliver(rig);
 	pass(rig, 5 * FP_SECOND_US);
-	assert_int_equal(counted(rig, where(rig, "release=other")), 10);
-	assert_int_equal(counted(rig, where(rig, "release=other route=/")), 10);
+	assert_int_equal(counted(rig, where(rig, "release={other}")), 10);
+	assert_int_equal(counted(rig, where(rig, "release={other} route=/")), 10);
 	assert_int_equal(counted(rig, where(rig, "release=v1")), 1);
 }
 
@@ -380,7 +380,7 @@ static void apps_past_the_cap_become_other(void **state)
 	uint64_t requests = flood(rig, true);
 
 	assert_int_equal(counted(rig, where(rig, "from=0")), requests);
-	assert_int_equal(counted(rig, where(rig, "app=other")), 103);
+	assert_int_equal(counted(rig, where(rig, "app={other}")), 103);
 	assert_int_equal(counted(rig, where(rig, "app=shop release=v2")), 3);
 }
 

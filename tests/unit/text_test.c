@@ -61,6 +61,17 @@ static void matches_stars(void **state)
 	assert_true(fp_text_matches("*ab", "aaab"));
 	assert_false(fp_text_matches("/a", "/ab"));
 	assert_false(fp_text_matches("?[a]", "aa"));
+	assert_true(fp_text_matches("*/[*]", "/files/*"));
+	assert_false(fp_text_matches("*/[*]", "/files/a"));
+	assert_true(fp_text_matches("a[[*]]", "a[*]"));
+	assert_false(fp_text_matches("a", "ab"));
+
+	char exact[] = "a[*]b[";
+	char wild[] = "a[*]*";
+	assert_true(fp_text_take_exact(exact));
+	assert_string_equal(exact, "a*b[");
+	assert_false(fp_text_take_exact(wild));
+	assert_string_equal(wild, "a[*]*");
 }
 
 static void reads_varints_within_bounds(void **state)

@@ -1,6 +1,7 @@
 #include <math.h>
 #include <stdio.h>
 
+#include "server/analysis/view.h"
 #include "server/cli/table.h"
 
 static void print_request(const cJSON *row)
@@ -42,6 +43,30 @@ static void print_requests(const cJSON *answer)
 	}
 }
 
+/* Without this, the list would pass for all the requests. */
+static void note_part(const struct fp_arguments *arguments, cJSON *answer)
+{
+	const int kept = cJSON_GetArraySize(cJSON_GetObjectItem(answer, "profiles"));
+	struct fp_buffer target = {0};
+	struct fp_error ignored = {0};
+
+	if (kept == 0 || fp_field_is_true(answer, "more") ||
+	    fp_argument(arguments, "offset") != NULL || fp_argument(arguments, "json") != NULL) {
+		return;
+	}
+	fp_write_text(&target, "/api/histogram");
+	fp_client_write_selection(&target, arguments);
+	cJSON *all = fp_client_ask_once(arguments, NULL, &target, &ignored);
+	const double count = fp_field_number(all, "requests");
+	if (count > kept) {
+		fp_answer_note(answer, "These are %d of %s%.0f requests. Only some are kept whole.",
+		               kept,
+		               cJSON_IsObject(cJSON_GetObjectItem(all, "estimate")) ? "about " : "",
+		               count);
+	}
+	cJSON_Delete(all);
+}
+
 static int requests(const struct fp_arguments *arguments, struct fp_error *error)
 {
 	struct fp_buffer target = {0};
@@ -52,8 +77,9 @@ static int requests(const struct fp_arguments *arguments, struct fp_error *error
 	}
 	fp_client_write_options(&target, arguments);
 	fp_client_write_selection(&target, arguments);
-	return fp_table_show_list(arguments, fp_client_ask_once(arguments, NULL, &target, error),
-	                          print_requests, error);
+	cJSON *answer = fp_client_ask_once(arguments, NULL, &target, error);
+	note_part(arguments, answer);
+	return fp_table_show_list(arguments, answer, print_requests, error);
 }
 
 const struct fp_command fp_command_requests = {

@@ -126,10 +126,8 @@ static bool write_other_values(struct fp_store *store, struct fp_selection selec
 	selection.kinds = strcmp(key, "kind") == 0 ? FP_BIT(FP_KIND_COUNT) - 1 : selection.kinds;
 	bool ok = fp_query_groups(store, &selection, key, &values, error);
 	for (size_t i = 0; i < FP_MIN(values.count, VALUES_SHOWN); i++) {
-		const char *name = values.groups[i].name;
-		const char *quote = *name == '\0' || strchr(name, ' ') != NULL ? "\"" : "";
-		fp_write_format(out, "%s%s=%s%s%s", i == 0 ? "There is data for " : ", ", key,
-		                quote, name, quote);
+		fp_write_text(out, i == 0 ? "There is data for " : ", ");
+		fp_selection_write_exact(key, values.groups[i].name, out);
 	}
 	if (values.count > 0) {
 		fp_write_text(out, values.count > VALUES_SHOWN ? " and more." : ".");
