@@ -11,9 +11,11 @@ import {
   assertSound,
   clickBox,
   download,
+  drop,
   link,
   openPage,
   rowsOf,
+  selectedIn,
   settled,
   shows,
 } from "./viewer.js";
@@ -44,27 +46,12 @@ async function behindPrefix(t, collector) {
   return `http://127.0.0.1:${proxy.address().port}${prefix}/`;
 }
 
-async function drop(page, name, text) {
-  await page.getByRole("banner").waitFor();
-  const dataTransfer = await page.evaluateHandle(
-    ([name, text]) => {
-      const transfer = new DataTransfer();
-      transfer.items.add(new File([text], name));
-      return transfer;
-    },
-    [name, text],
-  );
-  await page.dispatchEvent("main", "drop", { dataTransfer });
-}
-
-const selectedIn = (page) => page.getByRole("region", { name: "Selected function" });
-
 test("the viewer", async (t) => {
   const env = { FLEETPROF_READ_TOKEN: "a-token-that-can-only-read" };
   const [collector, browser] = await Promise.all([startCollector(t, { env }), startBrowser(t)]);
   const openFile = async (t, text, url = collector.loginUrl) => {
     const page = await openPage(t, browser, url);
-    await drop(page, "stacks.folded", text);
+    await drop(page, { "stacks.folded": text });
     await shows(selectedIn(page), "{main}");
     await settled(page);
     return page;
@@ -74,10 +61,10 @@ test("the viewer", async (t) => {
     "takes another profiler's file, says that its stacks are estimated, and deletes it",
     async (t) => {
       const page = await openPage(t, browser, collector.loginUrl);
-      await drop(page, "access.log", '::1 - - [04/Jan/2027] "GET / HTTP/1.1" 200 512\n');
+      await drop(page, { "access.log": '::1 - - [04/Jan/2027] "GET / HTTP/1.1" 200 512\n' });
       await shows(page.locator("body"), "access.log is an access log");
       const run = { "main()": { ct: 1, wt: 9000 }, "main()==>price": { ct: 3, wt: 6000 } };
-      await drop(page, "run.xhprof", JSON.stringify(run));
+      await drop(page, { "run.xhprof": JSON.stringify(run) });
       await shows(page.getByRole("main"), "Stacks are estimated");
       await shows(page.getByRole("main"), /Wall time\s*9(\.0+)? ms/);
       page.once("dialog", (dialog) => dialog.accept());
@@ -296,7 +283,7 @@ test("the viewer", async (t) => {
     const page = await openPage(t, browser, `${collector.loginUrl}#/fleet?app=nothing`);
     await page.getByText("Nothing to show").waitFor();
     await assertSound(page);
-    await drop(page, "notes.txt", "these are not stacks\n");
+    await drop(page, { "notes.txt": "these are not stacks\n" });
     await shows(page.locator(".toast.failed"), "notes.txt");
 
     await collector.stop();

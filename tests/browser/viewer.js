@@ -63,6 +63,25 @@ export function link(page, name) {
   return page.getByRole("link", { name, exact: true });
 }
 
+export function selectedIn(page) {
+  return page.getByRole("region", { name: "Selected function" });
+}
+
+/** Drops files on the page, given as their text by name. One with no text is a folder. */
+export async function drop(page, files) {
+  await page.getByRole("banner").waitFor();
+  await page.evaluate((entries) => {
+    const dataTransfer = new DataTransfer();
+    for (const [name, text] of entries) dataTransfer.items.add(new File([text ?? ""], name));
+    // A script can't make a real folder.
+    DataTransferItem.prototype.webkitGetAsEntry = function () {
+      const { name } = this.getAsFile();
+      return { name, isDirectory: new Map(entries).get(name) === null };
+    };
+    document.body.dispatchEvent(new DragEvent("drop", { dataTransfer, bubbles: true }));
+  }, Object.entries(files));
+}
+
 /** Clicks a flame graph in a row, some fraction of the way across. */
 export async function clickBox(page, row, across) {
   const graph = page.getByRole("application");

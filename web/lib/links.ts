@@ -1,22 +1,45 @@
 // The ways from one page to another, and what each carries along.
 
-import { href } from "./place";
-import { formatSelection, type Selection, termValue, withTerms } from "./selection";
+import { href, type Place } from "./place";
+import {
+  exactly,
+  formatSelection,
+  type Selection,
+  termName,
+  termValue,
+  withTerms,
+} from "./selection";
 
-/** Terms that pick out requests, and not a part of the fleet. */
+/** Terms that pick out requests, and not agents. */
 const NARROWING = /^(id|trace_id|order|route|status|min_ms|max_ms|failed|pinned|kind)!?$/;
 
-/** The part of a selection that stays when the reader moves between pages. */
-export function scopeOf(selection: Selection): Selection {
-  return selection.filter(([key]) => !NARROWING.test(key));
+/** The filters that stay when the reader moves on: all but what the page itself is about. */
+export function scopeOf({ page, selection }: Place): Selection {
+  return selection.filter(
+    ([key, value]) =>
+      !["id", "trace_id", "order"].includes(key) &&
+      !(key === "route" && page === "route") &&
+      !(key === "kind" && value === "heap"),
+  );
+}
+
+/** One request, and a comparison of two given sides, have no filters to pass on. */
+export function hasOwnFilters({ page, selection, options }: Place): boolean {
+  const hasSides = page === "compare" && selection.length === 0 && options.before !== undefined;
+  return !hasSides && termValue(selection, "id") === undefined;
 }
 
 /** What a trace order can take of a selection: the agents' labels, and one route. */
 export function orderTerms(selection: Selection): Selection {
-  const route = termValue(selection, "route");
-  const isOneRoute = route && route !== "other" && !route.includes("*");
-  const labels = scopeOf(selection).filter(([key]) => !/^(from|to|type)!?$/.test(key));
-  return withTerms(labels, { route: isOneRoute ? route : undefined });
+  const route = termName(selection, "route");
+  const labels = selection.filter(
+    ([key]) => !NARROWING.test(key) && !/^(from|to|type)!?$/.test(key),
+  );
+  return withTerms(labels, { route: route && route !== "{other}" ? exactly(route) : undefined });
+}
+
+export function withRoute(selection: Selection, route: string): Selection {
+  return withTerms(selection, { route: exactly(route), "route!": undefined });
 }
 
 export function requestHref(id: string): string {
@@ -24,7 +47,7 @@ export function requestHref(id: string): string {
 }
 
 export function routeHref(selection: Selection, route: string): string {
-  return href("route", withTerms(selection, { route }));
+  return href("route", withRoute(selection, route));
 }
 
 export function compareHref(before: Selection, after: Selection): string {
@@ -33,6 +56,11 @@ export function compareHref(before: Selection, after: Selection): string {
 
 export function routeName(route: string | null | undefined): string {
   return route || "(no route)";
+}
+
+/** What a route's page is called: its name, or else its pattern. */
+export function routeTitle(selection: Selection): string {
+  return routeName(termName(selection, "route") ?? termValue(selection, "route"));
 }
 
 /** The URL paths that a route is likely to serve: `/cart/{id}` gives `/cart/*`. */

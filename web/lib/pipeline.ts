@@ -17,8 +17,10 @@ export function pipelineOf(options: Options): Term[] {
   ];
 }
 
+/** Where the reader is in a flame graph or timeline, which means nothing in another. */
+export const NO_ZOOM: Options = { zoom: undefined, span: undefined, scroll: undefined };
+
 /** Transforms change every call path, so whatever was zoomed to or selected is let go. */
 export function withTransforms(transforms: readonly Term[]): Options {
-  const cleared = { zoom: undefined, span: undefined, function: undefined };
-  return { ...cleared, transforms: formatSelection(transforms) };
+  return { ...NO_ZOOM, function: undefined, transforms: formatSelection(transforms) };
 }

@@ -79,9 +79,11 @@ test("transforms keep their order, and nothing else passes as one", () => {
   assert.deepEqual(pipelineOf(options), [...transforms, ["metric", "cpu"]]);
 });
 
-test("moving between pages keeps the part of the fleet, and not the request", () => {
+test("moving between pages keeps the filters, and not what a page is about", () => {
   const selection = parseSelection("app=shop route=/cart id=1 kind!=trace region=eu from=-1d");
-  assert.equal(formatSelection(scopeOf(selection)), "app=shop region=eu from=-1d");
+  const scope = (page) => formatSelection(scopeOf({ page, selection, options: {} }));
+  assert.equal(scope("route"), "app=shop kind!=trace region=eu from=-1d");
+  assert.equal(scope("fleet"), "app=shop route=/cart kind!=trace region=eu from=-1d");
   assert.equal(pathPattern("/cart/{id}/items"), "/cart/*/items");
   assert.equal(pathPattern("single.php"), "*");
 });
@@ -89,7 +91,7 @@ test("moving between pages keeps the part of the fleet, and not the request", ()
 test("a trace order names its agents and its route, and nothing that agents don't know", () => {
   const ordered = (text) => formatSelection(orderTerms(parseSelection(text)));
   assert.equal(ordered("type=job route=Mail app=shop from=-1d status=5xx"), "app=shop route=Mail");
-  for (const route of ['""', "other", "/api/*"]) {
+  for (const route of ['""', "{other}", "/api/*"]) {
     assert.equal(ordered(`route=${route} type!=cli host=web-1`), "host=web-1");
   }
 });

@@ -7,19 +7,27 @@ export interface Named {
   readonly file?: string | null;
 }
 
-/** Case is ignored, the text may be anywhere in a name or file, and `|` separates choices. */
+/** The search that finds this name alone. */
+export function exactSearch(name: string): string {
+  return `"${name}"`;
+}
+
+/**
+ * Case is ignored, the text may be anywhere in a name or file, and `|` separates choices. A query
+ * in double quotes is also one whole name.
+ */
 export function matcher(query: string): ((item: Named) => boolean) | undefined {
-  const choices = query
-    .toLowerCase()
-    .split("|")
-    .map((choice) => choice.trim())
+  const whole = /^"(.+)"$/s.exec(query)?.[1];
+  // A quoted name may have a `|`, and a statement may have quotes.
+  const choices = (whole === undefined ? query.split("|") : [query])
+    .map((choice) => choice.trim().toLowerCase())
     .filter(Boolean);
   if (choices.length === 0) {
     return undefined;
   }
   return ({ name, file }) => {
     const text = `${name}\n${file ?? ""}`.toLowerCase();
-    return choices.some((choice) => text.includes(choice));
+    return name === whole || choices.some((choice) => text.includes(choice));
   };
 }
 
@@ -56,6 +64,16 @@ export function matchNodes({ parent, frame }: Tree, wanted: readonly boolean[]):
     }
   }
   return { marked, outermost };
+}
+
+/** The match that is `step` away from `current`, going round. From no match, the first or last. */
+export function nextMatch(
+  matches: readonly number[],
+  current: number,
+  step: 1 | -1,
+): number | undefined {
+  const at = matches.indexOf(current);
+  return matches.at((at < 0 ? Math.min(step, 0) : at + step) % matches.length);
 }
 
 /** Over `outermost`, this counts recursion and nested matches once. */

@@ -8,6 +8,17 @@ export function termValue(selection: Selection, key: string): string | undefined
   return selection.find((term) => term[0] === key)?.[1];
 }
 
+/** The pattern that matches this name alone, though it may have stars. */
+export function exactly(name: string): string {
+  return name.replaceAll("*", "[*]");
+}
+
+/** The one name that the term with this key allows; `undefined` if it has none or is a wildcard. */
+export function termName(selection: Selection, key: string): string | undefined {
+  const parts = termValue(selection, key)?.split("[*]");
+  return parts?.some((part) => part.includes("*")) ? undefined : parts?.join("*");
+}
+
 /** Replaces the terms that have these keys; `undefined` removes them. */
 export function withTerms(
   selection: Selection,

@@ -32,9 +32,19 @@ export function parseMoment(text: string, nowS: number): number {
 }
 
 /** As well as `from=0`, a release or a request with no start reaches back without limit. */
-function isAllTime(selection: Selection): boolean {
+export function isAllTime(selection: Selection): boolean {
   const has = (key: string) => termValue(selection, key) !== undefined;
   return has("from") ? termValue(selection, "from") === "0" : has("release") || has("id");
+}
+
+/** `next` over the range of `last`, though adding or removing a release changes the default. */
+export function keepingRange(last: Selection, next: Selection, nowS: number): Selection {
+  if (termValue(next, "from") !== undefined || isAllTime(last) === isAllTime(next)) {
+    return next;
+  }
+  const startS = resolveRange(last, nowS)?.[0] ?? 0;
+  const isLastHour = startS > 0 && termValue(last, "to") === undefined;
+  return withTerms(next, { from: isLastHour ? "-1h" : `${Math.floor(startS)}` });
 }
 
 /** It grows to whole minutes, which is what the store can still answer later. */

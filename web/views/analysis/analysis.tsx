@@ -4,8 +4,8 @@ import type { VNode } from "preact";
 import { useState } from "preact/hooks";
 import type { Summary } from "../../lib/answers";
 import { formatCounted, formatMoment, formatTime } from "../../lib/format";
-import { pipelineOf } from "../../lib/pipeline";
-import type { Place } from "../../lib/place";
+import { NO_ZOOM, pipelineOf } from "../../lib/pipeline";
+import type { Options, Place } from "../../lib/place";
 import { termValue } from "../../lib/selection";
 import { Tabs } from "../parts/controls";
 import { useShortcuts } from "../state/keys";
@@ -38,7 +38,14 @@ const HEAP_VIEWS = [
   { name: "functions", title: "Names", key: "3", View: FunctionsView },
 ];
 
-const CLEARED = { zoom: undefined, span: undefined };
+/** These search the same functions. Each other view has its own things to find. */
+const SHARING_A_SEARCH = ["flame", "inverted", "functions"];
+
+/** What a move from one view to another lets go of. */
+function clearedBetween(from: string, to: string): Options {
+  const keepsSearch = from === to || [from, to].every((name) => SHARING_A_SEARCH.includes(name));
+  return keepsSearch ? NO_ZOOM : { ...NO_ZOOM, search: undefined };
+}
 
 function describeSource({
   id,
@@ -83,7 +90,10 @@ export function Analysis({ place, without }: AnalysisProps): VNode {
   const terms = [...place.selection, ...pipelineOf(place.options)];
   useShortcuts(
     Object.fromEntries(
-      views.map((view) => [view.key, () => setOptions({ ...CLEARED, view: view.name })]),
+      views.map((view) => [
+        view.key,
+        () => setOptions({ ...clearedBetween(name, view.name), view: view.name }),
+      ]),
     ),
   );
 
@@ -96,12 +106,14 @@ export function Analysis({ place, without }: AnalysisProps): VNode {
           option="view"
           value={name}
           choices={views.map((view) => [view.name, view.title])}
-          cleared={CLEARED}
+          cleared={(to) => clearedBetween(name, to)}
         />
         <div class="controls">
           {summary && name !== "timeline" && <span class="hint">{describeSource(summary)}</span>}
           <PipelineControls last={summary} />
-          {summary && <Downloads terms={terms} requests={summary.requests} />}
+          {summary && (
+            <Downloads terms={terms} requests={summary.requests} isInverted={name === "inverted"} />
+          )}
         </div>
       </header>
       <View terms={terms} onSummary={setSummary} />

@@ -1,7 +1,9 @@
 import type { VNode } from "preact";
 import { type CallersAnswer, type Edge, hasShares, perRequest } from "../../lib/answers";
 import { formatCount, formatValue } from "../../lib/format";
+import { NO_ZOOM } from "../../lib/pipeline";
 import { hrefWith } from "../../lib/place";
+import { exactSearch } from "../../lib/search";
 import { Amount, FunctionName, Source } from "../parts/cells";
 import { Facts, Loaded } from "../parts/layout";
 import { SidePanel } from "../parts/side-panel";
@@ -52,7 +54,7 @@ function Callers({ answer }: { answer: CallersAnswer }): VNode {
     return rows.length > 0 && <Table label={title} rows={rows} columns={columns} />;
   };
 
-  const inFlame = { view: "flame", search: subject.name, zoom: undefined, span: undefined };
+  const inFlame = { ...NO_ZOOM, view: "flame", search: exactSearch(subject.name) };
   return (
     <>
       <header>

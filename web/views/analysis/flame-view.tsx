@@ -67,7 +67,10 @@ function Graph({ answer, terms }: GraphProps): VNode {
 
   const actions = (frame: Frame) => (
     <>
-      <a class="button" href={hrefWith(place, { view: "functions", function: frame.id })}>
+      <a
+        class="button"
+        href={hrefWith(place, { view: "functions", function: frame.id, scroll: undefined })}
+      >
         Callers and callees
       </a>
       <FocusAndHide frame={frame} />

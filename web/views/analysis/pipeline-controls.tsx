@@ -4,7 +4,7 @@ import type { VNode } from "preact";
 import type { Frame, Measured } from "../../lib/answers";
 import { transformsOf, withTransforms } from "../../lib/pipeline";
 import { displayName } from "../../lib/schema";
-import type { Term } from "../../lib/selection";
+import { exactly, type Term } from "../../lib/selection";
 import { Chip, Select, submitted } from "../parts/controls";
 import { Icon } from "../parts/icon";
 import { Popover } from "../parts/popover";
@@ -88,10 +88,10 @@ export function PipelineControls({ last }: { last: Measured | undefined }): VNod
 export function FocusAndHide({ frame }: { frame: Frame }): VNode {
   return (
     <>
-      <button type="button" onClick={() => addTransform(["focus", frame.name])}>
+      <button type="button" onClick={() => addTransform(["focus", exactly(frame.name)])}>
         Focus
       </button>
-      <button type="button" onClick={() => addTransform(["hide", frame.name])}>
+      <button type="button" onClick={() => addTransform(["hide", exactly(frame.name)])}>
         Hide
       </button>
     </>

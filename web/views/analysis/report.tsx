@@ -5,7 +5,8 @@ import { useLayoutEffect } from "preact/hooks";
 import type { Summary } from "../../lib/answers";
 import type { Term } from "../../lib/selection";
 import { Release } from "../parts/cells";
-import { Empty, Loaded, Notes } from "../parts/layout";
+import { Empty, Loaded } from "../parts/layout";
+import { Notes } from "../parts/notes";
 import { useApi } from "../state/api";
 
 export interface ViewProps {

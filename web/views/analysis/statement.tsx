@@ -42,8 +42,8 @@ export function statementColumns<Row extends Judged>(
     {
       key: "caller",
       title: "Caller",
-      widthPx: 280,
-      needsPx: 1000,
+      widthPx: 260,
+      needsPx: 860,
       value: (row) => row.caller,
       cell: (row) => (row.caller ? <FunctionName name={row.caller} /> : MISSING),
     },

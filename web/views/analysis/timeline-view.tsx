@@ -5,9 +5,10 @@ import { useMemo, useState } from "preact/hooks";
 import type { Statement, TimelineAnswer } from "../../lib/answers";
 import { spanColor } from "../../lib/colors";
 import { formatCount, formatCounted, formatTime } from "../../lib/format";
+import { NO_ZOOM } from "../../lib/pipeline";
 import { NO_BOX } from "../../lib/rows";
 import { spanTitle } from "../../lib/schema";
-import { matcher, type Named } from "../../lib/search";
+import { matcher, type Named, nextMatch } from "../../lib/search";
 import { type Span, ticks, WHOLE } from "../../lib/span";
 import { layoutTimeline } from "../../lib/timeline-layout";
 import { BoxChart } from "../boxes/box-chart";
@@ -17,7 +18,7 @@ import { Search } from "../parts/controls";
 import { Facts, Message } from "../parts/layout";
 import { apiUrl } from "../state/api";
 import { Cell, useCell } from "../state/cell";
-import { currentPlace, setOptions } from "../state/navigation";
+import { currentPlace, type Step, setOptions } from "../state/navigation";
 import { darkMode } from "../state/preferences";
 import { Report, type ViewProps } from "./report";
 
@@ -138,10 +139,20 @@ function Timeline({ answer }: { answer: TimelineAnswer }): VNode {
     </>
   );
   const found = marked?.reduce((sum, mark) => sum + mark, 0);
+  const zoomTo = (box: number, step?: Step) => setOptions({ ...NO_ZOOM, zoom: `${box}` }, step);
+  const zoomToMatch = (step: 1 | -1) => {
+    const inTimeOrder = [...rows.order]
+      .filter((box) => marked?.[box])
+      .sort((a, b) => rows.left[a] - rows.left[b]);
+    const next = nextMatch(inTimeOrder, selected, step);
+    if (next !== undefined) {
+      zoomTo(next, inTimeOrder.includes(selected) ? "replace" : "push");
+    }
+  };
   return (
     <div class="graph">
       <div class="toolbar">
-        <Search label="Search calls and queries">
+        <Search label="Search calls and queries" onEnter={zoomToMatch}>
           {found !== undefined && formatCounted(found, "match", "matches")}
         </Search>
         <Legend entries={key} />
@@ -153,7 +164,7 @@ function Timeline({ answer }: { answer: TimelineAnswer }): VNode {
         marked={marked}
         selected={selected}
         painted={painted}
-        onPick={(box) => setOptions({ zoom: `${box}`, span: undefined })}
+        onPick={zoomTo}
         tooltip={details}
         describe={(box) => [items[box].name, ...facts(box).flat()].join(" ")}
       />

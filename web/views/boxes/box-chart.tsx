@@ -2,6 +2,7 @@
 
 import type { ComponentChildren, VNode } from "preact";
 import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
+import { NO_ZOOM } from "../../lib/pipeline";
 import { boxSpan, countMarked, type Direction, NO_BOX, neighbour, rowCount } from "../../lib/rows";
 import { formatSpan, panSpan, parseSpan, type Span, WHOLE, zoomSpan } from "../../lib/span";
 import { IconButton } from "../parts/icon";
@@ -13,12 +14,7 @@ import { BoxCanvas } from "./box-canvas";
 import { listenForGestures } from "./gestures";
 import { type Inks, ROW_PX, type Scene } from "./paint";
 import { type Hover, Tooltip } from "./tooltip";
-
-/** A drag or a pinch reaches the URL once it has rested for this long. */
-const SETTLE_MS = 200;
-
-/** Zooming to a box also brings this many rows of its callees into view. */
-const CALLEE_ROWS = 5;
+import { SETTLE_MS, useScroll } from "./use-scroll";
 
 const ARROWS: Record<string, Direction | undefined> = {
   ArrowUp: "up",
@@ -51,10 +47,6 @@ function readInks(): Inks {
     match: token("box-match"),
     matchText: token("box-match-text"),
   };
-}
-
-function resetZoom(): void {
-  setOptions({ zoom: undefined, span: undefined });
 }
 
 export function BoxChart(props: BoxChartProps): VNode {
@@ -119,17 +111,15 @@ export function BoxChart(props: BoxChartProps): VNode {
     }
   }, [view[0], view[1]]);
 
-  useLayoutEffect(() => {
-    chart.current?.reveal(selected === NO_BOX ? 0 : rows.row[selected], CALLEE_ROWS);
-    setCursor(NO_BOX);
-  }, [selected]);
+  const onScroll = useScroll(chart, rows, selected);
+  useLayoutEffect(() => setCursor(NO_BOX), [selected]);
 
   const zoom = (factor: number) => move(zoomSpan(chart.current?.view ?? WHOLE, factor, 0.5), true);
   const pan = (views: number) => move(panSpan(chart.current?.view ?? WHOLE, views), true);
   const reset = () => {
     clearTimeout(settling.current);
     chart.current?.moveTo(WHOLE, true);
-    resetZoom();
+    setOptions(NO_ZOOM);
   };
   useShortcuts({
     "+": () => zoom(2),
@@ -172,6 +162,7 @@ export function BoxChart(props: BoxChartProps): VNode {
         // biome-ignore lint/a11y/noNoninteractiveTabindex: it is operated with the keyboard
         tabIndex={0}
         onKeyDown={onKeyDown}
+        onScroll={onScroll}
       >
         <div style={{ minHeight: `max(100%, ${(rowCount(rows) + 2) * ROW_PX}px)` }}>
           <canvas ref={canvas} />

@@ -5,7 +5,7 @@ import { useMemo } from "preact/hooks";
 import type { DiffAnswer, FunctionChange, Judged, SpanChange } from "../../lib/answers";
 import { formatValue, type Unit } from "../../lib/format";
 import { hrefWith } from "../../lib/place";
-import { filterRows } from "../../lib/search";
+import { exactSearch, filterRows } from "../../lib/search";
 import { statementColumns } from "../analysis/statement";
 import { Badge, FunctionName } from "../parts/cells";
 import { type Column, Table } from "../parts/table";
@@ -47,7 +47,7 @@ export function FunctionChanges({ diff }: { diff: DiffAnswer }): VNode {
   const { unit } = diff;
   const { changes } = place.options;
   const rows = useMemo(() => filterRows(diff.functions, changes, (row) => row), [diff, changes]);
-  const isFound = (row: FunctionChange) => row.name === place.options.search;
+  const isFound = (row: FunctionChange) => exactSearch(row.name) === place.options.search;
   const columns: (Column<FunctionChange> | false)[] = [
     {
       key: "name",
@@ -55,7 +55,10 @@ export function FunctionChanges({ diff }: { diff: DiffAnswer }): VNode {
       value: (row) => row.name,
       cell: (row) => (
         <span class="with-badges">
-          <a class="row-link" href={hrefWith(place, { search: isFound(row) ? "" : row.name })}>
+          <a
+            class="row-link"
+            href={hrefWith(place, { search: isFound(row) ? "" : exactSearch(row.name) })}
+          >
             <FunctionName name={row.name} />
           </a>
           {row.significant && (

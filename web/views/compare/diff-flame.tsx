@@ -51,6 +51,7 @@ function readDiff(
       ["Own change", formatChange(selfAfter[node] - selfBefore[node], unit)],
     ],
     sum: (nodes) => change(sumOver(nodes, before), sumOver(nodes, after)),
+    release: (node) => (after[node] === 0 ? diff.before : diff.after).labels.release,
     legend: <Legend entries={entries} />,
   };
 }

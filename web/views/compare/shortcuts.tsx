@@ -4,7 +4,7 @@ import type { VNode } from "preact";
 import type { LabelsAnswer } from "../../lib/fleet-answers";
 import { compareHref } from "../../lib/links";
 import { releasePair } from "../../lib/releases";
-import { onlyTerms, type Selection, termValue, withTerms } from "../../lib/selection";
+import { exactly, onlyTerms, type Selection, termName, withTerms } from "../../lib/selection";
 import { periodBefore } from "../../lib/time-range";
 import { Icon } from "../parts/icon";
 import { apiUrl, useApi } from "../state/api";
@@ -18,12 +18,12 @@ export function CompareReleases({ selection }: { selection: Selection }): VNode 
     ["key", "app"],
   ]);
   const labels = useApi<LabelsAnswer>(url).answer?.labels;
-  const pair = labels && releasePair(labels, termValue(selection, "release"));
+  const pair = labels && releasePair(labels, termName(selection, "release"));
   if (!pair) {
     return null;
   }
   const side = (release: string) =>
-    withTerms(selection, { release, from: undefined, to: undefined });
+    withTerms(selection, { release: exactly(release), from: undefined, to: undefined });
   return (
     <a class="button primary" href={compareHref(side(pair.before), side(pair.after))}>
       <Icon name="compare" />

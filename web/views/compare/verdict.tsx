@@ -49,7 +49,7 @@ function Culprit({ diff }: { diff: DiffAnswer }): VNode {
       </dd>
       {cause ? (
         <dd class="culprit">
-          <Source file={cause.file} line={cause.line} />
+          <Source file={cause.file} line={cause.line} release={diff.after.labels.release} />
           {cause.through && <span class="hint cut">through {cause.through}</span>}
         </dd>
       ) : (

@@ -5,8 +5,9 @@ import type { ComponentChildren, VNode } from "preact";
 import { useMemo } from "preact/hooks";
 import type { Frame } from "../../lib/answers";
 import type { CallTree, DrawnTree } from "../../lib/call-tree";
+import { NO_ZOOM } from "../../lib/pipeline";
 import { NO_BOX } from "../../lib/rows";
-import { matcher, matchNodes } from "../../lib/search";
+import { matcher, matchNodes, nextMatch } from "../../lib/search";
 import { BoxChart } from "../boxes/box-chart";
 import { FunctionName, Source } from "../parts/cells";
 import { Search } from "../parts/controls";
@@ -20,6 +21,8 @@ export interface Reading {
   facts(node: number): (readonly [name: string, text: string])[];
   /** What these nodes, none of which is inside another, come to. */
   sum(nodes: readonly number[]): string;
+  /** The release whose source has the node, where that differs from node to node. */
+  release?(node: number): string | undefined;
   readonly legend: ComponentChildren;
 }
 
@@ -58,16 +61,15 @@ export function FlameGraph({ label, base, load, read, actions, tools }: FlameGra
   const zoomTo = (box: number, step?: "replace") => {
     const node = isPruned(box) ? tree.parent[box] : box;
     const isRoot = node === 0 && !isPruned(box);
-    setOptions({ zoom: isRoot ? undefined : `${tree.key[node]}`, span: undefined }, step);
+    setOptions({ ...NO_ZOOM, zoom: isRoot ? undefined : `${tree.key[node]}` }, step);
   };
   const zoomToMatch = (step: 1 | -1) => {
     const widest = (matches?.outermost ?? [])
       .filter((node) => rows.width[node] > 0)
       .sort((a, b) => rows.width[b] - rows.width[a]);
-    const at = widest.indexOf(zoomed);
-    const next = widest.at((at < 0 ? Math.min(step, 0) : at + step) % widest.length);
+    const next = nextMatch(widest, zoomed, step);
     if (next !== undefined) {
-      zoomTo(next, at < 0 ? undefined : "replace");
+      zoomTo(next, widest.includes(zoomed) ? "replace" : undefined);
     }
   };
   const found = (nodes: readonly number[]) => {
@@ -85,7 +87,11 @@ export function FlameGraph({ label, base, load, read, actions, tools }: FlameGra
     <>
       <div class="subject">
         <FunctionName name={frameOf(node).name} />
-        <Source file={frameOf(node).file} line={frameOf(node).line} />
+        <Source
+          file={frameOf(node).file}
+          line={frameOf(node).line}
+          release={reading.release?.(node)}
+        />
       </div>
       {isPruned(node) ? (
         <p class="muted">Click to load them.</p>

@@ -3,9 +3,10 @@
 import type { VNode } from "preact";
 import { useMemo } from "preact/hooks";
 import type { DiffAnswer } from "../../lib/answers";
+import { withRoute } from "../../lib/links";
 import { pipelineOf } from "../../lib/pipeline";
 import { href, hrefWith, type Place } from "../../lib/place";
-import { formatSelection, parseSelection, type Term, withTerms } from "../../lib/selection";
+import { formatSelection, parseSelection, type Term } from "../../lib/selection";
 import { snapRange } from "../../lib/time-range";
 import { PipelineControls } from "../analysis/pipeline-controls";
 import { FunctionChanges, QueryChanges } from "../compare/change-tables";
@@ -16,7 +17,8 @@ import { Verdict } from "../compare/verdict";
 import { FilterBar } from "../filters/filter-bar";
 import { Search } from "../parts/controls";
 import { Icon } from "../parts/icon";
-import { Card, Empty, Loaded, Message, Notes, PageHeading } from "../parts/layout";
+import { Card, Empty, Loaded, Message, PageHeading } from "../parts/layout";
+import { Notes } from "../parts/notes";
 import { apiUrl, useApi } from "../state/api";
 import { setOptions } from "../state/navigation";
 
@@ -84,8 +86,7 @@ export function ComparePage({ place }: { place: Place }): VNode {
   const loading = useApi<DiffAnswer>(before === after ? undefined : apiUrl("diff", terms));
   const diff = loading.answer?.empty ? undefined : loading.answer;
   const routeHref = (route: string) => {
-    const narrow = (text: string) =>
-      formatSelection(withTerms(parseSelection(text) ?? [], { route }));
+    const narrow = (text: string) => formatSelection(withRoute(parseSelection(text) ?? [], route));
     return hrefWith(place, { before: narrow(before), after: narrow(after), span: "" });
   };
 

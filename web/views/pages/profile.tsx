@@ -4,15 +4,15 @@ import type { VNode } from "preact";
 import { useState } from "preact/hooks";
 import type { KeptRequest, ProfilesAnswer } from "../../lib/fleet-answers";
 import { formatBytes, formatCounted, formatMoment, formatTime } from "../../lib/format";
-import { routeHref, routeName } from "../../lib/links";
-import { href, type Place } from "../../lib/place";
+import { routeName, scopeOf, withRoute } from "../../lib/links";
+import { href, hrefWith, type Place } from "../../lib/place";
 import { schema } from "../../lib/schema";
-import { onlyTerms, type Selection, termValue, withTerms } from "../../lib/selection";
+import { exactly, onlyTerms, type Selection, termValue, withTerms } from "../../lib/selection";
 import { withRange } from "../../lib/time-range";
 import { Analysis } from "../analysis/analysis";
 import { PageFilters } from "../filters/page-filters";
 import { SnapshotFacts } from "../memory/snapshot-facts";
-import { Badge } from "../parts/cells";
+import { Badge, Release } from "../parts/cells";
 import type { Choice } from "../parts/controls";
 import { Select } from "../parts/controls";
 import { Icon } from "../parts/icon";
@@ -21,7 +21,7 @@ import { RequestFailure } from "../requests/failures";
 import { Outcome } from "../requests/request-table";
 import { apiUrl, ask, refresh, role, useApi } from "../state/api";
 import { useCell } from "../state/cell";
-import { go, setSelection } from "../state/navigation";
+import { go, originPlace, setSelection } from "../state/navigation";
 import { tell, tellError } from "../state/toast";
 
 function kindChoices(): Choice[] {
@@ -35,7 +35,10 @@ const HOUR_S = 3600;
 
 /** The request's route, in its app, around its time. */
 function neighbourhood({ labels, route, time }: KeptRequest): Selection {
-  const selection = withTerms([], { app: labels.app, route: route ?? "" });
+  const selection = withRoute(
+    withTerms([], { app: labels.app && exactly(labels.app) }),
+    route ?? "",
+  );
   const unixS = Date.parse(time) / 1000;
   const isRecent = Date.now() / 1000 - unixS < 0.9 * HOUR_S;
   return isRecent ? selection : withRange(selection, unixS - HOUR_S, unixS + HOUR_S);
@@ -78,11 +81,20 @@ function Delete({ request }: { request: KeptRequest }): VNode {
   );
 }
 
+/** The list that led to a request, as the reader left it. */
+function wayBack(origin: Place): { title: string; href: string } {
+  const isList = origin.page === "route" || origin.page === "requests";
+  return {
+    title: origin.page === "route" ? "Route" : "Requests",
+    href: isList ? hrefWith(origin, {}) : href("requests", scopeOf(origin)),
+  };
+}
+
 function RequestHeading({ selection }: { selection: Selection }): VNode {
   const { answer } = useApi<ProfilesAnswer>(apiUrl("profiles", onlyTerms(selection, ["id"])));
   const mayChange = useCell(role) === "full";
   const request = answer?.profiles.at(0);
-  const parent = { title: "Requests", href: href("requests") };
+  const parent = wayBack(originPlace());
   if (!request) {
     return (
       <div class="request-heading">
@@ -96,7 +108,7 @@ function RequestHeading({ selection }: { selection: Selection }): VNode {
   return (
     <div class="request-heading">
       <PageHeading title={`${request.method ?? ""} ${routeName(route)}`.trim()} parent={parent}>
-        <a class="button" href={routeHref(around, route ?? "")}>
+        <a class="button" href={href("route", around)}>
           Open the route
         </a>
         <a class="button" href={href("requests", withTerms(around, { kind }), { ticked: id })}>
@@ -107,7 +119,9 @@ function RequestHeading({ selection }: { selection: Selection }): VNode {
         {mayChange && request.deletable && <Delete request={request} />}
       </PageHeading>
       {isHeap ? (
-        <SnapshotFacts request={request} />
+        <Release.Provider value={labels.release}>
+          <SnapshotFacts request={request} />
+        </Release.Provider>
       ) : (
         <Facts
           look="inline"
@@ -126,7 +140,11 @@ function RequestHeading({ selection }: { selection: Selection }): VNode {
           ]}
         />
       )}
-      {request.failed && <RequestFailure id={id} />}
+      {request.failed && (
+        <Release.Provider value={labels.release}>
+          <RequestFailure id={id} />
+        </Release.Provider>
+      )}
     </div>
   );
 }

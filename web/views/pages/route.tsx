@@ -2,9 +2,8 @@
 
 import type { VNode } from "preact";
 import { parseBand } from "../../lib/latency-band";
-import { routeName, scopeOf } from "../../lib/links";
+import { routeTitle, scopeOf } from "../../lib/links";
 import { href, type Place } from "../../lib/place";
-import { termValue } from "../../lib/selection";
 import { Analysis } from "../analysis/analysis";
 import { QueriesView } from "../analysis/queries-view";
 import { Histogram } from "../charts/histogram";
@@ -20,10 +19,10 @@ import { setOptions } from "../state/navigation";
 
 export function RoutePage({ place }: { place: Place }): VNode {
   const { selection, options } = place;
-  const parent = { title: "Fleet", href: href("fleet", scopeOf(selection)) };
+  const parent = { title: "Fleet", href: href("fleet", scopeOf(place)) };
   return (
     <main class="route">
-      <PageHeading title={routeName(termValue(selection, "route"))} parent={parent}>
+      <PageHeading title={routeTitle(selection)} parent={parent}>
         <CompareReleases selection={selection} />
         <PageFilters selection={selection} implied="route" />
       </PageHeading>

@@ -3,11 +3,11 @@
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
 import { formatCount, formatCounted, formatTime } from "../../lib/format";
-import { href, type Place } from "../../lib/place";
+import { routeHref } from "../../lib/links";
+import type { Place } from "../../lib/place";
 import type { RunningAnswer, RunningGroup, RunningHost, RunningRequest } from "../../lib/running";
-import { withTerms } from "../../lib/selection";
 import { FilterBar } from "../filters/filter-bar";
-import { Amount, FunctionName, MISSING } from "../parts/cells";
+import { Amount, FunctionName, MISSING, Release } from "../parts/cells";
 import { Card, Loaded, Message, PageHeading } from "../parts/layout";
 import { Stack } from "../parts/stack";
 import { type Column, Table } from "../parts/table";
@@ -18,6 +18,9 @@ const POLL_MS = 1000;
 const MOST_REQUESTS = 200;
 const MOST_GROUPS = 10;
 const SHORT_STACK_FRAMES = 5;
+
+/** A request has none of these until it has ended. They wait in the URL for the next page. */
+const OUTCOME = /^(status|failed|pinned|kind)!?$/;
 
 function Group({ group }: { group: RunningGroup }): VNode {
   const [isWhole, setWhole] = useState(false);
@@ -63,9 +66,7 @@ function Requests({ rows, place }: { rows: readonly RunningRequest[]; place: Pla
       key: "route",
       title: "Route",
       value: (row) => row.route,
-      cell: ({ route }) => (
-        <a href={href("route", withTerms(place.selection, { route }))}>{route}</a>
-      ),
+      cell: ({ route }) => <a href={routeHref(place.selection, route)}>{route}</a>,
     },
     {
       key: "in",
@@ -108,11 +109,15 @@ function Running({ answer, place }: { answer: RunningAnswer; place: Place }): VN
     );
   }
   const otherGroups = answer.group_count - MOST_GROUPS;
+  const releaseOf = ({ group }: RunningGroup) =>
+    answer.running.find((request) => request.group === group)?.labels.release;
   const isCut = answer.running_count > answer.running.length;
   return (
     <div class="stacked running">
       {answer.groups.slice(0, MOST_GROUPS).map((group) => (
-        <Group key={group.group} group={group} />
+        <Release.Provider key={group.group} value={releaseOf(group)}>
+          <Group group={group} />
+        </Release.Provider>
       ))}
       {otherGroups > 0 && <p class="hint">And {formatCounted(otherGroups, "smaller group")}.</p>}
       <Card title="Hosts">
@@ -136,16 +141,18 @@ function Running({ answer, place }: { answer: RunningAnswer; place: Place }): VN
 export function RunningPage({ place }: { place: Place }): VNode {
   // Paused, it holds still to be read and copied from.
   const [held, setHeld] = useState<RunningAnswer>();
-  const url = apiUrl("running", place.selection, { limit: MOST_REQUESTS });
+  const waiting = place.selection.filter(([key]) => OUTCOME.test(key));
+  const applied = place.selection.filter((term) => !waiting.includes(term));
+  const url = apiUrl("running", applied, { limit: MOST_REQUESTS });
   const loading = useApi<RunningAnswer>(url, held ? undefined : POLL_MS);
   const select: typeof setSelection = (selection) => {
     setHeld(undefined);
-    setSelection(selection);
+    setSelection([...selection, ...waiting]);
   };
   return (
     <main>
       <PageHeading title="Running now">
-        <FilterBar selection={place.selection} onChange={select} hasNoRange />
+        <FilterBar selection={applied} onChange={select} hasNoRange />
         <button type="button" onClick={() => setHeld(held ? undefined : loading.answer)}>
           {held ? "Resume" : "Pause"}
         </button>

@@ -5,7 +5,7 @@ import { createContext } from "preact";
 import { useContext } from "preact/hooks";
 import { formatShare, formatValue, type Unit } from "../../lib/format";
 import { splitNamespace } from "../../lib/label";
-import { termValue } from "../../lib/selection";
+import { termName } from "../../lib/selection";
 import { sourceLink } from "../../lib/source-link";
 import { useCell } from "../state/cell";
 import { currentPlace } from "../state/navigation";
@@ -30,14 +30,17 @@ export const Release = createContext<string | undefined>(undefined);
 interface SourceProps {
   file: string | null;
   line: number | null;
+  /** In place of the one around it. */
+  release?: string;
   /** Shows only the line's number. */
   isShort?: boolean;
 }
 
 /** A link, once the reader has said where the source is. */
-export function Source({ file, line, isShort }: SourceProps): VNode | null {
+export function Source({ file, line, release: own, isShort }: SourceProps): VNode | null {
   const template = useCell(sourceTemplate);
-  const release = useContext(Release) ?? termValue(currentPlace.get().selection, "release");
+  const around = useContext(Release);
+  const release = own ?? around ?? termName(currentPlace.get().selection, "release");
   if (!file) {
     return null;
   }

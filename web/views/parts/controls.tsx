@@ -50,8 +50,8 @@ interface TabsProps {
   option: string;
   value: string;
   choices: readonly Choice[];
-  /** Options that belong to one tab, and that leaving it clears. */
-  cleared?: Options;
+  /** Options that belong to this tab, and that leaving it for another clears. */
+  cleared(to: string): Options;
 }
 
 export function Tabs({ label, option, value, choices, cleared }: TabsProps): VNode {
@@ -61,7 +61,7 @@ export function Tabs({ label, option, value, choices, cleared }: TabsProps): VNo
       {choices.map(([choice, text]) => (
         <a
           key={choice}
-          href={hrefWith(place, { ...cleared, [option]: choice })}
+          href={hrefWith(place, { ...cleared(choice), [option]: choice })}
           aria-current={choice === value}
         >
           {text}

@@ -4,6 +4,7 @@ import type { ComponentChildren, VNode } from "preact";
 import { useEffect } from "preact/hooks";
 import type { Selected } from "../../lib/answers";
 import { formatClock } from "../../lib/format";
+import { sentencesOf } from "../../lib/notes";
 import { type Loading, refresh } from "../state/api";
 import { Icon } from "./icon";
 
@@ -111,18 +112,9 @@ interface EmptyProps {
 export function Empty({ answer, children }: EmptyProps): VNode {
   return (
     <Message title={answer.unanswerable ? "This can’t be answered" : "Nothing to show"}>
-      <p>{answer.notes.join(" ")}</p>
+      <p>{sentencesOf(answer.notes).join(" ")}</p>
       {children}
     </Message>
-  );
-}
-
-export function Notes({ of }: { of: Selected & { truncated?: boolean } }): VNode | null {
-  return of.notes.length === 0 ? null : (
-    <div class={of.truncated ? "notes warning" : "notes"} role="note">
-      <Icon name={of.truncated ? "alert" : "info"} />
-      <p>{of.notes.join(" ")}</p>
-    </div>
   );
 }
 

@@ -1,8 +1,8 @@
 // The kept requests of a selection, in the order that the reader chooses, a page at a time.
 
 import type { VNode } from "preact";
-import type { ProfilesAnswer } from "../../lib/fleet-answers";
-import { formatCount, formatTime } from "../../lib/format";
+import type { HistogramAnswer, ProfilesAnswer } from "../../lib/fleet-answers";
+import { formatCount, formatCounted, formatTime } from "../../lib/format";
 import { parseBand } from "../../lib/latency-band";
 import { hrefWith, type Place } from "../../lib/place";
 import { withTerms } from "../../lib/selection";
@@ -10,7 +10,8 @@ import { Chip, Tabs } from "../parts/controls";
 import { Empty, Loaded } from "../parts/layout";
 import { apiUrl, useApi } from "../state/api";
 import { setOptions } from "../state/navigation";
-import { CompareTicked, RequestTable } from "./request-table";
+import { RequestTable } from "./request-table";
+import { CompareTicked } from "./ticks";
 
 const PAGE_ROWS = 200;
 
@@ -28,6 +29,25 @@ const LISTS = new Map<string, List>([
   ["pinned", { title: "Pinned", terms: { pinned: "1", from: "0" } }],
 ]);
 
+/** Most requests are only counted, so a list must not pass for all of them. */
+function describePart(
+  list: ProfilesAnswer,
+  offset: number,
+  all: HistogramAnswer | undefined,
+): string {
+  const end = offset + list.profiles.length;
+  const isWhole = offset === 0 && list.next_offset === null;
+  const kept = isWhole
+    ? formatCounted(end, "kept request")
+    : `Kept requests ${formatCount(offset + 1)} – ${formatCount(end)}`;
+  if (all?.unanswerable) {
+    return `${kept}. Only some requests are kept whole.`;
+  }
+  return all && all.requests > end
+    ? `${kept}, of ${all.estimate ? "about " : ""}${formatCount(all.requests)} that ran`
+    : kept;
+}
+
 export function RequestList({ place, initial }: { place: Place; initial: string }): VNode {
   const name = place.options.list ?? initial;
   const offset = Number(place.options.offset) || 0;
@@ -38,6 +58,9 @@ export function RequestList({ place, initial }: { place: Place; initial: string 
   });
   const loading = useApi<ProfilesAnswer>(
     apiUrl("profiles", selection, { limit: PAGE_ROWS, offset }),
+  );
+  const all = useApi<HistogramAnswer>(
+    apiUrl("histogram", withTerms(selection, { sort: undefined })),
   );
 
   const pageLink = (text: string, to: number) => (
@@ -51,15 +74,13 @@ export function RequestList({ place, initial }: { place: Place; initial: string 
     ) : (
       <>
         <RequestTable key={`${name} ${offset}`} label="Requests" rows={answer.profiles} />
-        {(offset > 0 || answer.next_offset !== null) && (
-          <footer class="controls">
-            <span class="hint">
-              {formatCount(offset + 1)} – {formatCount(offset + answer.profiles.length)}
-            </span>
-            {offset > 0 && pageLink("Previous", offset - PAGE_ROWS)}
-            {answer.next_offset !== null && pageLink("Next", answer.next_offset)}
-          </footer>
-        )}
+        <footer class="controls">
+          <span class="hint">
+            {describePart(answer, offset, all.isLoading ? undefined : all.answer)}
+          </span>
+          {offset > 0 && pageLink("Previous", offset - PAGE_ROWS)}
+          {answer.next_offset !== null && pageLink("Next", answer.next_offset)}
+        </footer>
       </>
     );
 
@@ -72,7 +93,7 @@ export function RequestList({ place, initial }: { place: Place; initial: string 
           option="list"
           value={name}
           choices={[...LISTS].map(([key, { title }]) => [key, title])}
-          cleared={{ offset: undefined }}
+          cleared={() => ({ offset: undefined })}
         />
         <div class="controls">
           {band && (
@@ -81,7 +102,7 @@ export function RequestList({ place, initial }: { place: Place; initial: string 
               onRemove={() => setOptions({ band: undefined, offset: undefined })}
             />
           )}
-          <CompareTicked />
+          {loading.answer && <CompareTicked rows={loading.answer.profiles} />}
         </div>
       </header>
       <Loaded from={loading}>{show}</Loaded>

@@ -4,36 +4,10 @@ import type { VNode } from "preact";
 import { causeName } from "../../lib/failures";
 import type { KeptRequest } from "../../lib/fleet-answers";
 import { formatMoment, formatValue, type Unit } from "../../lib/format";
-import { compareHref, requestHref, routeName } from "../../lib/links";
-import type { Options } from "../../lib/place";
+import { requestHref, routeName } from "../../lib/links";
 import { Badge, MISSING } from "../parts/cells";
-import { Icon } from "../parts/icon";
 import { type Column, Table } from "../parts/table";
-import { useCell } from "../state/cell";
-import { currentPlace, setOptions } from "../state/navigation";
-
-/** In the order that they were ticked. */
-function tickedIds(options: Options): string[] {
-  return options.ticked?.split(",") ?? [];
-}
-
-/** A third tick replaces the first. */
-function toggle(ticked: readonly string[], id: string): void {
-  const next = ticked.includes(id) ? ticked.filter((other) => other !== id) : [...ticked, id];
-  setOptions({ ticked: next.slice(-2).join(",") }, "replace");
-}
-
-export function CompareTicked(): VNode {
-  const [before, after] = tickedIds(useCell(currentPlace).options);
-  return after ? (
-    <a class="button primary" href={compareHref([["id", before]], [["id", after]])}>
-      <Icon name="compare" />
-      Compare the two
-    </a>
-  ) : (
-    <span class="hint">{before ? "Tick one more to compare" : "Tick two to compare them"}</span>
-  );
-}
+import { useTicks } from "./ticks";
 
 export function Outcome({ request }: { request: KeptRequest }): VNode {
   return request.failed ? (
@@ -67,7 +41,7 @@ function outlastsResponse({ response_us, wall_us }: KeptRequest): boolean {
 }
 
 export function RequestTable(props: { label: string; rows: readonly KeptRequest[] }): VNode {
-  const ticked = tickedIds(useCell(currentPlace).options);
+  const ticks = useTicks(props.rows);
   const when = (request: KeptRequest) => formatMoment(Date.parse(request.time));
   const columns: (Column<KeptRequest> | false)[] = [
     {
@@ -79,8 +53,12 @@ export function RequestTable(props: { label: string; rows: readonly KeptRequest[
             <input
               type="checkbox"
               aria-label={`Compare ${routeName(request.route)} of ${when(request)}`}
-              checked={ticked.includes(request.id)}
-              onChange={() => toggle(ticked, request.id)}
+              checked={ticks.has(request)}
+              disabled={!ticks.allows(request)}
+              title={
+                ticks.allows(request) ? undefined : "Only requests of one kind can be compared"
+              }
+              onChange={() => ticks.toggle(request)}
             />
           </label>
           <a class="row-link" href={requestHref(request.id)}>
@@ -103,5 +81,5 @@ export function RequestTable(props: { label: string; rows: readonly KeptRequest[
     figure("peak_bytes", "Peak memory", "bytes", 840),
     figure("retained_bytes", "Memory kept", "bytes", 720),
   ];
-  return <Table {...props} columns={columns} isSelected={({ id }) => ticked.includes(id)} />;
+  return <Table {...props} columns={columns} isSelected={ticks.has} />;
 }

@@ -4,10 +4,10 @@ import type { VNode } from "preact";
 import { useMemo } from "preact/hooks";
 import type { Estimable, RouteRow, RoutesAnswer } from "../../lib/fleet-answers";
 import { formatRatio, type Unit } from "../../lib/format";
-import { compareHref, routeHref, routeName } from "../../lib/links";
+import { compareHref, routeHref, routeName, withRoute } from "../../lib/links";
 import type { Place } from "../../lib/place";
 import { filterRows } from "../../lib/search";
-import { type Selection, withTerms } from "../../lib/selection";
+import type { Selection } from "../../lib/selection";
 import { periodBefore } from "../../lib/time-range";
 import { ComparePeriods, CompareReleases } from "../compare/shortcuts";
 import { Amount, changeClass, MISSING } from "../parts/cells";
@@ -45,8 +45,8 @@ function figure(key: Figure, title: string, unit: Unit, needsPx: number): Column
 }
 
 function withRoomForMargins(column: Column<RouteRow> | false): Column<RouteRow> | false {
-  return column !== false && column.widthPx && column.needsPx
-    ? { ...column, widthPx: column.widthPx + MARGIN_PX, needsPx: 1.4 * column.needsPx }
+  return column !== false && column.widthPx && column.key !== "total_us"
+    ? { ...column, widthPx: column.widthPx + MARGIN_PX, needsPx: 1.4 * (column.needsPx ?? 0) }
     : column;
 }
 
@@ -66,7 +66,7 @@ function changeColumn(now: Selection, then: Selection, old: RoutesAnswer): Colum
     const before = olds.get(row.route);
     const marginUs = Math.hypot(row.margins?.mean_us ?? 0, before?.margins?.mean_us ?? 0);
     const least = Math.max(NOTABLE_CHANGE, marginUs / (before?.mean_us || 1));
-    const side = (selection: Selection) => withTerms(selection, { route: row.route });
+    const side = (selection: Selection) => withRoute(selection, row.route);
     return change === null ? (
       MISSING
     ) : (
@@ -84,7 +84,7 @@ function changeColumn(now: Selection, then: Selection, old: RoutesAnswer): Colum
     key: "change",
     title: "Change",
     widthPx: 88,
-    needsPx: 480,
+    needsPx: 680,
     isNumber: true,
     value: growth,
     cell,
@@ -116,7 +116,7 @@ export function RoutesTable({ place }: { place: Place }): VNode {
       ),
     },
     {
-      ...figure("total_us", "Total time", "us", 0),
+      ...figure("total_us", "Total time", "us", 560),
       widthPx: 156,
       title: loading.answer?.estimate ? "≈ Total time" : "Total time",
       cell: (row) => <Amount value={row.total_us ?? 0} whole={wholeUs} unit="us" />,
@@ -124,10 +124,10 @@ export function RoutesTable({ place }: { place: Place }): VNode {
     figure("mean_us", "Mean", "us", 1100),
     routes.some(outlastsResponse) && figure("mean_wall_us", "Mean wall", "us", 1100),
     then !== undefined && old?.empty === false && changeColumn(selection, then, old),
-    figure("requests", "Requests", "count", 580),
+    figure("requests", "Requests", "count", 0),
     figure("errors", "Errors", "count", 760),
     figure("p50_us", "p50", "us", 1000),
-    figure("p95_us", "p95", "us", 680),
+    figure("p95_us", "p95", "us", 280),
     figure("p99_us", "p99", "us", 1200),
     figure("mean_peak_bytes", "Peak memory", "bytes", 1320),
     figure("mean_retained_bytes", "Memory kept", "bytes", 900),

@@ -15,7 +15,7 @@ import { IconButton } from "../parts/icon";
 import { Message } from "../parts/layout";
 import { role } from "../state/api";
 import { useCell } from "../state/cell";
-import { currentPlace } from "../state/navigation";
+import { currentPlace, originPlace } from "../state/navigation";
 import { toast } from "../state/toast";
 import { FindRequest } from "./find-request";
 import { Help } from "./help";
@@ -55,7 +55,7 @@ function TopBar({ place }: { place: Place }): VNode {
         {MENU.map(([page, title]) => (
           <a
             key={page}
-            href={href(page, scopeOf(place.selection))}
+            href={href(page, scopeOf(originPlace()))}
             aria-current={page === section ? "page" : undefined}
           >
             {title}
@@ -89,9 +89,6 @@ function Toast(): VNode {
 function CurrentPage({ place }: { place: Place }): VNode {
   const [error, reset] = useErrorBoundary(reportError);
   useLayoutEffect(() => error && reset(), [place]);
-  useLayoutEffect(() => {
-    scrollTo(0, 0);
-  }, [place.page]);
   const Shown = PAGES[place.page];
   return error ? (
     <main>

@@ -11,26 +11,50 @@ import { apiUrl, ask, caller, refresh, role } from "../state/api";
 import { go } from "../state/navigation";
 import { tell, tellError } from "../state/toast";
 
-async function importFiles(files: readonly File[]): Promise<void> {
+/** Gives the ids of its profiles. */
+async function importFile(file: File): Promise<string[]> {
+  tell(`Importing ${file.name}…`);
+  const url = apiUrl("import", [], { name: file.name });
+  return (await ask<{ ids: string[] }>(url, { method: "POST", body: file })).ids;
+}
+
+/** A bad file stops no other. `folders` are the names of those that are not files at all. */
+async function importFiles(files: readonly File[], folders: readonly string[]): Promise<void> {
   if (role.get() !== "full" || caller.get().app !== undefined) {
     throw new Error("Your token can’t import files: that needs the full role, for all apps.");
   }
-  let ids: string[] = [];
+  const imported: string[][] = [];
+  const problems: string[] = [];
   for (const file of files) {
-    tell(`Importing ${file.name}…`);
-    const url = apiUrl("import", [], { name: file.name });
-    const imported = await ask<{ ids: string[] }>(url, { method: "POST", body: file });
-    ids = ids.concat(imported.ids);
+    if (folders.includes(file.name)) {
+      problems.push(`${file.name} is a folder. Drop the files that are in it.`);
+      continue;
+    }
+    await importFile(file).then(
+      (ids) => imported.push(ids),
+      ({ message }: Error) =>
+        problems.push(message.includes(file.name) ? message : `${file.name}: ${message}`),
+    );
   }
-  tell(`Imported ${formatCounted(files.length, "file")}`);
-  const ticked = ids.length === 2 ? ids.join(",") : undefined;
-  go(ids.length === 1 ? requestHref(ids[0]) : href("requests", [["from", "0"]], { ticked }));
-  refresh();
+  const ids = imported.flat();
+  if (ids.length > 0) {
+    const ticked = ids.length === 2 ? ids.join(",") : undefined;
+    go(ids.length === 1 ? requestHref(ids[0]) : href("requests", [["from", "0"]], { ticked }));
+    refresh();
+  }
+  const all = formatCounted(files.length, "file");
+  if (problems.length > 0) {
+    const tally = files.length > 1 ? [`Imported ${imported.length} of ${all}.`] : [];
+    throw new Error([...tally, ...problems].join("\n"));
+  }
+  tell(`Imported ${all}`);
 }
 
-function take(files: FileList | null | undefined): void {
+function take(files: FileList | null, items: Iterable<DataTransferItem> = []): void {
+  const entries = [...items].map((item) => item.webkitGetAsEntry());
+  const folders = entries.flatMap((entry) => (entry?.isDirectory ? entry.name : []));
   if (files?.length) {
-    importFiles([...files]).catch(tellError);
+    importFiles([...files], folders).catch(tellError);
   }
 }
 
@@ -44,7 +68,9 @@ export function Import(): VNode {
       if (event.dataTransfer?.types.includes("Files")) {
         event.preventDefault();
         setIsOver(event.type === "dragover" || event.relatedTarget !== null);
-        take(event.type === "drop" ? event.dataTransfer.files : undefined);
+        if (event.type === "drop") {
+          take(event.dataTransfer.files, event.dataTransfer.items);
+        }
       }
     };
     for (const type of ["dragover", "dragleave", "drop"] as const) {

@@ -45,7 +45,7 @@ export function apiUrl(
 }
 
 /** Rejects with an error whose message is fit to show. */
-export async function ask<Answer>(url: string, init?: RequestInit): Promise<Answer> {
+export async function send(url: string, init?: RequestInit): Promise<Response> {
   const headers = {
     "X-Fleetprof-Key": localStorage.getItem(KEY_ITEM) ?? "",
     ...init?.headers,
@@ -54,7 +54,7 @@ export async function ask<Answer>(url: string, init?: RequestInit): Promise<Answ
     throw new Unavailable(NO_ANSWER);
   });
   if (response.ok) {
-    return response.json();
+    return response;
   }
   if (response.status === 401) {
     role.set(null);
@@ -87,6 +87,11 @@ export async function askPatiently<Answer>(url: string, init?: RequestInit): Pro
     }
     await new Promise((resolve) => setTimeout(resolve, RETRY_MS));
   }
+}
+
+/** As `send`, for an answer in JSON. */
+export async function ask<Answer>(url: string, init?: RequestInit): Promise<Answer> {
+  return (await send(url, init)).json();
 }
 
 export interface Loading<Answer> {

@@ -2,7 +2,10 @@
 
 import { useLayoutEffect, useRef } from "preact/hooks";
 
-/** By `KeyboardEvent.key`, with "Ctrl+" first for Ctrl or Cmd. */
+/** A menu or a tick box keeps the focus after it has been used, but takes no text. */
+const TEXT_FIELDS = "input:not([type=checkbox]), textarea";
+
+/** By `KeyboardEvent.key`, with letters in lower case, and "Ctrl+" first for Ctrl or Cmd. */
 export type Shortcuts = Readonly<Record<string, (() => void) | undefined>>;
 
 export function useShortcuts(shortcuts: Shortcuts): void {
@@ -13,9 +16,10 @@ export function useShortcuts(shortcuts: Shortcuts): void {
     const onKeyDown = (event: KeyboardEvent) => {
       const hasCtrl = event.ctrlKey || event.metaKey;
       const target = event.target instanceof Element ? event.target : document.body;
-      const isTyping = !hasCtrl && target.matches("input, select, textarea");
+      const isTyping = !hasCtrl && target.matches(TEXT_FIELDS);
       const isCovered = document.querySelector("dialog[open], :popover-open") !== null;
-      const action = latest.current[(hasCtrl ? "Ctrl+" : "") + event.key];
+      const key = event.key.length === 1 ? event.key.toLowerCase() : event.key;
+      const action = latest.current[(hasCtrl ? "Ctrl+" : "") + key];
       if (action && !isTyping && !isCovered && !event.altKey && !event.defaultPrevented) {
         event.preventDefault();
         action();

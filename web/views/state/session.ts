@@ -2,7 +2,7 @@
 
 import type { Role } from "../../lib/fleet-answers";
 import { ask, askPatiently, caller, downloadKey, KEY_ITEM, role } from "./api";
-import { tellError } from "./toast";
+import { dismissError, tellError } from "./toast";
 
 interface Session {
   readonly role: Role;
@@ -25,13 +25,18 @@ function adopt(session: Session): void {
 /** Takes the key that a sign-in link leaves in the address, and follows the other tabs. */
 export function resumeSession(): void {
   const check = () => askPatiently<Session>("session").then(adopt, tellError);
-  const key = new URLSearchParams(location.search).get("key");
+  const query = new URLSearchParams(location.search);
+  const key = query.get("key");
+  // The collector takes a right token out of the address.
+  if (query.has("token")) {
+    tellError(new Error("The token in that link is wrong, has expired or can only send data."));
+  }
+  history.replaceState(history.state, "", location.pathname + location.hash);
   addEventListener("storage", (event) => event.key === KEY_ITEM && check());
   if (key === null) {
     check();
     return;
   }
-  history.replaceState(null, "", location.pathname + location.hash);
   // The key in a stale or copied address must not replace one that works.
   askPatiently<Session>("session", { headers: { "X-Fleetprof-Key": key } }).then(
     (session) => (session.role === null ? check() : adopt(session)),
@@ -41,11 +46,16 @@ export function resumeSession(): void {
 
 /** Rejects with an error whose message is fit to show. */
 export async function signIn(token: string): Promise<void> {
+  const odd = /[^ -~]/u.exec(token)?.[0];
+  if (odd !== undefined) {
+    throw new Error(`That token has the character ${odd} in it. Copy it again as plain text.`);
+  }
   const headers = { Authorization: `Bearer ${token}` };
   const session = await ask<Session>("session", { method: "POST", headers });
   if (session.key === undefined) {
     throw new Error(session.role ? "That token can only send data." : "That token is wrong.");
   }
+  dismissError();
   adopt(session);
 }
 

@@ -12,7 +12,13 @@ export function tell(text: string): void {
   setTimeout(() => toast.get() === message && toast.set(undefined), SHOWN_MS);
 }
 
-/** It stays until it is dismissed. */
+/** It stays until it is dismissed, or the reader goes elsewhere. */
 export function tellError(error: Error): void {
   toast.set({ text: error.message, isError: true });
+}
+
+export function dismissError(): void {
+  if (toast.get()?.isError) {
+    toast.set(undefined);
+  }
 }
