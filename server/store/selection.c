@@ -337,8 +337,9 @@ static void write_term(const struct fp_term *term, struct fp_buffer *out)
 {
 	const char *quote = *term->pattern == '\0' || strpbrk(term->pattern, " \"") ? "\"" : "";
 	const struct fp_word *word = fp_word_find(term->key);
-	const bool needs_prefix = (word != NULL && word->role == FP_WORD_SETTING) ||
-	                          strncmp(term->key, FP_LABEL_PREFIX, strlen(FP_LABEL_PREFIX)) == 0;
+	const bool needs_prefix =
+		(word != NULL && word->role == FP_WORD_SETTING && strcmp(term->key, "kind") != 0) ||
+		strncmp(term->key, FP_LABEL_PREFIX, strlen(FP_LABEL_PREFIX)) == 0;
 
 	fp_write_format(out, "%s%s%s=%s", needs_prefix ? FP_LABEL_PREFIX : "", term->key,
 	                term->negated ? "!" : "", quote);
