@@ -16,7 +16,8 @@ struct fp_remote {
 	CURL *curl;
 	struct curl_slist *headers;
 	char *name;
-	char *query; /* of the URL that was given, or NULL */
+	char *secret_path; /* a webhook's, which is no part of its name; otherwise NULL */
+	char *query;       /* of the URL that was given, or NULL */
 	char token_origin[256];
 	bool loopback;
 	long status;
@@ -64,12 +65,18 @@ static void move_to_option(CURLU *url, CURLUPart part, CURL *curl, CURLoption op
 	curl_url_set(url, part, NULL, 0);
 }
 
-static bool take_url(struct fp_remote *remote, const char *text, struct fp_error *error)
+static bool take_url(struct fp_remote *remote, const char *text, bool is_hook,
+                     struct fp_error *error)
 {
 	CURLU *url = curl_url();
 	char *host = NULL;
 
-	CURLUcode code = curl_url_set(url, CURLUPART_URL, text, CURLU_GUESS_SCHEME);
+	/* The guess would be plain HTTP, which is no way to send a secret. */
+	CURLUcode code = curl_url_set(url, CURLUPART_URL, text, is_hook ? 0 : CURLU_GUESS_SCHEME);
+	if (code == CURLUE_OK && is_hook) {
+		code = curl_url_get(url, CURLUPART_PATH, &remote->secret_path, 0);
+		curl_url_set(url, CURLUPART_PATH, NULL, 0);
+	}
 	if (code == CURLUE_OK) {
 		move_to_option(url, CURLUPART_PASSWORD, remote->curl, CURLOPT_PASSWORD);
 		move_to_option(url, CURLUPART_USER, remote->curl, CURLOPT_USERNAME);
@@ -84,7 +91,8 @@ static bool take_url(struct fp_remote *remote, const char *text, struct fp_error
 	curl_url_cleanup(url);
 	if (code != CURLUE_OK || strncmp(remote->name, "http", 4) != 0) {
 		/* The URL is left out of the message, since it may hold a password. */
-		return fp_fail_as(error, FP_FAULT_INPUT, "not an http:// or https:// URL: %s",
+		return fp_fail_as(error, FP_FAULT_INPUT, "%snot an http:// or https:// URL: %s",
+		                  is_hook ? "the webhook is " : "",
 		                  curl_url_strerror(code != CURLUE_OK ? code : CURLUE_BAD_SCHEME));
 	}
 	char *last = remote->name + strlen(remote->name) - 1;
@@ -94,18 +102,21 @@ static bool take_url(struct fp_remote *remote, const char *text, struct fp_error
 	return true;
 }
 
-struct fp_remote *fp_remote_create(const char *url, const char *token, struct fp_error *error)
+static struct fp_remote *create(const char *url, const char *token, bool is_hook,
+                                struct fp_error *error)
 {
 	struct fp_remote *remote = calloc(1, sizeof(*remote));
 	if (remote != NULL) {
 		remote->curl = curl_easy_init();
-		remote->headers = curl_slist_append(NULL, "Content-Type: application/octet-stream");
+		remote->headers =
+			curl_slist_append(NULL, is_hook ? "Content-Type: application/json"
+		                                        : "Content-Type: application/octet-stream");
 	}
 	if (remote == NULL || remote->curl == NULL || remote->headers == NULL) {
 		fp_check(error, FP_NO_MEMORY, "cannot make an HTTP client");
 		goto fail;
 	}
-	if (!take_url(remote, url, error)) {
+	if (!take_url(remote, url, is_hook, error)) {
 		goto fail;
 	}
 	CURL *curl = remote->curl;
@@ -136,12 +147,23 @@ fail:
 	return NULL;
 }
 
+struct fp_remote *fp_remote_create(const char *url, const char *token, struct fp_error *error)
+{
+	return create(url, token, false, error);
+}
+
+struct fp_remote *fp_remote_create_hook(const char *url, struct fp_error *error)
+{
+	return create(url, "", true, error);
+}
+
 void fp_remote_destroy(struct fp_remote *remote)
 {
 	if (remote != NULL) {
 		curl_easy_cleanup(remote->curl);
 		curl_slist_free_all(remote->headers);
 		curl_free(remote->name);
+		curl_free(remote->secret_path);
 		curl_free(remote->query);
 		free(remote);
 	}
@@ -185,6 +207,10 @@ static enum fp_fault fault_of(long status)
 static bool fail_with_answer(const struct fp_remote *remote, const char *body,
                              struct fp_error *error)
 {
+	if (remote->secret_path != NULL) {
+		return fp_fail_as(error, fault_of(remote->status), "%.100s answered %ld",
+		                  remote->name, remote->status);
+	}
 	cJSON *json = cJSON_Parse(body);
 	const char *ours = cJSON_GetStringValue(cJSON_GetObjectItemCaseSensitive(json, "error"));
 	const char *said = ours != NULL ? ours : body;
@@ -211,7 +237,8 @@ bool fp_remote_send(struct fp_remote *remote, const struct fp_remote_request *re
 	struct fp_buffer url = {0};
 	const size_t start = answer->size;
 
-	fp_write_format(&url, "%s%s", remote->name, request->target);
+	fp_write_format(&url, "%s%s", remote->name,
+	                remote->secret_path != NULL ? remote->secret_path : request->target);
 	if (remote->query != NULL) {
 		fp_write_format(&url, "%c%s", strchr(request->target, '?') ? '&' : '?',
 		                remote->query);

@@ -17,6 +17,13 @@ struct fp_remote;
 
 /* `url` may have a path prefix and a user and password. `token`, unless "", is sent as Bearer. */
 struct fp_remote *fp_remote_create(const char *url, const char *token, struct fp_error *error);
+
+/*
+ * For a webhook, which takes JSON and whose whole URL is a secret. Messages name only its host, and
+ * leave out its answers, which may quote the URL. A request's target is "".
+ */
+struct fp_remote *fp_remote_create_hook(const char *url, struct fp_error *error);
+
 void fp_remote_destroy(struct fp_remote *remote);
 
 /* Its URL, for messages: with no user, password, query or final slash. */

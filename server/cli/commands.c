@@ -9,6 +9,7 @@ extern const struct fp_command fp_command_routes;
 extern const struct fp_command fp_command_requests;
 extern const struct fp_command fp_command_running;
 extern const struct fp_command fp_command_failures;
+extern const struct fp_command fp_command_findings;
 extern const struct fp_command fp_command_top;
 extern const struct fp_command fp_command_diff;
 extern const struct fp_command fp_command_export;
@@ -30,6 +31,7 @@ extern const struct fp_command fp_command_help;
 const struct fp_command *const fp_commands[] = {
 	&fp_command_serve,
 	&fp_command_run,
+	&fp_command_findings,
 	&fp_command_routes,
 	&fp_command_requests,
 	&fp_command_running,

@@ -1,6 +1,8 @@
 server_sources += files(
   'finding.c',
+  'message.c',
   'storage.c',
   'watch.c',
   'watcher.c',
+  'webhook.c',
 )

@@ -17,6 +17,7 @@ export * from "./paths.js";
 export * from "./php.js";
 export * from "./php-servers.js";
 export * from "./phpt.js";
+export * from "./planted-findings.js";
 export * from "./postgresql.js";
 export * from "./process.js";
 export * from "./programs.js";

@@ -15,7 +15,9 @@ export async function fixture(name) {
 
 /** The path of a program of tests/tools, built if need be. */
 export async function testTool(name) {
-  await run("ninja", ["-C", buildDir, `tests/tools/${name}`], { timeoutMs: 900_000 });
+  // Test files run side by side, and two runs of Ninja must not share a folder.
+  const args = [buildDir, "ninja", "-C", buildDir, `tests/tools/${name}`];
+  await run("flock", args, { timeoutMs: 900_000 });
   return join(buildDir, "tests/tools", name);
 }
 

@@ -3,6 +3,7 @@ executable('swarm', 'swarm.c', dependencies: server, build_by_default: false)
 executable('history', 'history.c', dependencies: server, build_by_default: false)
 executable('releases', 'releases.c', dependencies: server, build_by_default: false)
 executable('killed_open', 'killed_open.c', dependencies: server, build_by_default: false)
+executable('plant_finding', 'plant_finding.c', dependencies: server, build_by_default: false)
 
 # These are run on ClickHouse.
 with_cmocka = [server, dependency('cmocka', required: false, disabler: true)]

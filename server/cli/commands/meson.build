@@ -10,6 +10,7 @@ server_sources += files(
   'doctor_php.c',
   'export.c',
   'failures.c',
+  'findings.c',
   'heap.c',
   'import.c',
   'manual.c',

@@ -14,6 +14,7 @@
 #include "server/base/units.h"
 #include "server/cli/client.h"
 #include "server/findings/watcher.h"
+#include "server/findings/webhook.h"
 #include "server/http/server.h"
 
 #define NEW_TOKEN_BYTES 24
@@ -23,12 +24,14 @@ struct service {
 	char db[PATH_MAX], socket[PATH_MAX];
 	char token_path[PATH_MAX]; /* "" if the token is from the environment */
 	char socket_url[PATH_MAX + 8], udp_url[300];
-	struct fp_secret tokens[FP_ROLE_COUNT], secret;
+	struct fp_secret tokens[FP_ROLE_COUNT], secret, webhook_secret;
+	const char *webhook_url; /* "" if there is none */
 	int64_t sign_in_ns;
 	struct fp_journal_config journal_config;
 	struct fp_journal *journal;
 	struct fp_ingest *ingest;
 	struct fp_watcher *watcher;
+	struct fp_webhook *webhook;
 	struct fp_http *http;
 };
 
@@ -98,6 +101,19 @@ static bool read_secrets(struct service *service, struct fp_error *error)
 		}
 	}
 	return fp_secret_from_environment("FLEETPROF_SECRET", &service->secret, error);
+}
+
+static bool read_webhook(struct service *service, struct fp_error *error)
+{
+	const char *given = flag(service, "webhook");
+
+	service->webhook_url = given != NULL ? given : service->webhook_secret.text;
+	if (given == NULL &&
+	    !fp_secret_from_environment("FLEETPROF_WEBHOOK", &service->webhook_secret, error)) {
+		return false;
+	}
+	return *service->webhook_url == '\0' || flag(service, "forward") == NULL ||
+	       fp_fail(error, "a relay has no findings: give the webhook to its collector");
 }
 
 static bool place_files(struct service *service, struct fp_error *error)
@@ -226,6 +242,22 @@ static bool start_watcher(struct service *service, struct fp_error *error)
 	return service->watcher != NULL;
 }
 
+static bool start_webhook(struct service *service, struct fp_error *error)
+{
+	const struct fp_webhook_config config = {
+		.url = service->webhook_url,
+		.viewer_url = fp_http_url(service->http),
+		.journal = service->journal,
+		.store = &service->journal_config.store,
+	};
+
+	if (*config.url == '\0') {
+		return true;
+	}
+	service->webhook = fp_webhook_start(&config, error);
+	return service->webhook != NULL;
+}
+
 static void announce(const struct service *service)
 {
 	const char *url = fp_http_url(service->http);
@@ -274,16 +306,19 @@ static int serve(const struct fp_arguments *arguments, struct fp_error *error)
 	/* libcurl would start itself at its first use, which is safe only with one thread. */
 	bool ok = (curl_global_init(CURL_GLOBAL_DEFAULT) == CURLE_OK ||
 	           fp_fail(error, "cannot start libcurl")) &&
-	          read_secrets(&service, error) && place_files(&service, error);
+	          read_secrets(&service, error) && read_webhook(&service, error) &&
+	          place_files(&service, error);
 	umask(S_IRWXG | S_IRWXO);
 	ok = ok && start_ingest(&service, error) && load_token(&service, error) &&
-	     start_http(&service, error) && start_watcher(&service, error);
+	     start_http(&service, error) && start_watcher(&service, error) &&
+	     start_webhook(&service, error);
 	if (ok) {
 		int number;
 		announce(&service);
 		sigwait(&stops, &number);
 		fp_log(FP_LOG_INFO, "stopping: %s", strsignal(number));
 	}
+	fp_webhook_stop(service.webhook);
 	fp_http_stop(service.http);
 	fp_watcher_stop(service.watcher);
 	fp_ingest_stop(service.ingest);
@@ -310,6 +345,7 @@ static const struct fp_option options[] = {
 	{"tls-key", "FILE", .help = "the certificate's PEM key"},
 	{"forward", "URL", .help = "be a relay: spool to disk, and forward to this collector"},
 	{"clickhouse", "URL", .help = "keep everything in ClickHouse instead of SQLite"},
+	{"webhook", "URL", .help = "post each new finding to this Slack or Mattermost webhook"},
 	{"state", "DIR", .help = FP_STATE_HELP},
 	{"no-link", .help = "leave the token out of the printed link, as for a shared log"},
 	{0},
@@ -325,6 +361,7 @@ const struct fp_command fp_command_serve = {
 		   "  FLEETPROF_READ_TOKEN    can only read, for dashboards and CI\n"
 		   "  FLEETPROF_INGEST_TOKEN  can only send; a relay presents it to its collector\n"
 		   "  FLEETPROF_SECRET        as profiler.secret: signs triggers and seals UDP\n"
+		   "  FLEETPROF_WEBHOOK       as --webhook, which would show in the process list\n"
 		   "\n"
 		   "FLEETPROF_CA_FILE names the certificates to trust instead of the system's.\n",
 	.options = options,

@@ -1,4 +1,4 @@
-// The first page: how the whole selection is doing, and which routes take the time.
+// The first page: what has got worse, how the selection is doing, and which routes take the time.
 
 import type { VNode } from "preact";
 import type { Place } from "../../lib/place";
@@ -6,6 +6,7 @@ import { Analysis } from "../analysis/analysis";
 import { Overview } from "../charts/overview";
 import { PageFilters } from "../filters/page-filters";
 import { PageHeading } from "../parts/layout";
+import { Findings } from "../requests/findings";
 import { RoutesTable } from "../requests/routes-table";
 
 export function FleetPage({ place }: { place: Place }): VNode {
@@ -14,6 +15,7 @@ export function FleetPage({ place }: { place: Place }): VNode {
       <PageHeading title="Fleet">
         <PageFilters selection={place.selection} />
       </PageHeading>
+      <Findings selection={place.selection} />
       <Overview selection={place.selection}>
         {() => (
           <>
