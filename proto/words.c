@@ -47,6 +47,10 @@ const struct fp_word fp_words[] = {
 	{"delivery", FP_WORD_PARAMETER, true},
 	{"seconds", FP_WORD_PARAMETER, true},
 	{"trace_id", FP_WORD_SETTING, true},
+	/* Of a series. */
+	{"span", FP_WORD_PARAMETER, true},
+	{"caller", FP_WORD_PARAMETER, true},
+	{"fit", FP_WORD_PARAMETER, true},
 	{0},
 };
 

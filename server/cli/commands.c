@@ -6,6 +6,7 @@ extern const struct fp_command fp_command_backup;
 extern const struct fp_command fp_command_copy;
 extern const struct fp_command fp_command_run;
 extern const struct fp_command fp_command_routes;
+extern const struct fp_command fp_command_series;
 extern const struct fp_command fp_command_requests;
 extern const struct fp_command fp_command_running;
 extern const struct fp_command fp_command_failures;
@@ -33,6 +34,7 @@ const struct fp_command *const fp_commands[] = {
 	&fp_command_run,
 	&fp_command_findings,
 	&fp_command_routes,
+	&fp_command_series,
 	&fp_command_requests,
 	&fp_command_running,
 	&fp_command_failures,

@@ -128,7 +128,20 @@ bool fp_http_call_selection(struct fp_http_call *call, struct fp_selection *sele
 	return true;
 }
 
-/* Adds each line of `sentences` to the answer's notes, after `lead`. */
+static bool has_note(const cJSON *answer, const char *text)
+{
+	const cJSON *note = NULL;
+
+	cJSON_ArrayForEach(note, cJSON_GetObjectItem(answer, "notes"))
+	{
+		if (strcmp(note->valuestring, text) == 0) {
+			return true;
+		}
+	}
+	return false;
+}
+
+/* Adds each line of `sentences` to the answer's notes, after `lead`, unless it is there. */
 static bool add_notes(struct fp_http_call *call, const char *lead, struct fp_buffer *sentences)
 {
 	char *rest = fp_buffer_string(sentences);
@@ -137,7 +150,7 @@ static bool add_notes(struct fp_http_call *call, const char *lead, struct fp_buf
 		cJSON_AddArrayToObject(call->json, "notes");
 	}
 	for (const char *line; (line = strsep(&rest, "\n")) != NULL;) {
-		if (*line != '\0') {
+		if (*line != '\0' && (*lead != '\0' || !has_note(call->json, line))) {
 			fp_answer_note(call->json, "%s%s", lead, line);
 		}
 	}

@@ -3,9 +3,14 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "server/http/history.h"
 #include "server/http/routes.h"
 
 #define DEFAULT_STEPS 120
+#define DEFAULT_STEPS_OF_TREES 40 /* so that a day takes the trees of hours */
+#define USUAL_DELAY_US (2 * FP_SECOND_US)
+#define MOST_FROM_JOURNAL 200000
+#define MOST_TREES_FROM_JOURNAL 10000
 #define MOST_ESTIMATED_VALUES 100
 
 /* Those before FIRST_WITHOUT_MARGIN have a margin in an estimate. */
@@ -256,26 +261,109 @@ static void add_columns(cJSON *answer, const struct fp_groups *steps)
 	}
 }
 
+/* How much of each step lies between `from_unix_us` and the end of the range, or now. */
+static void add_coverage(cJSON *answer, const struct fp_groups *steps, int64_t from_unix_us,
+                         int64_t now_unix_us)
+{
+	const struct fp_notes *notes = &steps->notes;
+	cJSON *column = cJSON_AddArrayToObject(answer, "covered_s");
+
+	for (size_t i = 0; i < steps->count; i++) {
+		const struct fp_group *step = &steps->groups[i];
+		/* The last moments' requests are still on their way, unless some show otherwise. */
+		const int64_t end_unix_us = FP_MIN(
+			FP_MIN(step->start_unix_us + steps->step_us, notes->to_unix_us),
+			FP_MAX(now_unix_us - USUAL_DELAY_US, step->summary.sums.last_unix_us));
+		const int64_t covered_us =
+			end_unix_us -
+			FP_MAX(step->start_unix_us, FP_MAX(from_unix_us, notes->from_unix_us));
+		fp_cjson_append(column, cJSON_CreateNumber(
+						round((double)FP_MAX(covered_us, 0) / 1e5) / 10));
+	}
+}
+
+static bool add_releases(struct fp_http_call *call, const struct fp_selection *selection,
+                         const struct fp_groups *releases)
+{
+	int64_t *starts = fp_array_create(releases->count, sizeof(*starts), &call->error);
+	const bool has_names =
+		releases->count > 1 || (releases->count == 1 && *releases->groups->name != '\0');
+	const bool ok = starts != NULL &&
+	                (!has_names || fp_query_release_starts(call->store, selection, releases,
+	                                                       starts, &call->error));
+	cJSON *row = NULL;
+	size_t i = 0;
+
+	add_list(call->json, "releases", "release", releases);
+	cJSON *list = ok ? cJSON_GetObjectItem(call->json, "releases") : NULL;
+	cJSON_ArrayForEach(row, list)
+	{
+		fp_cjson_add_time(row, "began", starts[i++]);
+	}
+	free(starts);
+	return ok;
+}
+
+/*
+ * Moves the start of a selection up to its first request, and returns that time; or 0 if it is no
+ * later. Only the journal can start within a minute, and it is read request by request.
+ */
+static int64_t fit_range(struct fp_selection *selection, const struct fp_groups *releases,
+                         double most_from_journal)
+{
+	const int64_t first_unix_us =
+		releases->count > 0 ? releases->groups->summary.sums.first_unix_us : 0;
+	double requests = 0;
+
+	if (releases->notes.estimated ||
+	    first_unix_us < releases->notes.from_unix_us + FP_MINUTE_US) {
+		return 0;
+	}
+	for (size_t i = 0; i < releases->count; i++) {
+		requests += releases->groups[i].summary.sums.requests;
+	}
+	selection->has_from = true;
+	selection->from_is_relative = false;
+	selection->from_unix_us = requests <= most_from_journal
+	                                  ? first_unix_us
+	                                  : fp_round_down(first_unix_us, FP_MINUTE_US);
+	return first_unix_us;
+}
+
 bool fp_route_series(struct fp_http_call *call)
 {
 	struct fp_selection selection;
+	struct fp_history history = {0};
 	struct fp_groups steps = {0};
 	struct fp_groups releases = {0};
 	int64_t most = DEFAULT_STEPS;
+	int64_t fits = 0;
+	int64_t first_unix_us = 0;
 
-	const bool ok =
-		fp_http_call_take_integer(call, "steps", 1, FP_MAX_SERIES_STEPS, &most) &&
-		begin(call, &selection) &&
-		fp_query_series(call->store, &selection, (uint32_t)most, &steps, &call->error) &&
-		fp_query_groups(call->store, &selection, "release", &releases, &call->error);
+	bool ok = fp_history_init(&history, call);
+	const bool has_trees = fp_history_is_wanted(&history);
+	most = has_trees ? DEFAULT_STEPS_OF_TREES : most;
+	ok = ok && fp_http_call_take_integer(call, "steps", 1, FP_MAX_SERIES_STEPS, &most) &&
+	     fp_http_call_take_integer(call, "fit", 0, 1, &fits) && begin(call, &selection) &&
+	     fp_query_groups(call->store, &selection, "release", &releases, &call->error);
+	if (releases.count > 1) {
+		qsort(releases.groups, releases.count, sizeof(*releases.groups), by_first_sight);
+	}
+	if (ok && fits) {
+		first_unix_us = fit_range(&selection, &releases,
+		                          has_trees ? MOST_TREES_FROM_JOURNAL : MOST_FROM_JOURNAL);
+	}
+	ok = ok && (fits ? fp_query_fine_series : fp_query_series)(
+			   call->store, &selection, (uint32_t)most, &steps, &call->error);
 	if (ok) {
 		add_columns(call->json, &steps);
-		if (releases.count > 1) {
-			qsort(releases.groups, releases.count, sizeof(*releases.groups),
-			      by_first_sight);
-		}
-		add_list(call->json, "releases", "release", &releases);
+		add_coverage(call->json, &steps, first_unix_us, selection.now_unix_us);
+		ok = add_releases(call, &selection, &releases);
 	}
+	if (ok && has_trees && !steps.notes.empty) {
+		ok = fp_history_add(&history, call, &selection, &steps);
+	}
+	fp_history_finish(&history);
 	fp_groups_finish(&releases);
 	return end(call, ok, &selection, &steps);
 }

@@ -8,6 +8,7 @@ server_sources += files(
   'failures.c',
   'findings.c',
   'groups.c',
+  'history.c',
   'metrics.c',
   'named_tokens.c',
   'people.c',

@@ -41,6 +41,7 @@ const requests = 10 * Math.round((Number(values.requests ?? 1e7) * hours) / 240)
 const folder = values.keep ?? tempDir();
 const HOUR_MS = 3_600_000;
 const PAIRS = 15;
+const OPTIONS_QUERY = "SELECT option_value FROM wp_options WHERE option_name = ? LIMIT ?";
 
 async function bytes(scope, site) {
   const collector = await startCollector(scope);
@@ -86,6 +87,16 @@ function views({ from, to }) {
     routes: of("routes"),
     labels: of("labels"),
     series: of("series"),
+    "history of a function": of("series", "", { function: "apply_filters" }),
+    "history of a function, in 144 steps": of("series", "", {
+      function: "apply_filters",
+      steps: 144,
+    }),
+    "history of a function on a route": of("series", "route=/page-0", {
+      function: "apply_filters",
+    }),
+    "history of a function under a plan": of("series", "plan=p2", { function: "apply_filters" }),
+    "history of a query": of("series", "", { span: OPTIONS_QUERY }),
     histogram: of("histogram", "route=/page-0"),
     "newest requests": of("profiles"),
     "slowest requests": of("profiles", "", { sort: "latency" }),

@@ -9,6 +9,7 @@ export * from "./collector.js";
 export * from "./fastcgi.js";
 export * from "./figures.js";
 export * from "./foreign.js";
+export * from "./history.js";
 export * from "./hot-lines.js";
 export * from "./http.js";
 export * from "./incident.js";

@@ -43,6 +43,8 @@ static const struct question {
 	{fp_route_routes, "", {{"app", "typo", false}}},
 	{fp_route_labels, "", {{"key", "tenant", false}}},
 	{fp_route_series, "", {{"steps", "2", false}}},
+	{fp_route_series, "", {{"function", "f00000000", false}, {"hide", "typo", false}}},
+	{fp_route_series, "", {{"span", "typo", false}, {"caller", "f00000000", false}}},
 	{fp_route_histogram, "", {{0}}},
 	{fp_route_report, "flame", {{"invert", "1", false}, {"also", "cpu", false}}},
 	{fp_route_report, "flame", {{"app", "typo", false}}},

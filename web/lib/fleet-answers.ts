@@ -1,6 +1,7 @@
 // What the routes about requests and the collector answer. docs/http-api.md is the reference.
 
 import type { Failure, Selected } from "./answers";
+import type { Unit } from "./format";
 
 export type Role = "full" | "trace" | "read" | "ingest" | null;
 
@@ -73,16 +74,31 @@ export interface LabelsAnswer extends Selected {
   readonly labels: Readonly<Record<string, readonly LabelValue[] | undefined>>;
 }
 
+/** One function's or span's means for a request, in each step. */
+export interface CostSeries extends Pick<Selected, "estimate"> {
+  readonly name: string | null;
+  readonly unit: Unit;
+  readonly mean_total: (number | null)[];
+  readonly mean_self: (number | null)[];
+  readonly mean_calls: (number | null)[];
+  readonly margin?: (number | null)[];
+}
+
 export interface SeriesAnswer extends Selected {
   readonly step_s: number;
   readonly time: number[];
+  readonly covered_s: number[];
   readonly requests: number[];
   readonly errors: number[];
   readonly p50_us: (number | null)[];
   readonly p95_us: (number | null)[];
   readonly p99_us: (number | null)[];
   readonly margins?: Readonly<Record<Estimable, (number | null)[]>>;
-  readonly releases: readonly (Group & { readonly release: string })[];
+  readonly releases: readonly (Group & {
+    readonly release: string;
+    readonly began: string | null;
+  })[];
+  readonly cost?: CostSeries;
 }
 
 export interface HistogramAnswer extends Selected, Group {

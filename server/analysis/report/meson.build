@@ -1,4 +1,5 @@
 server_sources += files(
+  'cost.c',
   'functions.c',
   'heap.c',
   'lines.c',

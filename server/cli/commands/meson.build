@@ -23,6 +23,7 @@ server_sources += files(
   'run_collect.c',
   'run_php.c',
   'running.c',
+  'series.c',
   'serve.c',
   'token.c',
   'top.c',

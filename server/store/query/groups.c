@@ -8,6 +8,7 @@
 #include "server/store/query/kept_scan.h"
 
 #define KEPT_FOR_KEYS 1000
+#define MOST_FINE_STEPS 40 /* more would each have too few requests to show a trend */
 
 static const char counting[] = "cannot count the selection";
 
@@ -57,9 +58,8 @@ static uint32_t find_named(struct tally *tally, const char *name)
 
 static uint32_t find_step(const struct tally *tally, int64_t unix_us)
 {
-	int64_t last = (int64_t)tally->groups.count - 1;
-	return (uint32_t)FP_MAX(
-		0, FP_MIN((unix_us - tally->first_step_unix_us) / tally->answer->step_us, last));
+	return (uint32_t)fp_step_at(tally->first_step_unix_us, tally->answer->step_us,
+	                            tally->groups.count, unix_us);
 }
 
 static bool add_count(void *context, const struct fp_count *count)
@@ -216,10 +216,11 @@ bool fp_query_groups(struct fp_store *store, const struct fp_selection *selectio
 /* The first round step that is long enough and a multiple of `unit_us`. */
 static int64_t round_step(int64_t least_us, int64_t unit_us)
 {
-	static const int minutes[] = {1, 2, 5, 10, 20, 30, 60, 120, 180, 360, 720};
+	static const int seconds[] = {1,   2,    5,    10,   30,   60,    120,   300,
+	                              600, 1200, 1800, 3600, 7200, 10800, 21600, 43200};
 
-	for (size_t i = 0; i < FP_COUNT_OF(minutes); i++) {
-		int64_t step_us = minutes[i] * FP_MINUTE_US;
+	for (size_t i = 0; i < FP_COUNT_OF(seconds); i++) {
+		int64_t step_us = seconds[i] * FP_SECOND_US;
 		if (step_us >= least_us && step_us % unit_us == 0) {
 			return step_us;
 		}
@@ -260,26 +261,27 @@ static bool find_start(struct tally *tally)
 	                         fp_query_source_journal(source, note_start, tally);
 }
 
-static bool lay_out_steps(struct tally *tally, uint32_t max_steps)
+static bool lay_out_steps(struct tally *tally, uint32_t max_steps, bool is_fine)
 {
 	struct fp_query_source *source = &tally->source;
 	int64_t span_us = FP_MAX(0, source->notes->to_unix_us - tally->first_step_unix_us);
-	int64_t step_us =
-		round_step(span_us / FP_MAX(FP_MIN(max_steps, FP_MAX_GROUPS), 1), FP_MINUTE_US);
-	enum fp_tier top = FP_TIER_DAY;
+	int64_t unit_us = FP_MINUTE_US;
 
-	while (step_us % fp_tier_us[top] != 0) {
-		top--;
+	if (is_fine && source->read_from == FP_READ_FROM_JOURNAL) {
+		unit_us = FP_SECOND_US;
+		max_steps = FP_MIN(max_steps, MOST_FINE_STEPS);
 	}
-	if (!fp_query_source_plan(source, top)) {
+	int64_t step_us =
+		round_step(span_us / FP_MAX(FP_MIN(max_steps, FP_MAX_GROUPS), 1), unit_us);
+	if (!fp_query_source_plan_steps(source, step_us)) {
 		return false;
 	}
 	/* Where short windows have expired, steps can be no shorter than those that are left. */
 	const struct fp_window *plan = source->plan.items;
 	for (size_t i = 0; i < source->plan.count; i++) {
-		top = FP_MAX(top, plan[i].tier);
+		unit_us = FP_MAX(unit_us, fp_tier_us[plan[i].tier]);
 	}
-	step_us = tally->answer->step_us = round_step(step_us, fp_tier_us[top]);
+	step_us = tally->answer->step_us = round_step(step_us, unit_us);
 	tally->first_step_unix_us = fp_round_down(tally->first_step_unix_us, step_us);
 
 	size_t count =
@@ -297,12 +299,26 @@ static bool lay_out_steps(struct tally *tally, uint32_t max_steps)
 	return true;
 }
 
-bool fp_query_series(struct fp_store *store, const struct fp_selection *selection,
-                     uint32_t max_steps, struct fp_groups *groups, struct fp_error *error)
+static bool count_steps(struct fp_store *store, const struct fp_selection *selection,
+                        uint32_t max_steps, bool is_fine, struct fp_groups *groups,
+                        struct fp_error *error)
 {
 	struct tally tally = start(store, fp_question_of(selection, NULL, 0), groups, error);
 	return conclude(&tally, fp_query_source_init(&tally.source) && find_start(&tally) &&
-	                                lay_out_steps(&tally, max_steps) && count_all(&tally));
+	                                lay_out_steps(&tally, max_steps, is_fine) &&
+	                                count_all(&tally));
+}
+
+bool fp_query_series(struct fp_store *store, const struct fp_selection *selection,
+                     uint32_t max_steps, struct fp_groups *groups, struct fp_error *error)
+{
+	return count_steps(store, selection, max_steps, false, groups, error);
+}
+
+bool fp_query_fine_series(struct fp_store *store, const struct fp_selection *selection,
+                          uint32_t max_steps, struct fp_groups *groups, struct fp_error *error)
+{
+	return count_steps(store, selection, max_steps, true, groups, error);
 }
 
 static bool add_key(struct tally *tally, const char *key)

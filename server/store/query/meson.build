@@ -8,6 +8,7 @@ server_sources += files(
   'kept_scan.c',
   'notes.c',
   'profiles.c',
+  'releases.c',
   'source.c',
   'tree_sum.c',
 )

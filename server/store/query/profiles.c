@@ -153,8 +153,7 @@ static void estimate(struct query *query, struct fp_picks *picks, bool are_sums_
 		if (part->sampled.parts > 0) {
 			fp_estimate_calibrate(own, end - first, &part->sampled);
 		}
-		part->effective_requests =
-			fp_estimate_tree(own, end - first, &part->unweighted, 0).effective_requests;
+		part->estimate = fp_estimate_tree(own, end - first, &part->unweighted, 0);
 	}
 	notes->empty = false;
 	notes->estimated = true;
@@ -186,7 +185,8 @@ static bool pick_kept(struct query *query, const struct fp_kept_scan *kept, stru
 		    !wants(query, one.unsampled)) {
 			continue;
 		}
-		struct fp_tree_part *part = fp_tree_sum_part(&query->sum, request->route);
+		struct fp_tree_part *part =
+			fp_tree_sum_part(&query->sum, request->route, request->unix_us);
 		if (part == NULL) {
 			return false;
 		}
@@ -235,7 +235,8 @@ static bool pick_members(struct query *query)
 	for (size_t i = 0; ok && i < drawn.count; i++) {
 		size_t position = drawn.items[i].position;
 		struct fp_member member = fp_member_decode(members[position].summary);
-		struct fp_tree_part *part = fp_tree_sum_part(&query->sum, members[position].name);
+		struct fp_tree_part *part = fp_tree_sum_part(&query->sum, members[position].name,
+		                                             member.sums.first_unix_us);
 		ok = part != NULL;
 		if (ok) {
 			fp_array_add(&query->picks,
@@ -287,8 +288,8 @@ static bool count_sampled(void *context, const struct fp_count *count)
 	if (!wants(query, sums.unsampled)) {
 		return true;
 	}
-	struct fp_tree_part *part =
-		fp_tree_sum_part(&query->sum, query->sum.by_route ? count->values[0] : "");
+	struct fp_tree_part *part = fp_tree_sum_part(
+		&query->sum, query->sum.by_route ? count->values[0] : "", sums.first_unix_us);
 	if (part != NULL) {
 		fp_sums_add(&part->sampled, &sums, 1);
 	}
@@ -372,19 +373,23 @@ static bool collect_kind(struct query *query, enum fp_kind kind)
 	return ok;
 }
 
-bool fp_query_profiles(struct fp_store *store, const struct fp_selection *selection, bool by_route,
-                       fp_part_fn *visit, void *context, struct fp_notes *notes,
-                       struct fp_error *error)
+/* `sum` says how the trees are split and visited. */
+static bool add_up(struct fp_store *store, const struct fp_selection *selection,
+                   const struct fp_tree_sum *sum, struct fp_notes *notes, struct fp_error *error)
 {
 	static const char *const keys[] = {"route"};
 	struct query query = {
 		.selection = *selection,
-		.sum = {&query.source, by_route, visit, .context = context},
+		.sum = *sum,
 		.rollups.table = &fp_rollup_table,
 	};
+	query.sum.source = &query.source;
 	query.source = (struct fp_query_source){
-		store, fp_question_of(&query.selection, keys, by_route), notes, .error = error};
-	bool ok = fp_query_source_init(&query.source);
+		store, fp_question_of(&query.selection, keys, sum->by_route), notes,
+		.error = error};
+	bool ok = fp_query_source_init(&query.source) &&
+	          (sum->series == NULL ||
+	           fp_query_source_plan_steps(&query.source, sum->series->step_us));
 
 	notes->kind_chosen = __builtin_popcount(selection->kinds) > 1;
 	for (uint32_t i = 0; ok && notes->empty && !notes->unanswerable && i < FP_KIND_COUNT; i++) {
@@ -410,4 +415,22 @@ bool fp_query_profiles(struct fp_store *store, const struct fp_selection *select
 	fp_array_finish(&query.picks);
 	fp_tree_sum_finish(&query.sum);
 	return ok;
+}
+
+bool fp_query_profiles(struct fp_store *store, const struct fp_selection *selection, bool by_route,
+                       fp_part_fn *visit, void *context, struct fp_notes *notes,
+                       struct fp_error *error)
+{
+	const struct fp_tree_sum sum = {.by_route = by_route, .visit = visit, .context = context};
+
+	return add_up(store, selection, &sum, notes, error);
+}
+
+bool fp_query_step_profiles(struct fp_store *store, const struct fp_selection *selection,
+                            const struct fp_groups *series, fp_step_fn *visit, void *context,
+                            struct fp_notes *notes, struct fp_error *error)
+{
+	const struct fp_tree_sum sum = {.context = context, .series = series, .visit_step = visit};
+
+	return add_up(store, selection, &sum, notes, error);
 }

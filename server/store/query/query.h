@@ -119,6 +119,28 @@ bool fp_query_groups(struct fp_store *store, const struct fp_selection *selectio
 bool fp_query_series(struct fp_store *store, const struct fp_selection *selection,
                      uint32_t max_steps, struct fp_groups *groups, struct fp_error *error);
 
+/* The same, but in steps of seconds if the journal still has the whole range. */
+bool fp_query_fine_series(struct fp_store *store, const struct fp_selection *selection,
+                          uint32_t max_steps, struct fp_groups *groups, struct fp_error *error);
+
+/* `estimate` is zeroed unless the step's tree is one. To fail the query, as for fp_part_fn. */
+typedef bool fp_step_fn(void *context, size_t step, const struct fp_profile *merged,
+                        const struct fp_tree_estimate *estimate);
+
+/* Visits the merged profile of each step of `series` that has one, in no order. */
+bool fp_query_step_profiles(struct fp_store *store, const struct fp_selection *selection,
+                            const struct fp_groups *series, fp_step_fn *visit, void *context,
+                            struct fp_notes *notes, struct fp_error *error);
+
+/*
+ * For each of `releases`, when it was deployed: its first request in its app, whatever the
+ * selection's range and other filters. That is 0 if the app has no earlier request of another
+ * release, since then it only says when the records begin.
+ */
+bool fp_query_release_starts(struct fp_store *store, const struct fp_selection *selection,
+                             const struct fp_groups *releases, int64_t *starts_unix_us,
+                             struct fp_error *error);
+
 #define FP_MAX_SPLIT_KEYS 4
 
 /* Some requests of a selection. Several of these may have the same values. */

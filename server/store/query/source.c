@@ -137,6 +137,21 @@ bool fp_query_source_plan(struct fp_query_source *source, enum fp_tier top)
 	return fp_check_buffer(source->error, &source->plan);
 }
 
+bool fp_query_source_plan_steps(struct fp_query_source *source, int64_t step_us)
+{
+	enum fp_tier top = FP_TIER_DAY;
+
+	while (top > FP_TIER_MINUTE && step_us % fp_tier_us[top] != 0) {
+		top--;
+	}
+	return fp_query_source_plan(source, top);
+}
+
+size_t fp_step_at(int64_t first_unix_us, int64_t step_us, size_t count, int64_t unix_us)
+{
+	return (size_t)FP_MAX(0, FP_MIN((unix_us - first_unix_us) / step_us, (int64_t)count - 1));
+}
+
 bool fp_query_source_init(struct fp_query_source *source)
 {
 	*source->notes = (struct fp_notes){.empty = true};

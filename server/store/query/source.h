@@ -49,6 +49,9 @@ void fp_query_source_finish(struct fp_query_source *source);
 /* Chooses the windows again, none above `top` if that can be helped. */
 bool fp_query_source_plan(struct fp_query_source *source, enum fp_tier top);
 
+/* Chooses the longest windows that lie within steps of this length. */
+bool fp_query_source_plan_steps(struct fp_query_source *source, int64_t step_us);
+
 /* The rollups of a scope whose own labels match; none unless the source reads from rollups. */
 bool fp_query_source_rollups(struct fp_query_source *source, enum fp_scope scope,
                              fp_rollup_fn *visit, void *context);
@@ -67,6 +70,9 @@ bool fp_scope_has_key(enum fp_scope scope, const char *key);
 
 /* A rollup's value for such a key. */
 const char *fp_rollup_label(const struct fp_rollup *rollup, const char *key);
+
+/* The step of a series in which a time lies, or the nearest. */
+size_t fp_step_at(int64_t first_unix_us, int64_t step_us, size_t count, int64_t unix_us);
 
 /* Whether the selection has `min_ms` or `max_ms`. */
 bool fp_selection_has_band(const struct fp_selection *selection);

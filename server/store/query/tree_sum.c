@@ -23,24 +23,39 @@ void fp_tree_sum_finish(struct fp_tree_sum *sum)
 	fp_array_finish(&sum->weights);
 }
 
-static uint64_t route_key(const struct fp_tree_sum *sum, const char *route)
+static size_t step_of(const struct fp_tree_sum *sum, int64_t unix_us)
 {
-	return sum->by_route ? XXH3_64bits(route, strlen(route)) : 0;
+	const struct fp_groups *series = sum->series;
+
+	return series != NULL ? fp_step_at(series->groups[0].start_unix_us, series->step_us,
+	                                   series->count, unix_us)
+	                      : 0;
 }
 
-struct fp_tree_part *fp_tree_sum_part(struct fp_tree_sum *sum, const char *route)
+static uint64_t part_key(const struct fp_tree_sum *sum, const char *route, int64_t unix_us)
+{
+	return sum->by_route ? XXH3_64bits(route, strlen(route)) : step_of(sum, unix_us);
+}
+
+static int64_t time_of(const struct fp_tree_sum *sum, const struct fp_rollup *rollup)
+{
+	return sum->series != NULL ? fp_summary_peek(rollup->summary).first_unix_us : 0;
+}
+
+struct fp_tree_part *fp_tree_sum_part(struct fp_tree_sum *sum, const char *route, int64_t unix_us)
 {
 	uint32_t count = sum->part_index.count;
 
 	if (sum->by_route && count >= FP_MAX_GROUPS &&
-	    fp_index_find(&sum->part_index, route_key(sum, route)) == FP_NONE) {
+	    fp_index_find(&sum->part_index, part_key(sum, route, unix_us)) == FP_NONE) {
 		route = FP_NAME_OTHER;
 		sum->source->notes->has_other = true;
 	}
-	uint32_t at = fp_index_add(&sum->part_index, route_key(sum, route), count);
+	uint32_t at = fp_index_add(&sum->part_index, part_key(sum, route, unix_us), count);
 	if (at == count) {
 		struct fp_tree_part part = {
-			.route = fp_arena_copy(&sum->routes, sum->by_route ? route : "")};
+			.route = fp_arena_copy(&sum->routes, sum->by_route ? route : ""),
+			.step = step_of(sum, unix_us)};
 		fp_array_add(&sum->parts, part);
 		sum->parts.failed |= part.route == NULL;
 	}
@@ -53,10 +68,10 @@ struct fp_tree_part *fp_tree_sum_part(struct fp_tree_sum *sum, const char *route
 
 /* Returns the part that it went into, or NULL. */
 static struct fp_tree_part *add_profile(struct fp_tree_sum *sum, const struct fp_profile *profile,
-                                        double weight)
+                                        int64_t unix_us, double weight)
 {
 	struct fp_tree_part *part = fp_tree_sum_part(
-		sum, fp_label_find(profile->labels, profile->label_count, "route"));
+		sum, fp_label_find(profile->labels, profile->label_count, "route"), unix_us);
 
 	sum->source->notes->empty = false;
 	return part != NULL && fp_check(sum->source->error,
@@ -75,7 +90,8 @@ bool fp_tree_sum_add_record(struct fp_tree_sum *sum, const struct fp_profile *he
 	source->unpacker.decoder.skips_lines = !source->question.selection->with_lines;
 	const struct fp_profile *profile =
 		fp_journal_entry_open(&source->unpacker, head, record, source->error);
-	struct fp_tree_part *part = profile != NULL ? add_profile(sum, profile, 1) : NULL;
+	struct fp_tree_part *part =
+		profile != NULL ? add_profile(sum, profile, head->start_unix_us, 1) : NULL;
 	if (part != NULL) {
 		fp_sums_add(&part->unweighted, &one, 1);
 	}
@@ -88,13 +104,14 @@ static bool add_body(void *context, const struct fp_kept_request *request)
 	uint32_t at = fp_index_find(&sum->weight_index, fp_kept_key(request->id, request->part));
 
 	/* A shared store may have a request twice. */
-	if (at == FP_NONE || sum->weights.items[at] == 0) {
+	if (at == FP_NONE || sum->weights.items[at].weight == 0) {
 		return true;
 	}
-	double weight = sum->weights.items[at];
+	const struct fp_kept_weight kept = sum->weights.items[at];
 	enum fp_status status = fp_kept_open(&sum->packer, request);
-	sum->weights.items[at] = 0;
-	return status == FP_OK ? add_profile(sum, &sum->packer.decoder.profile, weight) != NULL
+	sum->weights.items[at].weight = 0;
+	return status == FP_OK ? add_profile(sum, &sum->packer.decoder.profile, kept.unix_us,
+	                                     kept.weight) != NULL
 	                       : fp_damage_check(status, &fp_kept_request_table, request,
 	                                         sum->source->error);
 }
@@ -111,7 +128,8 @@ bool fp_tree_sum_add_kept(struct fp_tree_sum *sum, const struct fp_kept_request 
 		wanted.failed |=
 			fp_index_add(&sum->weight_index, fp_kept_key(request->id, request->part),
 		                     (uint32_t)sum->weights.count) == FP_NONE;
-		fp_array_add(&sum->weights, picks->items[i].weight);
+		fp_array_add(&sum->weights,
+		             (struct fp_kept_weight){picks->items[i].weight, request->unix_us});
 		fp_array_add(&wanted, *request);
 	}
 	bool ok = fp_check_buffer(source->error, picks) &&
@@ -155,12 +173,14 @@ static bool hand_over(struct fp_tree_sum *sum, struct fp_tree_part *part)
 	if (sum->by_route && *part->route != '\0') {
 		fp_builder_label(builder, "route", part->route);
 	}
-	builder->profile.effective_requests = part->effective_requests;
-	if (part->effective_requests > 0 && part->sampled.parts > 0) {
+	builder->profile.effective_requests = part->estimate.effective_requests;
+	if (part->estimate.effective_requests > 0 && part->sampled.parts > 0) {
 		correct_counters(&builder->profile, part);
 	}
 	bool ok = fp_check(sum->source->error, builder->status, merging) &&
-	          sum->visit(sum->context, part->route, builder);
+	          (sum->series != NULL ? sum->visit_step(sum->context, part->step,
+	                                                 &builder->profile, &part->estimate)
+	                               : sum->visit(sum->context, part->route, builder));
 	fp_builder_finish(builder);
 	return ok;
 }
@@ -169,7 +189,8 @@ static bool add_merged(void *context, const struct fp_piece *pieces, size_t coun
                        struct fp_builder *merged)
 {
 	struct fp_tree_sum *sum = context;
-	struct fp_tree_part *part = fp_tree_sum_part(sum, pieces->rollup->name);
+	struct fp_tree_part *part =
+		fp_tree_sum_part(sum, pieces->rollup->name, time_of(sum, pieces->rollup));
 	(void)count;
 
 	if (part == NULL) {
@@ -187,7 +208,7 @@ static bool add_merged(void *context, const struct fp_piece *pieces, size_t coun
 	if (!fp_check(sum->source->error, builder->status, merging)) {
 		return false;
 	}
-	return !sum->by_route || builder->profile.node_count == 0 ||
+	return (!sum->by_route && sum->series == NULL) || builder->profile.node_count == 0 ||
 	       strcmp(part->route, FP_NAME_OTHER) == 0 || hand_over(sum, part);
 }
 
@@ -199,7 +220,7 @@ bool fp_tree_sum_add_rollups(struct fp_tree_sum *sum, const struct fp_rollup *ro
 
 	for (size_t i = 0; i < picks->count; i++) {
 		const struct fp_rollup *rollup = &rollups[picks->items[i].position];
-		struct fp_piece piece = {rollup, route_key(sum, rollup->name),
+		struct fp_piece piece = {rollup, part_key(sum, rollup->name, time_of(sum, rollup)),
 		                         picks->items[i].weight};
 		fp_array_add(&pieces, piece);
 	}

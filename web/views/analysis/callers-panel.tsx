@@ -4,16 +4,18 @@ import { formatCount, formatValue } from "../../lib/format";
 import { NO_ZOOM } from "../../lib/pipeline";
 import { hrefWith } from "../../lib/place";
 import { exactSearch } from "../../lib/search";
+import type { Term } from "../../lib/selection";
+import { History } from "../charts/history";
 import { Amount, FunctionName, Source } from "../parts/cells";
 import { Facts, Loaded } from "../parts/layout";
 import { SidePanel } from "../parts/side-panel";
 import { type Column, Table } from "../parts/table";
-import { useApi } from "../state/api";
+import { apiUrl, useApi } from "../state/api";
 import { useCell } from "../state/cell";
 import { currentPlace } from "../state/navigation";
 import { FocusAndHide } from "./pipeline-controls";
 
-function Callers({ answer }: { answer: CallersAnswer }): VNode {
+function Callers({ answer, terms }: { answer: CallersAnswer; terms: readonly Term[] }): VNode {
   const place = useCell(currentPlace);
   const subject = answer.function;
   const mean = (sum: number) => perRequest(answer, sum);
@@ -80,17 +82,18 @@ function Callers({ answer }: { answer: CallersAnswer }): VNode {
           <FocusAndHide frame={subject} />
         </div>
       </header>
+      <History terms={terms} of={{ function: subject.id }} />
       {edges("Callers", answer.callers)}
       {edges("Callees", answer.callees)}
     </>
   );
 }
 
-export function CallersPanel({ url }: { url: string }): VNode {
+export function CallersPanel({ terms, id }: { terms: readonly Term[]; id: string }): VNode {
   return (
     <SidePanel label="Callers and callees" option="function">
-      <Loaded from={useApi<CallersAnswer>(url)}>
-        {(answer) => !answer.empty && <Callers answer={answer} />}
+      <Loaded from={useApi<CallersAnswer>(apiUrl("callers", terms, { function: id }))}>
+        {(answer) => !answer.empty && <Callers answer={answer} terms={terms} />}
       </Loaded>
     </SidePanel>
   );

@@ -84,8 +84,8 @@ function Functions({ answer, terms }: ViewProps & { answer: FunctionsAnswer }): 
           isSelected={(row) => row.id === chosen}
         />
       </div>
-      {answer.functions.some(({ id }) => id === chosen) && (
-        <CallersPanel url={apiUrl("callers", terms, { function: chosen })} />
+      {chosen && answer.functions.some(({ id }) => id === chosen) && (
+        <CallersPanel terms={terms} id={chosen} />
       )}
     </div>
   );

@@ -8,6 +8,7 @@ import { hashText } from "../../lib/hash";
 import { hrefWith } from "../../lib/place";
 import { spanTitle } from "../../lib/schema";
 import { filterRows, type Named } from "../../lib/search";
+import { History } from "../charts/history";
 import { Amount, Badge, FunctionName, Source } from "../parts/cells";
 import { Search } from "../parts/controls";
 import { Facts, Message } from "../parts/layout";
@@ -27,7 +28,9 @@ function searchable({ kind, n_plus_one, text, caller }: SpanRow): Named {
   return { name: [kind, n_plus_one ? "N+1" : "", text, caller].join("\n") };
 }
 
-function QueryPanel({ span, answer }: { span: SpanRow; answer: SpansAnswer }): VNode {
+type SpansProps = ViewProps & { answer: SpansAnswer };
+
+function QueryPanel({ span, answer, terms }: SpansProps & { span: SpanRow }): VNode {
   // With recursion, the caller's name is on the stack more than once.
   const callerDepth = span.stack.lastIndexOf(span.caller ?? "");
   const calls = span.stack_frames.map(({ name, file, line }, depth) => (
@@ -52,6 +55,7 @@ function QueryPanel({ span, answer }: { span: SpanRow; answer: SpansAnswer }): V
         />
         <pre>{span.text}</pre>
       </header>
+      <History terms={terms} of={{ span: span.text, caller: span.caller ?? undefined }} />
       {/* biome-ignore lint/a11y/noNoninteractiveTabindex: the keyboard must be able to scroll it */}
       <ol class="stack" aria-label="Stack, innermost call first" tabIndex={0}>
         {calls.reverse()}
@@ -60,7 +64,7 @@ function QueryPanel({ span, answer }: { span: SpanRow; answer: SpansAnswer }): V
   );
 }
 
-function Queries({ answer, option }: { answer: SpansAnswer; option: string }): VNode {
+function Queries({ answer, terms, option }: SpansProps & { option: string }): VNode {
   const place = useCell(currentPlace);
   const search = place.options[option];
   const rows = useMemo(() => filterRows(answer.spans, search, searchable), [answer, search]);
@@ -125,7 +129,7 @@ function Queries({ answer, option }: { answer: SpansAnswer; option: string }): V
           isSelected={(span) => span === chosen}
         />
       </div>
-      {chosen && <QueryPanel span={chosen} answer={answer} />}
+      {chosen && <QueryPanel span={chosen} terms={terms} answer={answer} />}
     </div>
   );
 }
@@ -134,7 +138,9 @@ function Queries({ answer, option }: { answer: SpansAnswer; option: string }): V
 export function QueriesView(props: ViewProps & { searchOption?: string }): VNode {
   return (
     <Report<SpansAnswer> url={apiUrl("spans", props.terms)} onSummary={props.onSummary}>
-      {(answer) => <Queries answer={answer} option={props.searchOption ?? "search"} />}
+      {(answer) => (
+        <Queries answer={answer} terms={props.terms} option={props.searchOption ?? "search"} />
+      )}
     </Report>
   );
 }

@@ -18,7 +18,9 @@ interface OverviewProps {
 export function Overview({ selection, children }: OverviewProps): VNode {
   const histogram = useApi<HistogramAnswer>(apiUrl("histogram", selection));
   const hasData = histogram.answer?.empty === false;
-  const series = useApi<SeriesAnswer>(hasData ? apiUrl("series", selection) : undefined);
+  const series = useApi<SeriesAnswer>(
+    hasData ? apiUrl("series", selection, { fit: 1 }) : undefined,
+  );
   const show = (whole: HistogramAnswer) =>
     whole.unanswerable ? (
       <div class="card">
@@ -34,7 +36,7 @@ export function Overview({ selection, children }: OverviewProps): VNode {
       <div class="stacked">
         <Notes of={whole} />
         <Loaded from={series}>
-          {(answer) => !answer.empty && <Trends {...{ selection, whole }} series={answer} />}
+          {(answer) => !answer.empty && <Trends whole={whole} series={answer} />}
         </Loaded>
         {children(whole)}
       </div>

@@ -8,6 +8,8 @@ import { darkMode, token } from "../state/preferences";
 
 export const PLOT_FONT = '11px "Inter", system-ui, sans-serif';
 
+const TOUCH_SLOP_PX = 12;
+
 export interface PlotSetup {
   readonly series: uPlot.Series[];
   readonly x: uPlot.Scale;
@@ -40,6 +42,36 @@ function fitTicks(_plot: uPlot, labels: string[] | null): number {
   return 24 + 6.5 * Math.max(1, ...(labels ?? []).map((label) => label.length));
 }
 
+/** uPlot knows only the mouse. A finger points by touching, and drags by moving sideways. */
+function followTouches(plot: uPlot): void {
+  const { over } = plot;
+  let startPx = 0;
+  const follow = (event: PointerEvent) => {
+    if (event.pointerType === "mouse") {
+      return;
+    }
+    const box = over.getBoundingClientRect();
+    const left = Math.min(Math.max(event.clientX - box.left, 0), box.width);
+    startPx = event.type === "pointerdown" ? left : startPx;
+    // The browser cancels a touch that turns out to scroll the page.
+    const isDrag = event.type !== "pointercancel" && Math.abs(left - startPx) > TOUCH_SLOP_PX;
+    if (event.type !== "pointercancel") {
+      plot.setCursor({ left, top: 0 });
+    }
+    plot.setSelect(
+      {
+        left: Math.min(startPx, left),
+        width: isDrag ? Math.abs(left - startPx) : 0,
+        top: 0,
+        height: box.height,
+      },
+      event.type === "pointerup",
+    );
+  };
+  over.onpointerdown = over.onpointerup = over.onpointercancel = follow;
+  over.onpointermove = (event) => event.buttons > 0 && follow(event);
+}
+
 function create(box: HTMLElement, latest: { current: PlotProps }): uPlot {
   const { series, x, xAxis, yAxis, draw } = latest.current.setup();
   const axis = { font: PLOT_FONT, stroke: token("text-muted"), ticks: { show: false } };
@@ -56,7 +88,10 @@ function create(box: HTMLElement, latest: { current: PlotProps }): uPlot {
     padding: [14, 18, 0, 0],
     legend: { show: false },
     cursor: { y: false, drag: { x: true, y: false, setScale: false } },
-    scales: { x, y: { range: (_plot, _least, most) => [0, 1.05 * Math.max(most, 1)] } },
+    scales: {
+      x,
+      y: { range: (_plot, least, most) => [1.05 * Math.min(least, 0), 1.05 * Math.max(most, 1)] },
+    },
     axes: [
       { ...axis, size: 26, space: 70, grid: { show: false }, ...xAxis },
       {
@@ -72,6 +107,7 @@ function create(box: HTMLElement, latest: { current: PlotProps }): uPlot {
     hooks: {
       setSelect: [onSelect],
       setCursor: [(plot) => latest.current.onPoint(plot.cursor.idx ?? undefined)],
+      ready: [followTouches],
       draw: draw ? [draw] : [],
     },
   };
