@@ -44,6 +44,7 @@ static struct fp_bytes copy_bytes(struct fp_builder *builder, struct fp_bytes by
 void fp_builder_trim(struct fp_builder *builder)
 {
 	fp_index_finish(&builder->node_index);
+	fp_index_finish(&builder->span_shortcuts);
 	fp_buffer_finish(&builder->add_maps);
 	fp_buffer_finish(&builder->merge_maps);
 	fp_buffer_finish(&builder->main_calls);
@@ -294,10 +295,7 @@ uint32_t fp_builder_hashed_span(struct fp_builder *builder, const struct fp_span
 		return 0;
 	}
 	if (index < profile->span_count) {
-		struct fp_span *sum = &profile->spans[index];
-		sum->count += span->count;
-		sum->wall_ns += span->wall_ns;
-		sum->most_in_request = FP_MAX(sum->most_in_request, span->most_in_request);
+		fp_span_add(&profile->spans[index], span);
 		return index;
 	}
 	struct fp_span copy = *span;

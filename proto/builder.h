@@ -20,6 +20,7 @@ struct fp_builder {
 
 	struct fp_arena strings;
 	struct fp_index frame_index, file_index, node_index, span_index, line_index;
+	struct fp_index span_shortcuts; /* by fp_span_shortcut(), for spans of sampled requests */
 	struct fp_buffer frames, spans, events, failures, lines;
 	struct fp_buffer add_maps, merge_maps, main_calls; /* scratch */
 	uint64_t *paths;        /* fp_path_id() of each node, which is its key in `node_index` */

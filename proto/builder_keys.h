@@ -17,6 +17,19 @@ static inline uint64_t fp_span_key(uint64_t hash, uint32_t node)
 	return hash + (uint64_t)node * FP_SPAN_KIND_COUNT;
 }
 
+/* Its key in `span_shortcuts`, which needs no look-up of its node. */
+static inline uint64_t fp_span_shortcut(uint64_t hash, uint64_t path)
+{
+	return hash ^ path;
+}
+
+static inline void fp_span_add(struct fp_span *sum, const struct fp_span *span)
+{
+	sum->count += span->count;
+	sum->wall_ns += span->wall_ns;
+	sum->most_in_request = FP_MAX(sum->most_in_request, span->most_in_request);
+}
+
 /* As fp_builder_span(). */
 uint32_t fp_builder_hashed_span(struct fp_builder *builder, const struct fp_span *span,
                                 uint64_t hash);

@@ -80,7 +80,8 @@ static void add_events(struct fp_builder *builder, const struct fp_profile *sour
 enum purpose {
 	FIRST_MERGE,
 	LATER_MERGE,
-	TRANSFORM, /* the nodes may have new paths */
+	SPARSE_MERGE, /* a later one, whose spans are added apart */
+	TRANSFORM,    /* the nodes may have new paths */
 };
 
 /* A transform has no `span_hashes`. */
@@ -105,7 +106,7 @@ static struct mapped add(struct fp_builder *builder, const struct fp_profile *so
 		}
 	}
 	add_values(&builder->profile, source, mapped, weight);
-	for (uint32_t i = 0; i < source->span_count; i++) {
+	for (uint32_t i = 0; purpose != SPARSE_MERGE && i < source->span_count; i++) {
 		struct fp_span span = source->spans[i];
 		span.node = node_map[span.node];
 		span.count *= weight;
@@ -117,7 +118,7 @@ static struct mapped add(struct fp_builder *builder, const struct fp_profile *so
 		                      : fp_builder_hashed_span(builder, &span, span_hashes[i]);
 	}
 	builder->profile.event_count = 0;
-	if (purpose != LATER_MERGE && source->event_count > 0) {
+	if ((purpose == FIRST_MERGE || purpose == TRANSFORM) && source->event_count > 0) {
 		add_events(builder, source, node_map, span_map);
 	}
 	return mapped;
@@ -282,7 +283,12 @@ static enum fp_status merge(struct fp_builder *builder, const struct fp_profile 
 		return builder->status;
 	}
 	struct mapped mapped = add(builder, source, maps.nodes, maps.span_hashes, weight,
-	                           is_first ? FIRST_MERGE : LATER_MERGE);
+	                           is_first         ? FIRST_MERGE
+	                           : maps.is_listed ? SPARSE_MERGE
+	                                            : LATER_MERGE);
+	if (maps.is_listed) {
+		fp_nodes_add_sparse_spans(builder, source, &maps, weight);
+	}
 	double *squares = sum->self[FP_METRIC_WALL_SQUARES];
 	if (builder->status == FP_OK && squares != NULL && squares_follow(source)) {
 		add_squares(squares, source, mapped, weight, maps.frame_ns);

@@ -7,6 +7,9 @@
 /* Stands for a line in a node whose cost has been given to a line already. */
 #define CHARGED FP_NONE
 
+/* Enough for a sampled request. A trace has too many to keep in the cache until their turn. */
+#define LINES_AHEAD 64
+
 /* The totals of each node, less its calls from other lines. NULL if out of memory. */
 static double (*find_main_calls(struct fp_builder *builder,
                                 const struct fp_profile *source))[FP_LINE_VALUE_COUNT]
@@ -67,6 +70,11 @@ void fp_lines_merge(struct fp_builder *builder, const struct fp_profile *source,
 	uint32_t *call_line = builder->profile.call_line;
 	const uint32_t *restrict lines = source->call_line;
 
+	for (uint32_t i = 0; i < FP_MIN(source->line_count, LINES_AHEAD); i++) {
+		const struct fp_line *entry = &source->lines[i];
+		fp_index_prefetch(&builder->line_index,
+		                  fp_line_key(node_map[entry->node], entry->line, entry->is_call));
+	}
 	for (uint32_t node = source->node_count - 1; node > 0; node--) {
 		uint32_t line = lines != NULL ? lines[node] : 0;
 		uint32_t target = node_map[node];

@@ -37,7 +37,7 @@ static bool make_maps(struct fp_builder *builder, const struct fp_profile *sourc
 	maps->paths = fp_builder_scratch(builder, &builder->merge_maps,
 	                                 (nodes + frames) * (sizeof(uint64_t) + sizeof(uint32_t)) +
 	                                         nodes * (sizeof(uint32_t) + 1) +
-	                                         source->span_count * sizeof(uint64_t));
+	                                         source->span_count * 2 * sizeof(uint64_t));
 	if (maps->paths == NULL) {
 		return false;
 	}
@@ -46,7 +46,8 @@ static bool make_maps(struct fp_builder *builder, const struct fp_profile *sourc
 	maps->nodes = (uint32_t *)(maps->frame_ns + frames);
 	maps->frames = maps->nodes + nodes;
 	maps->wanted = maps->frames + frames;
-	maps->needed = (bool *)(maps->wanted + nodes);
+	maps->spans = maps->wanted + nodes + source->span_count;
+	maps->needed = (bool *)(maps->spans + source->span_count);
 	memset(maps->nodes, 0xff, (nodes + frames) * sizeof(uint32_t));
 	maps->nodes[0] = 0;
 	return true;
@@ -62,7 +63,7 @@ static void find_paths(const struct fp_profile *source, const struct fp_merge_ma
 	}
 }
 
-/* The leaves, and the nodes that have a value or a span. */
+/* The nodes that have a value, and the leaves that have no span. */
 static void list_sparse_nodes(const struct fp_profile *source, struct fp_merge_maps *maps)
 {
 	const uint32_t count = source->node_count;
@@ -73,14 +74,14 @@ static void list_sparse_nodes(const struct fp_profile *source, struct fp_merge_m
 	for (uint32_t node = 1; node < count; node++) {
 		needed[parent[node]] = false;
 	}
+	for (uint32_t i = 0; i < source->span_count; i++) {
+		needed[source->spans[i].node] = false;
+	}
 	for (int metric = 0; metric < FP_METRIC_COUNT; metric++) {
 		const double *values = source->self[metric];
 		for (uint32_t node = 0; values != NULL && node < count; node++) {
 			needed[node] |= values[node] != 0;
 		}
-	}
-	for (uint32_t i = 0; i < source->span_count; i++) {
-		needed[source->spans[i].node] = true;
 	}
 	for (uint32_t node = 1; node < count; node++) {
 		maps->wanted[wanted] = node;
@@ -88,6 +89,55 @@ static void list_sparse_nodes(const struct fp_profile *source, struct fp_merge_m
 	}
 	maps->wanted_count = wanted;
 	maps->is_listed = true;
+}
+
+static uint64_t shortcut_of(const struct fp_profile *source, const struct fp_merge_maps *maps,
+                            uint32_t span)
+{
+	return fp_span_shortcut(maps->span_hashes[span], maps->paths[source->spans[span].node]);
+}
+
+/* A route runs the same queries again and again. Returns `wanted` with the nodes of new ones. */
+static uint32_t find_spans(const struct fp_builder *builder, const struct fp_profile *source,
+                           const struct fp_merge_maps *maps, uint32_t wanted)
+{
+	for (uint32_t i = 0; i < source->span_count; i++) {
+		fp_index_prefetch(&builder->span_shortcuts, shortcut_of(source, maps, i));
+	}
+	for (uint32_t i = 0; maps->next != NULL && i < source->span_count; i++) {
+		fp_index_prefetch(&maps->next->span_shortcuts, shortcut_of(source, maps, i));
+	}
+	for (uint32_t i = 0; i < source->span_count; i++) {
+		maps->spans[i] =
+			fp_index_find(&builder->span_shortcuts, shortcut_of(source, maps, i));
+		if (maps->spans[i] != FP_NONE) {
+			__builtin_prefetch(&builder->profile.spans[maps->spans[i]].wall_ns);
+		} else {
+			maps->wanted[wanted++] = source->spans[i].node;
+		}
+	}
+	return wanted;
+}
+
+void fp_nodes_add_sparse_spans(struct fp_builder *builder, const struct fp_profile *source,
+                               const struct fp_merge_maps *maps, double weight)
+{
+	for (uint32_t i = 0; i < source->span_count && builder->status == FP_OK; i++) {
+		struct fp_span span = source->spans[i];
+		span.count *= weight;
+		span.wall_ns *= weight;
+		if (maps->spans[i] != FP_NONE) {
+			fp_span_add(&builder->profile.spans[maps->spans[i]], &span);
+			continue;
+		}
+		span.node = maps->nodes[span.node];
+		uint32_t added = fp_builder_hashed_span(builder, &span, maps->span_hashes[i]);
+		if (builder->status == FP_OK &&
+		    fp_index_add(&builder->span_shortcuts, shortcut_of(source, maps, i), added) ==
+		            FP_NONE) {
+			builder->status = FP_NO_MEMORY;
+		}
+	}
 }
 
 /*
@@ -99,23 +149,25 @@ static bool find_sparse_nodes(const struct fp_builder *builder, const struct fp_
                               const struct fp_merge_maps *maps)
 {
 	const uint32_t *parent = source->parent;
-	const uint32_t wanted = maps->wanted_count;
 	bool *restrict needed = maps->needed;
 	bool found_all = true;
 
+	for (uint32_t i = 0; i < maps->wanted_count; i++) {
+		fp_index_prefetch(&builder->node_index, maps->paths[maps->wanted[i]]);
+	}
+	for (uint32_t i = 0; maps->next != NULL && i < maps->wanted_count; i++) {
+		fp_index_prefetch(&maps->next->node_index, maps->paths[maps->wanted[i]]);
+	}
+	const uint32_t wanted = find_spans(builder, source, maps, maps->wanted_count);
 	memset(needed, false, source->node_count);
 	for (uint32_t i = 0; i < wanted; i++) {
 		needed[maps->wanted[i]] = true;
-		fp_index_prefetch(&builder->node_index, maps->paths[maps->wanted[i]]);
-	}
-	for (uint32_t i = 0; maps->next != NULL && i < wanted; i++) {
-		fp_index_prefetch(&maps->next->node_index, maps->paths[maps->wanted[i]]);
 	}
 	for (uint32_t i = 0; i < wanted; i++) {
 		for (uint32_t node = maps->wanted[i]; maps->nodes[node] == FP_NONE;
 		     node = parent[node]) {
 			maps->nodes[node] = fp_index_find(&builder->node_index, maps->paths[node]);
-			/* A caller that is needed has been looked up already. */
+			/* A caller that is needed is looked up in its own turn. */
 			bool is_missing = maps->nodes[node] == FP_NONE;
 			found_all &= !is_missing;
 			if (is_missing) {
@@ -211,16 +263,10 @@ static void map_nodes(struct fp_builder *builder, const struct fp_profile *sourc
 }
 
 /* Starts to fetch what the merge will add to, so that the waits for memory overlap. */
-static void prefetch_targets(const struct fp_builder *builder, const struct fp_profile *source,
-                             const struct fp_merge_maps *maps)
+static void prefetch_targets(const struct fp_builder *builder, const struct fp_merge_maps *maps)
 {
 	const struct fp_profile *sum = &builder->profile;
 
-	for (uint32_t i = 0; i < source->span_count; i++) {
-		fp_index_prefetch(
-			&builder->span_index,
-			fp_span_key(maps->span_hashes[i], maps->nodes[source->spans[i].node]));
-	}
 	for (int metric = 0; metric < FP_METRIC_COUNT; metric++) {
 		const double *sums = sum->self[metric];
 		for (uint32_t i = 0; sums != NULL && i < maps->wanted_count; i++) {
@@ -239,6 +285,7 @@ static void map_sparse_nodes(struct fp_builder *builder, const struct fp_profile
 		maps->paths = earlier->paths;
 		maps->wanted = earlier->wanted;
 		maps->wanted_count = earlier->wanted_count;
+		maps->is_listed = true;
 	} else {
 		find_paths(source, maps);
 		list_sparse_nodes(source, maps);
@@ -251,7 +298,7 @@ static void map_sparse_nodes(struct fp_builder *builder, const struct fp_profile
 		}
 	}
 	if (builder->status == FP_OK) {
-		prefetch_targets(builder, source, maps);
+		prefetch_targets(builder, maps);
 	}
 }
 

@@ -46,6 +46,8 @@ static void empty_bins(struct fp_aggregator *aggregator)
 	fp_index_finish(&aggregator->name_counters);
 	fp_array_finish(&aggregator->name_counts);
 	fp_arena_finish(&aggregator->strings);
+	fp_builder_finish(&aggregator->scratch[0]);
+	fp_builder_finish(&aggregator->scratch[1]);
 	aggregator->bin_bytes = 0;
 }
 
@@ -179,6 +181,39 @@ static bool count_request(struct fp_aggregator *aggregator, struct fp_bin *const
 	return ok;
 }
 
+static void swap_buffers(struct fp_buffer *one, struct fp_buffer *other)
+{
+	struct fp_buffer held = *one;
+
+	*one = *other;
+	*other = held;
+}
+
+static void swap_scratch(struct fp_builder *one, struct fp_builder *other)
+{
+	swap_buffers(&one->add_maps, &other->add_maps);
+	swap_buffers(&one->merge_maps, &other->merge_maps);
+	swap_buffers(&one->main_calls, &other->main_calls);
+}
+
+/*
+ * The trees borrow scratch memory, which is in the cache where their own would not be. The host's
+ * goes first: a batch has one host, so that tree is likely to be in the cache too.
+ */
+static enum fp_status merge_trees(struct fp_aggregator *aggregator, struct fp_bin *const *bins,
+                                  const struct fp_profile *profile)
+{
+	struct fp_builder *host = &bins[FP_SCOPE_HOST]->tree;
+	struct fp_builder *route = &bins[FP_SCOPE_ROUTE]->tree;
+
+	swap_scratch(host, &aggregator->scratch[0]);
+	swap_scratch(route, &aggregator->scratch[1]);
+	enum fp_status status = fp_builder_merge_both(host, route, profile);
+	swap_scratch(host, &aggregator->scratch[0]);
+	swap_scratch(route, &aggregator->scratch[1]);
+	return status;
+}
+
 static bool add(struct fp_aggregator *aggregator, const struct fp_profile *profile,
                 struct fp_error *error)
 {
@@ -210,10 +245,7 @@ static bool add(struct fp_aggregator *aggregator, const struct fp_profile *profi
 	}
 
 	size_t before = bytes_of(bins[0]) + bytes_of(bins[1]) + bytes_of(bins[2]);
-	/* The host's tree goes first: a batch has one host, so it is likely to be in the cache. */
-	enum fp_status status = fp_builder_merge_both(&bins[FP_SCOPE_HOST]->tree,
-	                                              &bins[FP_SCOPE_ROUTE]->tree, profile);
-	bool ok = fp_check(error, status, aggregating) &&
+	bool ok = fp_check(error, merge_trees(aggregator, bins, profile), aggregating) &&
 	          count_request(aggregator, bins, profile, error);
 	aggregator->bin_bytes += bytes_of(bins[0]) + bytes_of(bins[1]) + bytes_of(bins[2]) - before;
 	aggregator->parts++;

@@ -16,7 +16,8 @@ struct fp_aggregator {
 	struct fp_index name_counters;
 	FP_ARRAY(uint32_t) name_counts;
 	struct fp_arena strings;
-	struct fp_buffer summary; /* of the request at hand */
+	struct fp_buffer summary;     /* of the request at hand */
+	struct fp_builder scratch[2]; /* only their scratch memory is used, by every merge */
 	size_t bin_bytes;
 	uint64_t large_nodes; /* of the large trees that have come */
 
