@@ -85,9 +85,8 @@ struct fp_line_count *fp_line_table_call(struct fp_line_table *table, struct fp_
 	return count;
 }
 
-void fp_line_table_sort(const struct fp_line_table *table, uint32_t node_count)
+void fp_line_table_sort(const struct fp_line_table *table, uint32_t *next, uint32_t node_count)
 {
-	uint32_t *next = table->call_lines;
 	uint32_t total = 0;
 
 	memset(next, 0, node_count * sizeof(*next));

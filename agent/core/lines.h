@@ -46,7 +46,8 @@ struct fp_line_count *fp_line_table_find(struct fp_line_table *table, struct fp_
 struct fp_line_count *fp_line_table_call(struct fp_line_table *table, struct fp_tree *tree,
                                          struct fp_node *node, uint32_t line);
 
-/* Sets each `place` to list them by node, which compresses better. It overwrites `call_lines`. */
-void fp_line_table_sort(const struct fp_line_table *table, uint32_t node_count);
+/* Sets each `place` to list them by node, which compresses better. `next` is scratch for each node.
+ */
+void fp_line_table_sort(const struct fp_line_table *table, uint32_t *next, uint32_t node_count);
 
 #endif

@@ -234,7 +234,9 @@ FP_INLINE void fp_recorder_enter(struct fp_recorder *recorder, struct fp_node *n
 FP_INLINE void fp_recorder_enter_from(struct fp_recorder *recorder, struct fp_node *node,
                                       uintptr_t mark, uint64_t now, uint32_t line)
 {
-	node->line = node->line == FP_NONE ? line : node->line;
+	if (FP_UNLIKELY(node->runs == 0) && node->line == FP_NONE) {
+		node->line = line;
+	}
 	fp_recorder_enter(recorder, node, mark, now);
 	if (FP_UNLIKELY(node->line != line)) {
 		fp_recorder_called_from(recorder, line, 1);

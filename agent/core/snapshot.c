@@ -3,8 +3,6 @@
 #include <math.h>
 #include <string.h>
 
-#include "proto/totals.h"
-
 /* A large trace rounds its times more: that packs to half the size. */
 #define LARGE_TRACE_NODES 4096
 #define FINE_STEP_NS 10
@@ -62,6 +60,7 @@ static void take_samples(const struct fp_recorder *recorder, struct fp_profile *
 	for (uint32_t node = 0; node < profile->node_count; node++) {
 		samples[node] = (double)recorder->tree.nodes[node].runs;
 		wall_ns[node] = samples[node] * (double)recorder->sample_ns;
+		recorder->lines.call_lines[node] = recorder->tree.nodes[node].line;
 	}
 	profile->flags |= recorder->sample_ns == 0 ? FP_FLAG_UNSAMPLED : 0;
 	take_cpu(recorder, profile, SAMPLE_STEP_NS);
@@ -77,7 +76,21 @@ static const struct fp_call_cost *cost_of(const struct fp_recorder *recorder,
 	                                                           : FP_PATH_DECLARED];
 }
 
+/* Of a node with its callees: as recorded, and with the tracer's cost taken out. */
+struct total {
+	double ticks, ns;
+};
+
+/* A recording has no use for the columns of pairs. */
+static struct total *totals_of(const struct fp_recorder *recorder)
+{
+	_Static_assert(FP_METRIC_PAIR_CPU_NS == FP_METRIC_PAIR_WALL_NS + 1, "they are one array");
+	return (struct total *)column(recorder, FP_METRIC_PAIR_WALL_NS);
+}
+
 /*
+ * The nodes don't fit in the cache, so this is the only pass over them.
+ *
  * Each call's cost is taken out, part from its own time and part from its caller's. No call is left
  * with less than an empty one takes. What a node has too little time for comes out of its caller's,
  * but goes no further up.
@@ -89,6 +102,7 @@ static void take_nodes(const struct fp_recorder *recorder, struct fp_profile *pr
 	double *wall_ns = profile->self[FP_METRIC_WALL_NS] = column(recorder, FP_METRIC_WALL_NS);
 	double *calls = profile->self[FP_METRIC_CALLS] = column(recorder, FP_METRIC_CALLS);
 	double *bytes = column(recorder, FP_METRIC_MEMORY_BYTES);
+	struct total *totals = totals_of(recorder);
 	const double steps_per_tick = ns_per_tick / step_ns;
 	double runs_of_kind[FP_FRAME_KIND_COUNT] = {0};
 	double raw_ticks = (double)recorder->skipped_ticks;
@@ -97,6 +111,7 @@ static void take_nodes(const struct fp_recorder *recorder, struct fp_profile *pr
 
 	/* Until a node's turn, its wall time holds the ticks that its callees cost it. */
 	memset(wall_ns, 0, tree->count * sizeof(*wall_ns));
+	memset(totals, 0, tree->count * sizeof(*totals));
 	for (uint32_t i = tree->count; i-- > 0;) {
 		const struct fp_node *node = &tree->nodes[i];
 		double runs = (double)(int64_t)node->runs;
@@ -112,6 +127,11 @@ static void take_nodes(const struct fp_recorder *recorder, struct fp_profile *pr
 		exact_steps += own_ticks * steps_per_tick;
 		int64_t steps = llrint(exact_steps);
 		wall_ns[i] = (double)(steps - given_steps) * step_ns;
+		struct total total = {totals[i].ticks + ticks, totals[i].ns + wall_ns[i]};
+		totals[tree->parent[i]].ticks += total.ticks;
+		totals[tree->parent[i]].ns += total.ns;
+		totals[i] = total;
+		recorder->lines.call_lines[i] = node->line;
 		given_steps = steps;
 		calls[i] = runs;
 		bytes[i] = (double)node->bytes;
@@ -231,22 +251,14 @@ static void shift_open_lines(const struct fp_recorder *recorder, uint64_t ticks)
 
 /* A line has the share of its node's time, less the tracer's cost, that it has of the node's ticks.
  */
-static void take_traced_lines(const struct fp_recorder *recorder, const struct fp_profile *profile,
-                              double step_ns)
+static void take_traced_lines(const struct fp_recorder *recorder, double step_ns)
 {
 	const struct fp_line_table *table = &recorder->lines;
 	const struct fp_tree *tree = &recorder->tree;
-	/* A trace has no use for these two columns. */
-	double *total_ticks = column(recorder, FP_METRIC_SAMPLES);
-	double *total_ns = column(recorder, FP_METRIC_WALL_SQUARES);
+	const struct total *totals = totals_of(recorder);
 
-	fp_totals_of_nodes(profile, FP_METRIC_WALL_NS, total_ns);
-	memset(total_ticks, 0, tree->count * sizeof(*total_ticks));
-	for (uint32_t node = tree->count - 1; node > 0; node--) {
-		total_ticks[node] += (double)(int64_t)tree->nodes[node].ticks;
-		total_ticks[tree->parent[node]] += total_ticks[node];
-	}
-	fp_line_table_sort(table, tree->count);
+	/* A trace has no samples, so that column is free. */
+	fp_line_table_sort(table, (uint32_t *)column(recorder, FP_METRIC_SAMPLES), tree->count);
 	shift_open_lines(recorder, fp_recorder_charged_ticks(recorder));
 	for (uint32_t i = 0; i < table->count; i++) {
 		struct fp_line entry = place_of(&table->all[i]);
@@ -256,13 +268,13 @@ static void take_traced_lines(const struct fp_recorder *recorder, const struct f
 				->in_callee;
 		double runs = (double)(int64_t)table->all[i].runs;
 		double ticks = (double)(int64_t)table->all[i].time - runs * cost;
-		double all_ticks = total_ticks[entry.node] - (double)(int64_t)node->runs * cost;
+		double all_ticks = totals[entry.node].ticks - (double)(int64_t)node->runs * cost;
 		double share =
 			all_ticks > 0 ? ticks / all_ticks : runs / FP_MAX((double)node->runs, 1);
 
 		entry.values[FP_LINE_CALLS] = runs;
 		entry.values[FP_LINE_WALL_NS] =
-			rint(FP_MAX(FP_MIN(share, 1), 0) * total_ns[entry.node] / step_ns) *
+			rint(FP_MAX(FP_MIN(share, 1), 0) * totals[entry.node].ns / step_ns) *
 			step_ns;
 		table->entries[table->all[i].place] = entry;
 	}
@@ -273,9 +285,6 @@ static void take_lines(const struct fp_recorder *recorder, struct fp_profile *pr
 {
 	const struct fp_line_table *table = &recorder->lines;
 
-	for (uint32_t node = 0; node < recorder->tree.count; node++) {
-		table->call_lines[node] = recorder->tree.nodes[node].line;
-	}
 	profile->call_line = table->call_lines;
 	profile->lines = table->entries;
 	profile->line_count = table->count;
@@ -331,7 +340,7 @@ void fp_snapshot_take(struct fp_recorder *recorder, uint64_t start_ns, struct fp
 		take_nodes(recorder, profile, ns_per_tick, step_ns);
 		take_cpu(recorder, profile, step_ns);
 		take_outcomes(recorder, profile);
-		take_traced_lines(recorder, profile, step_ns);
+		take_traced_lines(recorder, step_ns);
 	} else {
 		take_samples(recorder, profile);
 		take_sampled_lines(recorder);

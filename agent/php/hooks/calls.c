@@ -195,6 +195,43 @@ static __attribute__((noinline)) struct fp_node *find_node(struct fp_worker *wor
 	return node != NULL && node->code != NULL ? node : NULL;
 }
 
+/* A closure that is no generator, called from the call on top. */
+FP_INLINE bool is_plain_closure(const struct fp_worker *worker, const zend_execute_data *call)
+{
+	const zend_op_array *code = &call->func->op_array;
+	const struct fp_recorder *recorder = &worker->recorder;
+
+	return (code->fn_flags & (FP_UNSTEADY_FUNCTION | ZEND_ACC_FAKE_CLOSURE)) ==
+	               ZEND_ACC_CLOSURE &&
+	       recorder->top->mark == (uintptr_t)call->prev_execute_data &&
+	       recorder->top < recorder->deepest && !fp_hooks.are_permanent;
+}
+
+/* Any call that is not of a declared function. A plain closure needs only a part of run(). */
+static __attribute__((noinline)) void trace_other(struct fp_worker *worker, zend_execute_data *call,
+                                                  uint64_t now)
+{
+	struct fp_node *node = is_plain_closure(worker, call) && has_stack_left(worker)
+	                               ? fp_stack_node_of(worker, call)
+	                               : NULL;
+	struct fp_move move;
+
+	/* A node with another key stands for other code too. */
+	if (node == NULL || node->key != fp_names_unsteady_key(worker, call->func) ||
+	    !fp_copies_move_closure(worker, call, &node->code, &move)) {
+		run(worker, call, next_hook, true, now);
+		return;
+	}
+	const zend_execute_data *outer = worker->owned_call;
+	worker->owned_call = call;
+	fp_recorder_enter_from(&worker->recorder, node, (uintptr_t)call, now,
+	                       fp_lines_of_hooked(call->prev_execute_data));
+	next_hook(call);
+	fp_copies_release(worker, &move);
+	worker->owned_call = outer;
+	fp_tracer_end(worker, call);
+}
+
 static void trace_hook(zend_execute_data *call)
 {
 	struct fp_worker *worker = fp_worker();
@@ -205,7 +242,7 @@ static void trace_hook(zend_execute_data *call)
 		node = find_node(worker, call);
 	}
 	if (FP_UNLIKELY(node == NULL || !has_stack_left(worker))) {
-		run(worker, call, next_hook, true, now);
+		trace_other(worker, call, now);
 		return;
 	}
 	const zend_execute_data *outer = worker->owned_call;

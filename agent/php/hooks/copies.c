@@ -7,13 +7,13 @@
 #define BUCKET_BITS 14
 #define ALIGNMENT 16
 #define OPCODES_AHEAD 48
+#define FUNCTION_ROOM ZEND_MM_ALIGNED_SIZE_EX(sizeof(zend_function), ALIGNMENT)
 
 /* One for each piece of shared code that has been looked at. */
 struct fp_copy {
 	const void *key; /* a declared function, or the opcodes of a closure or a file */
 	struct fp_copy *chain;
-	zend_function *function; /* a declared function's copy, or itself */
-	zend_op *opcodes;        /* NULL if the code makes no call that would go unseen */
+	zend_op *opcodes; /* NULL if the code makes no call that would go unseen */
 	zval *literals;
 	uintptr_t stretch; /* in which it was last looked at */
 };
@@ -135,11 +135,15 @@ static bool needs_copy(const zend_op_array *code)
 static bool copy_opcodes(struct fp_worker *worker, const zend_op_array *code, struct fp_copy *copy)
 {
 	const size_t literal_bytes = (size_t)code->last_literal * sizeof(zval);
-	zend_op *opcodes = fp_copies_allocate(worker, code->last * sizeof(zend_op) + literal_bytes);
+	/* A declared function's own copy comes first. */
+	const size_t room = copy->key == code ? FUNCTION_ROOM : 0;
+	char *memory =
+		fp_copies_allocate(worker, room + code->last * sizeof(zend_op) + literal_bytes);
 
-	if (opcodes == NULL) {
+	if (memory == NULL) {
 		return false;
 	}
+	zend_op *opcodes = (zend_op *)(memory + room);
 	copy->opcodes = opcodes;
 	copy->literals = (zval *)(opcodes + code->last);
 	if (literal_bytes > 0) {
@@ -215,6 +219,9 @@ static struct fp_copy *find_or_add(struct fp_worker *worker, const void *key,
 	if (needs_copy(code) && !copy_opcodes(worker, code, copy)) {
 		return NULL;
 	}
+	if (key == code && copy->opcodes != NULL) {
+		copy_function((zend_function *)copy->opcodes - 1, (zend_function *)code, copy);
+	}
 	*bucket = copy;
 	return refresh(copies, copy, code);
 }
@@ -229,13 +236,7 @@ zend_function *fp_copies_find(struct fp_worker *worker, zend_function *function)
 	if (copy == NULL || copy->opcodes == NULL) {
 		return copy != NULL ? function : NULL;
 	}
-	if (copy->function == NULL) {
-		copy->function = fp_copies_allocate(worker, sizeof(zend_function));
-		if (copy->function != NULL) {
-			copy_function(copy->function, function, copy);
-		}
-	}
-	return copy->function;
+	return (zend_function *)copy->opcodes - 1;
 }
 
 static void switch_code(zend_execute_data *call, zend_function *to)
@@ -266,10 +267,9 @@ static void end_loan(zend_execute_data *call, struct fp_loan *loan)
 	switch_code(call, loan->function.op_array.reserved[fp_hooks.slot]);
 }
 
-static bool lend(struct fp_worker *worker, zend_execute_data *call, struct fp_move *move)
+static bool lend(struct fp_worker *worker, zend_execute_data *call, const struct fp_copy *copy,
+                 struct fp_move *move)
 {
-	const zend_op_array *code = &call->func->op_array;
-	const struct fp_copy *copy = find_or_add(worker, code->opcodes, code);
 	struct fp_loan *loan = worker->copies.spare_loans;
 
 	if (copy == NULL || copy->opcodes == NULL) {
@@ -303,7 +303,8 @@ bool fp_copies_move(struct fp_worker *worker, zend_execute_data *call, struct fp
 		return true;
 	}
 	if (function->op_array.refcount == NULL && !is_declared(function)) {
-		return lend(worker, call, move);
+		const zend_op_array *code = &function->op_array;
+		return lend(worker, call, find_or_add(worker, code->opcodes, code), move);
 	}
 	zend_function *copy = fp_copies_find(worker, function);
 	if (copy != NULL && copy != function) {
@@ -311,6 +312,22 @@ bool fp_copies_move(struct fp_worker *worker, zend_execute_data *call, struct fp
 		switch_code(call, copy);
 	}
 	return copy != NULL;
+}
+
+bool fp_copies_move_closure(struct fp_worker *worker, zend_execute_data *call, void **code,
+                            struct fp_move *move)
+{
+	zend_op_array *original = &call->func->op_array;
+
+	move->loan = NULL;
+	if (original->refcount != NULL) {
+		change_in_place(worker, original);
+		return true;
+	}
+	if (*code == NULL) {
+		*code = find_or_add(worker, original->opcodes, original);
+	}
+	return lend(worker, call, *code, move);
 }
 
 static void keep_spare(struct fp_worker *worker, struct fp_loan *loan)

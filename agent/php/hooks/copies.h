@@ -36,17 +36,29 @@ zend_function *fp_copies_find(struct fp_worker *worker, zend_function *function)
 /* Starts to fetch what fp_copies_find() will read for a function that is new to it. */
 void fp_copies_prefetch(const struct fp_worker *worker, const zend_function *function);
 
-/* Moves a call that is about to run its first opcode to what fp_copies_find() gave. */
+/*
+ * Moves a call that is about to run its first opcode to what fp_copies_find() gave. A copy is
+ * usually far from the cache, so its opcodes lie right after it, where no pointer need be read.
+ */
 FP_INLINE void fp_copies_enter(zend_execute_data *call, zend_function *copy)
 {
-	call->opline = (const zend_op *)((uintptr_t)call->opline +
-	                                 ((uintptr_t)copy->op_array.opcodes -
-	                                  (uintptr_t)call->func->op_array.opcodes));
+	const uintptr_t shift = (uintptr_t)(copy + 1) - (uintptr_t)call->func->op_array.opcodes;
+
+	__builtin_prefetch(&copy->op_array.last_var);
+	call->opline =
+		(const zend_op *)((uintptr_t)call->opline + (copy != call->func ? shift : 0));
 	call->func = copy;
 }
 
 /* Moves any call that is not inside an opcode. False if there is no room. */
 bool fp_copies_move(struct fp_worker *worker, zend_execute_data *call, struct fp_move *move);
+
+/*
+ * The same for a new call of a closure. `code` starts as NULL, and can be kept
+ * for later calls of any closure with the same opcodes, to spare them the search.
+ */
+bool fp_copies_move_closure(struct fp_worker *worker, zend_execute_data *call, void **code,
+                            struct fp_move *move);
 
 /* After a moved generator has yielded: it waits in the original code. */
 void fp_copies_move_back(struct fp_worker *worker, zend_execute_data *call,
