@@ -47,7 +47,8 @@ foreach ([...$steps, ...$others] as $number => $step) {
     $answer = is_file($script->file) ? report($script, 'holders') : exit("$step\n$script->status $script->output");
     preg_match('/Allowed memory size .* \(tried to allocate (\d+) bytes\)/', $script->output, $said);
     // Before 8.2.35, PHP itself can crash as it frees an object that was left half made.
-    $crashedAfterUs = preg_match('/#0 \S+ in zend_objects_store_free_object_storage/', $script->output);
+    $crashedAfterUs = preg_match('/#0 \S+ in zend_objects_store_free_object_storage/', $script->output)
+        || PHP_VERSION_ID < 80235 && $script->status === 139;
     $isRight = ($script->status === 255 || $crashedAfterUs)
         && $answer['labels']['snapshot'] === 'memory_limit'
         && $answer['counters']['refused_bytes'] === (int) $said[1]
