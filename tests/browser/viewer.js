@@ -1,8 +1,10 @@
 // What the browser tests do to the viewer, whatever they are about.
 
 import assert from "node:assert/strict";
+import { readdirSync, statSync } from "node:fs";
+import { join } from "node:path";
 import axe from "axe-core";
-import { run, tempDir, until } from "../support/index.js";
+import { run, until } from "../support/index.js";
 
 /** A page with a fresh profile. `page.problems` collects whatever reaches the console. */
 export async function openPage(scope, browser, url, options = {}) {
@@ -102,10 +104,17 @@ export async function dragAcross(page, name, from) {
 
 /** Clicks a link, and gives the path of the file that arrives. */
 export async function download(page, locator) {
-  const [file] = await Promise.all([page.waitForEvent("download"), locator.click()]);
-  const path = `${tempDir()}/${file.suggestedFilename()}`;
-  await file.saveAs(path);
-  return path;
+  // Playwright has no event for a download that a script starts in Firefox.
+  const { downloadsPath } = page.context().browser();
+  const known = readdirSync(downloadsPath);
+  await locator.click();
+  const arrived = () => {
+    const added = readdirSync(downloadsPath).filter((name) => !known.includes(name));
+    const isWhole = added.length === 1 && !/\.(part|crdownload)$/.test(added[0]);
+    const path = isWhole && join(downloadsPath, added[0]);
+    return path && statSync(path, { throwIfNoEntry: false })?.size > 0 && path;
+  };
+  return until(arrived, { what: "the download" });
 }
 
 /** Downloads the callgrind file of the request on show, and checks it against the collector. */

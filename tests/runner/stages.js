@@ -142,6 +142,11 @@ export const LONG_STAGES = {
       (name) => `tests/e2e/${name}.test.js`,
     ),
   }),
+  "browser-firefox": async () => {
+    await run("tools/setup", ["--firefox"], { timeoutMs: 900_000 });
+    return testsIn("browser", { jobs: 1, env: { FP_BROWSER: "firefox" } })();
+  },
+  "browser-fleet": testsIn("browser", { jobs: 1, env: { FP_FLEET: "1" } }),
   long: testsIn("long", { jobs: 1, timeoutMs: 2 * 3_600_000 }),
   fuzz: () => fuzz(600),
 };

@@ -2,6 +2,7 @@
 
 import { randomBytes } from "node:crypto";
 import { join } from "node:path";
+import { startClickhouse } from "./clickhouse.js";
 import { fleetprofPath, tempDir } from "./paths.js";
 import { run, start } from "./process.js";
 import { freePort, until } from "./wait.js";
@@ -12,11 +13,31 @@ export function fleetprof(args, options = {}) {
   return run(fleetprofPath, args, { ...options, env });
 }
 
+/** A collector on ClickHouse, whose `address` is that of a relay in front of it. */
+async function startFleet(scope, options) {
+  const env = { FLEETPROF_INGEST_TOKEN: randomBytes(24).toString("hex"), ...options.env };
+  // Neither may wait at its stop for what has stopped before it.
+  const servers = [];
+  const stopAll = () => Promise.all(servers.map((server) => server.stop("SIGKILL")));
+  scope.after(stopAll);
+  const args = ["--clickhouse", (await startClickhouse(scope)).url, ...(options.args ?? [])];
+  const collector = await startServer(scope, { ...options, env, args });
+  const relay = await startServer(scope, { env, args: ["--forward", collector.url] });
+  servers.push(collector, relay);
+  scope.after(stopAll); // as some scopes end in reverse order
+  return Object.assign(collector, { address: relay.address });
+}
+
 /**
  * Starts a collector. Options: `args` and `env` to add, `udp: true`, and `db`, `socket`, `host`,
- * `port` and `token` in place of fresh ones.
+ * `port` and `token` in place of fresh ones. With FP_FLEET=1, it is on ClickHouse behind a relay.
  */
-export async function startCollector(scope, options = {}) {
+export function startCollector(scope, options = {}) {
+  const isRelay = options.args?.includes("--forward");
+  return (process.env.FP_FLEET && !isRelay ? startFleet : startServer)(scope, options);
+}
+
+async function startServer(scope, options) {
   const folder = tempDir();
   const {
     db = join(folder, "fleetprof.db"),
