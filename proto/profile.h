@@ -46,6 +46,7 @@ enum fp_flag {
 	FP_FLAG_MIXED_CODE = 1 << 11,  /* it has several releases or apps, whose lines may differ */
 	FP_FLAG_UNSAMPLED = 1 << 12,   /* sampling was off, so its tree has no time */
 	FP_FLAG_INTERPRETED = 1 << 13, /* a trace, which the JIT was on for and took no part in */
+	FP_FLAG_NO_OPCACHE = 1 << 14,  /* a web request compiled a file with opcache off */
 	FP_FLAG_HEAP_CUT = 1 << 16,    /* a snapshot had more paths than FP_MAX_HEAP_PATHS */
 	FP_FLAG_HEAP_TIMED_OUT = 1 << 17, /* what it did not get to is in {unexplained} */
 	FP_FLAG_SENT_PROGRESS = 1 << 18, /* the last part of a request that sent progress reports */

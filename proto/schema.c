@@ -86,6 +86,12 @@ const struct fp_counter_info fp_counters[] = {
 	[FP_COUNTER_HEAP_BYTES] = {"heap_bytes", "Memory in use", FP_UNIT_BYTES, NO_BREAKDOWN},
 	[FP_COUNTER_REFUSED_BYTES] = {"refused_bytes", "Allocation that failed", FP_UNIT_BYTES,
                                       NO_BREAKDOWN},
+	[FP_COUNTER_CACHING_NS] = {"caching_us", "Compiling into opcache", FP_UNIT_TIME,
+                                   NO_BREAKDOWN},
+	[FP_COUNTER_UNCACHED_NS] = {"uncached_us", "Compiling, not cached", FP_UNIT_TIME,
+                                    NO_BREAKDOWN},
+	[FP_COUNTER_XDEBUG_NS] = {"xdebug_us", "Xdebug’s work on calls", FP_UNIT_TIME,
+                                  NO_BREAKDOWN},
 };
 
 const struct fp_span_kind_info fp_span_kinds[] = {

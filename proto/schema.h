@@ -76,8 +76,16 @@ enum fp_counter {
 	FP_COUNTER_GC_NS,
 	FP_COUNTER_HEAP_BYTES,    /* memory_get_usage() at a heap snapshot */
 	FP_COUNTER_REFUSED_BYTES, /* the allocation that passed memory_limit */
+	FP_COUNTER_CACHING_NS,    /* compiling files that opcache then kept */
+	FP_COUNTER_UNCACHED_NS,   /* compiling those that it did not */
+	FP_COUNTER_XDEBUG_NS,
 	FP_COUNTER_COUNT,
 };
+
+/* These are zero where PHP is well set up, and has warmed up. */
+#define FP_SETUP_COUNTERS                                                                          \
+	(FP_BIT(FP_COUNTER_CACHING_NS) | FP_BIT(FP_COUNTER_UNCACHED_NS) |                          \
+	 FP_BIT(FP_COUNTER_XDEBUG_NS))
 
 enum fp_span_kind {
 	FP_SPAN_SQL,

@@ -7,6 +7,7 @@
 #include "agent/php/counters/allocations.h"
 #include "agent/php/counters/counters.h"
 #include "agent/php/counters/heap.h"
+#include "agent/php/counters/xdebug.h"
 #include "agent/php/failures/failures.h"
 #include "agent/php/frameworks/frameworks.h"
 #include "agent/php/frameworks/route.h"
@@ -63,6 +64,7 @@ static void install(void)
 	fp_spans_install();
 	fp_counters_install();
 	fp_pcntl_install();
+	fp_xdebug_install();
 	fp_builtins_install();
 }
 
@@ -137,6 +139,7 @@ static PHP_MSHUTDOWN_FUNCTION(profiler)
 {
 	fp_shipper_stop();
 	fp_builtins_uninstall();
+	fp_xdebug_uninstall();
 	fp_counters_uninstall();
 	fp_engine_uninstall();
 	fp_jit_uninstall();
@@ -161,6 +164,7 @@ static PHP_RINIT_FUNCTION(profiler)
 	pthread_once(&installed, install);
 	fp_jit_make_interruptible();
 	own_worker = fp_worker();
+	fp_xdebug_activate();
 	fp_spans_activate(fp_worker());
 	fp_signals_activate(fp_worker());
 	fp_request_activate(fp_worker());

@@ -11,7 +11,7 @@ void fp_release_activate(struct fp_worker *worker)
 	*state->name = '\0';
 	state->is_known = false;
 	state->is_final = *worker->settings.release != '\0' || *worker->settings.collector == '\0';
-	state->parsed_files = worker->parsed_files;
+	state->parsed_files = worker->parsing.files;
 }
 
 void fp_release_label(struct fp_worker *worker)
@@ -93,7 +93,7 @@ void fp_release_notice_file(struct fp_worker *worker, const zend_string *file)
 {
 	const struct fp_release_state *state = &worker->release;
 	/* A deploy in place shows itself when PHP compiles a file anew. */
-	const bool is_new_code = worker->parsed_files != state->parsed_files;
+	const bool is_new_code = worker->parsing.files != state->parsed_files;
 
 	if (!state->is_final && (!state->is_known || is_new_code) && *worker->script != '\0' &&
 	    !worker->preloading) {

@@ -73,6 +73,14 @@ struct fp_request {
 	char path[1024]; /* as it came, so it must never be sent */
 };
 
+/* For hooks/parsing.h. */
+struct fp_parsing {
+	uint64_t files; /* that PHP has compiled, and not taken from opcache */
+	uint32_t timed_left;
+	bool is_in_file, has_parsed;
+	uint64_t start_ns; /* of this file, or 0 */
+};
+
 /* For release.h. */
 struct fp_release_state {
 	bool is_known, is_final;
@@ -126,7 +134,6 @@ struct fp_worker {
 	bool watching_jobs;
 	bool queue_is_loaded; /* a framework's worker class has been compiled */
 	bool compiling;
-	bool compiling_file; /* and not the text of an eval() */
 	bool preloading;
 	bool takes_jobs; /* not while preloading, nor in code that runs after our part has ended */
 	bool too_deep;
@@ -158,7 +165,7 @@ struct fp_worker {
 	bool root_is_current;
 	struct fp_root root;
 	struct fp_release_state release;
-	uint64_t parsed_files; /* those that PHP has compiled, and not taken from opcache */
+	struct fp_parsing parsing;
 	char script[PATH_MAX]; /* the real path of the main script, once it is compiled */
 	bool has_own_output;
 	char own_output[PATH_MAX]; /* from profiler_output() */

@@ -31,6 +31,8 @@ struct fp_detector {
 	void (*forget)(void *memory); /* frees that; NULL if it keeps none */
 };
 
+extern const struct fp_detector fp_setup_detector;
+
 /* Copies the symptom. It replaces one with the same kind, app, cause and route. */
 bool fp_watch_report(struct fp_watch *watch, const struct fp_symptom *symptom);
 

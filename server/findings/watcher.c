@@ -11,6 +11,7 @@
 #define KEEP_CLOSED_US (30 * FP_DAY_US)
 
 static const struct fp_detector *const detectors[] = {
+	&fp_setup_detector,
 	NULL,
 };
 

@@ -3,13 +3,14 @@
 #include "agent/core/snapshot.h"
 #include "agent/php/counters/allocations.h"
 #include "agent/php/counters/heap.h"
+#include "agent/php/counters/xdebug.h"
 #include "agent/php/hooks/calls.h"
 #include "agent/php/hooks/hooks.h"
 #include "agent/php/hooks/tracer.h"
 
 #define FREE_COUNTERS                                                                              \
 	(FP_BIT(FP_COUNTER_EXCEPTIONS) | FP_BIT(FP_COUNTER_FILES) | FP_BIT(FP_COUNTER_GC_RUNS) |   \
-	 FP_BIT(FP_COUNTER_GC_COLLECTED) | FP_BIT(FP_COUNTER_GC_NS))
+	 FP_BIT(FP_COUNTER_GC_COLLECTED) | FP_BIT(FP_COUNTER_GC_NS) | FP_SETUP_COUNTERS)
 
 /* PHP has no count of its objects. Going through this many handles takes about 20 microseconds. */
 #define MOST_HANDLES_FOR_FREE 32768
@@ -67,6 +68,7 @@ static void read_totals(const struct fp_worker *worker, struct fp_reading *readi
 	zend_gc_get_status(&gc);
 	*reading = worker->counts.running;
 	reading->of[FP_COUNTER_FILES] = zend_hash_num_elements(&EG(included_files));
+	reading->of[FP_COUNTER_XDEBUG_NS] = fp_xdebug_total_ns();
 	reading->of[FP_COUNTER_GC_RUNS] = gc.runs;
 	reading->of[FP_COUNTER_GC_COLLECTED] = gc.collected;
 }

@@ -4,6 +4,7 @@
 #include "agent/php/hooks/calls.h"
 #include "agent/php/hooks/hooks.h"
 #include "agent/php/hooks/jit.h"
+#include "agent/php/hooks/parsing.h"
 #include "agent/php/hooks/sampler.h"
 #include "agent/php/hooks/spare_stack.h"
 #include "agent/php/hooks/stack.h"
@@ -14,7 +15,6 @@ static zend_op_array *(*next_compile_string)(zend_string *source, const char *na
                                              zend_compile_position position);
 static zif_handler next_opcache_compile_file;
 static int (*next_collect_cycles)(void);
-static zend_ast_process_t next_process_ast;
 
 static void enter(struct fp_worker *worker, uint64_t key, const zend_execute_data *caller)
 {
@@ -60,23 +60,23 @@ static void compile(struct compilation *job)
 	struct fp_worker *worker = fp_worker();
 	const zend_execute_data *caller = EG(current_execute_data);
 	const bool was_compiling = worker->compiling;
-	const bool was_compiling_file = worker->compiling_file;
 	const zend_execute_data *outer_caller = worker->compiling_call;
 	volatile bool bailed_out = false;
 
 	enter(worker, FP_KEY_COMPILE, caller);
 	fp_jit_make_interruptible();
 	worker->compiling = true;
-	worker->compiling_file = job->source == NULL;
 	worker->compiling_call = caller;
 	fp_calls_update(worker);
 	zend_try
 	{
 		if (job->file != NULL) {
+			fp_parsing_begin(&worker->parsing);
 			job->code = next_compile_file(job->file, job->type);
 		} else if (job->source != NULL) {
 			job->code = next_compile_string(job->source, job->name, job->position);
 		} else {
+			fp_parsing_begin(&worker->parsing);
 			next_opcache_compile_file(job->call, job->result);
 		}
 	}
@@ -85,9 +85,9 @@ static void compile(struct compilation *job)
 		bailed_out = true;
 	}
 	zend_end_try();
+	fp_parsing_end(worker, job->code);
 	fp_jit_after_compiling();
 	worker->compiling = was_compiling;
-	worker->compiling_file = was_compiling_file;
 	worker->compiling_call = outer_caller;
 	worker->compile_salt = fp_random_mix(worker->compile_salt);
 	fp_calls_update(worker);
@@ -125,17 +125,6 @@ static zend_op_array *compile_string_hook(zend_string *source, const char *name,
 static ZEND_NAMED_FUNCTION(opcache_compile_file_hook)
 {
 	compile(&(struct compilation){.call = execute_data, .result = return_value});
-}
-
-/* PHP gets here only with source that it has parsed, so never for a file that opcache has. */
-static void process_ast_hook(zend_ast *ast)
-{
-	struct fp_worker *worker = fp_worker();
-
-	worker->parsed_files += worker->compiling_file;
-	if (next_process_ast != NULL) {
-		next_process_ast(ast);
-	}
 }
 
 static int collect_cycles_hook(void)
@@ -191,8 +180,7 @@ void fp_engine_install(void)
 	next_compile_file = zend_compile_file;
 	next_compile_string = zend_compile_string;
 	next_collect_cycles = gc_collect_cycles;
-	next_process_ast = zend_ast_process;
-	zend_ast_process = process_ast_hook;
+	fp_parsing_install();
 	zend_compile_file = compile_file_hook;
 	zend_compile_string = compile_string_hook;
 	gc_collect_cycles = collect_cycles_hook;
@@ -208,9 +196,7 @@ void fp_engine_uninstall(void)
 	if (zend_compile_string == compile_string_hook) {
 		zend_compile_string = next_compile_string;
 	}
-	if (zend_ast_process == process_ast_hook) {
-		zend_ast_process = next_process_ast;
-	}
+	fp_parsing_uninstall();
 	if (gc_collect_cycles == collect_cycles_hook) {
 		gc_collect_cycles = next_collect_cycles;
 	}
