@@ -95,6 +95,9 @@
 #define FP_MAX_FINDINGS 2000                      /* past this, closed ones are forgotten early */
 #define FP_MAX_FINDING_ROUTES 250                 /* the costliest of one finding */
 #define FP_MAX_FINDING_TEXT_BYTES 8192            /* its sentence, its link or a name in it */
+#define FP_MAX_WATCHED_SERIES 4000 /* of all apps: a route with one method and status */
+#define FP_MAX_WATCHED_HOSTS 10000 /* of one app */
+#define FP_MAX_WATCHED_RELEASES 32 /* of one app, at one time */
 #define FP_MAX_NAMED_TOKENS 10000
 #define FP_MAX_TOKEN_NAME_BYTES 128 /* also of a user that a proxy names */
 #define FP_MAX_AUDIT_AGE_S (90 * 24 * 3600)

@@ -21,7 +21,7 @@ static const size_t text_offsets[] = {
 	offsetof(struct fp_symptom, route),    offsetof(struct fp_symptom, release),
 	offsetof(struct fp_symptom, function), offsetof(struct fp_symptom, file),
 	offsetof(struct fp_symptom, query),    offsetof(struct fp_symptom, sentence),
-	offsetof(struct fp_symptom, link),
+	offsetof(struct fp_symptom, link),     offsetof(struct fp_symptom, detail),
 };
 
 void fp_finding_finish(struct fp_finding *finding)
@@ -74,6 +74,16 @@ static int by_rank(const void *left, const void *right)
 void fp_findings_rank(struct fp_findings *findings)
 {
 	fp_array_sort(findings, by_rank);
+}
+
+const struct fp_symptom *fp_finding_blame(const struct fp_finding *finding, const char *release)
+{
+	for (size_t i = 0; i < finding->symptoms.count; i++) {
+		if (strcmp(finding->symptoms.items[i].release, release) == 0) {
+			return &finding->symptoms.items[i];
+		}
+	}
+	return NULL;
 }
 
 const char *fp_finding_state(const struct fp_finding *finding)

@@ -36,6 +36,7 @@ struct fp_symptom {
 	const char *cause; /* any text; with the kind and the app, it tells findings apart */
 
 	const char *route;
+	const char *detail;  /* anything that its detector must remember */
 	const char *release; /* that brought it, and so fails its verdict */
 	const char *function, *file, *query;
 	uint32_t line;
@@ -82,6 +83,9 @@ static inline const struct fp_symptom *fp_finding_lead(const struct fp_finding *
 {
 	return finding->symptoms.items;
 }
+
+/* The costliest symptom that a release brought, or NULL. */
+const struct fp_symptom *fp_finding_blame(const struct fp_finding *finding, const char *release);
 
 /* "dismissed", or else "closed", or else "open". */
 const char *fp_finding_state(const struct fp_finding *finding);

@@ -1,5 +1,9 @@
 server_sources += files(
+  'errors.c',
+  'evidence.c',
   'finding.c',
+  'leak.c',
+  'n_plus_one.c',
   'message.c',
   'setup.c',
   'storage.c',
@@ -7,3 +11,5 @@ server_sources += files(
   'watcher.c',
   'webhook.c',
 )
+
+subdir('regression')

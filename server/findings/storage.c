@@ -173,18 +173,6 @@ static uint64_t hash_of(const char *text)
 	return XXH3_64bits(text, strlen(text));
 }
 
-bool fp_release_review_save(struct fp_journal *journal, const struct fp_release_review *review,
-                            struct fp_error *error)
-{
-	struct fp_buffer value = {0};
-
-	fp_write_u8(&value, review->has_passed);
-	fp_write_string(&value, review->app);
-	fp_write_string(&value, review->sentence);
-	return put(journal, key_under(REVIEW, hash_of(review->release), hash_of(review->app)),
-	           &value, now_unix_s() + REVIEW_LIFETIME_S, error);
-}
-
 struct verdict {
 	const char *app;
 	bool is_known, has_passed;
@@ -209,6 +197,25 @@ static bool add_review(void *context, const struct fp_state *state)
 	return true;
 }
 
+bool fp_release_review_save(struct fp_store *store, struct fp_journal *journal,
+                            const struct fp_release_review *review, struct fp_error *error)
+{
+	const struct key key = key_under(REVIEW, hash_of(review->release), hash_of(review->app));
+	struct verdict stored = {0};
+	struct fp_buffer value = {0};
+
+	if (review->keeps_pass && !fp_store_states(store, key.text, add_review, &stored, error)) {
+		return false;
+	}
+	if (stored.has_passed) {
+		return true;
+	}
+	fp_write_u8(&value, review->has_passed);
+	fp_write_string(&value, review->app);
+	fp_write_string(&value, review->sentence);
+	return put(journal, key, &value, now_unix_s() + REVIEW_LIFETIME_S, error);
+}
+
 cJSON *fp_release_verdict(struct fp_store *store, const struct fp_findings *findings,
                           const char *app, const char *release, struct fp_error *error)
 {
@@ -222,12 +229,10 @@ cJSON *fp_release_verdict(struct fp_store *store, const struct fp_findings *find
 	}
 	for (size_t i = 0; i < findings->count && worst == NULL; i++) {
 		const struct fp_finding *finding = &findings->items[i];
-		const struct fp_symptom *lead = fp_finding_lead(finding);
 
 		if (!finding->is_dismissed && !finding->is_withdrawn &&
-		    strcmp(lead->release, release) == 0 &&
-		    (app == NULL || strcmp(lead->app, app) == 0)) {
-			worst = lead;
+		    (app == NULL || strcmp(fp_finding_lead(finding)->app, app) == 0)) {
+			worst = fp_finding_blame(finding, release);
 		}
 	}
 	char sentence[sizeof(verdict.sentence) + 1];

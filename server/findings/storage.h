@@ -44,10 +44,11 @@ struct fp_release_review {
 	const char *app, *release;
 	bool has_passed;
 	const char *sentence; /* why, or what it waits for */
+	bool keeps_pass;      /* it does not replace one that has passed */
 };
 
-bool fp_release_review_save(struct fp_journal *journal, const struct fp_release_review *review,
-                            struct fp_error *error);
+bool fp_release_review_save(struct fp_store *store, struct fp_journal *journal,
+                            const struct fp_release_review *review, struct fp_error *error);
 
 /* The "verdict" of GET /api/findings. `app` is NULL for every app that has the release. */
 cJSON *fp_release_verdict(struct fp_store *store, const struct fp_findings *findings,

@@ -2,10 +2,11 @@
 
 #include <xxhash.h>
 
+#include "proto/text.h"
 #include "server/base/remote.h"
 
 /* A cause that comes back this soon is the same finding, so it is not posted again. */
-#define REOPEN_US FP_DAY_US
+#define REOPEN_US (36 * FP_HOUR_US)
 
 static const char *or_empty(const char *text)
 {
@@ -44,6 +45,15 @@ static struct fp_symptom *find_route(const struct fp_finding *finding, const cha
 		}
 	}
 	return NULL;
+}
+
+const struct fp_symptom *fp_watch_find(const struct fp_watch *watch,
+                                       const struct fp_symptom *symptom)
+{
+	const struct fp_finding *finding = find_latest(watch, symptom);
+
+	return finding != NULL && finding->closed_unix_us == 0 ? find_route(finding, symptom->route)
+	                                                       : NULL;
 }
 
 /* It follows from the cause and its last finding alone, so any collector would give the same. */
@@ -195,7 +205,24 @@ void fp_watch_expire(struct fp_watch *watch, const struct fp_detector *detector)
 	}
 }
 
+void fp_releases_finish(struct fp_releases *releases)
+{
+	fp_array_finish(&releases->all);
+	fp_index_finish(&releases->index);
+	fp_arena_finish(&releases->strings);
+	releases->read_unix_us = 0;
+}
+
 void fp_link_add(struct fp_buffer *link, const char *key, const char *value)
 {
-	fp_remote_write_parameter(link, key, value);
+	struct fp_buffer pattern = {0};
+
+	for (; *value != '\0'; value++) {
+		fp_write_format(&pattern, *value == '*' ? FP_PLAIN_STAR : "%c", *value);
+	}
+	link->failed |= fp_buffer_string(&pattern) == NULL;
+	if (!link->failed) {
+		fp_remote_write_parameter(link, key, fp_buffer_string(&pattern));
+	}
+	fp_buffer_finish(&pattern);
 }

@@ -13,12 +13,28 @@
 
 struct fp_journal;
 
+struct fp_seen_release {
+	const char *app, *name;
+	struct fp_sums sums;
+};
+
+/* The sampled requests of the last day, by release. Zeroed, it is empty. */
+struct fp_releases {
+	FP_ARRAY(struct fp_seen_release) all; /* by app, and then by first sight */
+	int64_t read_unix_us;
+	struct fp_index index;
+	struct fp_arena strings;
+};
+
+void fp_releases_finish(struct fp_releases *releases);
+
 struct fp_watch {
 	struct fp_store *store; /* for reading */
 	struct fp_journal *journal;
 	int64_t now_unix_us;
 	struct fp_error *error;
 	struct fp_findings findings; /* reporting may move them; their marks are not kept fresh */
+	struct fp_releases releases; /* see evidence.h */
 };
 
 /* To add one, declare it below and list it in watcher.c. */
@@ -31,7 +47,12 @@ struct fp_detector {
 	void (*forget)(void *memory); /* frees that; NULL if it keeps none */
 };
 
-extern const struct fp_detector fp_setup_detector;
+extern const struct fp_detector fp_errors_detector, fp_leak_detector, fp_n_plus_one_detector,
+	fp_regression_detector, fp_setup_detector;
+
+/* The symptom with the same kind, app, cause and route, if it lasts. A report may move it. */
+const struct fp_symptom *fp_watch_find(const struct fp_watch *watch,
+                                       const struct fp_symptom *symptom);
 
 /* Copies the symptom. It replaces one with the same kind, app, cause and route. */
 bool fp_watch_report(struct fp_watch *watch, const struct fp_symptom *symptom);

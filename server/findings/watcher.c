@@ -12,6 +12,10 @@
 
 static const struct fp_detector *const detectors[] = {
 	&fp_setup_detector,
+	&fp_errors_detector,
+	&fp_leak_detector,
+	&fp_n_plus_one_detector,
+	&fp_regression_detector, /* last, since it says that a release has passed */
 	NULL,
 };
 
@@ -35,6 +39,7 @@ static void step_down(struct fp_watcher *watcher)
 	}
 	memset(watcher->of, 0, sizeof(watcher->of));
 	fp_findings_finish(&watcher->watch.findings);
+	fp_releases_finish(&watcher->watch.releases);
 	watcher->is_leading = false;
 }
 
@@ -88,56 +93,52 @@ static bool save(struct fp_watch *watch)
 	return true;
 }
 
-static void warn(const struct fp_error *error)
-{
-	fp_log(FP_LOG_WARNING, "cannot look for findings: %s", error->message);
-}
-
-static void run_detectors(struct fp_watcher *watcher)
+bool fp_watcher_look(struct fp_watcher *watcher, int64_t now_unix_us, struct fp_error *error)
 {
 	struct fp_watch *watch = &watcher->watch;
+	struct fp_error own;
 
-	for (size_t i = 0; detectors[i] != NULL; i++) {
-		watch->now_unix_us = fp_now_unix_us();
-		if (llabs(watch->now_unix_us - watcher->of[i].looked_unix_us) <
-		    detectors[i]->every_us) {
+	watch->error = &own;
+	watch->now_unix_us = now_unix_us;
+	bool ok = watcher->is_leading || take_over(watcher);
+	if (!ok) {
+		*error = own;
+	}
+	for (size_t i = 0; watcher->is_leading && detectors[i] != NULL; i++) {
+		if (llabs(now_unix_us - watcher->of[i].looked_unix_us) < detectors[i]->every_us) {
 			continue;
 		}
-		watcher->of[i].looked_unix_us = watch->now_unix_us;
-		if (detectors[i]->look(watch, &watcher->of[i].memory)) {
+		watcher->of[i].looked_unix_us = now_unix_us;
+		const bool has_looked = detectors[i]->look(watch, &watcher->of[i].memory);
+		if (has_looked) {
 			fp_watch_expire(watch, detectors[i]);
-		} else {
-			warn(watch->error);
 		}
-		if (!save(watch)) {
-			warn(watch->error);
+		if (!save(watch) || !has_looked) {
+			ok = false;
+			*error = own;
 		}
 	}
+	watch->error = NULL;
+	return ok;
 }
 
 static uint64_t run(void *context)
 {
 	struct fp_watcher *watcher = context;
 	struct fp_journal_stats stats;
-	struct fp_error error;
+	struct fp_error error = {0};
 
-	watcher->watch.error = &error;
 	fp_journal_stats(watcher->watch.journal, &stats);
 	if (!stats.is_leading) {
 		step_down(watcher);
-	} else if (*stats.problem != '\0') {
-		/* The journal has said so already. */
-	} else if (watcher->is_leading || take_over(watcher)) {
-		run_detectors(watcher);
-	} else {
-		warn(&error);
+	} else if (*stats.problem == '\0' && !fp_watcher_look(watcher, fp_now_unix_us(), &error)) {
+		fp_log(FP_LOG_WARNING, "cannot look for findings: %s", error.message);
 	}
-	watcher->watch.error = NULL;
 	return REST_MS;
 }
 
-struct fp_watcher *fp_watcher_start(struct fp_journal *journal, const struct fp_store_config *store,
-                                    struct fp_error *error)
+struct fp_watcher *fp_watcher_create(struct fp_journal *journal,
+                                     const struct fp_store_config *store, struct fp_error *error)
 {
 	struct fp_watcher *watcher = calloc(1, sizeof(*watcher));
 
@@ -147,14 +148,15 @@ struct fp_watcher *fp_watcher_start(struct fp_journal *journal, const struct fp_
 	}
 	watcher->config = store;
 	watcher->watch.journal = journal;
-	if (!fp_periodic_task_start(&watcher->task, run, watcher, error)) {
-		free(watcher);
-		return NULL;
-	}
 	return watcher;
 }
 
-void fp_watcher_stop(struct fp_watcher *watcher)
+bool fp_watcher_start(struct fp_watcher *watcher, struct fp_error *error)
+{
+	return fp_periodic_task_start(&watcher->task, run, watcher, error);
+}
+
+void fp_watcher_destroy(struct fp_watcher *watcher)
 {
 	if (watcher != NULL) {
 		fp_periodic_task_stop(&watcher->task);

@@ -21,7 +21,7 @@ static bool matches(const struct filter *filter, const struct fp_finding *findin
 		has_route |= allows(filter->route, lead[i].route);
 	}
 	return has_route && allows(filter->app, lead->app) &&
-	       allows(filter->release, lead->release) &&
+	       (filter->release == NULL || fp_finding_blame(finding, filter->release) != NULL) &&
 	       allows(filter->kind, fp_finding_kind_names[lead->kind]) &&
 	       (allows(filter->state, "all") || allows(filter->state, fp_finding_state(finding)));
 }

@@ -13,6 +13,7 @@ enum {
 
 /* A number that is too large for a varint is this, and then a double. */
 #define LARGE 1
+#define SPREAD_SCALE 1e4
 
 double fp_bucket_floor_ns(uint32_t bucket)
 {
@@ -30,6 +31,8 @@ static void complete_one(struct fp_sums *one)
 	one->parts = 1;
 	one->min_ns = one->max_ns = one->latency_ns / FP_MAX(one->requests, 1);
 	one->latency_squares = one->latency_ns * one->min_ns;
+	one->cpu_squares = one->cpu_ns * one->cpu_ns / FP_MAX(one->requests, 1);
+	one->peak_squares = one->peak_bytes * one->peak_bytes / FP_MAX(one->requests, 1);
 	one->last_unix_us = one->first_unix_us;
 }
 
@@ -75,6 +78,8 @@ void fp_sums_add(struct fp_sums *sums, const struct fp_sums *other, double weigh
 	sums->wall_ns += weight * other->wall_ns;
 	sums->cpu_ns += weight * other->cpu_ns;
 	sums->peak_bytes += weight * other->peak_bytes;
+	sums->cpu_squares += weight * other->cpu_squares;
+	sums->peak_squares += weight * other->peak_squares;
 	sums->retained_bytes += weight * other->retained_bytes;
 }
 
@@ -120,6 +125,20 @@ static inline double read_number(struct fp_reader *reader)
 	return code == LARGE ? fp_read_f64(reader) : code & 1 ? -size : size;
 }
 
+/* Squares are stored as the variance over the squared mean, which takes a byte or two. */
+static void write_spread(struct fp_buffer *out, double squares, double sum, double requests)
+{
+	double spread = squares * FP_MAX(requests, 1) / (sum * sum) - 1;
+
+	fp_write_varint(out, spread > 0 ? (uint64_t)llrint(fmin(spread, 1e9) * SPREAD_SCALE) : 0);
+}
+
+static double read_squares(struct fp_reader *reader, double sum, double requests)
+{
+	return (1 + (double)fp_read_varint(reader) / SPREAD_SCALE) * sum * sum /
+	       FP_MAX(requests, 1);
+}
+
 void fp_sums_encode(const struct fp_sums *sums, struct fp_buffer *out)
 {
 	const double numbers[] = {
@@ -149,6 +168,8 @@ void fp_summary_encode(const struct fp_summary *summary, struct fp_buffer *out)
 	write_number(out, sums->min_ns);
 	write_number(out, sums->max_ns);
 	fp_write_f64(out, sums->latency_squares);
+	write_spread(out, sums->cpu_squares, sums->cpu_ns, sums->requests);
+	write_spread(out, sums->peak_squares, sums->peak_bytes, sums->requests);
 	uint32_t last = bucket_of(sums->max_ns);
 	for (uint32_t i = bucket_of(sums->min_ns), previous = 0; i <= last; i++) {
 		if (summary->buckets[i] != 0) {
@@ -206,6 +227,8 @@ struct fp_sums fp_sums_read(struct fp_reader *reader)
 	sums.min_ns = read_number(reader);
 	sums.max_ns = read_number(reader);
 	sums.latency_squares = fp_read_f64(reader);
+	sums.cpu_squares = read_squares(reader, sums.cpu_ns, sums.requests);
+	sums.peak_squares = read_squares(reader, sums.peak_bytes, sums.requests);
 	return sums;
 }
 

@@ -16,7 +16,8 @@ struct fp_sums {
 	double latency_ns, latency_squares; /* the time to respond; the squares are in ns^2 */
 	double wall_ns;                     /* with what ran after fastcgi_finish_request() */
 	double cpu_ns, peak_bytes, retained_bytes;
-	double min_ns, max_ns; /* of latency */
+	double cpu_squares, peak_squares; /* stored to four decimals of their relative variance */
+	double min_ns, max_ns;            /* of latency */
 	int64_t first_unix_us, last_unix_us;
 	bool unsampled; /* all of them have FP_FLAG_UNSAMPLED */
 };

@@ -2,10 +2,15 @@
 // It compares wall times, so it needs a core to itself: waiting for one would drown the delay.
 
 import assert from "node:assert/strict";
-import { cpSync, readFileSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
 import { test } from "node:test";
-import { startCgi, startCollector, startWordpress, tempDir, until } from "../support/index.js";
+import {
+  deployWordpress,
+  sizeDelay,
+  startCgi,
+  startCollector,
+  startWordpress,
+  until,
+} from "../support/index.js";
 
 const REQUESTS = 2000;
 const TRACES = 21;
@@ -13,45 +18,6 @@ const DELAY_SHARE = 0.05;
 /** It runs once for each page, and costs next to nothing by itself. */
 const PLANTED = "wp_body_open";
 const FILE = "wp-includes/general-template.php";
-
-/** A loop that calls nothing, so that its time is its function's own. */
-const spin = (turns) =>
-  `for ($i = 0, $x = 1; $i < ${Math.round(turns)}; $i++) { $x = $x * 7 % 1009; }`;
-
-/** The script of a copy of the site, in another folder as a real release is, with `code` added. */
-function deploy(site, code) {
-  const root = tempDir();
-  cpSync(site.root, root, { recursive: true });
-  const source = readFileSync(join(root, FILE), "utf8");
-  const opening = `function ${PLANTED}() {`;
-  assert.ok(source.includes(opening));
-  writeFileSync(
-    join(root, FILE),
-    source.replace(opening, () => `${opening} ${code}`),
-  );
-  return join(root, "index.php");
-}
-
-/** The code that takes DELAY_SHARE of a request, each timed at its quickest on one worker. */
-async function sizeDelay(t, site) {
-  const turns = 100_000;
-  const timed = join(
-    tempDir({
-      "spin.php": `<?php function f() { ${spin(turns)} return $x; }
-        $start = hrtime(true); f(); echo (hrtime(true) - $start) / 1e6;`,
-    }),
-    "spin.php",
-  );
-  const worker = await startCgi(t, { profiler: false });
-  let [pageMs, spinMs] = [Infinity, Infinity];
-  for (let round = 0; round < 100; round++) {
-    const start = performance.now();
-    await worker.request(site.script);
-    pageMs = Math.min(pageMs, performance.now() - start);
-    spinMs = Math.min(spinMs, Number((await worker.request(timed)).body));
-  }
-  return spin((turns * DELAY_SHARE * pageMs) / spinMs);
-}
 
 /** Serves each release in turn, so that the machine's moods fall on all alike. */
 async function serve(t, collector, releases, count, ini) {
@@ -76,7 +42,8 @@ async function serve(t, collector, releases, count, ini) {
 
 test("a delay of 5% in one function of WordPress", { timeout: 3_600_000 }, async (t) => {
   const [site, collector] = await Promise.all([startWordpress(t), startCollector(t)]);
-  const [same, slow] = [deploy(site, ""), deploy(site, await sizeDelay(t, site))];
+  const deploy = (code) => deployWordpress(site, { file: FILE, name: PLANTED }, code);
+  const [same, slow] = [deploy(""), deploy(await sizeDelay(t, site, DELAY_SHARE))];
   const diff = async (...sides) =>
     JSON.parse((await collector.cli(["diff", "--json", ...sides])).stdout);
 

@@ -24,6 +24,7 @@ export * from "./process.js";
 export * from "./programs.js";
 export * from "./redis.js";
 export * from "./setups.js";
+export * from "./slow-wordpress.js";
 export * from "./sqlite.js";
 export * from "./stored.js";
 export * from "./stores.js";

@@ -1,6 +1,7 @@
 # Built on demand, by the benchmarks and the long tests that use it.
 executable('swarm', 'swarm.c', dependencies: server, build_by_default: false)
 executable('history', 'history.c', dependencies: server, build_by_default: false)
+executable('month', 'month.c', dependencies: server, build_by_default: false)
 executable('releases', 'releases.c', dependencies: server, build_by_default: false)
 executable('killed_open', 'killed_open.c', dependencies: server, build_by_default: false)
 executable('plant_finding', 'plant_finding.c', dependencies: server, build_by_default: false)

@@ -56,9 +56,10 @@ int main(int argc, char **argv)
 	};
 	struct fp_error error;
 	struct fp_journal *journal = fp_journal_create(&config, &error);
-	const bool ok = journal != NULL &&
-	                (*symptom.route != '\0' ? plant(journal, &symptom, &error)
-	                                        : fp_release_review_save(journal, &review, &error));
+	const bool ok =
+		journal != NULL &&
+		(*symptom.route != '\0' ? plant(journal, &symptom, &error)
+	                                : fp_release_review_save(NULL, journal, &review, &error));
 
 	fp_journal_destroy(journal);
 	if (!ok) {

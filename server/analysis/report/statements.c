@@ -63,7 +63,7 @@ double fp_statement_repeats(const struct fp_statement *statement)
 	return FP_MIN(statement->worst->most_in_request, FP_MAX(statement->count, 1));
 }
 
-static bool is_n_plus_one(const struct fp_statement *statement)
+bool fp_statement_is_n_plus_one(const struct fp_statement *statement)
 {
 	return statement->worst->kind != FP_SPAN_BLOCK &&
 	       fp_statement_repeats(statement) >= N_PLUS_ONE_RUNS;
@@ -79,5 +79,5 @@ void fp_statement_open(struct fp_buffer *json, const struct fp_statement *statem
 	fp_json_number(json, "caller_line",
 	               statement->line != 0 ? statement->line : statement->caller->line);
 	fp_json_bool(json, "has_call_line", statement->line != 0);
-	fp_json_bool(json, "n_plus_one", is_n_plus_one(statement));
+	fp_json_bool(json, "n_plus_one", fp_statement_is_n_plus_one(statement));
 }

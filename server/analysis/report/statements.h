@@ -31,6 +31,8 @@ void fp_statements_finish(struct fp_statements *statements);
  */
 double fp_statement_repeats(const struct fp_statement *statement);
 
+bool fp_statement_is_n_plus_one(const struct fp_statement *statement);
+
 /* Opens a JSON object with what identifies the statement. The caller closes it. */
 void fp_statement_open(struct fp_buffer *json, const struct fp_statement *statement);
 

@@ -238,8 +238,8 @@ static bool start_watcher(struct service *service, struct fp_error *error)
 		return true;
 	}
 	service->watcher =
-		fp_watcher_start(service->journal, &service->journal_config.store, error);
-	return service->watcher != NULL;
+		fp_watcher_create(service->journal, &service->journal_config.store, error);
+	return service->watcher != NULL && fp_watcher_start(service->watcher, error);
 }
 
 static bool start_webhook(struct service *service, struct fp_error *error)
@@ -320,7 +320,7 @@ static int serve(const struct fp_arguments *arguments, struct fp_error *error)
 	}
 	fp_webhook_stop(service.webhook);
 	fp_http_stop(service.http);
-	fp_watcher_stop(service.watcher);
+	fp_watcher_destroy(service.watcher);
 	fp_ingest_stop(service.ingest);
 	if (service.journal != NULL) {
 		fp_journal_destroy(service.journal);

@@ -141,7 +141,7 @@ bool fp_query_release_starts(struct fp_store *store, const struct fp_selection *
                              const struct fp_groups *releases, int64_t *starts_unix_us,
                              struct fp_error *error);
 
-#define FP_MAX_SPLIT_KEYS 4
+#define FP_MAX_SPLIT_KEYS 6
 
 /* Some requests of a selection. Several of these may have the same values. */
 struct fp_count {
