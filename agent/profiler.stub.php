@@ -15,11 +15,16 @@ namespace {
     /** Forgets what this request has recorded so far. */
     function profiler_reset(): void {}
 
-    /** Begins one request in a long-running worker, and ends the one before if it is still open. */
-    function profiler_begin(string $route): void {}
+    /**
+     * Begins one request in a long-running worker, and ends the one before if it is still open.
+     *
+     * With a `$method` it is a web request, and otherwise a job. In a fiber or a coroutine it is
+     * that one's own, and those that it starts inherit it.
+     */
+    function profiler_begin(string $route, ?string $method = null): void {}
 
-    /** Ends the request that profiler_begin() began. */
-    function profiler_end(): void {}
+    /** Ends the request that profiler_begin() began. With a `$status` from 500 it has failed. */
+    function profiler_end(?int $status = null): void {}
 
     /** Names this request. Requests with one name are counted together, so put no ids in it. */
     function profiler_route(string $route): void {}

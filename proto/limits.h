@@ -33,6 +33,9 @@
 #define FP_MAX_OPEN_PROCESSES 64              /* that are timed until they are closed */
 #define FP_MAX_TRANSFERS 2048                 /* in curl's multi handles at one time */
 #define FP_MAX_WATCHED_THREADS 256            /* of one process, whose running requests are shown */
+#define FP_MAX_OVERLAPPING 10000              /* requests that are open at once in one thread */
+#define FP_MAX_OVERLAPPING_PROFILES 128       /* of those; the rest are only counted and timed */
+#define FP_MAX_OVERLAPPING_PATHS 20000        /* in the samples of each of these */
 #define FP_MAX_BLOCKS 1024                    /* names in one Profiler\Blocks */
 
 /* One batch, as sent and once inflated. */

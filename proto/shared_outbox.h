@@ -30,8 +30,9 @@ enum fp_slot_part {
 	FP_SLOT_PART_COUNT,
 };
 
-/* The request that one PHP thread is running. */
+/* A request that a PHP thread is running. */
 struct fp_shared_slot {
+	/* 1; or for a further request of one thread, 2 plus the number of that thread's slot. */
 	uint64_t is_attached;
 	uint64_t start_ns; /* on CLOCK_MONOTONIC */
 	/* As it ends: once the agent has finished this many requests, this one is among them. */

@@ -28,12 +28,22 @@ static uint64_t tick_in(const struct fp_ticker *ticker, uint64_t period, uint64_
 	return period * period_ns + fp_random_mix(ticker->seed + period) % period_ns;
 }
 
-static uint64_t ticks_until(const struct fp_ticker *ticker, uint64_t now_ns)
+static uint64_t ticks_at(const struct fp_ticker *ticker, uint64_t period_ns, uint64_t now_ns)
 {
-	uint64_t period_ns = ticker->period_ns;
 	uint64_t period = now_ns / period_ns;
 
 	return period + (tick_in(ticker, period, period_ns) <= now_ns);
+}
+
+static uint64_t ticks_until(const struct fp_ticker *ticker, uint64_t now_ns)
+{
+	return ticks_at(ticker, ticker->period_ns, now_ns);
+}
+
+uint64_t fp_ticker_count(const struct fp_ticker *ticker, uint64_t period_ns, uint64_t from_ns,
+                         uint64_t to_ns)
+{
+	return ticks_at(ticker, period_ns, to_ns) - ticks_at(ticker, period_ns, from_ns);
 }
 
 static uint64_t tick_after(const struct fp_ticker *ticker, uint64_t time_ns)

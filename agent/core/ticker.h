@@ -73,6 +73,10 @@ bool fp_ticker_put_to_sleep(struct fp_ticker *ticker, uint64_t now_ns);
 uint64_t fp_ticker_take(struct fp_ticker *ticker, uint64_t now_ns, uintptr_t builtin,
                         double *cpu_share);
 
+/* The ticks of a stretch in which it was stopped, or was running for something else. */
+uint64_t fp_ticker_count(const struct fp_ticker *ticker, uint64_t period_ns, uint64_t from_ns,
+                         uint64_t to_ns);
+
 /*
  * Around the call of a database's or another service's driver. Such a call wakes another process,
  * and under contention it is where the thread loses its core. Most samples then fall there, so its

@@ -170,6 +170,7 @@ void fp_heap_watch_peak(struct fp_worker *worker, uint64_t trace_request)
 		heap->watches_peak = heap->is_due = true;
 		heap->next_bytes = 0;
 		heap->trace_request = trace_request;
+		worker->request.watches_heap = true;
 		fp_allocations_update(worker);
 	}
 }
@@ -206,13 +207,15 @@ void fp_heap_end_request(struct fp_worker *worker)
 	const struct fp_request *request = &worker->request;
 	bool to_file = heap->watches_peak && heap->trace_request == 0;
 
-	if (to_file && worker->takes_jobs) {
+	if (to_file ? worker->takes_jobs : heap->watches_peak && !request->watches_heap) {
 		return;
 	}
 	if (heap->watches_peak) {
 		end_watch(worker);
 	}
-	if (request->type == FP_REQUEST_JOB && request->ships && worker->settings.snapshots &&
+	/* What other open requests hold is no growth. */
+	if (request->source != FP_BEGUN_BY_PHP && worker->overlap.open_count <= request->overlaps &&
+	    request->ships && worker->settings.snapshots &&
 	    fp_growth_add(&heap->growth, zend_memory_usage(false)) &&
 	    heap->waiting.profile.node_count == 0 && is_within_rate(worker, FP_HEAP_GROWTH)) {
 		fp_growth_restart(&heap->growth);

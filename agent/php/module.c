@@ -22,6 +22,8 @@
 #include "agent/php/pcntl.h"
 #include "agent/php/request.h"
 #include "agent/php/running/running.h"
+#include "agent/php/servers/overlap.h"
+#include "agent/php/servers/servers.h"
 #include "agent/php/settings.h"
 #include "agent/php/signals.h"
 #include "agent/php/spans/spans.h"
@@ -60,6 +62,7 @@ static void install(void)
 	fp_heap_install();
 	fp_web_install();
 	fp_frameworks_install();
+	fp_servers_install();
 	fp_failures_install();
 	fp_spans_install();
 	fp_counters_install();
@@ -129,6 +132,7 @@ static PHP_MINIT_FUNCTION(profiler)
 	fp_engine_register();
 	fp_failures_register();
 	fp_spans_register();
+	fp_overlap_register();
 	fp_allocations_register();
 	fp_heap_register();
 	fp_interrupt_register();
@@ -167,7 +171,7 @@ static PHP_RINIT_FUNCTION(profiler)
 	fp_xdebug_activate();
 	fp_spans_activate(fp_worker());
 	fp_signals_activate(fp_worker());
-	fp_request_activate(fp_worker());
+	fp_request_activate(fp_worker(), fp_servers_activate(fp_worker()));
 	return SUCCESS;
 }
 

@@ -34,6 +34,14 @@ const zval *fp_peek_local(const zend_execute_data *call, const char *name);
 /* NULL unless the value is a string, and not an empty one. */
 const zend_string *fp_peek_string(const zval *value);
 
+/* The same, as its characters. */
+static inline const char *fp_peek_text(const zval *value)
+{
+	const zend_string *text = fp_peek_string(value);
+
+	return text != NULL ? ZSTR_VAL(text) : NULL;
+}
+
 static inline bool fp_peek_is(const zval *value, int type)
 {
 	return value != NULL && Z_TYPE_P(value) == type;

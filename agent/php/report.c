@@ -12,9 +12,11 @@
 uint32_t fp_report_flags(const struct fp_worker *worker)
 {
 	const bool is_interpreted = worker->recorder.kind == FP_KIND_TRACE && fp_jit_is_on();
+	const bool has_spans = worker->settings.spans && fp_spans_are_available() &&
+	                       !worker->request.is_only_counted;
 
 	return worker->request.flags | (is_interpreted ? FP_FLAG_INTERPRETED : 0) |
-	       (worker->settings.spans && fp_spans_are_available() ? FP_FLAG_SPANS : 0);
+	       (has_spans ? FP_FLAG_SPANS : 0);
 }
 
 void fp_report_tree(struct fp_worker *worker, struct fp_profile *profile)
@@ -67,6 +69,10 @@ void fp_report_whole(struct fp_worker *worker, uint64_t now_ns, struct fp_profil
 	profile->counters[FP_COUNTER_REQUESTS] = 1;
 	profile->failures = fp_failures_settle(worker, profile->http_status);
 	profile->failure_count = profile->failures != NULL;
+	/* A worker server answers 500 for a handler that died, unless it is gone too. */
+	if (profile->failures != NULL && request->has_own_status && request->sent_status == 0) {
+		profile->http_status = profile->failures->kind == FP_FAILURE_KILLED ? 0 : 500;
+	}
 	profile->counters[FP_COUNTER_ERRORS] = profile->failure_count;
 	profile->counters[FP_COUNTER_RESPONSE_NS] =
 		(double)(answered_ns - request->start_ns - request->unanswered_pause_ns);

@@ -2,17 +2,30 @@
 #ifndef FP_AGENT_PHP_REQUEST_H
 #define FP_AGENT_PHP_REQUEST_H
 
-#include "agent/php/worker.h"
+#include "agent/php/web.h"
+
+/* What is known of a request as it begins. The fields are those of `fp_request`. */
+struct fp_opening {
+	enum fp_request_type type;
+	enum fp_request_source source;
+	const zend_execute_data *caller; /* the running call */
+	struct fp_bytes route;           /* may be empty */
+	struct fp_web_head head;         /* of a web request */
+	bool may_be_boot, overlaps, is_in_coroutine, is_only_counted;
+};
 
 /* As PHP's own request starts and ends. A web request or a script's run is begun unasked. */
-void fp_request_activate(struct fp_worker *worker);
+void fp_request_activate(struct fp_worker *worker, bool may_be_boot);
 void fp_request_deactivate(struct fp_worker *worker);
 
-/* Begins a job under the running call `caller`, after ending whatever was open. */
-void fp_request_begin_job(struct fp_worker *worker, const zend_execute_data *caller,
-                          const char *route, size_t route_size);
+/* Ends whatever is open, for a worker's next request. The worker's own start is not counted. */
+void fp_request_make_way(struct fp_worker *worker);
 
-/* Ends the open job. With profiler.whole_command, what follows it is recorded too. */
+/* Begins one while none is open. */
+void fp_request_begin(struct fp_worker *worker, const struct fp_opening *opening);
+
+/* Ends the open job, or a worker's web request. With profiler.whole_command, what follows it is
+ * recorded too. */
 void fp_request_end_job(struct fp_worker *worker);
 
 /* Ends the open request, if there is one. */

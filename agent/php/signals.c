@@ -53,7 +53,7 @@ void fp_signals_activate(const struct fp_worker *worker)
 void fp_signals_serve(struct fp_worker *worker)
 {
 	if (caught != 0) {
-		fp_failures_end_by_signal(worker);
+		fp_failures_end_as_killed(worker);
 		fp_request_deactivate(worker);
 		fp_shipper_stop();
 		die_of(caught);

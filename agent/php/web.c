@@ -1,15 +1,15 @@
 #include "agent/php/web.h"
 
-#include <php_globals.h>
-
 #include "agent/core/path.h"
 #include "agent/php/hooks/hooks.h"
+#include "agent/php/peek.h"
 #include "proto/token.h"
 
 #define TOKEN_VARIABLE "HTTP_X_FLEETPROF_TRACE"
-#define TOKEN_COOKIE "fleetprof_trace="
-#define ID_HEADER "X-Fleetprof-Id: "
+#define TOKEN_COOKIE FP_TOKEN_COOKIE "="
+#define ID_HEADER FP_ID_HEADER ": "
 
+static bool is_frankenphp;
 static zif_handler next_finish_request;
 static int (*next_send_headers)(sapi_headers_struct *headers);
 
@@ -51,7 +51,7 @@ static long status_to_send(void)
 			return 302;
 		}
 	} else if (strcmp(sapi_module.name, "apache2handler") == 0 ||
-	           strcmp(sapi_module.name, "litespeed") == 0) {
+	           strcmp(sapi_module.name, "litespeed") == 0 || is_frankenphp) {
 		text = NULL;
 	}
 	return text != NULL ? strtol(text, NULL, 10) : code;
@@ -59,8 +59,10 @@ static long status_to_send(void)
 
 uint32_t fp_web_status(const struct fp_worker *worker)
 {
-	const long status =
-		worker->request.sent_status != 0 ? worker->request.sent_status : status_to_send();
+	const struct fp_request *request = &worker->request;
+	const long status = request->sent_status != 0 || request->has_own_status
+	                            ? request->sent_status
+	                            : status_to_send();
 
 	/* A script can set any number, or none. */
 	return status > 0 && status < 1000 ? (uint32_t)status : 200;
@@ -71,8 +73,10 @@ static int send_headers(sapi_headers_struct *headers)
 {
 	struct fp_worker *worker = fp_worker();
 
-	if (worker->request.type == FP_REQUEST_WEB) {
-		worker->request.sent_status = (uint16_t)fp_web_status(worker);
+	if (worker->request.type == FP_REQUEST_WEB && !worker->request.has_own_status) {
+		const uint32_t status = fp_web_status(worker);
+		/* FrankenPHP can send early hints before the response. */
+		worker->request.sent_status = status != 103 ? (uint16_t)status : 0;
 	}
 	return next_send_headers(headers);
 }
@@ -83,7 +87,10 @@ void fp_web_install(void)
 		next_send_headers = sapi_module.send_headers;
 		sapi_module.send_headers = send_headers;
 	}
+	is_frankenphp = strcmp(sapi_module.name, "frankenphp") == 0;
+	/* FrankenPHP has both names, for one handler. */
 	fp_hooks_wrap("fastcgi_finish_request", finish_request, &next_finish_request);
+	fp_hooks_wrap("frankenphp_finish_request", finish_request, &next_finish_request);
 }
 
 bool fp_web_is_request(void)
@@ -91,40 +98,14 @@ bool fp_web_is_request(void)
 	return SG(request_info).request_method != NULL;
 }
 
-static const char *variable(const char *name)
+const char *fp_web_variable(const char *name)
 {
-	if (sapi_module.getenv != NULL) {
+	/* FrankenPHP's gives only the environment, and PHP's built-in server has none. */
+	if (sapi_module.getenv != NULL && !is_frankenphp) {
 		return sapi_module.getenv(name, strlen(name));
 	}
-	/* PHP's built-in server has only $_SERVER. */
 	zend_is_auto_global(ZSTR_KNOWN(ZEND_STR_AUTOGLOBAL_SERVER));
-	const zval *server = &PG(http_globals)[TRACK_VARS_SERVER];
-	const zval *value = Z_TYPE_P(server) == IS_ARRAY
-	                            ? zend_hash_str_find(Z_ARRVAL_P(server), name, strlen(name))
-	                            : NULL;
-	return value != NULL && Z_TYPE_P(value) == IS_STRING ? Z_STRVAL_P(value) : NULL;
-}
-
-void fp_web_describe(struct fp_worker *worker)
-{
-	struct fp_request *request = &worker->request;
-	/* Behind a front controller, PHP's own request_uri is the script's name. */
-	const char *target = variable("REQUEST_URI");
-
-	if (target == NULL) {
-		target = SG(request_info).request_uri != NULL ? SG(request_info).request_uri : "/";
-	}
-	struct fp_bytes path = fp_path_of(target);
-	size_t size = FP_MIN(path.size, sizeof(request->path) - 1);
-	memcpy(request->path, path.data, size);
-	request->path[size] = '\0';
-	snprintf(request->method, sizeof(request->method), "%s",
-	         fp_path_plain_method(SG(request_info).request_method));
-}
-
-const char *fp_web_traceparent(void)
-{
-	return variable("HTTP_TRACEPARENT");
+	return fp_peek_text(fp_peek_item(fp_peek_global("_SERVER"), name));
 }
 
 static const char *find_cookie(const char *cookies)
@@ -139,6 +120,41 @@ static const char *find_cookie(const char *cookies)
 	return NULL;
 }
 
+void fp_web_read_head(const struct fp_worker *worker, struct fp_web_head *head)
+{
+	/* Behind a front controller, PHP's own request_uri is the script's name. */
+	const char *target = fp_web_variable("REQUEST_URI");
+
+	if (target == NULL && fp_web_is_request()) {
+		target = SG(request_info).request_uri != NULL ? SG(request_info).request_uri : "/";
+	}
+	*head = (struct fp_web_head){
+		.method = SG(request_info).request_method,
+		.target = target,
+		.traceparent = fp_web_variable("HTTP_TRACEPARENT"),
+		.is_phps_own = fp_web_is_request(),
+	};
+	if (*worker->settings.secret != '\0') {
+		head->header_token = fp_web_variable(TOKEN_VARIABLE);
+		head->cookie_token = find_cookie(SG(request_info).cookie_data);
+	}
+}
+
+void fp_web_describe(struct fp_worker *worker, const struct fp_web_head *head)
+{
+	struct fp_request *request = &worker->request;
+
+	if (head->target != NULL) {
+		struct fp_bytes path = fp_path_of(head->target);
+		size_t size = FP_MIN(path.size, sizeof(request->path) - 1);
+		memcpy(request->path, path.data, size);
+		request->path[size] = '\0';
+	}
+	snprintf(request->method, sizeof(request->method), "%s",
+	         fp_path_plain_method(head->method));
+	request->has_own_status = !head->is_phps_own;
+}
+
 static bool is_valid(const struct fp_worker *worker, const char *token)
 {
 	return token != NULL &&
@@ -146,16 +162,13 @@ static bool is_valid(const struct fp_worker *worker, const char *token)
 	                       worker->request.path, time(NULL));
 }
 
-bool fp_web_take_token(struct fp_worker *worker)
+bool fp_web_take_token(struct fp_worker *worker, const struct fp_web_head *head)
 {
 	uint64_t now_ns = worker->request.start_ns;
 
 	if (*worker->settings.secret == '\0' ||
-	    (worker->token_ns != 0 && now_ns - worker->token_ns < FP_NS_PER_S)) {
-		return false;
-	}
-	if (!is_valid(worker, variable(TOKEN_VARIABLE)) &&
-	    !is_valid(worker, find_cookie(SG(request_info).cookie_data))) {
+	    (worker->token_ns != 0 && now_ns - worker->token_ns < FP_NS_PER_S) ||
+	    (!is_valid(worker, head->header_token) && !is_valid(worker, head->cookie_token))) {
 		return false;
 	}
 	worker->token_ns = now_ns;

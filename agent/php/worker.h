@@ -42,9 +42,16 @@ enum fp_request_type {
 	FP_REQUEST_JOB,
 };
 
+enum fp_request_source {
+	FP_BEGUN_BY_PHP,    /* it is PHP's own request */
+	FP_BEGUN_BY_SCRIPT, /* with profiler_begin(), or by calling a job's function */
+	FP_BEGUN_BY_SERVER, /* see servers/servers.h */
+};
+
 /* What one profile is of: a web request, a script's run or a job. */
 struct fp_request {
 	enum fp_request_type type;
+	enum fp_request_source source;
 	bool ships;      /* to a collector */
 	bool recorded;   /* the recorder holds this request */
 	bool triggered;  /* something other than the script or profiler.enabled wants it traced */
@@ -55,11 +62,19 @@ struct fp_request {
 	bool has_noticed_route;  /* a framework has */
 	bool has_fallback_route; /* one that takes any path, so that its 404 is no match */
 	bool met_router;         /* a framework's routing has been seen at work */
-	uint16_t sent_status;    /* 0 until the headers are sent */
+	bool has_token;
+	bool watches_heap;    /* a trace request wants its heap snapshot */
+	bool has_own_status;  /* its response does not go through PHP's header() */
+	bool may_be_boot;     /* it is a worker server's script, which will be discarded */
+	bool overlaps;        /* it has a slot: see parking.h */
+	bool is_in_coroutine; /* whose C stack we can't see, so that it can't be traced */
+	bool is_only_counted; /* it is past FP_MAX_OVERLAPPING_PROFILES */
+	uint16_t sent_status; /* 0 until the headers are sent */
 	uint32_t flags;
 	uint64_t trace_request;
 	struct fp_trace_context trace;
-	enum fp_evidence evidence; /* of the cause in the worker's `failure` */
+	enum fp_evidence evidence;        /* of the cause in the worker's `failure` */
+	const zend_string *earlier_error; /* PHP's last as this began; only to compare with */
 	uint8_t id[FP_ID_BYTES];
 	uint64_t start_ns;
 	uint64_t response_ns; /* when the client had its answer, or 0 */
@@ -86,6 +101,20 @@ struct fp_release_state {
 	bool is_known, is_final;
 	uint64_t parsed_files; /* the worker's, as PHP's request began */
 	char name[FP_RELEASE_BYTES];
+};
+
+/* For parking.h and servers/overlap.h. */
+struct fp_overlap {
+	struct fp_region region;
+	struct fp_slot *slots; /* NULL until a request has overlapped. The first is the script's. */
+	struct fp_slot *current; /* whose request is in the worker */
+	struct fp_slot *free_profiled, *free_counted;
+	struct fp_recorder *shared_recorder; /* of those that are only counted */
+	uint32_t used_count, open_count;
+	zend_fiber_context *fiber;               /* the running one, or NULL outside any */
+	const zend_execute_data *main_innermost; /* while a coroutine runs */
+	bool has_coroutines;                     /* a request has begun in one */
+	bool has_refused;                        /* one was past FP_MAX_OVERLAPPING */
 };
 
 struct fp_worker;
@@ -173,6 +202,7 @@ struct fp_worker {
 	struct fp_running_state running;
 	struct fp_failure_state failure;
 	struct fp_drivers drivers;
+	struct fp_overlap overlap;
 };
 
 typedef struct fp_worker zend_profiler_globals;

@@ -220,6 +220,16 @@ void fp_outbox_put(const struct fp_profile *profile)
 	pthread_mutex_unlock(&lock);
 }
 
+void fp_outbox_count_dropped(void)
+{
+	pthread_mutex_lock(&lock);
+	if (outbox.halves != NULL) {
+		drop(FP_DROP_OUTBOX_FULL, 1);
+		outbox.finished++;
+	}
+	pthread_mutex_unlock(&lock);
+}
+
 /* Starts the head of the half that comes after `sender`'s batch. */
 static void start_head(struct fp_outbox_half *head, const struct fp_sender *sender)
 {

@@ -45,6 +45,9 @@ void fp_outbox_close_in_child(void);
 
 void fp_outbox_put(const struct fp_profile *profile);
 
+/* For a request that there was no room even to record. */
+void fp_outbox_count_dropped(void);
+
 /*
  * Takes all the records, which last until the next take or trim. Makes `sender` that of
  * their batch.

@@ -105,7 +105,7 @@ void fp_watches_close_in_child(void)
 	fp_watches_close();
 }
 
-bool fp_watch_attach(struct fp_watch *watch)
+bool fp_watch_attach(struct fp_watch *watch, const struct fp_watch *first)
 {
 	if (watch->slot != 0) {
 		return true;
@@ -121,7 +121,8 @@ bool fp_watch_attach(struct fp_watch *watch)
 		watches.all[slot] = watch;
 		watch->slot = slot + 1;
 		watch->is_listed = watch->is_due = false;
-		fp_outbox_publish(&slot_of(watch)->is_attached, 1);
+		fp_outbox_publish(&slot_of(watch)->is_attached,
+		                  first != NULL ? 1 + first->slot : 1);
 		fp_watch_unlock();
 	}
 	pthread_mutex_unlock(&attaching);

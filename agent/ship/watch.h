@@ -27,8 +27,11 @@ struct fp_watch {
 	struct fp_alarm alarm;
 };
 
-/* Takes a slot in the outbox, unless it has one. False if there is none. After a fork, again. */
-bool fp_watch_attach(struct fp_watch *watch);
+/*
+ * Takes a slot in the outbox, unless it has one. False if there is none. After a fork, again.
+ * `first` is the attached watch of a thread that has several, or NULL.
+ */
+bool fp_watch_attach(struct fp_watch *watch, const struct fp_watch *first);
 void fp_watch_detach(struct fp_watch *watch);
 
 /* One lock for all watches. Hold it for everything below. */

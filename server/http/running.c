@@ -31,6 +31,7 @@ struct group {
 struct host {
 	const char *name;
 	uint32_t running, workers, busy;
+	uint32_t processes, last_pid; /* of its listed requests, which come process by process */
 };
 
 struct listing {
@@ -88,7 +89,10 @@ static void add_row(struct listing *listing, struct fp_reader at, const struct f
 	fp_array_add(&listing->rows, row);
 	listing->failed |= number >= listing->hosts.count || listing->rows.failed;
 	if (!listing->failed) {
-		listing->hosts.items[number].running++;
+		struct host *own = &listing->hosts.items[number];
+		own->running++;
+		own->processes += own->last_pid != request->pid;
+		own->last_pid = request->pid;
 	}
 }
 
@@ -238,11 +242,16 @@ static void write_group(struct fp_buffer *out, const struct group *group)
 
 static void write_host(struct fp_buffer *out, const struct host *host)
 {
-	/* The list is up to a second older than the count of busy workers. */
+	/*
+	 * The list is up to a second older than the count of busy workers. One worker may have many
+	 * of its requests; but over UDP, there is nothing else to go by.
+	 */
+	const uint32_t busy = host->busy > 0 ? FP_MAX(host->busy, host->processes) : host->running;
+
 	fp_json_raw(out, NULL, "{");
 	fp_json_text(out, "host", host->name);
-	fp_json_number(out, "workers", FP_MAX(host->workers, host->running));
-	fp_json_number(out, "busy", FP_MAX(host->busy, host->running));
+	fp_json_number(out, "workers", FP_MAX(host->workers, busy));
+	fp_json_number(out, "busy", busy);
 	fp_json_number(out, "running", host->running);
 	fp_write_u8(out, '}');
 }

@@ -31,6 +31,7 @@ export function phpBuild(folder = agentBuildDir) {
     const sibling = (parent, sapi) =>
       join(dirname(cli), "..", parent, basename(cli).replace("php", sapi));
     found.set(folder, {
+      config: phpConfig,
       cli,
       cgi: sibling("bin", "php-cgi"),
       fpm: sibling("sbin", "php-fpm"),

@@ -3,12 +3,14 @@
 #include "agent/core/traceparent.h"
 #include "agent/php/api/blocks.h"
 #include "agent/php/api/profiler_arginfo.h"
+#include "agent/php/failures/failures.h"
 #include "agent/php/frameworks/route.h"
 #include "agent/php/heap_triggers.h"
 #include "agent/php/hooks/takeover.h"
 #include "agent/php/output.h"
 #include "agent/php/request.h"
 #include "agent/php/running/running.h"
+#include "agent/php/servers/overlap.h"
 
 const zend_function_entry *const fp_api_functions = ext_functions;
 
@@ -63,26 +65,101 @@ ZEND_FUNCTION(profiler_reset)
 	fp_request_forget(fp_worker());
 }
 
+static struct fp_bytes bytes_of(const zend_string *text)
+{
+	return (struct fp_bytes){(const uint8_t *)ZSTR_VAL(text), ZSTR_LEN(text)};
+}
+
+static void begin(struct fp_worker *worker, const zend_execute_data *call, const zend_string *route,
+                  const zend_string *method)
+{
+	struct fp_opening opening = {
+		.type = method != NULL ? FP_REQUEST_WEB : FP_REQUEST_JOB,
+		.source = FP_BEGUN_BY_SCRIPT,
+		.caller = call,
+		.route = bytes_of(route),
+	};
+
+	if (fp_overlap_is_in_fiber(worker)) {
+		opening.head.method = method != NULL ? ZSTR_VAL(method) : NULL;
+		if (fp_overlap_owned(worker) != NULL) {
+			fp_overlap_end(worker, fp_overlap_owned(worker));
+		}
+		fp_overlap_begin(worker, opening);
+		return;
+	}
+	fp_request_make_way(worker);
+	if (method != NULL) {
+		fp_web_read_head(worker, &opening.head);
+		opening.head.method = ZSTR_VAL(method);
+	}
+	fp_request_begin(worker, &opening);
+}
+
 ZEND_FUNCTION(profiler_begin)
 {
 	struct fp_worker *worker = fp_worker();
 	zend_string *route;
+	zend_string *method = NULL;
 
-	if (zend_parse_parameters(ZEND_NUM_ARGS(), "S", &route) == SUCCESS && worker->takes_jobs) {
-		fp_request_begin_job(worker, execute_data, ZSTR_VAL(route), ZSTR_LEN(route));
-		fp_takeover_request(worker);
+	if (zend_parse_parameters(ZEND_NUM_ARGS(), "S|S!", &route, &method) == FAILURE ||
+	    !worker->takes_jobs) {
+		return;
 	}
+	if (worker->forked) {
+		fp_request_restart_in_child(worker);
+	}
+	/* A worker server has begun this one already, so it is only named. */
+	if (worker->request.type == FP_REQUEST_WEB &&
+	    worker->request.source == FP_BEGUN_BY_SERVER &&
+	    (fp_overlap_owned(worker) != NULL || !fp_overlap_is_in_fiber(worker))) {
+		fp_route_set(worker, ZSTR_VAL(route), ZSTR_LEN(route));
+		fp_running_relabel(worker);
+		return;
+	}
+	begin(worker, execute_data, route, method);
+	fp_takeover_request(worker);
 }
 
 ZEND_FUNCTION(profiler_end)
 {
 	struct fp_worker *worker = fp_worker();
+	struct fp_request *request = &worker->request;
+	zend_long status = 0;
+	bool has_no_status = true;
 
-	ZEND_PARSE_PARAMETERS_NONE();
-	if (worker->request.type == FP_REQUEST_JOB) {
-		fp_request_end_job(worker);
+	if (zend_parse_parameters(ZEND_NUM_ARGS(), "|l!", &status, &has_no_status) == FAILURE) {
+		RETURN_THROWS();
+	}
+	if (worker->forked) {
+		fp_request_restart_in_child(worker);
+	}
+	if (request->type == FP_REQUEST_NONE || request->source == FP_BEGUN_BY_PHP) {
+		/* One past the limit was begun all the same, and a warning may become an exception.
+		 */
+		if (!worker->overlap.has_refused) {
+			php_error_docref(NULL, E_WARNING,
+			                 "no request was begun with profiler_begin()");
+		}
+		return;
+	}
+	if (request->source == FP_BEGUN_BY_SERVER) {
+		return;
+	}
+	const bool is_valid = !has_no_status && fp_web_is_status(status);
+	if (is_valid) {
+		request->sent_status = (uint16_t)status;
+		request->failed |= request->type == FP_REQUEST_JOB && status >= 500;
+		fp_failures_notice_status(worker, execute_data, status);
+	}
+	if (request->overlaps) {
+		fp_overlap_end(worker, worker->overlap.current);
 	} else {
-		php_error_docref(NULL, E_WARNING, "no request was begun with profiler_begin()");
+		fp_request_end_job(worker);
+	}
+	if (!has_no_status && !is_valid) {
+		php_error_docref(NULL, E_WARNING,
+		                 "the status is ignored: it must be from 100 to 999");
 	}
 }
 
@@ -94,11 +171,6 @@ ZEND_FUNCTION(profiler_route)
 		fp_route_set(fp_worker(), ZSTR_VAL(route), ZSTR_LEN(route));
 		fp_running_relabel(fp_worker());
 	}
-}
-
-static struct fp_bytes bytes_of(const zend_string *text)
-{
-	return (struct fp_bytes){(const uint8_t *)ZSTR_VAL(text), ZSTR_LEN(text)};
 }
 
 ZEND_FUNCTION(profiler_label)

@@ -1,5 +1,5 @@
 /* This is a generated file, edit the .stub.php file instead.
- * Stub hash: d1f2d4a26ce75da2810d096e3c86d6c393d0d8c6 */
+ * Stub hash: 7fec9610eb0fec4886febf5b6ba9b1c30ad7b0de */
 
 ZEND_BEGIN_ARG_WITH_RETURN_TYPE_INFO_EX(arginfo_profiler_enable, 0, 0, IS_VOID, 0)
 ZEND_END_ARG_INFO()
@@ -14,11 +14,16 @@ ZEND_END_ARG_INFO()
 
 ZEND_BEGIN_ARG_WITH_RETURN_TYPE_INFO_EX(arginfo_profiler_begin, 0, 1, IS_VOID, 0)
 	ZEND_ARG_TYPE_INFO(0, route, IS_STRING, 0)
+	ZEND_ARG_TYPE_INFO_WITH_DEFAULT_VALUE(0, method, IS_STRING, 1, "null")
 ZEND_END_ARG_INFO()
 
-#define arginfo_profiler_end arginfo_profiler_enable
+ZEND_BEGIN_ARG_WITH_RETURN_TYPE_INFO_EX(arginfo_profiler_end, 0, 0, IS_VOID, 0)
+	ZEND_ARG_TYPE_INFO_WITH_DEFAULT_VALUE(0, status, IS_LONG, 1, "null")
+ZEND_END_ARG_INFO()
 
-#define arginfo_profiler_route arginfo_profiler_begin
+ZEND_BEGIN_ARG_WITH_RETURN_TYPE_INFO_EX(arginfo_profiler_route, 0, 1, IS_VOID, 0)
+	ZEND_ARG_TYPE_INFO(0, route, IS_STRING, 0)
+ZEND_END_ARG_INFO()
 
 ZEND_BEGIN_ARG_WITH_RETURN_TYPE_INFO_EX(arginfo_profiler_label, 0, 2, IS_VOID, 0)
 	ZEND_ARG_TYPE_INFO(0, key, IS_STRING, 0)

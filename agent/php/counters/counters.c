@@ -89,16 +89,21 @@ void fp_counters_read(const struct fp_worker *worker, struct fp_reading *reading
 	reading->mask = ~(FP_CALL_COUNTERS | FP_ALLOCATION_COUNTERS);
 }
 
-void fp_counters_subtract(struct fp_reading *reading, const struct fp_reading *earlier)
+static void take_away(struct fp_reading *reading, const struct fp_reading *earlier)
 {
-	int64_t *of = reading->of;
-
 	for (int counter = 0; counter < FP_COUNTER_COUNT; counter++) {
-		of[counter] -= earlier->of[counter];
+		reading->of[counter] -= earlier->of[counter];
 	}
 	for (int kind = 0; kind < FP_SPAN_KIND_COUNT; kind++) {
 		reading->spans[kind] -= earlier->spans[kind];
 	}
+}
+
+void fp_counters_subtract(struct fp_reading *reading, const struct fp_reading *earlier)
+{
+	int64_t *of = reading->of;
+
+	take_away(reading, earlier);
 	/* The two clocks are not read at quite one moment. */
 	of[FP_COUNTER_CPU_NS] = FP_MAX(FP_MIN(of[FP_COUNTER_CPU_NS], of[FP_COUNTER_WALL_NS]), 0);
 }
@@ -109,6 +114,26 @@ void fp_counters_begin(struct fp_worker *worker)
 
 	read_totals(worker, reading);
 	set_times(worker, reading, worker->request.start_ns, worker->request.stretch_cpu_ns);
+}
+
+/* Sets `to` to the running totals less `from`. Done twice, it takes out what passed in between. */
+static void rebase(const struct fp_worker *worker, struct fp_reading *to,
+                   const struct fp_reading *from)
+{
+	read_totals(worker, to);
+	take_away(to, from);
+}
+
+void fp_counters_park(const struct fp_worker *worker, struct fp_reading *counted)
+{
+	rebase(worker, counted, &worker->counts.at_begin);
+}
+
+void fp_counters_unpark(struct fp_worker *worker, const struct fp_reading *counted,
+                        uint64_t others_cpu_ns)
+{
+	rebase(worker, &worker->counts.at_begin, counted);
+	worker->counts.at_begin.of[FP_COUNTER_CPU_NS] += (int64_t)others_cpu_ns;
 }
 
 void fp_counters_report(const struct fp_worker *worker, struct fp_profile *profile)

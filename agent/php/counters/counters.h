@@ -14,6 +14,11 @@ void fp_counters_uninstall(void);
 void fp_counters_begin(struct fp_worker *worker);
 void fp_counters_deactivate(struct fp_worker *worker);
 
+/* Around a time in which other requests run, whose counts are not this one's. */
+void fp_counters_park(const struct fp_worker *worker, struct fp_reading *counted);
+void fp_counters_unpark(struct fp_worker *worker, const struct fp_reading *counted,
+                        uint64_t others_cpu_ns);
+
 /* Adds the counters that cost nothing to keep. They are zero in a progress report. */
 void fp_counters_report(const struct fp_worker *worker, struct fp_profile *profile);
 

@@ -167,6 +167,13 @@ void fp_failures_notice_response(struct fp_worker *worker, const zend_execute_da
 	}
 }
 
+void fp_failures_notice_status(struct fp_worker *worker, const zend_execute_data *call, long status)
+{
+	if (status >= 500) {
+		note_handler(worker, call, FP_SAW_STATUS_SENT, FP_FAILURE_STATUS);
+	}
+}
+
 static bool is_status_header(const zend_execute_data *call)
 {
 	const zend_string *header = fp_peek_string(fp_peek_argument(call, 1));
@@ -181,8 +188,8 @@ static void set_status(zif_handler next, zend_execute_data *call, zval *result)
 	next(call, result);
 	if (SG(sapi_headers).http_response_code != before || is_status_header(call)) {
 		struct fp_worker *worker = fp_worker();
-		if (worker->request.type == FP_REQUEST_WEB && fp_web_status(worker) >= 500) {
-			note_handler(worker, call, FP_SAW_STATUS_SENT, FP_FAILURE_STATUS);
+		if (worker->request.type == FP_REQUEST_WEB) {
+			fp_failures_notice_status(worker, call, fp_web_status(worker));
 		}
 	}
 }
@@ -238,7 +245,7 @@ void fp_failures_end_job(struct fp_worker *worker, const zend_object *exception)
 	note_exception(worker, FP_SAW_END, exception);
 }
 
-void fp_failures_end_by_signal(struct fp_worker *worker)
+void fp_failures_end_as_killed(struct fp_worker *worker)
 {
 	worker->request.failed = true;
 	note_stack(worker, FP_SAW_END, FP_FAILURE_KILLED, EG(current_execute_data));
@@ -263,7 +270,9 @@ struct fp_failure *fp_failures_settle(struct fp_worker *worker, uint32_t http_st
 	if (request->evidence == FP_SAW_END) {
 		return &worker->failure.cause;
 	}
-	if (PG(last_error_message) != NULL && (PG(last_error_type) & E_FATAL_ERRORS) != 0) {
+	/* FrankenPHP's workers live on after an uncaught exception. */
+	if (PG(last_error_message) != NULL && PG(last_error_message) != request->earlier_error &&
+	    (PG(last_error_type) & E_FATAL_ERRORS) != 0) {
 		settle_fatal_error(worker);
 	} else if (!request->failed && !exited_badly && http_status < 500) {
 		return NULL;

@@ -18,11 +18,15 @@ void fp_failures_finish(struct fp_worker *worker);
 void fp_failures_notice_response(struct fp_worker *worker, const zend_execute_data *call,
                                  long status);
 
+/* `call` has set the response's status. */
+void fp_failures_notice_status(struct fp_worker *worker, const zend_execute_data *call,
+                               long status);
+
 /* Marks the job as failed. `exception` may be NULL, or any object. */
 void fp_failures_end_job(struct fp_worker *worker, const zend_object *exception);
 
-/* Marks the request as ended by a signal, where PHP is now. */
-void fp_failures_end_by_signal(struct fp_worker *worker);
+/* Marks the request as cut off, as by a signal, where PHP is now. */
+void fp_failures_end_as_killed(struct fp_worker *worker);
 
 /* The kind of an error that PHP has raised. */
 enum fp_failure_kind fp_failures_kind_of_error(int type, const zend_string *message);

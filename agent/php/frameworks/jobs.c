@@ -85,7 +85,8 @@ void fp_jobs_watch(struct fp_worker *worker)
 	/* A job that runs inside a web request or another job is a part of it. */
 	worker->watching_jobs = (*settings->jobs != '\0' || worker->queue_is_loaded) &&
 	                        (*settings->collector != '\0' || worker->enabled) &&
-	                        (type == FP_REQUEST_CLI || type == FP_REQUEST_NONE);
+	                        (type == FP_REQUEST_CLI || type == FP_REQUEST_NONE) &&
+	                        worker->overlap.open_count == 0 && !worker->overlap.has_coroutines;
 	fp_calls_update(worker);
 }
 

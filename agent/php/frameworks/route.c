@@ -50,6 +50,13 @@ static void write_path(struct fp_worker *worker, struct fp_buffer *out)
 
 static void write_web_route(struct fp_worker *worker, bool with_path, struct fp_buffer *out)
 {
+	/* In a worker, what a framework has left in memory may be another request's. */
+	if (worker->request.source != FP_BEGUN_BY_PHP) {
+		if (with_path && !worker->request.met_router && *worker->request.path != '\0') {
+			write_path(worker, out);
+		}
+		return;
+	}
 	/* WordPress first: some of its themes and plugins bring parts of the others along. */
 	if (!fp_wordpress_write_route(worker, out) && !fp_mediawiki_write_route(worker, out) &&
 	    !fp_lumen_write_route(worker, out) && !fp_laravel_write_route(worker, out) &&

@@ -6,7 +6,6 @@
 #include "agent/php/hooks/jit.h"
 #include "agent/php/hooks/parsing.h"
 #include "agent/php/hooks/sampler.h"
-#include "agent/php/hooks/spare_stack.h"
 #include "agent/php/hooks/stack.h"
 #include "agent/php/hooks/tracer.h"
 
@@ -142,18 +141,15 @@ static int collect_cycles_hook(void)
 	return count;
 }
 
-static void switch_fiber(zend_fiber_context *from, zend_fiber_context *to)
+const zend_execute_data *fp_engine_switch_fiber(struct fp_worker *worker, zend_fiber_context *from,
+                                                zend_fiber_context *to)
 {
-	struct fp_worker *worker = fp_worker();
-
-	if (fp_spare_stack_is_switching(from, to)) {
-		return;
-	}
 	const zend_execute_data *innermost = fp_calls_switch_fiber(worker, from, to);
 	fp_stack_forget_sampled(worker);
 	if (worker->tracing && to->status != ZEND_FIBER_STATUS_INIT) {
 		fp_tracer_switch(worker, innermost);
 	}
+	return innermost;
 }
 
 static void notice_error(int type, zend_string *file, uint32_t line, zend_string *message)
@@ -169,9 +165,6 @@ static void notice_error(int type, zend_string *file, uint32_t line, zend_string
 
 void fp_engine_register(void)
 {
-	if (fp_hooks.slot >= 0) {
-		zend_observer_fiber_switch_register(switch_fiber);
-	}
 	zend_observer_error_register(notice_error);
 }
 

@@ -65,6 +65,52 @@ void fp_sampler_finish(struct fp_worker *worker)
 	fp_alarm_remove(&worker->alarm);
 }
 
+/* Puts the place of a sample on top of the recorder's stack, and returns its lines. */
+static uint32_t *find_place(struct fp_worker *worker, const zend_execute_data *call,
+                            uint64_t engine_key)
+{
+	struct fp_recorder *recorder = &worker->recorder;
+
+	fp_stack_rebuild(worker, call);
+	if (engine_key != 0 && recorder->top < recorder->deepest) {
+		fp_recorder_push(recorder, fp_stack_callee(worker, engine_key, NULL),
+		                 FP_CALL_FOUND);
+	}
+	uint32_t *lines = recorder->found_lines + FP_SPARE_LINES;
+	fp_lines_of_stack(recorder, call, lines, UINT32_MAX);
+	return lines;
+}
+
+static void add(struct fp_worker *worker, const zend_execute_data *call, uint64_t engine_key,
+                uint64_t from_ns, uint64_t to_ns, double cpu_share)
+{
+	struct fp_recorder *recorder = &worker->recorder;
+	uint64_t count =
+		recorder->sample_ns == 0
+			? 0
+			: fp_ticker_count(&worker->ticker, recorder->sample_ns, from_ns, to_ns);
+
+	if (count > 0) {
+		fp_recorder_sample(recorder, count, cpu_share,
+		                   find_place(worker, call, engine_key));
+	}
+}
+
+void fp_sampler_add_wait(struct fp_worker *worker, const zend_execute_data *call, uint64_t from_ns,
+                         uint64_t to_ns)
+{
+	add(worker, call, 0, from_ns, to_ns, 0);
+}
+
+void fp_sampler_add_missed(struct fp_worker *worker, uint64_t now_ns)
+{
+	const struct fp_request *request = &worker->request;
+	uint64_t cpu_ns = fp_clock_ns(CLOCK_THREAD_CPUTIME_ID) - request->stretch_cpu_ns;
+
+	add(worker, NULL, FP_KEY_MISSED, request->stretch_ns, now_ns,
+	    (double)cpu_ns / (double)(now_ns - request->stretch_ns + 1));
+}
+
 static void take(struct fp_worker *worker, const zend_execute_data *call, uint64_t engine_key,
                  uint64_t now_ns)
 {
@@ -79,13 +125,7 @@ static void take(struct fp_worker *worker, const zend_execute_data *call, uint64
 	if (count == 0) {
 		return;
 	}
-	fp_stack_rebuild(worker, call);
-	if (engine_key != 0 && recorder->top < recorder->deepest) {
-		fp_recorder_push(recorder, fp_stack_callee(worker, engine_key, NULL),
-		                 FP_CALL_FOUND);
-	}
-	uint32_t *lines = recorder->found_lines + FP_SPARE_LINES;
-	fp_lines_of_stack(recorder, call, lines, UINT32_MAX);
+	uint32_t *lines = find_place(worker, call, engine_key);
 	/* Later ticks may have fallen in a built-in or in the engine's work, wherever the first
 	 * did. */
 	if (engine_key == 0 && (!is_builtin || count == 1)) {

@@ -11,6 +11,13 @@
 void fp_sampler_start(struct fp_worker *worker, uint64_t now_ns);
 void fp_sampler_stop(struct fp_worker *worker, uint64_t now_ns);
 
+/* While it is stopped: the request has waited in `call` for that long, as others ran. */
+void fp_sampler_add_wait(struct fp_worker *worker, const zend_execute_data *call, uint64_t from_ns,
+                         uint64_t to_ns);
+
+/* For a request that was never sampled: all its time is {missed}. */
+void fp_sampler_add_missed(struct fp_worker *worker, uint64_t now_ns);
+
 /* As the thread ends. */
 void fp_sampler_finish(struct fp_worker *worker);
 

@@ -56,9 +56,10 @@ static uint32_t add_delegates(uintptr_t *found, uint32_t count, const zend_execu
 	return count;
 }
 
-static struct walk walk_until(struct fp_recorder *recorder, const zend_execute_data *call,
+static struct walk walk_until(struct fp_worker *worker, const zend_execute_data *call,
                               const struct fp_call *known, enum fp_call_origin origin)
 {
+	struct fp_recorder *recorder = &worker->recorder;
 	/* The known call may be out of PHP's chain already: see fp_stack_follow(). */
 	uintptr_t stop = fp_call_address(known);
 	uintptr_t other_stop = known > recorder->root ? fp_call_address(known - 1) : 0;
@@ -75,6 +76,10 @@ static struct walk walk_until(struct fp_recorder *recorder, const zend_execute_d
 		}
 		walk.is_detached =
 			!is_shown && call->func != NULL && call->func->common.function_name == NULL;
+		/* Below a request's fiber is the event loop, which is no part of it. */
+		if (walk.is_detached && worker->request.overlaps) {
+			return walk;
+		}
 	}
 	walk.end = call;
 	return walk;
@@ -149,7 +154,7 @@ void fp_stack_rebuild(struct fp_worker *worker, const zend_execute_data *call)
 
 	recorder->top = known;
 	known->guess = &known->node->first_guess;
-	push_found(worker, walk_until(recorder, call, known, FP_CALL_FOUND));
+	push_found(worker, walk_until(worker, call, known, FP_CALL_FOUND));
 	if (uses_flags) {
 		flag_deep_calls(recorder, known);
 	}
@@ -220,7 +225,7 @@ static void extend(struct fp_worker *worker, const zend_execute_data *call,
 	if (fp_call_origin(recorder->top) == FP_CALL_CUT) {
 		return;
 	}
-	struct walk walk = walk_until(recorder, call, recorder->top, origin);
+	struct walk walk = walk_until(worker, call, recorder->top, origin);
 	if (walk.end == NULL && !walk.is_detached) {
 		fp_recorder_unwind(recorder, recorder->root);
 	}
@@ -263,6 +268,20 @@ void fp_stack_switch(struct fp_worker *worker, const zend_execute_data *call)
 		/* As in PHP's backtraces, a fiber's calls hang under whoever resumed it. */
 		extend(worker, call, FP_CALL_RESUMED);
 	}
+}
+
+void fp_stack_resume(struct fp_worker *worker, const zend_execute_data *call)
+{
+	struct fp_recorder *recorder = &worker->recorder;
+
+	call = skip_hidden(call);
+	const struct fp_call *known =
+		call != NULL && call->func == NULL ? NULL : find(worker, call);
+	fp_recorder_unwind(recorder, known != NULL ? known : recorder->root);
+	if (known == NULL) {
+		extend(worker, call, FP_CALL_RESUMED);
+	}
+	fp_recorder_charge(recorder);
 }
 
 uint32_t fp_stack_locate(struct fp_worker *worker, const zend_execute_data *call)

@@ -64,6 +64,9 @@ void fp_stack_follow(struct fp_worker *worker, const zend_execute_data *call);
 /* The same, for the innermost call of a fiber that is about to run. */
 void fp_stack_switch(struct fp_worker *worker, const zend_execute_data *call);
 
+/* The same after other requests have run: `call` gets the time since the last event. */
+void fp_stack_resume(struct fp_worker *worker, const zend_execute_data *call);
+
 /* The node of `call`'s path, in a trace or a sample. It lasts until the next sample is taken. */
 uint32_t fp_stack_locate(struct fp_worker *worker, const zend_execute_data *call);
 

@@ -35,6 +35,25 @@ void fp_tracer_stop(struct fp_worker *worker)
 	fp_calls_update(worker);
 }
 
+void fp_tracer_pause(struct fp_worker *worker)
+{
+	fp_stack_locate(worker, EG(current_execute_data));
+	fp_recorder_charge(&worker->recorder);
+	worker->tracing = false;
+}
+
+void fp_tracer_resume(struct fp_worker *worker, const zend_execute_data *call,
+                      uint64_t others_cpu_ns)
+{
+	struct fp_recorder *recorder = &worker->recorder;
+
+	worker->tracing = true;
+	recorder->cpu_ns += others_cpu_ns;
+	recorder->last_bytes = *recorder->heap_bytes;
+	fp_stack_resume(worker, call);
+	cut_if_too_deep(worker);
+}
+
 void fp_tracer_switch(struct fp_worker *worker, const zend_execute_data *call)
 {
 	fp_stack_switch(worker, call);

@@ -58,6 +58,14 @@ FP_INLINE bool fp_tracer_is_resume(const zend_execute_data *call)
 	       (EG(exception) != NULL || call->opline[-1].opcode != ZEND_GENERATOR_CREATE);
 }
 
+/*
+ * Around a time in which other requests run. That time is a wait of `call`, the innermost of the
+ * fiber that goes on. Call fp_calls_update() after either.
+ */
+void fp_tracer_pause(struct fp_worker *worker);
+void fp_tracer_resume(struct fp_worker *worker, const zend_execute_data *call,
+                      uint64_t others_cpu_ns);
+
 /* Any case. Returns whether the call must be left. */
 bool fp_tracer_enter(struct fp_worker *worker, const zend_execute_data *call, uint64_t now);
 

@@ -54,13 +54,17 @@ void fp_route_guess_begin(struct fp_worker *worker)
 	}
 	guess->key = key_of(&worker->request);
 	const struct fp_remembered_route *known =
-		&guess->remembered[guess->key % FP_REMEMBERED_ROUTES];
+		&worker->running.remembered[guess->key % FP_REMEMBERED_ROUTES];
 	if (known->key == guess->key && *known->route != '\0') {
 		memcpy(guess->route, known->route, sizeof(known->route));
 		guess->is_remembered = true;
-	} else if (guess->eager_requests < EAGER_REQUESTS) {
-		guess->eager_requests++;
+	} else if (worker->running.eager_requests < EAGER_REQUESTS) {
+		worker->running.eager_requests++;
 		guess->is_eager = true;
+	}
+	/* A worker's script was compiled long ago, so nothing else may come to ask. */
+	if (worker->request.source != FP_BEGUN_BY_PHP) {
+		fp_route_guess_follow(worker);
 	}
 }
 
@@ -86,7 +90,8 @@ bool fp_route_guess_renew(struct fp_worker *worker)
 void fp_route_guess_remember(struct fp_worker *worker)
 {
 	struct fp_route_guess *guess = &worker->running.guess;
-	struct fp_remembered_route *known = &guess->remembered[guess->key % FP_REMEMBERED_ROUTES];
+	struct fp_remembered_route *known =
+		&worker->running.remembered[guess->key % FP_REMEMBERED_ROUTES];
 
 	if (worker->request.type != FP_REQUEST_WEB || fp_route_is_not_found()) {
 		return;

@@ -206,7 +206,19 @@ static void read_span(struct reader *reader, const struct fp_driver_call *call, 
 	}
 }
 
-static void read_stack(struct reader *reader, const struct fp_worker *worker, const void *top)
+/* Where a request's stack starts, and what a driver has left of its call. */
+struct source {
+	const void *top;
+	const struct fp_driver_call *driver;
+	const uint8_t *driver_text;
+};
+
+static struct source source_of(const struct fp_worker *worker, const void *top)
+{
+	return (struct source){top, &worker->drivers.call, worker->drivers.call_text};
+}
+
+static void read_stack(struct reader *reader, struct source source)
 {
 	struct fp_stack_reading *reading = reader->reading;
 	struct fp_driver_call driver_call;
@@ -215,14 +227,14 @@ static void read_stack(struct reader *reader, const struct fp_worker *worker, co
 	reading->stack = (struct fp_bytes){0};
 	reading->span_kind = 0;
 	*reading->span = '\0';
-	fetch(reader, &driver_call, &worker->drivers.call, sizeof(driver_call));
-	fetch(reader, (void *)&at, top, sizeof(void *));
+	fetch(reader, &driver_call, source.driver, sizeof(driver_call));
+	fetch(reader, (void *)&at, source.top, sizeof(void *));
 	for (int calls = 0; at != NULL && calls < MOST_CALLS && !reader->failed; calls++) {
 		zend_execute_data call;
 		fetch(reader, &call, at, sizeof(call));
 		call.func = fetch_function(reader, call.func);
 		if (calls == 0 && at == driver_call.frame) {
-			read_span(reader, &driver_call, worker->drivers.call_text);
+			read_span(reader, &driver_call, source.driver_text);
 		}
 		if (!reader->failed && fp_names_is_shown(&call)) {
 			struct fp_frame frame = describe(reader, &call);
@@ -247,8 +259,8 @@ static void read_stack(struct reader *reader, const struct fp_worker *worker, co
 void fp_stack_read_from(const struct fp_worker *worker, const zend_execute_data *call,
                         struct fp_stack_reading *reading)
 {
-	read_stack(&(struct reader){.root = &worker->root, .reading = reading}, worker,
-	           (const void *)&call);
+	read_stack(&(struct reader){.root = &worker->root, .reading = reading},
+	           source_of(worker, (const void *)&call));
 }
 
 void fp_stack_read_own(const struct fp_worker *worker, struct fp_stack_reading *reading)
@@ -262,8 +274,14 @@ static uint64_t hash_of(const struct fp_stack_reading *reading)
 	                            XXH3_64bits(reading->span, strlen(reading->span)));
 }
 
-bool fp_stack_read_other(const struct fp_worker *worker, struct fp_stack_reading *reading)
+bool fp_stack_read_other(const struct fp_shown *shown, bool is_parked,
+                         struct fp_stack_reading *reading)
 {
+	const struct fp_worker *worker = shown->worker;
+	const struct source source =
+		is_parked ? (struct source){(const void *)&shown->parked_call,
+	                                    &shown->parked_driver, shown->parked_driver_text}
+			  : source_of(worker, (const void *)worker->running.top);
 	struct function_copy copy;
 	struct fp_root root;
 	struct reader reader = {.copy = &copy, .root = &root, .reading = reading};
@@ -276,9 +294,9 @@ bool fp_stack_read_other(const struct fp_worker *worker, struct fp_stack_reading
 	reader.failed = reader.pipe[0] < 0 || reader.pipe[1] < 0;
 	fetch(&reader, &root, &worker->root, sizeof(root));
 	root.size = FP_MIN(root.size, sizeof(root.folder));
-	read_stack(&reader, worker, (const void *)worker->running.top);
+	read_stack(&reader, source);
 	uint64_t first = hash_of(reading);
-	read_stack(&reader, worker, (const void *)worker->running.top);
+	read_stack(&reader, source);
 	fp_descriptor_close(reader.pipe[0]);
 	fp_descriptor_close(reader.pipe[1]);
 	return !reader.failed && hash_of(reading) == first;

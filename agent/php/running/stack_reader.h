@@ -26,7 +26,8 @@ void fp_stack_read_from(const struct fp_worker *worker, const zend_execute_data 
                         struct fp_stack_reading *reading);
 
 /* On any other. False unless two readings in a row made sense, and were the same. */
-bool fp_stack_read_other(const struct fp_worker *worker, struct fp_stack_reading *reading);
+bool fp_stack_read_other(const struct fp_shown *shown, bool is_parked,
+                         struct fp_stack_reading *reading);
 
 /* For making a stack from another source, innermost frame first. The frame is in `reading`. */
 struct fp_frame fp_stack_frame_of(struct fp_stack_reading *reading,

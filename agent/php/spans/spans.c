@@ -50,6 +50,11 @@ bool fp_spans_are_available(void)
 	return probe_slot >= 0;
 }
 
+int fp_spans_slot(void)
+{
+	return probe_slot;
+}
+
 void fp_spans_activate(struct fp_worker *worker)
 {
 	struct fp_drivers *drivers = &worker->drivers;

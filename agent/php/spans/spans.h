@@ -45,6 +45,9 @@ void fp_spans_finish_worker(struct fp_worker *worker);
 /* False if we were loaded late, or other extensions have taken PHP's resource slots. */
 bool fp_spans_are_available(void);
 
+/* The resource slot of the probes, or -1. Only functions use it, so in fibers it is free. */
+int fp_spans_slot(void);
+
 /* The drivers' parts of fp_spans_install(). */
 void fp_spans_install_sql(void);
 void fp_spans_install_http(void);
@@ -76,7 +79,8 @@ static inline bool fp_spans_are_recorded(const struct fp_worker *worker)
 	bool takes_samples = worker->recorder.kind == FP_KIND_SAMPLE &&
 	                     (request->ships || request->triggered || worker->enabled);
 
-	return request->recorded && worker->settings.spans && (worker->tracing || takes_samples);
+	return request->recorded && !request->is_only_counted && worker->settings.spans &&
+	       (worker->tracing || takes_samples);
 }
 
 /* Counts a query or an HTTP call for profiler_stats(). Returns whether it is to be recorded too. */

@@ -125,12 +125,16 @@ void fp_count_workers(struct fp_agent_stats *agent_stats, int outbox)
 {
 	struct fp_shared_outbox head;
 	uint64_t slot_count = read_head(outbox, &head) ? head.slot_count : 0;
+	bool is_busy[FP_MAX_WATCHED_THREADS] = {0};
 
 	agent_stats->workers = agent_stats->busy_workers = 0;
-	for (const struct fp_shared_slot *slot = head.slots; slot < head.slots + slot_count;
-	     slot++) {
-		agent_stats->workers += slot->is_attached != 0;
-		agent_stats->busy_workers +=
-			slot->is_attached != 0 && slot->parts[FP_SLOT_REQUEST] != 0;
+	for (uint64_t i = 0; i < slot_count; i++) {
+		const struct fp_shared_slot *slot = &head.slots[i];
+		const uint64_t thread = slot->is_attached == 1 ? i : slot->is_attached - 2;
+		agent_stats->workers += slot->is_attached == 1;
+		if (thread < slot_count && slot->parts[FP_SLOT_REQUEST] != 0 && !is_busy[thread]) {
+			is_busy[thread] = true;
+			agent_stats->busy_workers++;
+		}
 	}
 }

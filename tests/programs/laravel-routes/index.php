@@ -51,6 +51,9 @@ if (isset($_GET['cached'])) {
     $router->setCompiledRoutes($router->getRoutes()->compile());
 }
 
+if (isset($isWorker)) {
+    return $app;
+}
 $_SERVER['HTTP_ACCEPT'] = 'application/json'; // Error pages would need more of the framework.
 $kernel = $app->make(Kernel::class);
 if (isset($_GET['guarded'])) {
