@@ -6,8 +6,8 @@ import { buildDir, fixture, run, tempDir } from "../support/index.js";
 import { build, check, countTap, files, inParallel, JOBS } from "./jobs.js";
 import { fuzz, replayCorpus, threads, unit } from "./native.js";
 
-/** A sampler that waits for a core sees the wrong stacks, so no other test runs beside these. */
-const NEED_IDLE_CORES = ["tests/e2e/sampling.test.js"];
+/** A wait for a core moves samples and lengthens requests, so no other test runs beside these. */
+const NEED_IDLE_CORES = ["sampling", "fpm-load"].map((name) => `tests/e2e/${name}.test.js`);
 
 /** Leaves out the tests that passed, so that a failure stands out. */
 function failuresOnly(result) {
