@@ -7,6 +7,7 @@
 #include "agent/php/counters/allocations.h"
 #include "agent/php/counters/counters.h"
 #include "agent/php/counters/heap.h"
+#include "agent/php/counters/xdebug.h"
 #include "agent/php/failures/failures.h"
 #include "agent/php/frameworks/jobs.h"
 #include "agent/php/frameworks/route.h"
@@ -324,6 +325,7 @@ static void end_job_call(struct fp_worker *worker, const zend_execute_data *call
 
 static void notice_sample(struct fp_worker *worker, uint64_t now_ns)
 {
+	fp_xdebug_notice_sample();
 	report_progress(worker, now_ns);
 	fp_running_answer(worker);
 }

@@ -3,8 +3,7 @@
 
 #include "server/analysis/quantity.h"
 #include "server/analysis/report/cost.h"
-#include "server/findings/watch.h"
-#include "server/store/rows.h"
+#include "server/findings/evidence.h"
 
 #define HISTORY_MINUTES 10 /* in which a cause must have lasted */
 #define RECENT_MINUTES 5   /* over which it is measured */
@@ -197,9 +196,10 @@ static bool keep_lasting(struct survey *survey)
 
 static void write_link(struct fp_buffer *link, const struct fp_symptom *symptom)
 {
-	fp_write_text(link, "#/route");
-	fp_link_add(link, "app", symptom->app);
-	fp_link_add(link, "route", symptom->route);
+	const struct fp_subject subject = {symptom->app, symptom->route,
+	                                   .from_unix_us = symptom->since_unix_us};
+
+	fp_subject_link(&subject, "#/route", link);
 	fp_link_add(link, "@view", symptom->function != NULL ? "functions" : "counters");
 	if (symptom->function != NULL) {
 		fp_link_add(link, "@search", symptom->function);
@@ -230,17 +230,10 @@ static bool report(const struct survey *survey, size_t index, const char *route,
 	};
 
 	fp_write_format(&sentence, "%s %s of the %s of %s: %s", cause->trouble,
-	                fp_quantity(lost_us, "us").text, fp_quantity(mean_us, "us").text, route,
-	                cause->cure);
+	                fp_quantity(lost_us, "us").text, fp_quantity(mean_us, "us").text,
+	                fp_route_title(survey->app, route), cause->cure);
 	write_link(&link, &symptom);
-	symptom.sentence = fp_buffer_string(&sentence);
-	symptom.link = fp_buffer_string(&link);
-	const bool ok = fp_check_buffer(survey->watch->error, &sentence) &&
-	                fp_check_buffer(survey->watch->error, &link) &&
-	                fp_watch_report(survey->watch, &symptom);
-	fp_buffer_finish(&sentence);
-	fp_buffer_finish(&link);
-	return ok;
+	return fp_watch_report_written(survey->watch, &symptom, &sentence, &link);
 }
 
 static bool judge_route(void *context, const char *route, struct fp_builder *merged)
@@ -262,61 +255,59 @@ static bool judge_route(void *context, const char *route, struct fp_builder *mer
 	return ok;
 }
 
-static bool select_app(struct fp_selection *selection, const char *app, struct fp_error *error)
+/* Scripts and workers compile once for all their work, and mostly have opcache off on purpose. */
+static bool select_web(const struct fp_subject *subject, struct fp_selection *selection,
+                       struct fp_error *error)
 {
-	struct fp_buffer term = {0};
-
-	fp_selection_write_exact("app", app, &term);
-	const char *text = fp_buffer_string(&term);
-	const bool ok = fp_check_buffer(error, &term) && fp_selection_parse(selection, text, error);
-	fp_buffer_finish(&term);
-	return ok;
+	return fp_subject_select(subject, selection, error) &&
+	       fp_selection_add(selection, "type", "web", error);
 }
 
-static bool look_at_app(struct fp_watch *watch, struct fp_selection selection,
+static bool look_at_app(struct fp_watch *watch, struct fp_subject subject,
                         const struct fp_group *app)
 {
-	struct survey survey = {watch, app->name, .history_unix_us = selection.from_unix_us};
-	struct fp_group first = {.start_unix_us = selection.from_unix_us};
+	struct survey survey = {watch, app->name, .history_unix_us = subject.from_unix_us};
+	struct fp_group first = {.start_unix_us = subject.from_unix_us};
 	const struct fp_groups minutes = {&first, HISTORY_MINUTES + 1, .step_us = FP_MINUTE_US};
-	int64_t end_unix_us = watch->now_unix_us;
+	struct fp_selection selection;
 	struct fp_notes notes;
 
+	subject.app = app->name;
 	if (app->summary.sums.requests > MOST_WITH_JOURNAL) {
-		end_unix_us = fp_round_down(end_unix_us - ROLLED_UP_AFTER_US, FP_MINUTE_US);
-		selection.has_to = true;
-		selection.to_unix_us = end_unix_us;
+		subject.to_unix_us =
+			fp_round_down(watch->now_unix_us - ROLLED_UP_AFTER_US, FP_MINUTE_US);
 	}
-	if (!select_app(&selection, app->name, watch->error) ||
+	if (!select_web(&subject, &selection, watch->error) ||
 	    !fp_query_step_profiles(watch->store, &selection, &minutes, note_minute, &survey,
 	                            &notes, watch->error)) {
 		return false;
 	}
 	selection.from_unix_us += (HISTORY_MINUTES - RECENT_MINUTES) * FP_MINUTE_US;
-	survey.measured_us = (double)FP_MAX(
-		end_unix_us - FP_MAX(selection.from_unix_us, app->summary.sums.first_unix_us),
-		FP_MINUTE_US);
+	survey.measured_us =
+		(double)FP_MAX(subject.to_unix_us - FP_MAX(selection.from_unix_us,
+	                                                   app->summary.sums.first_unix_us),
+	                       FP_MINUTE_US);
 	return !keep_lasting(&survey) ||
 	       fp_query_profiles(watch->store, &selection, true, judge_route, &survey, &notes,
 	                         watch->error);
 }
 
-/* Scripts and workers compile once for all their work, and mostly have opcache off on purpose. */
 static bool look(struct fp_watch *watch, void **memory)
 {
+	const struct fp_subject all = {
+		.from_unix_us = fp_round_down(watch->now_unix_us, FP_MINUTE_US) -
+	                        HISTORY_MINUTES * FP_MINUTE_US,
+		.to_unix_us = watch->now_unix_us,
+	};
 	struct fp_selection selection;
 	struct fp_groups apps = {0};
 
 	(void)memory;
-	fp_selection_init(&selection, watch->now_unix_us);
-	selection.has_from = true;
-	selection.from_unix_us =
-		fp_round_down(watch->now_unix_us, FP_MINUTE_US) - HISTORY_MINUTES * FP_MINUTE_US;
-	bool ok = fp_selection_parse(&selection, "type=web kind=sample", watch->error) &&
+	bool ok = select_web(&all, &selection, watch->error) &&
 	          fp_query_groups(watch->store, &selection, "app", &apps, watch->error);
 	for (size_t i = 0; ok && i < apps.count; i++) {
 		ok = apps.groups[i].summary.sums.requests < FEWEST_ON_ROUTE ||
-		     look_at_app(watch, selection, &apps.groups[i]);
+		     look_at_app(watch, all, &apps.groups[i]);
 	}
 	fp_groups_finish(&apps);
 	return ok;

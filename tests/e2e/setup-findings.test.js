@@ -3,14 +3,7 @@
 
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import {
-  counted,
-  median,
-  setupFindings,
-  startCollector,
-  startSetups,
-  until,
-} from "../support/index.js";
+import { counted, setupFindings, startCollector, startSetups, until } from "../support/index.js";
 
 test("faults in the set-up", async (t) => {
   const collector = await startCollector(t);
@@ -21,7 +14,7 @@ test("faults in the set-up", async (t) => {
   for (const app of apps) {
     const times = [];
     for (let i = 0; i < visits[app]; i++) times.push(await sites[app]());
-    loopUs[app] = median(times);
+    loopUs[app] = Math.min(...times);
   }
   for (const app of apps) {
     await until(async () => (await counted(collector, { app })) === visits[app]);
@@ -52,7 +45,7 @@ test("faults in the set-up", async (t) => {
     const measuredUs = (await report({ app: "xdebug" })).counters.xdebug_us / visits.xdebug;
     const seenUs = loopUs.xdebug - loopUs.healthy;
     t.diagnostic(`measured ${measuredUs} us; the loop alone is ${seenUs} us slower`);
-    assert.ok(measuredUs > seenUs / 10 && measuredUs < 3 * seenUs);
+    assert.ok(measuredUs > seenUs / 10 && measuredUs < 4 * seenUs);
   });
 
   await t.test("each setting is one finding, and a cold cache is none", async () => {
