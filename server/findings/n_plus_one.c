@@ -9,8 +9,9 @@
 #include "server/store/rows.h"
 
 #define FEWEST_REQUESTS 20
-#define SERVING_US (2 * FP_MINUTE_US) /* a release is, unless others have served this much longer  \
-	                               */
+#define SERVING_US                                                                                 \
+	(2 * FP_MINUTE_US) /* a release is, unless others have served this much longer             \
+	                    */
 
 /* For each request. */
 struct load {

@@ -3,43 +3,22 @@
 import assert from "node:assert/strict";
 import { join } from "node:path";
 import { test } from "node:test";
-import { php, root, startCgi, startCollector, tempFile, until, visit } from "../support/index.js";
-
-const page = tempFile(
-  "shop.php",
-  `<?php
-  function stock(PDO $db, int $queries) {
-    for ($i = 0; $i < $queries; $i++) $db->query("SELECT length(hex(zeroblob(200000 + $i)))")->fetch();
-  }
-  profiler_route($_GET['route']);
-  stock(new PDO('sqlite::memory:'), $_GET['queries']);`,
-);
+import { findingsOf, php, root, serveQueries, startCollector } from "../support/index.js";
 
 test("findings", { concurrency: true }, async (t) => {
-  const find = (collector, query, ready = (found) => found.length > 0) =>
-    until(
-      async () => {
-        const { findings } = await collector.api("/api/findings", query);
-        return ready(findings) && findings;
-      },
-      { timeoutMs: 180_000, what: `findings of ${JSON.stringify(query)}` },
-    );
-
   const queries = t.test(
     "a new N+1 fails its release, outlasts a restart, and closes",
     async (t) => {
       const collector = await startCollector(t);
-      const serve = async (release, counts) => {
-        const ini = { "profiler.collector": collector.address, "profiler.release": release };
-        const worker = await startCgi(t, { ini, extensions: ["pdo", "pdo_sqlite"] });
-        for (const [route, queries] of Object.entries(counts)) {
-          await visit(worker, page, 20, { uri: `/?${new URLSearchParams({ route, queries })}` });
-        }
-      };
+      const serve = (release, counts) => serveQueries(t, collector, release, counts);
       await serve("v1", { "/cart": 1, "/a*": 1, "/": 1 });
       await serve("v2", { "/cart": 8, "/a*": 6, "/": 1 });
 
-      const [found, ...rest] = await find(collector, {}, ([first]) => first?.routes.length === 2);
+      const [found, ...rest] = await findingsOf(
+        collector,
+        {},
+        ([first]) => first?.routes.length === 2,
+      );
       assert.deepEqual(rest, []);
       assert.deepEqual(
         [found.kind, found.release, found.function, found.line, [...found.routes].sort()],
@@ -68,7 +47,7 @@ test("findings", { concurrency: true }, async (t) => {
       assert.deepEqual((await collector.api("/api/findings")).findings, []);
       assert.equal((await post("restore", found.id)).status, 200);
       await serve("v3", { "/cart": 1, "/a*": 1 });
-      const closed = await find(collector, { state: "closed" });
+      const closed = await findingsOf(collector, { state: "closed" });
       assert.deepEqual(
         closed.map(({ id }) => id),
         [found.id],
@@ -84,7 +63,7 @@ test("findings", { concurrency: true }, async (t) => {
       env: { USE_ZEND_ALLOC: "1" },
       check: false,
     });
-    const [found] = await find(collector, { kind: "leak" });
+    const [found] = await findingsOf(collector, { kind: "leak" });
     const [later, earlier] = await collector.profiles(2, { kind: "heap", snapshot: "growth" });
     assert.deepEqual([found.route, found.function], ["SendInvoice", "Audit::$entries"]);
     assert.match(found.sentence, /keeps growing .* held by Audit::\$entries/);

@@ -23,6 +23,7 @@ export * from "./postgresql.js";
 export * from "./process.js";
 export * from "./programs.js";
 export * from "./redis.js";
+export * from "./repeated-queries.js";
 export * from "./setups.js";
 export * from "./slow-wordpress.js";
 export * from "./sqlite.js";

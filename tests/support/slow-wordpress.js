@@ -3,6 +3,7 @@
 import assert from "node:assert/strict";
 import { cpSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { median } from "./figures.js";
 import { tempDir } from "./paths.js";
 import { startCgi } from "./php-servers.js";
 
@@ -35,12 +36,18 @@ export async function sizeDelay(scope, site, share, uri = "/") {
     "spin.php",
   );
   const worker = await startCgi(scope, { profiler: false });
+  const cpuMs = () =>
+    Number.parseInt(readFileSync(`/proc/${worker.pid}/schedstat`, "utf8"), 10) / 1e6;
+  const cpuTimesMs = [];
   let [pageMs, spinMs] = [Infinity, Infinity];
   for (let round = 0; round < 100; round++) {
-    const start = performance.now();
+    const [start, startCpuMs] = [performance.now(), cpuMs()];
     await worker.request(site.script, { uri });
     pageMs = Math.min(pageMs, performance.now() - start);
+    cpuTimesMs.push(cpuMs() - startCpuMs);
     spinMs = Math.min(spinMs, Number((await worker.request(timed)).body));
   }
+  // On a busy machine no page runs unbroken, and its CPU time says more.
+  pageMs = Math.min(pageMs, 1.1 * median(cpuTimesMs));
   return spin((turns * share * pageMs) / spinMs);
 }

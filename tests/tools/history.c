@@ -1,20 +1,27 @@
 /*
  * Fills a store with a day of a fleet, through the collector's own writer on a faster clock.
  *
- * Usage: history STORE TRACES REQUESTS END_UNIX_S [HOURS]
+ * Usage: history STORE TRACES REQUESTS END_UNIX_S [HOURS [WATCHED_MINUTES]]
  *
  * STORE is a SQLite file or a ClickHouse URL. Each route takes after one of the real TRACES. Its
  * requests have that trace's spans, and stacks drawn from it as a sampler would draw them. Routes
  * are as uneven as Zipf's law, and the release changes from v1 to v2 half way. Each request has a
  * region, which follows from its host, one of three plans, and one of 100,000 users.
+ *
+ * In the last WATCHED_MINUTES, the watcher looks for findings as often as a collector's would, and
+ * the release changes to v3 half way. It prints the CPU seconds that this took, less its first
+ * look.
  */
 #include <ctype.h>
+#include <limits.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 
 #include "server/base/file.h"
+#include "server/findings/watcher.h"
 #include "server/store/write/writer.h"
 
 #define ROUTES 200
@@ -25,6 +32,7 @@
 #define TRACED_ONE_IN 10000
 #define FAILED_ONE_IN 200
 #define SAMPLE_NS 1e7
+#define FLUSH_US (10 * FP_SECOND_US)
 #define BATCH_BYTES (256 << 10)
 
 struct trace {
@@ -186,8 +194,8 @@ static void stamp(struct fp_buffer *record, int64_t unix_us, char release)
 	}
 }
 
-static void make_minute(struct fp_buffer *batches, int64_t start_unix_us, int64_t requests,
-                        char release)
+static void make_step(struct fp_buffer *batches, int64_t start_unix_us, int64_t step_us,
+                      int64_t requests, char release)
 {
 	static struct fp_codec codec;
 	static struct fp_buffer records;
@@ -205,7 +213,7 @@ static void make_minute(struct fp_buffer *batches, int64_t start_unix_us, int64_
 		if (is_trace || record->size == 0 || lrand48() % RENEWED_ONE_IN == 0) {
 			make_request(record, route, is_trace);
 		}
-		stamp(record, start_unix_us + i * FP_MINUTE_US / requests, release);
+		stamp(record, start_unix_us + i * step_us / requests, release);
 		fp_write(&records, record->data, record->size);
 		if (records.size > BATCH_BYTES || i + 1 == requests) {
 			need(fp_check(&error,
@@ -217,6 +225,39 @@ static void make_minute(struct fp_buffer *batches, int64_t start_unix_us, int64_
 	}
 }
 
+static double cpu_s(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &now);
+	return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
+}
+
+/* The findings go to STORE.findings, since a store has one writer. */
+static void watch(const struct fp_store_config *store, int64_t now_unix_us, bool is_last)
+{
+	static char path[PATH_MAX];
+	static const struct fp_journal_config config = {.store.path = path};
+	static struct fp_journal *journal;
+	static struct fp_watcher *watcher;
+	static double spent_s;
+	const bool is_first = watcher == NULL;
+
+	if (is_first) {
+		(void)snprintf(path, sizeof(path), "%s.findings", store->path);
+		need((journal = fp_journal_create(&config, &error)) != NULL &&
+		     (watcher = fp_watcher_create(journal, store, &error)) != NULL);
+	}
+	const double began_s = cpu_s();
+	need(fp_watcher_look(watcher, now_unix_us, &error));
+	spent_s += is_first ? 0 : cpu_s() - began_s;
+	if (is_last) {
+		printf("%f\n", spent_s);
+		fp_watcher_destroy(watcher);
+		fp_journal_destroy(journal);
+	}
+}
+
 int main(int argc, char **argv)
 {
 	static struct fp_writer writer;
@@ -224,12 +265,14 @@ int main(int argc, char **argv)
 	static struct fp_buffer bytes;
 
 	need(argc >= 5 ||
-	     fp_fail(&error, "usage: history STORE TRACES REQUESTS END_UNIX_S [HOURS]"));
+	     fp_fail(&error,
+	             "usage: history STORE TRACES REQUESTS END_UNIX_S [HOURS [WATCHED_MINUTES]]"));
 	const struct fp_journal_config config = {
 		.store = {argv[1], strncmp(argv[1], "http", 4) == 0 ? argv[1] : NULL}};
 	int64_t requests = strtoll(argv[3], NULL, 10);
-	int64_t minutes = 60 * (argc > 5 ? strtoll(argv[5], NULL, 10) : 24);
-	int64_t start_unix_us = strtoll(argv[4], NULL, 10) * FP_SECOND_US - minutes * FP_MINUTE_US;
+	int64_t all_us = FP_HOUR_US * (argc > 5 ? strtoll(argv[5], NULL, 10) : 24);
+	int64_t watched_us = FP_MINUTE_US * (argc > 6 ? strtoll(argv[6], NULL, 10) : 0);
+	int64_t start_unix_us = strtoll(argv[4], NULL, 10) * FP_SECOND_US - all_us;
 
 	need(fp_file_read(argv[2], SIZE_MAX / 2, &bytes, &error) &&
 	     fp_check(&error,
@@ -238,17 +281,29 @@ int main(int argc, char **argv)
 	              argv[2]) &&
 	     (trace_count > 0 || fp_fail(&error, "%s has no traces", argv[2])) &&
 	     fp_writer_init(&writer, &config, &error));
-	for (int64_t minute = 0; minute < minutes; minute++) {
-		int64_t now_unix_us = start_unix_us + (minute + 1) * FP_MINUTE_US;
-		make_minute(&bytes, now_unix_us - FP_MINUTE_US,
-		            requests * (minute + 1) / minutes - requests * minute / minutes,
-		            2 * minute < minutes ? '1' : '2');
+	for (int64_t at_us = 0, step_us, sequence = 1; at_us < all_us;
+	     at_us += step_us, sequence++) {
+		const bool is_watched = all_us - at_us <= watched_us;
+		step_us = is_watched ? FLUSH_US : FP_MINUTE_US;
+		const int64_t now_unix_us = start_unix_us + at_us + step_us;
+		const int64_t sent = requests * (at_us / FLUSH_US) / (all_us / FLUSH_US);
+		const int release =
+			1 + (2 * at_us >= all_us) + (2 * (all_us - at_us) <= watched_us);
+
+		make_step(&bytes, now_unix_us - step_us, step_us,
+		          requests * ((at_us + step_us) / FLUSH_US) / (all_us / FLUSH_US) - sent,
+		          (char)('0' + release));
 		struct fp_delivery delivery = {.origin = 1,
-		                               .sequence = (uint64_t)minute + 1,
+		                               .sequence = (uint64_t)sequence,
 		                               .batches = fp_buffer_bytes(&bytes)};
 		need(fp_writer_commit(&writer, (struct fp_delivery *[]){&delivery}, 1, now_unix_us,
-		                      &error) &&
-		     fp_writer_flush(&writer, now_unix_us, &error));
+		                      &error));
+		/* Just before a flush, which is when a query has the most of the journal to read.
+		 */
+		if (is_watched) {
+			watch(&config.store, now_unix_us, at_us + step_us == all_us);
+		}
+		need(fp_writer_flush(&writer, now_unix_us, &error));
 		for (bool busy = true; busy;) {
 			need(fp_writer_maintain(&writer, now_unix_us, &busy, &error));
 		}

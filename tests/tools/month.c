@@ -245,8 +245,8 @@ static void fill_cell(struct fp_cell *cell, const struct route *route, double sl
 	             0.8 * noise + 0.6 * normal());
 	add_requests(cell, FP_MEASURE_MEMORY, route->bytes, 0.2, normal());
 	cell->whole_us = cell->sums[FP_MEASURE_TIME];
-	for (double left = cell->requests / SLOW_ONE_IN; left > 0; left -= 0.1) {
-		if (between(0, 1) < fmin(left, 0.1)) {
+	for (int left = (int)cell->requests; left > 0; left -= SLOW_ONE_IN / 10) {
+		if (below(SLOW_ONE_IN) < FP_MIN(left, SLOW_ONE_IN / 10)) {
 			const double stalled_us = us * between(3, 30);
 			const double counted_us = fmin(stalled_us, ceiling_us);
 
@@ -337,6 +337,10 @@ static bool note(struct fp_watch *watch, const struct fp_regression *regression)
 	const size_t findings = watch->findings.count;
 	char cause[64];
 
+	/* A bad host slows all functions alike here, so none would be found to stand out. */
+	if (regression->may_be_host) {
+		return true;
+	}
 	snprintf(cause, sizeof(cause), "%s %d", deploy->name, regression->is_app_wide ? -1 : route);
 	const struct fp_symptom symptom = {
 		.cause = cause,

@@ -23,7 +23,7 @@ struct fp_consensus {
 };
 
 /* The median of the changes, with the more precise weighing more. It reorders the votes. */
-double fp_votes_median(struct fp_votes *votes);
+double fp_votes_median(struct fp_votes *all);
 
 /* `offset_variance` is what is expected of the offset. It reorders the votes. */
 struct fp_consensus fp_consensus_of(struct fp_votes *votes, double offset_variance);

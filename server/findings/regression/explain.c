@@ -121,7 +121,8 @@ static bool find_function(struct inquiry *inquiry)
 	}
 	for (const struct fp_cause *cause = causes.items; cause < causes.items + causes.count;
 	     cause++) {
-		if (cause->change_us >= FUNCTION_SHARE * added_us(inquiry)) {
+		if (cause->change_us >= FUNCTION_SHARE * added_us(inquiry) &&
+		    (cause->significance == FP_SIGNIFICANT || !inquiry->regression->may_be_host)) {
 			inquiry->symptom.function = cause->frame->name;
 			inquiry->symptom.file = cause->frame->file;
 			return find_line(inquiry, cause->frame);
@@ -189,8 +190,11 @@ static bool search_trees(struct inquiry *inquiry)
 			return true;
 		}
 	}
-	/* Or else the function that takes longest would be blamed for the day's load. */
-	before->counters[FP_COUNTER_REQUESTS] /= inquiry->regression->drift;
+	/* Or else the function that takes longest would be blamed for the load or the host. */
+	before->counters[FP_COUNTER_REQUESTS] /=
+		inquiry->regression->drift *
+		(inquiry->regression->may_be_host ? inquiry->symptom.after / inquiry->symptom.before
+	                                          : 1);
 	return fp_stratified_pair_init(&inquiry->pair, &(struct fp_source){fp_feed_tree, before},
 	                               &(struct fp_source){fp_feed_tree, after},
 	                               inquiry->watch->error) &&
@@ -319,7 +323,7 @@ bool fp_regression_raise(struct fp_watch *watch, const struct fp_regression *reg
 	}
 	/* Samples do not say which function took the memory. */
 	bool ok = regression->measure == FP_MEASURE_MEMORY || search_trees(&inquiry);
-	if (ok) {
+	if (ok && (inquiry.symptom.function != NULL || !regression->may_be_host)) {
 		write_cause(&inquiry, &cause);
 		write_sentence(&inquiry, &sentence);
 		write_link(&inquiry, &link);

@@ -164,7 +164,7 @@ static bool judge_release(struct fp_judge *judge, struct fp_timeline *timeline,
 		return false;
 	}
 	fp_trial_clear_recovered(judge->watch, timeline, &trial);
-	if (is_last_look || has_passed(&trial)) {
+	if ((is_last_look && !trial.has_proof) || has_passed(&trial)) {
 		rollout->review = FP_REVIEW_PASSED;
 	}
 	return true;

@@ -21,6 +21,9 @@ struct fp_regression {
 	double cost_us;
 	int64_t since_unix_us;
 	bool is_app_wide;
+	/* A canary's one host may be bad: it counts only if some function grew more than the rest.
+	 */
+	bool may_be_host;
 };
 
 #define FP_SLICES 6 /* of the time since a change, in each of which it must show */

@@ -154,7 +154,7 @@ static int ascending(const void *left, const void *right)
 }
 
 /* Sorts the paces of the hosts that had enough requests, and gives their median. */
-static double vote(struct round *round, int gauge)
+static double vote(struct round *round, int gauge, bool with_odd)
 {
 	const double *votes = round->votes.items;
 
@@ -162,7 +162,7 @@ static double vote(struct round *round, int gauge)
 	for (size_t i = 0; i < round->hosts.count; i++) {
 		const struct fp_host *host = host_at(round, round->hosts.items[i]);
 
-		if (may_vote(host)) {
+		if (may_vote(host) && (with_odd || !host->is_left_out)) {
 			round->votes.items[round->votes.count++] =
 				host->sums[gauge] / host->requests;
 		}
@@ -174,7 +174,7 @@ static double vote(struct round *round, int gauge)
 
 static void find_odd_hosts(struct round *round)
 {
-	const double median = vote(round, FP_MEASURE_TIME);
+	const double median = vote(round, FP_MEASURE_TIME, true);
 	/* Of two hosts that differ, it is the slower that has changed. */
 	const double usual = round->votes.count == 2 ? round->votes.items[0] : median;
 
@@ -195,16 +195,16 @@ static void find_odd_hosts(struct round *round)
 static void learn_speeds(struct round *round)
 {
 	for (int gauge = 0; gauge < SPEEDS; gauge++) {
-		const double median = vote(round, gauge);
+		const double median = vote(round, gauge, false);
 
-		for (size_t i = 0; round->votes.count >= 2 && i < round->hosts.count; i++) {
+		for (size_t i = 0; round->votes.count > 0 && i < round->hosts.count; i++) {
 			struct fp_host *host = host_at(round, round->hosts.items[i]);
 			const double pace = host->sums[gauge] / host->requests / median;
 			const double rate = fmax(1.0 / (2 + host->lessons), SLOWEST_LEARNING);
 
 			if (may_vote(host) && pace > 0 && isfinite(pace)) {
 				host->slowness[gauge] *= pow(pace, rate);
-				host->lessons += gauge == SPEEDS - 1;
+				host->lessons += gauge == SPEEDS - 1 && round->hosts.count > 1;
 			}
 		}
 	}

@@ -17,6 +17,7 @@ struct wander {
 
 static const struct wander series_wander = {0.004, 0.02};
 static const struct wander app_wander = {0.01, 0.04};
+#define APP_TAILS 1.25 /* much can befall a whole app at once, so its moves are less normal */
 #define PRESUMED_LOOKS 30
 #define HABIT_MEMORY 0.999 /* what is left after a look */
 #define OVERLAPPING_LOOKS 6
@@ -335,7 +336,7 @@ struct fp_effect fp_survey_whole_effect(const struct fp_survey *survey, size_t s
 	return (struct fp_effect){
 		vote.change,
 		sqrt(vote.variance +
-	             squared(fmax(vote.following, 1)) * app_variance(survey, gauge)),
+	             squared(APP_TAILS * fmax(vote.following, 1)) * app_variance(survey, gauge)),
 		sqrt(survey->shifts.items[series].variance[gauge]),
 	};
 }

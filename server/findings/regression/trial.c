@@ -4,6 +4,7 @@
 
 #define BLIP_US (10 * FP_MINUTE_US) /* the longest */
 #define FEWEST_WHILE_WARMING 200
+#define FEW_WITNESSES 8
 #define SUSPECT_DEVIATIONS 3
 
 /* For fp_threshold(). Busy and steady series matter most, and so get most of the room for error. */
@@ -152,7 +153,11 @@ static bool is_steady(struct fp_judge *judge, const struct charge *charge)
 	for (size_t i = 0; i < lower; i++) {
 		lower_sum += effects[i].size;
 	}
-	return 2 * count >= judge->slice_count && lower_sum >= half * (double)lower;
+	/* Only a blip of this series that began with a release could deceive, which is rare. */
+	const bool is_lenient =
+		charge->is_own && judge->survey.contrast.sides[FP_AFTER].release != 0;
+	return 2 * count >= judge->slice_count &&
+	       lower_sum >= (is_lenient ? 1 : 1.5) * half * (double)lower;
 }
 
 static double least_change(const struct fp_trial *trial, const struct charge *charge)
@@ -183,19 +188,25 @@ static double count_tests(const struct fp_trial *trial, const struct charge *cha
 	            TESTS);
 }
 
-/*
- * When all of a young release is slower, a blip or a bad host is as likely a cause. Only time
- * tells, unless several hosts are compared with others over the same minutes, or there is only one.
- */
+/* When all of a young release is slower, a blip or a cold host is as likely a cause. */
 static bool is_too_soon(const struct fp_trial *trial, const struct charge *charge, double requests)
 {
 	const struct fp_contrast *contrast = &trial->judge->survey.contrast;
 	const struct fp_rollout *rollout = trial->rollouts[FP_AFTER];
 
-	return contrast->is_warming &&
+	return rollout != NULL && contrast->is_warming &&
 	       (requests < FEWEST_WHILE_WARMING ||
 	        (!charge->is_own && rollout->last_unix_us - rollout->first_unix_us < BLIP_US &&
-	         trial->timeline->hosts.count > 1 && !(contrast->is_paired && rollout->hosts > 1)));
+	         trial->timeline->hosts.count > 1));
+}
+
+/* If the other series agree that the app has not changed much, only an own effect counts. */
+static bool has_witnesses(const struct fp_survey *survey, int gauge, double change)
+{
+	const struct fp_consensus *all = &survey->consensus[gauge];
+
+	return survey->voters > FEW_WITNESSES && fp_consensus_change(all) < change / 2 &&
+	       sqrt(all->dissent) < change / 6;
 }
 
 /* Whether the change is beyond doubt, and large enough to matter. */
@@ -206,7 +217,9 @@ static bool is_proven(struct fp_trial *trial, struct charge *charge)
 	const double after = shift->means[FP_AFTER][charge->gauge];
 	const double fewest = fmin(shift->requests[FP_BEFORE], shift->requests[FP_AFTER]);
 
-	if (fewest < FP_FEWEST_TO_JUDGE) {
+	if (fewest < FP_FEWEST_TO_JUDGE ||
+	    (!charge->is_own &&
+	     has_witnesses(survey, charge->gauge, shift->change[charge->gauge]))) {
 		return false;
 	}
 	const struct fp_effect effect =
@@ -215,6 +228,7 @@ static bool is_proven(struct fp_trial *trial, struct charge *charge)
 	const double before = after * exp(-effect.size);
 	if (!(effect.size >=
 	      fmax(SUSPECT_DEVIATIONS * effect.deviation, log1p(LEAST_AFTER_RELEASE))) ||
+	    (trial->rollouts[FP_AFTER] == NULL && shift->change[charge->gauge] < effect.size / 2) ||
 	    after - before < fp_least_difference[charge->gauge] ||
 	    (charge->gauge == FP_MEASURE_CPU &&
 	     !fp_change_matters(before, after, shift->means[FP_BEFORE][FP_MEASURE_TIME]))) {
@@ -251,7 +265,7 @@ static int32_t find_step(const struct fp_series *series, int gauge,
 	return step;
 }
 
-static bool raise_charge(const struct fp_trial *trial, const struct charge *charge)
+static bool raise_charge(struct fp_trial *trial, const struct charge *charge)
 {
 	const struct fp_survey *survey = &trial->judge->survey;
 	const struct fp_shift *shift = &survey->shifts.items[charge->series];
@@ -261,6 +275,9 @@ static bool raise_charge(const struct fp_trial *trial, const struct charge *char
 		.timeline = trial->timeline,
 		.series = &trial->timeline->series.items[charge->series],
 		.measure = charge->gauge,
+		.may_be_host = !charge->is_own && charge->gauge != FP_MEASURE_MEMORY &&
+	                       rollout != NULL && rollout->hosts == 1 &&
+	                       survey->contrast.is_paired && trial->timeline->hosts.count > 1,
 		.is_app_wide = survey->voters > 1 &&
 	                       fp_consensus_change(&survey->consensus[charge->gauge]) >
 	                               shift->change[charge->gauge] / 2,
@@ -292,6 +309,7 @@ static bool raise_charge(const struct fp_trial *trial, const struct charge *char
 	                              ? added / regression.means[FP_AFTER] *
 	                                        shift->means[FP_AFTER][FP_MEASURE_TIME]
 	                              : added);
+	trial->has_proof = true;
 	return trial->judge->raise(trial->judge->watch, &regression);
 }
 
