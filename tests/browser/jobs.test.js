@@ -98,10 +98,10 @@ test("a blog with two releases and a worker", async (t) => {
 
   await t.test("narrow the time range by dragging across a chart", async (t) => {
     const page = await openPage(t, browser, collector.loginUrl);
-    await dragAcross(page, "Latency over time", 0.5);
+    await dragAcross(page, "Latency over time", 0.002);
     await page.waitForURL(/from=\d+&to=\d+/);
     const [, fromS, toS] = /from=(\d+)&to=(\d+)/.exec(page.url());
-    assert.ok(Math.abs(toS - fromS - 1800) < 120, "half of the last hour");
+    assert.ok(toS > fromS && toS - fromS < 1800, "the minutes that have data, not the last hour");
     await settled(page);
     await shows(page.getByRole("region", { name: "Requests" }), `${2 * REQUESTS}`);
   });
