@@ -64,6 +64,7 @@ void fp_frames_init(struct fp_frames *frames, struct fp_region *region, uint32_t
 	frames->file_ids = fp_region_take(region, capacity + 1, sizeof(*frames->file_ids));
 	frames->deferred_names =
 		fp_region_take(region, MOST_DEFERRED_NAMES, sizeof(*frames->deferred_names));
+	frames->line_maps = (const void **)fp_region_take(region, capacity, sizeof(void *));
 	frames->capacity = capacity;
 	frames->text = fp_buffer_fixed(fp_region_take(region, text_bytes, 1), text_bytes);
 	/* Keys are many where code is compiled in a loop: forgetting them keeps chains short. */
@@ -90,6 +91,7 @@ void fp_frames_reset(struct fp_frames *frames)
 	frames->keys[FP_OVERFLOW_FRAME] = FP_OVERFLOW_KEY;
 	frames->count = 2;
 	frames->deferred_name_count = 0;
+	frames->line_map_count = 0;
 	frames->overflowed = false;
 }
 
@@ -201,6 +203,15 @@ void fp_frames_resolve_name(struct fp_frames *frames, uint32_t frame,
 	if (write_name(frames, frame, name)) {
 		link_frame(&frames->by_id, frames->file_ids[frame], frame);
 	}
+}
+
+void fp_frames_set_line_map(struct fp_frames *frames, uint32_t frame, const void *map)
+{
+	while (frames->line_map_count <= frame) {
+		frames->line_maps[frames->line_map_count++] = NULL;
+	}
+	const void *known = frames->line_maps[frame];
+	frames->line_maps[frame] = known == NULL || known == map ? map : FP_NO_LINES;
 }
 
 void fp_frames_link(struct fp_frames *frames, uint64_t key, uint32_t frame)

@@ -52,6 +52,8 @@ struct fp_frames {
 		*deferred_names; /* the caller resolves them all, then zeroes the count */
 	uint32_t deferred_name_count;
 	bool overflowed;
+	const void **line_maps; /* by frame, for the first `line_map_count` */
+	uint32_t line_map_count;
 };
 
 void fp_frames_init(struct fp_frames *frames, struct fp_region *region, uint32_t capacity);
@@ -114,6 +116,21 @@ uint32_t fp_frames_defer_name(struct fp_frames *frames, uint64_t key,
 /* Gives a deferred frame its name and file. */
 void fp_frames_resolve_name(struct fp_frames *frames, uint32_t frame,
                             const struct fp_frame_name *name);
+
+/* A line map that knows no line. */
+#define FP_NO_LINES ((const void *)1)
+
+/*
+ * The lines of generated code are recorded as PHP has them, and its frames have the caller's map to
+ * those of the source. A frame that is given two different maps has FP_NO_LINES.
+ */
+void fp_frames_set_line_map(struct fp_frames *frames, uint32_t frame, const void *map);
+
+/* NULL for most. */
+static inline const void *fp_frames_line_map(const struct fp_frames *frames, uint32_t frame)
+{
+	return frame < frames->line_map_count ? frames->line_maps[frame] : NULL;
+}
 
 /* Makes another key lead to a frame. */
 void fp_frames_link(struct fp_frames *frames, uint64_t key, uint32_t frame);

@@ -16,6 +16,8 @@
 #include <Zend/zend_vm.h>
 #include <php_main.h>
 
+#include "proto/bytes.h"
+
 #if PHP_VERSION_ID < 80200
 #error "The profiler needs PHP 8.2 or later"
 #endif
@@ -136,6 +138,18 @@ static inline uintptr_t fp_php_stack_limit(void)
 #else
 	return 0;
 #endif
+}
+
+static inline struct fp_bytes fp_php_bytes(const zend_string *text)
+{
+	return (struct fp_bytes){(const uint8_t *)ZSTR_VAL(text), ZSTR_LEN(text)};
+}
+
+/* Not a named function that is passed around as one. */
+static inline bool fp_php_is_closure(const zend_function *function)
+{
+	return (function->common.fn_flags & (ZEND_ACC_CLOSURE | ZEND_ACC_FAKE_CLOSURE)) ==
+	       ZEND_ACC_CLOSURE;
 }
 
 #endif

@@ -6,6 +6,7 @@
 #include "agent/php/failures/failures.h"
 #include "agent/php/frameworks/route.h"
 #include "agent/php/hooks/jit.h"
+#include "agent/php/hooks/lines.h"
 #include "agent/php/hooks/names.h"
 #include "agent/php/spans/spans.h"
 
@@ -23,6 +24,7 @@ void fp_report_tree(struct fp_worker *worker, struct fp_profile *profile)
 {
 	fp_names_settle(worker);
 	fp_snapshot_take(&worker->recorder, worker->request.start_ns, profile);
+	fp_lines_move_to_sources(&worker->recorder, profile);
 }
 
 void fp_report_stretch(struct fp_worker *worker, uint64_t now_ns, struct fp_profile *profile)

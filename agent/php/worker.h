@@ -2,6 +2,7 @@
 #ifndef FP_AGENT_PHP_WORKER_H
 #define FP_AGENT_PHP_WORKER_H
 
+#include "agent/core/blade.h"
 #include "agent/core/labels.h"
 #include "agent/core/recorder.h"
 #include "agent/core/release.h"
@@ -203,6 +204,7 @@ struct fp_worker {
 	struct fp_failure_state failure;
 	struct fp_drivers drivers;
 	struct fp_overlap overlap;
+	struct fp_blade_cache blade;
 };
 
 typedef struct fp_worker zend_profiler_globals;

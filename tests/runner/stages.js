@@ -80,7 +80,9 @@ const frameworks = (suite) => async () => {
   await fixture(`frameworks-${suite}`);
   const FP_AGENT_BUILD = await buildFor("php-8.4");
   return [
-    ...(await nodeTests(["tests/e2e/routes.test.js"], { env: { ...env, FP_AGENT_BUILD } })),
+    ...(await nodeTests(["tests/e2e/routes.test.js", "tests/e2e/names.test.js"], {
+      env: { ...env, FP_AGENT_BUILD },
+    })),
     ...(await nodeTests(["tests/e2e/clients.test.js"], { env })),
   ];
 };

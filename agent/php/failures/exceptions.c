@@ -213,59 +213,125 @@ static bool is_inclusion(const zend_string *name)
 	                         fp_bytes_of(ZSTR_VAL(name)));
 }
 
-/* An entry of a trace names a function. `place` is where that function was, if it is PHP code. */
-static struct fp_frame describe(const struct fp_root *root, const zval *entry,
-                                struct fp_place place, struct fp_stack_reading *reading)
+static const zend_function *function_of(const zval *entry)
 {
-	const zend_string *class_name = fp_peek_string(fp_peek_item(entry, "class"));
-	const zend_string *own_name = fp_peek_string(fp_peek_item(entry, "function"));
-	const zend_function *function =
-		own_name != NULL ? find_function(class_name, own_name) : NULL;
-	struct fp_frame_name name = {.kind = FP_FRAME_USER};
-	char digits[FP_LINE_BYTES];
+	const zend_string *name = fp_peek_string(fp_peek_item(entry, "function"));
 
-	if (function != NULL) {
-		fp_names_describe(root, function, &name, digits);
-		bool is_there = ZEND_USER_CODE(function->type) && place.file != NULL &&
-		                zend_string_equals(place.file, function->op_array.filename);
-		return fp_stack_frame_of(reading, &name, is_there ? place.line : name.line);
-	}
-	if (place.file != NULL) {
-		name.file = fp_root_relative(root, ZSTR_VAL(place.file), ZSTR_LEN(place.file));
-	}
-	if (own_name != NULL && class_name == NULL && is_inclusion(own_name)) {
-		name.kind = FP_FRAME_FILE;
-		name.parts[name.part_count++] = fp_bytes_of("{file:");
-		name.parts[name.part_count++] = name.file;
-		name.parts[name.part_count++] = fp_bytes_of("}");
-	} else {
-		name.parts[name.part_count++] = fp_bytes_of("{closure}");
-	}
-	return fp_stack_frame_of(reading, &name, place.line);
+	return name != NULL ? find_function(fp_peek_string(fp_peek_item(entry, "class")), name)
+	                    : NULL;
 }
 
-void fp_exception_read_stack(const struct fp_root *root, const zend_object *exception,
+/* The class of an entry's function, if `file` is that class's. */
+static const zend_class_entry *class_in(const zval *entry, const zend_string *file)
+{
+	const zend_string *name = fp_peek_string(fp_peek_item(entry, "class"));
+	const zend_class_entry *class =
+		name != NULL ? zend_hash_find_ptr_lc(EG(class_table), (zend_string *)name) : NULL;
+
+	return class != NULL && class->type == ZEND_USER_CLASS && file != NULL &&
+	                       zend_string_equals(file, class->info.user.filename)
+	               ? class
+	               : NULL;
+}
+
+const zend_class_entry *fp_exception_class_at_place(const zend_object *exception)
+{
+	return class_in(fp_peek_element(property(exception, ZEND_STR_TRACE), 0),
+	                fp_exception_place(exception).file);
+}
+
+/*
+ * In production a trace has no arguments. But WordPress lists its running hooks, outermost first,
+ * and a throw leaves them there. Returns how many, or 0 unless they are as many as the trace has.
+ */
+static uint32_t count_hooks(const zval *trace, const zval *hooks)
+{
+	const zval *entry = NULL;
+	uint32_t count = 0;
+
+	if (!fp_peek_is(hooks, IS_ARRAY)) {
+		return 0;
+	}
+	for (zend_ulong i = 0; (entry = fp_peek_element(trace, i)) != NULL; i++) {
+		const zend_function *function = function_of(entry);
+		count += function != NULL && fp_marks_runs_hooks(function);
+	}
+	return count == zend_hash_num_elements(Z_ARRVAL_P(hooks)) ? count : 0;
+}
+
+struct trace_reader {
+	struct fp_namer *namer;
+	struct fp_stack_reading *reading;
+	const zval *hooks;
+	uint32_t hooks_left;
+};
+
+static void describe_hook(struct trace_reader *reader, const zval *entry)
+{
+	const zval *listed = reader->hooks_left > 0
+	                             ? fp_peek_element(reader->hooks, --reader->hooks_left)
+	                             : NULL;
+	const zval *argument = fp_peek_element(fp_peek_item(entry, "args"), 0);
+	const zend_string *hook = fp_peek_string(argument != NULL ? argument : listed);
+
+	if (hook != NULL) {
+		fp_describe_hook(reader->namer, fp_php_bytes(hook), &reader->reading->description);
+	}
+}
+
+/* An entry of a trace names a function. `place` is where that function was, if it is PHP code. */
+static struct fp_frame describe(struct trace_reader *reader, const zval *entry,
+                                struct fp_place place)
+{
+	const zend_string *own_name = fp_peek_string(fp_peek_item(entry, "function"));
+	const zend_function *function = function_of(entry);
+	struct fp_description *description = &reader->reading->description;
+	struct fp_frame_name *name = &description->name;
+
+	if (function != NULL) {
+		fp_describe_function(reader->namer, function, description);
+		if (fp_marks_runs_hooks(function)) {
+			describe_hook(reader, entry);
+		}
+		bool is_there = ZEND_USER_CODE(function->type) && place.file != NULL &&
+		                zend_string_equals(place.file, function->op_array.filename);
+		return fp_stack_frame_of(reader->reading, reader->namer, is_there ? place.line : 0);
+	}
+	fp_describe_file(reader->namer, place.file, class_in(entry, place.file), description);
+	if (entry == NULL) {
+		name->kind = FP_FRAME_ENGINE;
+		name->parts[name->part_count++] = fp_bytes_of(FP_NAME_MAIN);
+	} else if (own_name != NULL && fp_peek_item(entry, "class") == NULL &&
+	           is_inclusion(own_name)) {
+		name->kind = FP_FRAME_FILE;
+		name->parts[name->part_count++] = fp_bytes_of("{file:");
+		name->parts[name->part_count++] = name->file;
+		name->parts[name->part_count++] = fp_bytes_of("}");
+	} else {
+		name->parts[name->part_count++] = fp_bytes_of("{closure}");
+	}
+	return fp_stack_frame_of(reader->reading, reader->namer, place.line);
+}
+
+void fp_exception_read_stack(struct fp_namer *namer, const zend_object *exception,
                              struct fp_stack_reading *reading)
 {
 	const zval *trace = property(exception, ZEND_STR_TRACE);
+	struct trace_reader reader = {namer, reading, fp_peek_global("wp_current_filter"), 0};
 	struct fp_place place = fp_exception_place(exception);
-	struct fp_frame_name main = {.kind = FP_FRAME_ENGINE};
 	const zval *entry = NULL;
 
+	reader.hooks_left = count_hooks(trace, reader.hooks);
 	reading->stack = (struct fp_bytes){0};
 	for (zend_ulong i = 0; (entry = fp_peek_element(trace, i)) != NULL; i++) {
-		struct fp_frame frame = describe(root, entry, place, reading);
+		struct fp_frame frame = describe(&reader, entry, place);
 		if (!fp_stack_add_caller(reading, &frame)) {
 			fp_stack_add_root(reading, true);
 			return;
 		}
 		place = place_of(fp_peek_item(entry, "file"), fp_peek_item(entry, "line"));
 	}
-	if (place.file != NULL) {
-		main.file = fp_root_relative(root, ZSTR_VAL(place.file), ZSTR_LEN(place.file));
-	}
-	main.parts[main.part_count++] = fp_bytes_of(FP_NAME_MAIN);
-	struct fp_frame frame = fp_stack_frame_of(reading, &main, place.line);
+	struct fp_frame frame = describe(&reader, NULL, place);
 	if (!fp_stack_add_caller(reading, &frame)) {
 		fp_stack_add_root(reading, false);
 	}

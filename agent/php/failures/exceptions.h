@@ -26,7 +26,10 @@ const zend_object *fp_exception_unwrap(const zend_object *exception);
 
 /* Where it was made, and the calls that led there. */
 struct fp_place fp_exception_place(const zend_object *exception);
-void fp_exception_read_stack(const struct fp_root *root, const zend_object *exception,
+
+/* The class whose code is at that place, or NULL. */
+const zend_class_entry *fp_exception_class_at_place(const zend_object *exception);
+void fp_exception_read_stack(struct fp_namer *namer, const zend_object *exception,
                              struct fp_stack_reading *reading);
 
 #endif

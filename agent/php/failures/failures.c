@@ -58,14 +58,17 @@ static struct memory *replace(struct fp_worker *worker, enum fp_evidence evidenc
 	return memory_of(worker);
 }
 
-static void set_place(struct fp_worker *worker, const zend_string *file, uint32_t line)
+static void set_place(struct fp_worker *worker, const zend_string *file, uint32_t line,
+                      const zend_class_entry *class)
 {
 	struct memory *memory = memory_of(worker);
 
 	if (memory != NULL && file != NULL && line > 0) {
-		struct fp_bytes name = fp_names_file(worker, ZSTR_VAL(file), ZSTR_LEN(file));
-		worker->failure.cause.file = fp_stack_join_text(memory->file, &name, 1);
-		worker->failure.cause.line = line;
+		struct fp_namer namer = fp_names_namer(worker);
+		struct fp_description *place = &memory->reading.description;
+		fp_describe_file(&namer, file, class, place);
+		worker->failure.cause.file = fp_stack_join_text(memory->file, &place->name.file, 1);
+		worker->failure.cause.line = fp_describe_line(&namer, place->line_map, line);
 	}
 }
 
@@ -93,12 +96,13 @@ static void note_exception(struct fp_worker *worker, enum fp_evidence evidence,
 	}
 	struct fp_buffer name = fp_buffer_fixed(memory->file, sizeof(memory->file));
 	struct fp_place place = fp_exception_place(exception);
+	struct fp_namer namer = fp_names_namer(worker);
 
 	fp_names_write_class(worker, &name, exception->ce);
 	worker->failure.cause.class_name =
 		fp_stack_join_text(memory->class_name, &(struct fp_bytes){name.data, name.size}, 1);
-	set_place(worker, place.file, place.line);
-	fp_exception_read_stack(&worker->root, exception, &memory->reading);
+	set_place(worker, place.file, place.line, fp_exception_class_at_place(exception));
+	fp_exception_read_stack(&namer, exception, &memory->reading);
 	worker->failure.cause.stack = memory->reading.stack;
 }
 
@@ -120,6 +124,20 @@ enum fp_failure_kind fp_failures_kind_of_error(int type, const zend_string *mess
 	                                                          : FP_FAILURE_FATAL;
 }
 
+/* The class of the innermost PHP code, if that is in `file`. */
+static const zend_class_entry *running_class(const zend_string *file)
+{
+	const zend_execute_data *call = EG(current_execute_data);
+
+	while (call != NULL && !fp_php_runs_user_code(call)) {
+		call = call->prev_execute_data;
+	}
+	return call != NULL && file != NULL &&
+	                       zend_string_equals(file, call->func->op_array.filename)
+	               ? call->func->common.scope
+	               : NULL;
+}
+
 static void notice_error(int type, zend_string *file, uint32_t line, zend_string *message)
 {
 	/* SoapClient turns a fatal error into a SoapFault, which the script may catch. */
@@ -137,7 +155,7 @@ static void notice_error(int type, zend_string *file, uint32_t line, zend_string
 		note_exception(worker, FP_SAW_END, uncaught);
 	} else if (note_stack(worker, (type & UNHANDLED_ERRORS) ? FP_SAW_END : FP_SAW_USER_ERROR,
 	                      fp_failures_kind_of_error(type, message), EG(current_execute_data))) {
-		set_place(worker, file, line);
+		set_place(worker, file, line, running_class(file));
 	}
 }
 
@@ -257,7 +275,7 @@ static void settle_fatal_error(struct fp_worker *worker)
 	if (worker->request.evidence != FP_SAW_USER_ERROR) {
 		set_bare(worker,
 		         fp_failures_kind_of_error(PG(last_error_type), PG(last_error_message)));
-		set_place(worker, PG(last_error_file), (uint32_t)PG(last_error_lineno));
+		set_place(worker, PG(last_error_file), (uint32_t)PG(last_error_lineno), NULL);
 	}
 }
 

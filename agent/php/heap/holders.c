@@ -114,34 +114,32 @@ static void write_name(struct fp_worker *worker, const struct fp_holder *holder,
 }
 
 /* A member has its class's place, and a variable that of the function above it. */
-static void describe(struct fp_worker *worker, const struct fp_holder *holder,
+static void describe(struct fp_namer *namer, const struct fp_holder *holder,
                      const struct fp_frame *above, struct fp_buffer *text,
-                     struct fp_frame_name *name)
+                     struct fp_description *out)
 {
-	const zend_class_entry *class = holder->class;
+	struct fp_frame_name *name = &out->name;
 
-	write_name(worker, holder, text);
-	name->parts[name->part_count++] = (struct fp_bytes){text->data, text->size};
-	if (class != NULL && class->type == ZEND_USER_CLASS) {
-		const zend_string *file = class->info.user.filename;
-
-		name->file = fp_names_file(worker, ZSTR_VAL(file), ZSTR_LEN(file));
-		name->line = class->info.user.line_start;
-	} else if (class != NULL) {
-		name->kind = FP_FRAME_INTERNAL;
+	if (holder->class != NULL) {
+		fp_describe_class(namer, holder->class, out);
 	} else if (holder->kind == FP_HOLDER_TEXT && *holder->text == '{') {
-		name->kind = FP_FRAME_ENGINE;
+		*name = (struct fp_frame_name){.kind = FP_FRAME_ENGINE, .file = fp_bytes_of("")};
 	} else {
-		name->file = (struct fp_bytes){(const uint8_t *)above->file, strlen(above->file)};
-		name->line = above->line;
+		*name = (struct fp_frame_name){.kind = FP_FRAME_USER,
+		                               .file = fp_bytes_of(above->file),
+		                               .line = above->line};
 	}
+	write_name(namer->worker, holder, text);
+	name->parts[0] = (struct fp_bytes){text->data, text->size};
+	name->part_count = 1;
 }
 
 static uint32_t add_frame(struct fp_worker *worker, const struct fp_holder *holder,
                           const struct fp_frame *above, struct fp_builder *builder)
 {
-	struct fp_frame_name name = {.kind = FP_FRAME_USER, .file = {(const uint8_t *)"", 0}};
-	char digits[FP_LINE_BYTES];
+	struct fp_namer namer = fp_names_namer(worker);
+	struct fp_description description;
+	const struct fp_frame_name *name = &description.name;
 	char memory[3][FP_MAX_TEXT_BYTES + 1];
 	struct fp_buffer texts[FP_COUNT_OF(memory)];
 
@@ -149,17 +147,17 @@ static uint32_t add_frame(struct fp_worker *worker, const struct fp_holder *hold
 		texts[i] = fp_buffer_fixed(memory[i], sizeof(memory[i]));
 	}
 	if (holder->kind == FP_HOLDER_FUNCTION) {
-		fp_names_describe(fp_names_root(worker), holder->function, &name, digits);
+		fp_describe_function(&namer, holder->function, &description);
 	} else {
-		describe(worker, holder, above, &texts[0], &name);
+		describe(&namer, holder, above, &texts[0], &description);
 	}
 	return fp_builder_frame(
 		builder,
 		&(struct fp_frame){
-			.name = fp_frames_write_text(&texts[1], name.parts, name.part_count),
-			.file = fp_frames_write_text(&texts[2], &name.file, 1),
-			.line = name.line,
-			.kind = name.kind,
+			.name = fp_frames_write_text(&texts[1], name->parts, name->part_count),
+			.file = fp_frames_write_text(&texts[2], &name->file, 1),
+			.line = name->line,
+			.kind = name->kind,
 		});
 }
 

@@ -187,6 +187,7 @@ static __attribute__((noinline)) struct fp_node *find_node(struct fp_worker *wor
 	zend_function *function = call->func;
 	struct fp_node *node = fp_tracer_find(worker, function, call->prev_execute_data);
 
+	node = node != NULL ? node : fp_tracer_find_renamed(worker, call);
 	if (node != NULL && node->code == NULL) {
 		fp_recorder_set_code(&worker->recorder, node,
 		                     fp_hooks.are_permanent ? function
@@ -212,7 +213,7 @@ static __attribute__((noinline)) void trace_other(struct fp_worker *worker, zend
                                                   uint64_t now)
 {
 	struct fp_node *node = is_plain_closure(worker, call) && has_stack_left(worker)
-	                               ? fp_stack_node_of(worker, call)
+	                               ? fp_stack_node_of(worker, call, true)
 	                               : NULL;
 	struct fp_move move;
 

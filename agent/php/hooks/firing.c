@@ -87,7 +87,7 @@ static const zend_function *returned_function(uintptr_t number)
 	const zend_function *function = (const zend_function *)number;
 
 	if (!is_readable(function, sizeof(zend_op_array)) || function->type != ZEND_USER_FUNCTION ||
-	    !fp_names_is_steady(function)) {
+	    !fp_names_is_lasting(function)) {
 		return NULL;
 	}
 	const zend_op_array *code = &function->op_array;
@@ -283,7 +283,8 @@ uint32_t *fp_firing_rewind(struct fp_worker *worker, const struct fp_seen_frames
 		if (function == NULL) {
 			return lines;
 		}
-		fp_recorder_push(recorder, fp_stack_callee(worker, (uintptr_t)function, function),
+		fp_recorder_push(recorder,
+		                 fp_stack_callee(worker, fp_names_key(worker, function), function),
 		                 FP_CALL_FOUND);
 	}
 }

@@ -4,6 +4,7 @@
 #include <php_ini.h>
 
 #include "agent/php/hooks/jit.h"
+#include "agent/php/hooks/marks.h"
 
 struct fp_hooks fp_hooks;
 
@@ -58,6 +59,7 @@ static const char *obstacle(const struct fp_settings *settings)
 void fp_hooks_choose(const struct fp_settings *settings)
 {
 	fp_hooks = (struct fp_hooks){.slot = zend_get_resource_handle("profiler")};
+	fp_marks_install();
 	fp_hooks.reason = obstacle(settings);
 	fp_hooks.can_trace = fp_hooks.reason == NULL;
 	fp_hooks.are_permanent = fp_hooks.can_trace && may_have_threads();

@@ -10,7 +10,8 @@ struct fp_hooks {
 	bool wraps_builtins; /* for samples, rather than hooking them for good */
 	const char *name;    /* these two are for phpinfo() */
 	const char *reason;
-	int slot; /* ours in each function and fiber; negative if PHP had none left */
+	int slot;      /* ours in each function and fiber; negative if PHP had none left */
+	int mark_slot; /* the same, for marks.h */
 };
 
 extern __attribute__((visibility("hidden"))) struct fp_hooks fp_hooks;

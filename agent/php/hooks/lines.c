@@ -60,6 +60,65 @@ uint32_t fp_lines_of_top(const struct fp_recorder *recorder, const zend_execute_
 	return line;
 }
 
+static const void *line_map_of(const struct fp_recorder *recorder, uint32_t node)
+{
+	return fp_frames_line_map(&recorder->frames, recorder->tree.frame[node]);
+}
+
+static uint32_t source_line(const struct fp_recorder *recorder, uint32_t node, uint32_t line)
+{
+	const void *map = line_map_of(recorder, node);
+
+	return map != NULL ? fp_describe_line(&(struct fp_namer){.worker = fp_worker()}, map, line)
+	                   : line;
+}
+
+/* Adds `entry` to one of the first `count` that is of the same place. A trace's are by node. */
+static bool join(struct fp_profile *profile, uint32_t count, const struct fp_line *entry)
+{
+	for (struct fp_line *known = profile->lines + count; known-- > profile->lines;) {
+		if (known->node != entry->node && profile->kind == FP_KIND_TRACE) {
+			break;
+		}
+		if (known->node == entry->node && known->line == entry->line &&
+		    known->is_call == entry->is_call) {
+			for (int i = 0; i < FP_LINE_VALUE_COUNT; i++) {
+				known->values[i] += entry->values[i];
+			}
+			return true;
+		}
+	}
+	return false;
+}
+
+void fp_lines_move_to_sources(const struct fp_recorder *recorder, struct fp_profile *profile)
+{
+	uint32_t count = 0;
+
+	if (recorder->frames.line_map_count == 0) {
+		return;
+	}
+	for (uint32_t node = 1; node < profile->node_count; node++) {
+		uint32_t *line = &profile->call_line[node];
+		*line = *line != FP_NONE ? source_line(recorder, profile->parent[node], *line)
+		                         : *line;
+	}
+	for (uint32_t i = 0; i < profile->line_count; i++) {
+		struct fp_line entry = profile->lines[i];
+		const uint32_t owner = entry.is_call ? profile->parent[entry.node] : entry.node;
+		if (line_map_of(recorder, owner) != NULL) {
+			entry.line = source_line(recorder, owner, entry.line);
+			/* What no entry lists is at the node's call line, or at no known line. */
+			if (entry.line == (entry.is_call ? profile->call_line[entry.node] : 0) ||
+			    join(profile, count, &entry)) {
+				continue;
+			}
+		}
+		profile->lines[count++] = entry;
+	}
+	profile->line_count = count;
+}
+
 struct fp_bytes fp_lines_of_span(const struct fp_recorder *recorder, const zend_execute_data *call,
                                  uint8_t *room, size_t room_bytes)
 {
@@ -72,7 +131,8 @@ struct fp_bytes fp_lines_of_span(const struct fp_recorder *recorder, const zend_
 	     i++, known--) {
 		/* Calls inside {overflow} share its node. */
 		if (i == 0 || known->node != known[1].node) {
-			end = fp_put_varint(end, lines[i]);
+			const uint32_t node = (uint32_t)(known->node - recorder->tree.nodes);
+			end = fp_put_varint(end, source_line(recorder, node, lines[i]));
 		}
 	}
 	return (struct fp_bytes){room, (size_t)(end - room)};

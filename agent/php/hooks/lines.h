@@ -35,6 +35,9 @@ struct fp_bytes fp_lines_of_span(const struct fp_recorder *recorder, const zend_
 
 #define FP_SPAN_LINES_BYTES (3 * FP_MAX_SPAN_LINES)
 
+/* Turns the lines of compiled templates into those of their sources, in a fresh snapshot. */
+void fp_lines_move_to_sources(const struct fp_recorder *recorder, struct fp_profile *profile);
+
 /* For a main script, whose lines are the root's. */
 void fp_lines_note_script(struct fp_worker *worker, const zend_string *file);
 

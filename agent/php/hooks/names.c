@@ -2,18 +2,14 @@
 
 #include <xxhash.h>
 
+#include "agent/core/generated.h"
 #include "agent/core/random.h"
+#include "agent/core/words.h"
+#include "agent/php/peek.h"
 
 #define NAMES_AHEAD 8
 
 static const struct fp_bytes no_file = {(const uint8_t *)"", 0};
-
-/* Not a named function that is passed around as one. */
-static bool is_closure(const zend_function *function)
-{
-	return (function->common.fn_flags & (ZEND_ACC_CLOSURE | ZEND_ACC_FAKE_CLOSURE)) ==
-	       ZEND_ACC_CLOSURE;
-}
 
 static bool is_in_opcache(const zend_op_array *code)
 {
@@ -33,7 +29,7 @@ uint64_t fp_names_unsteady_key(const struct fp_worker *worker, const zend_functi
 		                            : XXH3_64bits(ZSTR_VAL(file), ZSTR_LEN(file))) |
 		       FP_KEY_IS_NO_ADDRESS;
 	}
-	if (is_closure(function)) {
+	if (fp_php_is_closure(function)) {
 		/* Each closure object has its own function, but they share their opcodes. */
 		return ((uintptr_t)code->opcodes ^
 		        (is_in_opcache(code) ? 0 : worker->compile_salt)) |
@@ -44,7 +40,24 @@ uint64_t fp_names_unsteady_key(const struct fp_worker *worker, const zend_functi
 		uint64_t scope = fp_random_mix((uintptr_t)function->common.scope);
 		return (XXH3_64bits(ZSTR_VAL(name), ZSTR_LEN(name)) ^ scope) | FP_KEY_IS_NO_ADDRESS;
 	}
-	return (uintptr_t)function | FP_KEY_IS_NO_ADDRESS;
+	if (flags & FP_UNSTEADY_FUNCTION) {
+		return (uintptr_t)function | FP_KEY_IS_NO_ADDRESS;
+	}
+	/* The next call may run another hook, so its address must never predict a node. */
+	return (uintptr_t)function + fp_marks_runs_hooks(function);
+}
+
+bool fp_names_has_listener(zend_string *hook)
+{
+	const zval *listeners = fp_peek_global("wp_filter");
+
+	return fp_peek_is(listeners, IS_ARRAY) && zend_hash_exists(Z_ARRVAL_P(listeners), hook);
+}
+
+uint64_t fp_names_hook_key(uint64_t key, const zend_string *hook)
+{
+	/* PHP's own hash is the same for names as close as `ab` and `bA`. */
+	return XXH3_64bits_withSeed(ZSTR_VAL(hook), ZSTR_LEN(hook), key) | FP_KEY_IS_NO_ADDRESS;
 }
 
 const struct fp_root *fp_names_root(struct fp_worker *worker)
@@ -68,58 +81,21 @@ struct fp_bytes fp_names_file(struct fp_worker *worker, const char *file, size_t
 	return fp_root_relative(fp_names_root(worker), file, size);
 }
 
-FP_INLINE void add(struct fp_frame_name *name, const void *text, size_t size)
+struct fp_namer fp_names_namer(struct fp_worker *worker)
 {
-	name->parts[name->part_count++] = (struct fp_bytes){text, size};
-}
-
-static void add_place(struct fp_frame_name *name, struct fp_bytes file, uint32_t line,
-                      char digits[FP_LINE_BYTES])
-{
-	struct fp_buffer text = fp_buffer_fixed(digits, FP_LINE_BYTES);
-
-	fp_write_u8(&text, ':');
-	fp_write_decimal(&text, line);
-	add(name, ZEND_STRL(":"));
-	add(name, file.data, file.size);
-	add(name, digits, text.size);
-}
-
-static void add_class(const struct fp_root *root, struct fp_frame_name *name,
-                      const zend_class_entry *class, char digits[FP_LINE_BYTES])
-{
-	if (!(class->ce_flags & ZEND_ACC_ANON_CLASS) || class->type != ZEND_USER_CLASS) {
-		add(name, ZSTR_VAL(class->name), ZSTR_LEN(class->name));
-		return;
-	}
-	/* After a NUL, PHP's own name has a counter that differs from process to process. */
-	const zend_string *file = class->info.user.filename;
-	add(name, ZSTR_VAL(class->name), strlen(ZSTR_VAL(class->name)));
-	add_place(name, fp_root_relative(root, ZSTR_VAL(file), ZSTR_LEN(file)),
-	          class->info.user.line_start, digits);
+	return (struct fp_namer){.root = fp_names_root(worker), .worker = worker};
 }
 
 void fp_names_write_class(struct fp_worker *worker, struct fp_buffer *out,
                           const zend_class_entry *class)
 {
-	struct fp_frame_name name = {0};
-	char digits[FP_LINE_BYTES];
+	struct fp_namer namer = fp_names_namer(worker);
+	struct fp_description description;
 
-	add_class(fp_names_root(worker), &name, class, digits);
-	for (size_t i = 0; i < name.part_count; i++) {
-		fp_write(out, name.parts[i].data, name.parts[i].size);
+	fp_describe_class(&namer, class, &description);
+	for (size_t i = 0; i < description.name.part_count; i++) {
+		fp_write(out, description.name.parts[i].data, description.name.parts[i].size);
 	}
-}
-
-static void add_own_name(const struct fp_root *root, struct fp_frame_name *name,
-                         const zend_class_entry *scope, const zend_string *own_name,
-                         char digits[FP_LINE_BYTES])
-{
-	if (scope != NULL) {
-		add_class(root, name, scope, digits);
-		add(name, ZEND_STRL("::"));
-	}
-	add(name, ZSTR_VAL(own_name), ZSTR_LEN(own_name));
 }
 
 static void resolve_name(struct fp_worker *worker, const struct fp_deferred_name *deferred_name)
@@ -128,16 +104,19 @@ static void resolve_name(struct fp_worker *worker, const struct fp_deferred_name
 	const zend_string *file = deferred_name->file;
 	/* A function that is never freed keeps its file's name in place, so that is a key too. */
 	uint32_t neighbour = fp_frames_find(frames, (uintptr_t)file);
+	const zend_class_entry *scope = deferred_name->scope;
 	struct fp_frame_name name;
-	char digits[FP_LINE_BYTES];
 
 	name.part_count = 0;
 	name.neighbour = neighbour != FP_NONE ? neighbour : 0;
 	name.file = neighbour == FP_NONE && file != NULL
 	                    ? fp_names_file(worker, ZSTR_VAL(file), ZSTR_LEN(file))
 	                    : no_file;
-	add_own_name(fp_names_root(worker), &name, deferred_name->scope, deferred_name->name,
-	             digits);
+	if (scope != NULL) {
+		name.parts[name.part_count++] = fp_php_bytes(scope->name);
+		name.parts[name.part_count++] = fp_bytes_of("::");
+	}
+	name.parts[name.part_count++] = fp_php_bytes(deferred_name->name);
 	fp_frames_resolve_name(frames, deferred_name->frame, &name);
 	if (neighbour == FP_NONE) {
 		fp_frames_link(frames, (uintptr_t)file, deferred_name->frame);
@@ -170,18 +149,31 @@ void fp_names_settle(struct fp_worker *worker)
 	frames->deferred_name_count = 0;
 }
 
-/* Whether the function's name, class and file last for the request, and are its alone. */
+/* A trait's method was compiled before it had a class. Symfony's lazy classes have little else. */
+FP_INLINE bool is_borrowed_by_generated(const zend_function *method)
+{
+	const zend_class_entry *class = method->common.scope;
+
+	return (method->common.fn_flags & ZEND_ACC_TRAIT_CLONE) && class->type == ZEND_USER_CLASS &&
+	       *ZSTR_VAL(class->name) == 'C' &&
+	       fp_generated_is_name(fp_php_bytes(class->name),
+	                            fp_php_bytes(class->info.user.filename));
+}
+
+/* Whether its name, class and file last for the request, are its alone, and are shown as they are.
+ */
 static bool can_wait(const zend_function *function)
 {
 	const zend_class_entry *scope = function->common.scope;
 	/* A closure of __call() is an internal function of no module, with a passing name. */
 	bool is_declared = ZEND_USER_CODE(function->type)
-	                           ? !is_closure(function)
+	                           ? !fp_php_is_closure(function)
 	                           : function->internal_function.module != NULL;
 
 	return is_declared && function->common.function_name != NULL &&
-	       !(function->common.fn_flags & ZEND_ACC_NEVER_CACHE) &&
-	       (scope == NULL || !(scope->ce_flags & ZEND_ACC_ANON_CLASS));
+	       !(function->common.fn_flags & (ZEND_ACC_NEVER_CACHE | FP_ACC_RENAMED)) &&
+	       (scope == NULL ||
+	        !((scope->ce_flags & ZEND_ACC_ANON_CLASS) || is_borrowed_by_generated(function)));
 }
 
 static uint32_t deferred_name(struct fp_frames *frames, uint64_t key, const zend_function *function)
@@ -207,39 +199,26 @@ uint32_t fp_names_add_quickly(struct fp_worker *worker, uint64_t key, const zend
 	               : FP_NONE;
 }
 
-void fp_names_describe(const struct fp_root *root, const zend_function *function,
-                       struct fp_frame_name *name, char digits[FP_LINE_BYTES])
+static uint32_t add_now(struct fp_worker *worker, uint64_t key, const zend_function *function,
+                        const zend_string *hook)
 {
-	const zend_string *own_name = function->common.function_name;
+	struct fp_frames *frames = &worker->recorder.frames;
+	struct fp_namer namer = fp_names_namer(worker);
+	struct fp_description description;
 
-	name->kind = FP_FRAME_INTERNAL;
-	if (ZEND_USER_CODE(function->type)) {
-		const zend_string *file = function->op_array.filename;
-		name->kind = own_name != NULL ? FP_FRAME_USER : FP_FRAME_FILE;
-		name->file = fp_root_relative(root, ZSTR_VAL(file), ZSTR_LEN(file));
-		name->line = function->op_array.line_start;
+	fp_describe_function(&namer, function, &description);
+	if (hook != NULL) {
+		fp_describe_hook(&namer, fp_php_bytes(hook), &description);
 	}
-	if (own_name == NULL) {
-		add(name, ZEND_STRL("{file:"));
-		add(name, name->file.data, name->file.size);
-		add(name, ZEND_STRL("}"));
-	} else if (is_closure(function)) {
-		add(name, ZEND_STRL("{closure"));
-		add_place(name, name->file, name->line, digits);
-		add(name, ZEND_STRL("}"));
-	} else if (name->kind == FP_FRAME_INTERNAL && function->common.scope != NULL &&
-	           (function->common.fn_flags & ZEND_ACC_CLOSURE) &&
-	           function->internal_function.module == NULL) {
-		/* A closure of __call() has the name that was asked for, which may be a visitor's.
-		 */
-		add_class(root, name, function->common.scope, digits);
-		add(name, ZEND_STRL("::{closure}"));
-	} else {
-		add_own_name(root, name, function->common.scope, own_name, digits);
+	const uint32_t frame = fp_frames_name(frames, key, &description.name);
+	if (description.line_map != NULL) {
+		fp_frames_set_line_map(frames, frame, description.line_map);
 	}
+	return frame;
 }
 
-uint32_t fp_names_add(struct fp_worker *worker, uint64_t key, const zend_function *function)
+uint32_t fp_names_add(struct fp_worker *worker, uint64_t key, const zend_function *function,
+                      const zend_string *hook)
 {
 	static const char *const engine_names[] = {
 		[FP_KEY_GC] = FP_NAME_GC,
@@ -247,18 +226,17 @@ uint32_t fp_names_add(struct fp_worker *worker, uint64_t key, const zend_functio
 		[FP_KEY_MISSED] = FP_NAME_MISSED,
 	};
 	struct fp_frames *frames = &worker->recorder.frames;
-	struct fp_frame_name name = {.kind = FP_FRAME_ENGINE, .file = no_file};
-	char digits[FP_LINE_BYTES];
 
 	if (!fp_frames_has_room(frames)) {
 		fp_names_settle(worker);
 	}
-	if (function == NULL) {
-		add(&name, engine_names[key], strlen(engine_names[key]));
-	} else if (can_wait(function)) {
-		return deferred_name(frames, key, function);
-	} else {
-		fp_names_describe(fp_names_root(worker), function, &name, digits);
+	if (function != NULL) {
+		return can_wait(function) ? deferred_name(frames, key, function)
+		                          : add_now(worker, key, function, hook);
 	}
-	return fp_frames_name(frames, key, &name);
+	return fp_frames_name(frames, key,
+	                      &(struct fp_frame_name){.kind = FP_FRAME_ENGINE,
+	                                              .parts = {fp_bytes_of(engine_names[key])},
+	                                              .part_count = 1,
+	                                              .file = no_file});
 }

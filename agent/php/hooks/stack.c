@@ -4,24 +4,46 @@
 
 #define SHALLOW_DEPTH 128 /* a stack up to this deep is simply walked again */
 
+/* Naming is slow enough to show in a small function's time, so a trace leaves it out. */
+static uint32_t name_slowly(struct fp_worker *worker, uint64_t key, const zend_function *function,
+                            const zend_string *hook)
+{
+	if (!worker->tracing) {
+		return fp_names_add(worker, key, function, hook);
+	}
+	fp_recorder_charge(&worker->recorder);
+	const uint32_t frame = fp_names_add(worker, key, function, hook);
+	fp_recorder_skip_own_work(&worker->recorder);
+	return frame;
+}
+
 uint32_t fp_stack_name(struct fp_worker *worker, uint64_t key, const zend_function *function)
 {
 	if (worker->tracing && function != NULL && ZEND_USER_CODE(function->type)) {
 		fp_copies_prefetch(worker, function);
 	}
-	uint32_t frame = fp_names_add_quickly(worker, key, function);
+	const uint32_t frame = fp_names_add_quickly(worker, key, function);
 
-	if (frame != FP_NONE) {
-		return frame;
+	return frame != FP_NONE ? frame : name_slowly(worker, key, function, NULL);
+}
+
+struct fp_node *fp_stack_renamed_node(struct fp_worker *worker, const zend_execute_data *call,
+                                      bool is_new, uint64_t *key)
+{
+	const zend_function *function = fp_copies_original(call->func);
+	zend_string *hook = fp_names_hook(function, call);
+	struct fp_node *guess = fp_recorder_guess(&worker->recorder);
+
+	*key = fp_names_unsteady_key(worker, function);
+	/* A call that is found running may have outlived its listeners. */
+	if (hook != NULL && (!is_new || fp_names_has_listener(hook))) {
+		*key = fp_names_hook_key(*key, hook);
+		if (guess->key != *key &&
+		    fp_frames_find(&worker->recorder.frames, *key) == FP_NONE) {
+			name_slowly(worker, *key, function, hook);
+		}
 	}
-	if (!worker->tracing) {
-		return fp_names_add(worker, key, function);
-	}
-	/* Naming is slow enough to show in a small function's time, so it is left out. */
-	fp_recorder_charge(&worker->recorder);
-	frame = fp_names_add(worker, key, function);
-	fp_recorder_skip_own_work(&worker->recorder);
-	return frame;
+	return guess->key == *key ? guess : fp_stack_callee(worker, *key, function);
 }
 
 /* PHP's stack, innermost first, as marks in the recorder's `found`. */
@@ -101,7 +123,7 @@ static void push_found(struct fp_worker *worker, struct walk walk)
 		const bool is_traced = recorder->kind == FP_KIND_TRACE;
 		const uint32_t line =
 			is_traced ? fp_lines_of_top(recorder, call->prev_execute_data) : 0;
-		fp_recorder_push(recorder, fp_stack_node_of(worker, call), mark);
+		fp_recorder_push(recorder, fp_stack_node_of(worker, call, false), mark);
 		if (is_traced) {
 			fp_recorder_called_from(recorder, line, 0);
 		}
@@ -184,7 +206,10 @@ static bool stands_for(struct fp_worker *worker, const struct fp_call *known,
 	if (!may_have_ended(known) || known->node->key <= FP_OVERFLOW_KEY) {
 		return true;
 	}
-	uint64_t key = fp_names_key(worker, fp_copies_original(call->func));
+	const zend_function *function = fp_copies_original(call->func);
+	const zend_string *hook = fp_names_hook(function, call);
+	uint64_t key = fp_names_key(worker, function);
+	key = hook != NULL ? fp_names_hook_key(key, hook) : key;
 	return known->node->key == key ||
 	       recorder->tree.frame[known->node - recorder->tree.nodes] ==
 	               fp_frames_find(&recorder->frames, key);

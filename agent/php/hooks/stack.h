@@ -31,8 +31,13 @@ FP_INLINE struct fp_node *fp_stack_callee(struct fp_worker *worker, uint64_t key
 	                       link != NULL ? link->frame : fp_stack_name(worker, key, function));
 }
 
-/* The same for a frame of PHP's. A main script's is the root. */
-FP_INLINE struct fp_node *fp_stack_node_of(struct fp_worker *worker, const zend_execute_data *call)
+/* For fp_stack_node_of(), of a function that has FP_ACC_RENAMED. It also gives the call's key. */
+struct fp_node *fp_stack_renamed_node(struct fp_worker *worker, const zend_execute_data *call,
+                                      bool is_new, uint64_t *key);
+
+/* The node for a frame of PHP's, which is beginning if `is_new`. A main script's is the root. */
+FP_INLINE struct fp_node *fp_stack_node_of(struct fp_worker *worker, const zend_execute_data *call,
+                                           bool is_new)
 {
 	const zend_function *function = fp_copies_original(call->func);
 	struct fp_node *guess = fp_recorder_guess(&worker->recorder);
@@ -45,7 +50,13 @@ FP_INLINE struct fp_node *fp_stack_node_of(struct fp_worker *worker, const zend_
 		}
 		return worker->recorder.root->node;
 	}
-	uint64_t key = fp_names_key(worker, function);
+	uint64_t key = (uintptr_t)function;
+	if (!fp_names_is_steady(function)) {
+		if (function->common.fn_flags & FP_ACC_RENAMED) {
+			return fp_stack_renamed_node(worker, call, is_new, &key);
+		}
+		key = fp_names_unsteady_key(worker, function);
+	}
 	return guess->key == key ? guess : fp_stack_callee(worker, key, function);
 }
 

@@ -60,6 +60,20 @@ void fp_tracer_switch(struct fp_worker *worker, const zend_execute_data *call)
 	cut_if_too_deep(worker);
 }
 
+struct fp_node *fp_tracer_find_renamed(struct fp_worker *worker, const zend_execute_data *call)
+{
+	const struct fp_recorder *recorder = &worker->recorder;
+	uint64_t key;
+
+	if (!(call->func->common.fn_flags & FP_ACC_RENAMED) || !fp_names_is_lasting(call->func) ||
+	    recorder->top->mark != (uintptr_t)call->prev_execute_data ||
+	    recorder->top >= recorder->deepest) {
+		return NULL;
+	}
+	struct fp_node *node = fp_stack_renamed_node(worker, call, true, &key);
+	return node->key == key ? node : NULL;
+}
+
 /* Puts `caller` on top. False if what it calls is too deep to record. */
 FP_INLINE bool reach(struct fp_worker *worker, const zend_execute_data *caller)
 {
@@ -88,7 +102,7 @@ bool fp_tracer_enter(struct fp_worker *worker, const zend_execute_data *call, ui
 		fp_recorder_cut(recorder, (uintptr_t)call);
 		return true;
 	}
-	struct fp_node *node = fp_stack_node_of(worker, call);
+	struct fp_node *node = fp_stack_node_of(worker, call, true);
 	const uint32_t line = fp_lines_of_top(recorder, call->prev_execute_data);
 	const bool is_resume = fp_tracer_is_resume(call);
 	if (FP_UNLIKELY(is_resume)) {

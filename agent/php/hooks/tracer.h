@@ -51,6 +51,9 @@ FP_INLINE struct fp_node *fp_tracer_find(struct fp_worker *worker, const zend_fu
 	return node->key == (uintptr_t)function ? node : NULL;
 }
 
+/* The same for a function that fp_tracer_find() leaves alone because it has FP_ACC_RENAMED. */
+struct fp_node *fp_tracer_find_renamed(struct fp_worker *worker, const zend_execute_data *call);
+
 /* Whether the call is of a generator that has run before. */
 FP_INLINE bool fp_tracer_is_resume(const zend_execute_data *call)
 {

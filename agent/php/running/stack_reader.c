@@ -4,12 +4,15 @@
 #include <sys/syscall.h>
 #include <xxhash.h>
 
+#include "agent/php/hooks/copies.h"
 #include "agent/php/hooks/names.h"
 #include "agent/ship/process.h"
 #include "proto/stack.h"
 #include "proto/text.h"
 
 #define MOST_CALLS 512 /* shown or not */
+#define LITERALS_AT_ONCE 64
+#define MOST_LITERALS 16384
 #define ROOT_FRAMES_BYTES 64
 
 union string_copy {
@@ -25,9 +28,9 @@ struct function_copy {
 };
 
 struct reader {
+	struct fp_namer namer; /* first, so that fetch_for_namer() finds the reader */
 	int pipe[2];
-	struct function_copy *copy; /* NULL on PHP's own thread, which reads in place */
-	const struct fp_root *root;
+	struct function_copy *copy; /* of two; NULL on PHP's own thread, which reads in place */
 	struct fp_stack_reading *reading;
 	bool failed;
 };
@@ -49,6 +52,11 @@ static void fetch(struct reader *reader, void *to, const void *from, size_t size
 	if (reader->failed) {
 		memset(to, 0, size);
 	}
+}
+
+static void fetch_for_namer(struct fp_namer *namer, void *to, const void *from, size_t size)
+{
+	fetch((struct reader *)namer, to, from, size);
 }
 
 static zend_string *fetch_string(struct reader *reader, union string_copy *to,
@@ -79,7 +87,7 @@ static zend_class_entry *fetch_scope(struct reader *reader, const zend_class_ent
 	return scope;
 }
 
-/* Of the copy's pointers, only those that names.h reads may be followed. */
+/* Of the copy's pointers, only those that describe.h reads may be followed. */
 static zend_function *fetch_function(struct reader *reader, zend_function *from)
 {
 	struct function_copy *copy = reader->copy;
@@ -93,6 +101,11 @@ static zend_function *fetch_function(struct reader *reader, zend_function *from)
 		fetch(reader, function, from, sizeof(function->op_array));
 		reader->failed |=
 			function->type != ZEND_USER_FUNCTION && function->type != ZEND_EVAL_CODE;
+	}
+	/* A private copy of a closure no longer says that it is one. It keeps its own opcodes. */
+	if (!reader->failed && fp_copies_original(function) != function) {
+		fetch(reader, &function->common.fn_flags,
+		      &fp_copies_original(function)->common.fn_flags, sizeof(uint32_t));
 	}
 	if (function->common.fn_flags & ZEND_ACC_CALL_VIA_TRAMPOLINE) {
 		return function; /* which is not shown */
@@ -174,24 +187,89 @@ void fp_stack_add_root(struct fp_stack_reading *reading, bool is_cut)
 	prepend(reading, &root, 0);
 }
 
-struct fp_frame fp_stack_frame_of(struct fp_stack_reading *reading,
-                                  const struct fp_frame_name *name, uint32_t line)
+struct fp_frame fp_stack_frame_of(struct fp_stack_reading *reading, struct fp_namer *namer,
+                                  uint32_t line)
 {
+	const struct fp_frame_name *name = &reading->description.name;
+
 	return (struct fp_frame){
 		.name = fp_stack_join_text(reading->name, name->parts, name->part_count),
 		.file = fp_stack_join_text(reading->file, &name->file, 1),
-		.line = line,
+		.line = line > 0 ? fp_describe_line(namer, reading->description.line_map, line)
+	                         : name->line,
 		.kind = name->kind,
 	};
 }
 
-static struct fp_frame describe(struct reader *reader, const zend_execute_data *call)
+/* The vocabulary is the PHP thread's. Another can only see that the caller's source has the text.
+ */
+static bool is_literal_of(struct reader *reader, const zend_execute_data *at,
+                          const zend_string *text)
 {
-	struct fp_frame_name name = {0};
-	char digits[FP_LINE_BYTES];
+	zend_execute_data caller = {0};
+	zval literals[LITERALS_AT_ONCE];
 
-	fp_names_describe(reader->root, call->func, &name, digits);
-	return fp_stack_frame_of(reader->reading, &name, line_of(reader, call));
+	if (at != NULL) {
+		fetch(reader, &caller, at, sizeof(caller));
+	}
+	/* The callee's copy is still in use. */
+	reader->copy++;
+	const zend_function *function = fetch_function(reader, caller.func);
+	reader->copy--;
+	if (function == NULL || reader->failed || !ZEND_USER_CODE(function->type) ||
+	    (function->common.fn_flags & ZEND_ACC_CALL_VIA_TRAMPOLINE) ||
+	    strstr(ZSTR_VAL(function->op_array.filename), "eval()'d code") != NULL) {
+		return false;
+	}
+	const size_t count = FP_MIN((size_t)function->op_array.last_literal, MOST_LITERALS);
+	for (size_t i = 0; i < count && !reader->failed; i++) {
+		if (i % LITERALS_AT_ONCE == 0) {
+			fetch(reader, literals, function->op_array.literals + i,
+			      FP_MIN(count - i, LITERALS_AT_ONCE) * sizeof(zval));
+		}
+		const zval *literal = &literals[i % LITERALS_AT_ONCE];
+		if (Z_TYPE_P(literal) == IS_STRING && Z_STR_P(literal) == text) {
+			return true;
+		}
+	}
+	return false;
+}
+
+/* Adds the WordPress hook to the description of `call`, whose original is at `at`. */
+static void describe_hook(struct reader *reader, const zend_execute_data *call,
+                          const zend_execute_data *at)
+{
+	struct fp_description *description = &reader->reading->description;
+	zval hook;
+
+	fetch(reader, &hook, ZEND_CALL_ARG(at, 1), sizeof(hook));
+	if (Z_TYPE(hook) != IS_STRING) {
+		return;
+	}
+	if (reader->copy == NULL) {
+		fp_describe_hook(&reader->namer, fp_php_bytes(Z_STR(hook)), description);
+	} else if (is_literal_of(reader, call->prev_execute_data, Z_STR(hook))) {
+		fp_describe_hook(
+			&reader->namer,
+			fp_namer_copy_string(&reader->namer, Z_STR(hook), &description->room),
+			description);
+	} else {
+		fp_describe_hook(&reader->namer, fp_bytes_of("?"), description);
+	}
+}
+
+static struct fp_frame describe(struct reader *reader, const zend_execute_data *call,
+                                const zend_execute_data *at)
+{
+	const uint32_t line = line_of(reader, call);
+
+	fp_describe_function(&reader->namer,
+	                     reader->copy == NULL ? fp_copies_original(call->func) : call->func,
+	                     &reader->reading->description);
+	if (fp_marks_runs_hooks(call->func) && ZEND_CALL_NUM_ARGS(call) > 0) {
+		describe_hook(reader, call, at);
+	}
+	return fp_stack_frame_of(reader->reading, &reader->namer, line);
 }
 
 static void read_span(struct reader *reader, const struct fp_driver_call *call, const uint8_t *text)
@@ -237,7 +315,7 @@ static void read_stack(struct reader *reader, struct source source)
 			read_span(reader, &driver_call, source.driver_text);
 		}
 		if (!reader->failed && fp_names_is_shown(&call)) {
-			struct fp_frame frame = describe(reader, &call);
+			struct fp_frame frame = describe(reader, &call, at);
 			if (frame.kind == FP_FRAME_FILE && call.prev_execute_data == NULL) {
 				frame.name = FP_NAME_MAIN;
 				frame.kind = FP_FRAME_ENGINE;
@@ -256,14 +334,15 @@ static void read_stack(struct reader *reader, struct source source)
 	fp_stack_add_root(reading, at != NULL);
 }
 
-void fp_stack_read_from(const struct fp_worker *worker, const zend_execute_data *call,
+void fp_stack_read_from(struct fp_worker *worker, const zend_execute_data *call,
                         struct fp_stack_reading *reading)
 {
-	read_stack(&(struct reader){.root = &worker->root, .reading = reading},
-	           source_of(worker, (const void *)&call));
+	struct reader reader = {.namer = {&worker->root, worker}, .reading = reading};
+
+	read_stack(&reader, source_of(worker, (const void *)&call));
 }
 
-void fp_stack_read_own(const struct fp_worker *worker, struct fp_stack_reading *reading)
+void fp_stack_read_own(struct fp_worker *worker, struct fp_stack_reading *reading)
 {
 	fp_stack_read_from(worker, EG(current_execute_data), reading);
 }
@@ -282,9 +361,11 @@ bool fp_stack_read_other(const struct fp_shown *shown, bool is_parked,
 		is_parked ? (struct source){(const void *)&shown->parked_call,
 	                                    &shown->parked_driver, shown->parked_driver_text}
 			  : source_of(worker, (const void *)worker->running.top);
-	struct function_copy copy;
+	struct function_copy copies[2];
 	struct fp_root root;
-	struct reader reader = {.copy = &copy, .root = &root, .reading = reading};
+	struct reader reader = {.namer = {.root = &root, .fetch = fetch_for_namer},
+	                        .copy = copies,
+	                        .reading = reading};
 
 	if (pipe2(reader.pipe, O_CLOEXEC | O_NONBLOCK) != 0) {
 		return false;

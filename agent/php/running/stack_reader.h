@@ -7,7 +7,7 @@
 #ifndef FP_AGENT_PHP_RUNNING_STACK_READER_H
 #define FP_AGENT_PHP_RUNNING_STACK_READER_H
 
-#include "agent/php/worker.h"
+#include "agent/php/hooks/describe.h"
 
 /* Too large for a fiber's C stack. */
 struct fp_stack_reading {
@@ -15,23 +15,27 @@ struct fp_stack_reading {
 	enum fp_span_kind span_kind;
 	char span[FP_MAX_SPAN_TEXT_BYTES + 1];
 
+	struct fp_description description;
 	uint8_t stack_memory[FP_MAX_STACK_BYTES];
 	char name[FP_MAX_TEXT_BYTES + 1], file[FP_MAX_TEXT_BYTES + 1];
 	uint8_t frame_memory[2 * (FP_MAX_TEXT_BYTES + 1 + FP_VARINT_BYTES)];
 };
 
 /* On the worker's own thread. */
-void fp_stack_read_own(const struct fp_worker *worker, struct fp_stack_reading *reading);
-void fp_stack_read_from(const struct fp_worker *worker, const zend_execute_data *call,
+void fp_stack_read_own(struct fp_worker *worker, struct fp_stack_reading *reading);
+void fp_stack_read_from(struct fp_worker *worker, const zend_execute_data *call,
                         struct fp_stack_reading *reading);
 
 /* On any other. False unless two readings in a row made sense, and were the same. */
 bool fp_stack_read_other(const struct fp_shown *shown, bool is_parked,
                          struct fp_stack_reading *reading);
 
-/* For making a stack from another source, innermost frame first. The frame is in `reading`. */
-struct fp_frame fp_stack_frame_of(struct fp_stack_reading *reading,
-                                  const struct fp_frame_name *name, uint32_t line);
+/*
+ * For making a stack from another source, innermost frame first: the frame of the reading's
+ * description, at that line of PHP's, or with 0 at its first. It lasts until the next.
+ */
+struct fp_frame fp_stack_frame_of(struct fp_stack_reading *reading, struct fp_namer *namer,
+                                  uint32_t line);
 
 /* False if the stack is full. */
 bool fp_stack_add_caller(struct fp_stack_reading *reading, const struct fp_frame *frame);

@@ -27,7 +27,8 @@ struct closures {
 static bool is_closure(const struct fp_frame *frame)
 {
 	return frame->line > 0 && (strncmp(frame->name, "{closure:", strlen("{closure:")) == 0 ||
-	                           strstr(frame->name, "@anonymous:") != NULL);
+	                           strstr(frame->name, "@anonymous:") != NULL ||
+	                           strstr(frame->name, "@embed:") != NULL);
 }
 
 /* "" for a closure, and ":name" for a method of an anonymous class. */
@@ -51,8 +52,15 @@ static int in_file_order(const void *left, const void *right)
 	const struct fp_frame *a = ((const struct closure *)left)->frame;
 	const struct fp_frame *b = ((const struct closure *)right)->frame;
 	int by_file = strcmp(a->file, b->file);
+	int by_line = (a->line > b->line) - (a->line < b->line);
 
-	return by_file != 0 ? by_file : (a->line > b->line) - (a->line < b->line);
+	/* On one line, the first closure's name is the shortest, and the others end in #2, #3... */
+	int by_size = (int)strlen(a->name) - (int)strlen(b->name);
+
+	return by_file != 0   ? by_file
+	       : by_line != 0 ? by_line
+	       : by_size != 0 ? by_size
+	                      : strcmp(a->name, b->name);
 }
 
 static bool list_closures(struct closures *closures, const struct fp_profile *profile,

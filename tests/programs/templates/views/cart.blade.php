@@ -1,0 +1,4 @@
+{{-- A comment
+of two lines --}}
+@php (fn () => 1)(); @endphp
+@php (fn () => 1 % work())(); @endphp
