@@ -14,4 +14,7 @@ uint32_t fp_labels_read(struct fp_reader *reader, struct fp_label labels[FP_MAX_
 void fp_trace_write(struct fp_buffer *out, const struct fp_trace_context *trace);
 void fp_trace_read(struct fp_reader *reader, struct fp_trace_context *trace);
 
+/* The app of `fleetprof doctor`'s own runs of PHP. A listener counts them, and stores nothing. */
+#define FP_PROBE_APP "fleetprof-doctor"
+
 #endif

@@ -351,3 +351,59 @@ void fp_snapshot_take(struct fp_recorder *recorder, uint64_t start_ns, struct fp
 	}
 	take_events(recorder, profile, ns_per_tick, start_ns);
 }
+
+/* Each node's remainder goes to the next, so that totals stay right. */
+static void draw_samples(const struct fp_recorder *recorder, double sample_ns,
+                         struct fp_profile *profile)
+{
+	double *cpu_ns = writable(recorder, profile, FP_METRIC_CPU_NS);
+	double *wall_ns = profile->self[FP_METRIC_WALL_NS];
+	double *samples = column(recorder, FP_METRIC_SAMPLES);
+	double left_ns =
+		(double)(recorder->last_ticks * FP_HASH_MULTIPLIER >> 40) / (1 << 24) * sample_ns;
+
+	for (uint32_t node = 0; node < profile->node_count; node++) {
+		const double cpu_share = wall_ns[node] > 0 ? cpu_ns[node] / wall_ns[node] : 0;
+		left_ns += wall_ns[node];
+		samples[node] = sample_ns > 0 ? floor(left_ns / sample_ns) : 0;
+		wall_ns[node] = samples[node] * sample_ns;
+		cpu_ns[node] = rint(wall_ns[node] * cpu_share);
+		left_ns -= wall_ns[node];
+	}
+	memset((void *)profile->self, 0, sizeof(profile->self));
+	profile->self[FP_METRIC_WALL_NS] = wall_ns;
+	profile->self[FP_METRIC_CPU_NS] = cpu_ns;
+	profile->self[FP_METRIC_SAMPLES] = samples;
+}
+
+void fp_snapshot_make_sampled(const struct fp_recorder *recorder, uint64_t sample_ns,
+                              struct fp_profile *profile)
+{
+	static const enum fp_counter times[] = {FP_COUNTER_WALL_NS, FP_COUNTER_CPU_NS,
+	                                        FP_COUNTER_RESPONSE_NS};
+	double *counters = profile->counters;
+	uint32_t span_events = 0;
+
+	for (size_t i = 0; i < FP_COUNT_OF(times); i++) {
+		counters[times[i]] =
+			fmax(counters[times[i]] - rint(counters[FP_COUNTER_HOOK_NS]), 0);
+	}
+	counters[FP_COUNTER_HOOK_NS] = 0;
+	profile->counter_mask &= ~FP_BIT(FP_COUNTER_HOOK_NS);
+	profile->kind = FP_KIND_SAMPLE;
+	profile->flags &= ~(uint32_t)(FP_FLAG_ASKED_FOR | FP_FLAG_INTERPRETED);
+	profile->flags |= sample_ns == 0 ? FP_FLAG_UNSAMPLED : 0;
+	profile->trace_request = 0;
+	draw_samples(recorder, (double)sample_ns, profile);
+	/* Which of a node's several call lines a sample fell in is not known. */
+	for (uint32_t i = 0; i < profile->line_count; i++) {
+		profile->call_line[profile->lines[i].node] = 0;
+	}
+	profile->line_count = 0;
+	for (uint32_t i = 0; i < profile->event_count; i++) {
+		if (profile->events[i].span != FP_NONE) {
+			profile->events[span_events++] = profile->events[i];
+		}
+	}
+	profile->event_count = span_events;
+}

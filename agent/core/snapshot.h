@@ -14,4 +14,11 @@ void fp_snapshot_take(struct fp_recorder *recorder, uint64_t start_ns, struct fp
 /* Sets a counter, and marks it as counted. */
 void fp_snapshot_count(struct fp_profile *profile, enum fp_counter counter, double value);
 
+/*
+ * Makes the snapshot of a whole traced request into the profile that samples every `sample_ns`
+ * would have given. Its times lose what tracing cost.
+ */
+void fp_snapshot_make_sampled(const struct fp_recorder *recorder, uint64_t sample_ns,
+                              struct fp_profile *profile);
+
 #endif

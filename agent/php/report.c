@@ -82,3 +82,13 @@ void fp_report_whole(struct fp_worker *worker, uint64_t now_ns, struct fp_profil
 	profile->counters[FP_COUNTER_RETAINED_BYTES] =
 		(double)zend_memory_usage(false) - (double)request->start_bytes;
 }
+
+void fp_report_sample_surplus(struct fp_worker *worker, struct fp_profile *profile)
+{
+	const struct fp_request *request = &worker->request;
+
+	if (request->is_only_claimed && profile->kind == FP_KIND_TRACE && !worker->enabled &&
+	    !request->wants_file && !fp_shipper_confirm(profile)) {
+		fp_snapshot_make_sampled(&worker->recorder, worker->settings.sample_ns, profile);
+	}
+}

@@ -16,4 +16,8 @@ void fp_report_stretch(struct fp_worker *worker, uint64_t now_ns, struct fp_prof
 /* The last stretch, with what is known only at the end. */
 void fp_report_whole(struct fp_worker *worker, uint64_t now_ns, struct fp_profile *profile);
 
+/* A request that was traced for a route that it did not have, or once too often, becomes samples.
+ */
+void fp_report_sample_surplus(struct fp_worker *worker, struct fp_profile *profile);
+
 #endif

@@ -78,6 +78,7 @@ static void pull_triggers(struct fp_worker *worker, const struct fp_web_head *he
 	if (has_token || request->trace_request != 0) {
 		request->flags |= FP_FLAG_ASKED_FOR;
 	}
+	request->is_only_claimed = !has_token && request->trace_request != 0;
 	request->triggered = has_token || request->trace_request != 0 ||
 	                     (one_in > 0 && fp_worker_random(worker) % (uint64_t)one_in == 0);
 }
@@ -183,6 +184,7 @@ void fp_request_end(struct fp_worker *worker)
 	if (was_recorded) {
 		fp_report_whole(worker, now_ns, &profile);
 		worker->traced_ns = profile.kind == FP_KIND_TRACE ? now_ns : worker->traced_ns;
+		fp_report_sample_surplus(worker, &profile);
 	}
 	fp_running_end(worker, was_recorded && request->ships ? &profile : NULL);
 	fp_heap_end_request(worker);

@@ -53,11 +53,12 @@ enum fp_request_source {
 struct fp_request {
 	enum fp_request_type type;
 	enum fp_request_source source;
-	bool ships;      /* to a collector */
-	bool recorded;   /* the recorder holds this request */
-	bool triggered;  /* something other than the script or profiler.enabled wants it traced */
-	bool paused;     /* the collector has switched this agent off */
-	bool wants_file; /* the script has switched tracing on or off */
+	bool ships;     /* to a collector */
+	bool recorded;  /* the recorder holds this request */
+	bool triggered; /* something other than the script or profiler.enabled wants it traced */
+	bool paused;    /* the collector has switched this agent off */
+	bool is_only_claimed; /* only a trace request does */
+	bool wants_file;      /* the script has switched tracing on or off */
 	bool failed;
 	bool has_route;          /* the script or a job has named it */
 	bool has_noticed_route;  /* a framework has */

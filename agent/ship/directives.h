@@ -2,13 +2,7 @@
 #ifndef FP_AGENT_SHIP_DIRECTIVES_H
 #define FP_AGENT_SHIP_DIRECTIVES_H
 
-#include "proto/profile.h"
-
-/*
- * For every finished request, on its own thread. False if it was traced for a trace request that
- * wants some other route, or that has been filled since.
- */
-bool fp_directives_confirm(const struct fp_profile *profile);
+#include <stdbool.h>
 
 /* Obeys the messages that are waiting on the stream. False once the stream has ended. */
 bool fp_directives_receive(int stream);

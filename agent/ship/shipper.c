@@ -216,7 +216,7 @@ void fp_shipper_resume_thread(void)
 
 void fp_shipper_submit(const struct fp_profile *profile)
 {
-	if (fp_directives_confirm(profile)) {
+	if (fp_shipper_confirm(profile)) {
 		fp_outbox_put(profile);
 		return;
 	}

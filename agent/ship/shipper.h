@@ -50,6 +50,13 @@ void fp_shipper_stop(void);
 void fp_shipper_suspend_thread(void);
 void fp_shipper_resume_thread(void);
 
+/*
+ * For a finished request, on its own thread; fp_shipper_submit() does it if nobody has. False,
+ * once, if it was traced for a trace request that wants some other route, or that has been filled
+ * since.
+ */
+bool fp_shipper_confirm(const struct fp_profile *profile);
+
 /* Encodes the profile straight into the outbox, or counts its requests as dropped. */
 void fp_shipper_submit(const struct fp_profile *profile);
 

@@ -6,6 +6,7 @@ server_sources += files(
   'error.c',
   'file.c',
   'gzip.c',
+  'install.c',
   'log.c',
   'periodic_task.c',
   'remote.c',

@@ -37,7 +37,8 @@ bool fp_fleet_check_reach(const cJSON *answer, struct fp_error *error)
 		fprintf(stderr, "%s.\n", error->message);
 	} else if (reached == 0) {
 		fputs("No matching agent is connected now. Those that connect later will be "
-		      "told.\n",
+		      "told.\nAn agent's labels are app, release, host and those of "
+		      "profiler.labels, but not those of profiler_label().\n",
 		      stderr);
 	}
 	return true;

@@ -187,6 +187,24 @@ bool fp_route_heap(struct fp_http_call *call)
 	return request_profiles(call, FP_KIND_HEAP);
 }
 
+bool fp_route_cancel(struct fp_http_call *call)
+{
+	const char *id = fp_http_call_take(call, "order", "");
+	const char *app = fp_http_call_app(call);
+	struct fp_selection selection;
+
+	fp_selection_init(&selection, fp_now_unix_us());
+	if (!fp_selection_add(&selection, "order", id, &call->error) ||
+	    !fp_http_call_check_taken(call, "cancel takes one order") ||
+	    !fp_ingest_cancel(call->http->config.ingest, selection.trace_request, app,
+	                      &call->error)) {
+		return false;
+	}
+	call->json = cJSON_CreateObject();
+	fp_cjson_add_text(call->json, "id", id);
+	return true;
+}
+
 bool fp_route_token(struct fp_http_call *call)
 {
 	const char *path = fp_http_call_take(call, "path", "");

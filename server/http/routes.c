@@ -60,6 +60,7 @@ static const struct fp_route routes[] = {
 	ROUTE(POST, "/api/findings/dismiss", FULL, ONE_APP, READER, fp_route_dismiss),
 	ROUTE(POST, "/api/findings/restore", FULL, ONE_APP, READER, fp_route_restore),
 	ROUTE(POST, "/api/trace", TRACE, ONE_APP, COLLECTOR, fp_route_trace),
+	ROUTE(POST, "/api/trace/cancel", TRACE, ONE_APP, COLLECTOR, fp_route_cancel),
 	ROUTE(POST, "/api/heap", TRACE, ONE_APP, COLLECTOR, fp_route_heap),
 	/* A trigger works on every app that has the secret. */
 	ROUTE(POST, "/api/token", TRACE, ALL_APPS, COLLECTOR, fp_route_token),

@@ -79,7 +79,7 @@ fp_route_fn fp_route_access_list, fp_route_access_add, fp_route_access_revoke, f
 
 /* changes.c */
 fp_route_fn fp_route_ingest, fp_route_relay, fp_route_import, fp_route_delete, fp_route_pin,
-	fp_route_unpin, fp_route_trace, fp_route_heap, fp_route_token, fp_route_pause,
-	fp_route_resume;
+	fp_route_unpin, fp_route_trace, fp_route_heap, fp_route_cancel, fp_route_token,
+	fp_route_pause, fp_route_resume;
 
 #endif

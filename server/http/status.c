@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "proto/version.h"
+#include "server/base/install.h"
 #include "server/http/routes.h"
 #include "server/store/damage.h"
 
@@ -89,6 +90,20 @@ static void keep_app_fields(cJSON *status)
 	}
 }
 
+/* What PHP on this host needs in order to report here. */
+static void add_setup(const struct fp_http_config *config, cJSON *setup)
+{
+	char built[PATH_MAX];
+	const char *socket = config->socket_url != NULL ? strstr(config->socket_url, "://") : NULL;
+
+	fp_cjson_add_text(setup, "extension",
+	                  fp_install_is_loaded()         ? ""
+	                  : fp_install_find_built(built) ? built
+	                                                 : "profiler");
+	cJSON_AddBoolToObject(setup, "socket_is_private",
+	                      socket != NULL && fp_install_is_private(socket + strlen("://")));
+}
+
 bool fp_status_describe(struct fp_http_call *call, size_t max_agents)
 {
 	struct fp_http *http = call->http;
@@ -111,6 +126,7 @@ bool fp_status_describe(struct fp_http_call *call, size_t max_agents)
 	fp_cjson_add_time(status, "now", fp_now_unix_us());
 	fp_cjson_add_text(status, "socket", config->socket_url);
 	fp_cjson_add_text(status, "udp", config->udp_url);
+	add_setup(config, cJSON_AddObjectToObject(status, "setup"));
 	cJSON_AddBoolToObject(status, "signs_tokens", *config->secret != '\0');
 	if (config->journal != NULL && *app == '\0') {
 		add_store(http, cJSON_AddObjectToObject(status, "store"));

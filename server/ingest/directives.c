@@ -98,6 +98,15 @@ bool fp_directive_covers(const struct fp_directive *directive, const struct fp_d
 	return true;
 }
 
+bool fp_directive_is_for_app(const struct fp_directive *directive, const char *app)
+{
+	const char *named = fp_selection_exact(&directive->agents, "app");
+
+	return named != NULL
+	               ? strcmp(named, app) == 0
+	               : directive->kind != FP_DIRECTIVE_TRACE_REQUEST && *directive->text == '\0';
+}
+
 int64_t fp_read_time(struct fp_reader *in)
 {
 	uint64_t unix_us = fp_read_u64(in);

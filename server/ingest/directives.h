@@ -22,8 +22,8 @@ struct fp_directive {
 
 	/* Of a trace request. */
 	char pattern[FP_MAX_PATTERN_BYTES + 1];
-	uint64_t route; /* as in struct fp_control */
-	uint32_t wanted, lifetime_s;
+	uint64_t route;              /* as in struct fp_control */
+	uint32_t wanted, lifetime_s; /* the latter is 0 once it is cancelled */
 
 	/* Of a trace request, for the listener that is told it. */
 	uint32_t taken;   /* there, as far as the store knows */
@@ -53,6 +53,9 @@ static inline bool fp_directive_wants_heap(const struct fp_directive *directive)
 
 /* Whether `directive` chooses every agent that `other` can. */
 bool fp_directive_covers(const struct fp_directive *directive, const struct fp_directive *other);
+
+/* Whether a token of that app may see it. Any other may name another app's hosts or releases. */
+bool fp_directive_is_for_app(const struct fp_directive *directive, const char *app);
 
 /* Unix microseconds, kept to a range in which sums and differences can't overflow. */
 int64_t fp_read_time(struct fp_reader *in);

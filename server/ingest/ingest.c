@@ -481,6 +481,13 @@ cJSON *fp_ingest_trace_request(struct fp_ingest *ingest, const char *selection,
 	return add_directive(ingest, &trace_request, selection, error);
 }
 
+bool fp_ingest_cancel(struct fp_ingest *ingest, uint64_t trace_request, const char *only_app,
+                      struct fp_error *error)
+{
+	return need_collector(ingest, error) &&
+	       fp_control_plane_cancel(ingest->control_plane, trace_request, only_app, error);
+}
+
 cJSON *fp_ingest_pause(struct fp_ingest *ingest, const char *selection, bool paused,
                        struct fp_error *error)
 {

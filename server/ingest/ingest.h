@@ -73,6 +73,10 @@ bool fp_ingest_running(struct fp_ingest *ingest, struct fp_buffer *list, struct 
 cJSON *fp_ingest_status(struct fp_ingest *ingest, size_t max_agents, const char *only_app,
                         struct fp_error *error);
 
+/* Ends a trace request. `only_app` is the app that the caller is confined to, or "". */
+bool fp_ingest_cancel(struct fp_ingest *ingest, uint64_t trace_request, const char *only_app,
+                      struct fp_error *error);
+
 /*
  * Orders `count` traces of requests whose path matches, from the agents that `selection` picks by
  * label ("" for all) and perhaps of one route. Gives {"id", "expires", "agents", "unreachable"}:

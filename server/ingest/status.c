@@ -206,16 +206,6 @@ cJSON *fp_trace_request_json(const struct fp_directive *trace_request)
 	return json;
 }
 
-/* Any other selection may name another app's hosts or releases. */
-static bool is_for_app(const struct fp_directive *directive, const char *app)
-{
-	const char *named = fp_selection_exact(&directive->agents, "app");
-
-	return named != NULL
-	               ? strcmp(named, app) == 0
-	               : directive->kind != FP_DIRECTIVE_TRACE_REQUEST && *directive->text == '\0';
-}
-
 static void add_directives(cJSON *json, const struct fp_directives *list, const char *only_app)
 {
 	cJSON *trace_requests = cJSON_AddArrayToObject(json, "orders");
@@ -225,7 +215,7 @@ static void add_directives(cJSON *json, const struct fp_directives *list, const 
 
 	for (size_t i = 0; i < count; i++) {
 		const struct fp_directive *directive = &directives[i];
-		if (only_app != NULL && !is_for_app(directive, only_app)) {
+		if (only_app != NULL && !fp_directive_is_for_app(directive, only_app)) {
 			continue;
 		}
 		if (directive->kind == FP_DIRECTIVE_TRACE_REQUEST) {
@@ -234,6 +224,7 @@ static void add_directives(cJSON *json, const struct fp_directives *list, const 
 			cJSON *trace_request = fp_trace_request_json(directive);
 			cJSON_AddStringToObject(trace_request, "state",
 			                        directive->taken >= directive->wanted ? "filled"
+			                        : directive->lifetime_s == 0          ? "cancelled"
 			                        : expired                             ? "expired"
 			                                                              : "open");
 			fp_cjson_append(trace_requests, trace_request);

@@ -66,6 +66,7 @@ function casesFor({ id, fprof, app }) {
       status: 404,
     }),
     ["POST /api/trace", { roles: ["full", "trace"], query: `app=${app}&path=/none&ttl=1s` }],
+    ["POST /api/trace/cancel", { roles: ["full", "trace"], query: "order=1", status: 404 }],
     ["POST /api/heap", { roles: ["full", "trace"], query: `app=${app}&path=/none&ttl=1s` }],
     ["POST /api/token", { roles: ["full", "trace"], allApps: true }],
     ...each("POST", api("pause resume"), { roles: ["full"], query: "host=none" }),

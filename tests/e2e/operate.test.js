@@ -152,11 +152,12 @@ test("doctor finds each reason for having no data", async (t) => {
 
   const nobody = { FLEETPROF_SERVER: `127.0.0.1:${await freePort()}` };
   const problems = [
-    [() => doctor({ profiler: false }), /extension=profiler\.so/],
+    [() => doctor({ profiler: false }), `Put extension=${phpBuild().profiler}`],
     [
       () => doctor({ profiler: false, extensions: ["/no/profiler.so"] }),
-      /Unable to load.*Build it/,
+      `Unable to load.*write extension=${phpBuild().profiler}`,
     ],
+    [() => doctor({ extensions: [phpBuild().profiler.replace("/agent/", "/agent/./")] }), /twice/],
     [() => doctor({}), `Add profiler.collector=${collector.address}`],
     [() => doctor(sendingTo("localhost:7410")), /profiler.collector is ignored: it must be unix:/],
     [

@@ -43,6 +43,61 @@ test("an order gives as many traces as it asks for, however many workers race", 
   assert.equal(await counted(collector, { kind: "trace" }), 5);
 });
 
+test("an order by route gives exactly its traces, when URLs vary and requests overlap", async (t) => {
+  const collector = await startCollector(t);
+  const ini = { "profiler.collector": collector.address, "profiler.sample_ms": 1 };
+  const fpm = await startFpm(t, { workers: 4, ini });
+  const script = tempFile(
+    "slow.php",
+    "<?php function wait() { usleep(50_000); } wait(); profiler_route($_GET['route']);",
+  );
+  const ledger = { post: 0, other: 0 };
+  const four = (route) =>
+    Promise.all(
+      [1, 2, 3, 4].map(() =>
+        fpm.request(script, { uri: `/${route}/${++ledger[route]}?route=${route}` }),
+      ),
+    );
+  await four("post");
+  await until(async () => {
+    await four("other");
+    return (await collector.api("/api/status")).agents_connected === 4;
+  });
+  const order = await post(collector, "/api/trace", { next: 3, route: "post" });
+  for (let round = 0; round < 6; round++) await four("other");
+  await four("post");
+  await deliveryStats(collector, ({ received }) => received === ledger.post + ledger.other);
+
+  await until(async () => (await counted(collector)) === ledger.post + ledger.other);
+  const all = (await collector.api("/api/profiles", { kind: "trace" })).profiles;
+  assert.deepEqual(
+    all.map(({ route }) => route),
+    ["post", "post", "post"],
+  );
+  assert.equal((await traces(collector, order)).length, 3);
+  // The wrong guesses count as any other request of their route.
+  const { functions, requests } = await collector.api("/api/functions", { route: "other" });
+  assert.equal(requests, ledger.other);
+  const waited = functions.find(({ name }) => name === "wait").total;
+  assert.ok(waited >= 45_000 * ledger.other, `${waited} µs in ${ledger.other}`);
+});
+
+test("a cancelled order takes no more traces", async (t) => {
+  const collector = await startCollector(t);
+  const fpm = await startFpm(t, { ini: { "profiler.collector": collector.address } });
+  const order = await post(collector, "/api/trace", { next: 100 });
+  await until(async () => {
+    await visit(fpm, page, 1);
+    return (await traces(collector, order)).length > 0;
+  });
+  await collector.cli(["trace", "--cancel", order.id]);
+  assert.equal((await collector.api("/api/status")).orders[0].state, "cancelled");
+  await visit(fpm, page, 3, { uri: "/?route=late" });
+  await until(async () => (await counted(collector, { route: "late" })) === 3);
+  assert.equal(await counted(collector, { route: "late", kind: "trace" }), 0);
+  assert.equal((await post(collector, "/api/trace/cancel", { order: "abc" })).status, 404);
+});
+
 test("an order by route outlasts a restart, and one that has expired does nothing", async (t) => {
   const collector = await startCollector(t);
   const worker = await startCgi(t, { ini: { "profiler.collector": collector.address } });

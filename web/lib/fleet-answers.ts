@@ -162,6 +162,8 @@ export interface StatusAnswer {
   readonly now: string;
   readonly socket: string | null;
   readonly udp: string | null;
+  /** `extension` is null where PHP loads it already. */
+  readonly setup: { readonly extension: string | null; readonly socket_is_private: boolean };
   readonly received: number;
   readonly uploaded: number;
   readonly dropped: number;

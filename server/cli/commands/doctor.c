@@ -4,6 +4,7 @@
 #include <glob.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <uv.h>
 
@@ -13,7 +14,7 @@
 #include "server/cli/table.h"
 
 #define POLL_MS 100
-#define PROBE_SCRIPT "profiler_route('fleetprof doctor'); echo \"\\nid=\", profiler_id();"
+#define PROBE_SCRIPT "echo \"\\npid=\", getmypid();"
 
 bool fp_doctor_say(struct fp_doctor *doctor, enum fp_verdict verdict, const char *format, ...)
 {
@@ -130,6 +131,26 @@ static cJSON *check_collector(struct fp_doctor *doctor, struct fp_remote *remote
 	return status;
 }
 
+/* The probe's request is never stored, so look for its agent. */
+static bool has_heard_probe(struct fp_remote *remote, double pid)
+{
+	char limit[16];
+	const cJSON *agent;
+	bool has_heard = false;
+
+	snprintf(limit, sizeof(limit), "%d", FP_MAX_AGENTS);
+	cJSON *status = get(remote, "/api/status?limit=", limit, &(struct fp_error){0});
+	cJSON_ArrayForEach(agent, cJSON_GetObjectItemCaseSensitive(status, "agents"))
+	{
+		const cJSON *labels = cJSON_GetObjectItemCaseSensitive(agent, "labels");
+		has_heard |= fp_field_number(agent, "pid") == pid &&
+		             strcmp(fp_field_text(labels, "app"), FP_PROBE_APP) == 0 &&
+		             fp_field_number(agent, "received") > 0;
+	}
+	cJSON_Delete(status);
+	return has_heard;
+}
+
 static void check_round_trip(struct fp_doctor *doctor, struct fp_remote *remote, char *const *php,
                              int64_t patience_ns)
 {
@@ -140,30 +161,18 @@ static void check_round_trip(struct fp_doctor *doctor, struct fp_remote *remote,
 	printf("\nRound trip\n");
 	snprintf(setting, sizeof(setting), "-dprofiler.collector=\"%s\"", doctor->collector);
 	const char *const more[] = {setting, FP_DOCTOR_APP, "-r", PROBE_SCRIPT, NULL};
-	cJSON *before = get(remote, "/api/status?limit=0", "", &error);
-	const bool is_relay = strcmp(fp_field_text(before, "mode"), "relay") == 0;
-	const double received = fp_field_number(before, "received");
-	cJSON_Delete(before);
-
 	const char *said = fp_capture(php, more, &output, &error);
-	const char *id = said != NULL ? strstr(said, "\nid=") : NULL;
-	if (id == NULL) {
+	const char *pid = said != NULL ? strstr(said, "\npid=") : NULL;
+	if (pid == NULL) {
 		fp_doctor_say(doctor, FP_VERDICT_NOTE, "Not tried: %s can't run a script.", php[0]);
 		fp_buffer_finish(&output);
 		return;
 	}
-	id += strlen("\nid=");
 	const uint64_t deadline_ns = uv_hrtime() + (uint64_t)patience_ns;
 	bool arrived = false;
 	while (!arrived && uv_hrtime() < deadline_ns) {
 		uv_sleep(POLL_MS);
-		/* A relay keeps no requests to look in. */
-		cJSON *answer = is_relay ? get(remote, "/api/status?limit=0", "", &error)
-		                         : get(remote, "/api/profiles?id=", id, &error);
-		arrived = fp_field_number(answer, "received") > received ||
-		          cJSON_GetArraySize(cJSON_GetObjectItemCaseSensitive(answer, "profiles")) >
-		                  0;
-		cJSON_Delete(answer);
+		arrived = has_heard_probe(remote, strtod(pid + strlen("\npid="), NULL));
 	}
 	if (arrived) {
 		fp_doctor_say(doctor, FP_VERDICT_OK, "A request sent to %s arrived.",
@@ -243,7 +252,7 @@ const struct fp_command fp_command_doctor = {
 	.summary = "find out why there is no data",
 	.details =
 		"Checks the collector, the extension, its settings and the socket's permissions,\n"
-		"and sends one request, with the label app=fleetprof. With no PHP named, it\n"
+		"and sends one request, which is not stored. With no PHP named, it\n"
 		"checks php and each php-fpm. Exits with 1 if it finds a problem.\n"
 		"\n"
 		"  sudo fleetprof doctor\n"

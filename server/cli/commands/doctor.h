@@ -5,8 +5,9 @@
 #include <limits.h>
 #include <stdbool.h>
 
-/* Keeps the doctor's own runs of PHP apart from the application's requests. */
-#define FP_DOCTOR_APP "-dprofiler.app=fleetprof"
+#include "proto/label.h"
+
+#define FP_DOCTOR_APP ("-dprofiler.app=" FP_PROBE_APP)
 
 enum fp_verdict {
 	FP_VERDICT_OK,

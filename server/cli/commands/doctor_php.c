@@ -10,6 +10,7 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+#include "server/base/install.h"
 #include "server/cli/capture.h"
 #include "server/cli/client.h"
 #include "server/cli/commands/doctor.h"
@@ -193,6 +194,13 @@ static bool check_extension(struct fp_doctor *doctor, const char *info, const ch
 			doctor, FP_VERDICT_PROBLEM,
 			"It printed no phpinfo as text. Name a php or php-fpm binary.");
 	}
+	if (strstr(info, "Module \"profiler\" is already loaded") != NULL) {
+		return fp_doctor_say(
+			doctor, FP_VERDICT_PROBLEM,
+			"PHP %s loads the extension twice. Remove one extension= line; "
+			"the package has its own.",
+			php.text);
+	}
 	if (section != NULL) {
 		const struct value version = row(section, "Version");
 		return fp_doctor_say(doctor, FP_VERDICT_OK, "PHP %s has the extension, version %s.",
@@ -200,7 +208,16 @@ static bool check_extension(struct fp_doctor *doctor, const char *info, const ch
 	}
 	const char *failure = strstr(info, "Unable to load dynamic library");
 	const char *ours = failure != NULL ? strstr(failure, "profiler") : NULL;
+	char built[PATH_MAX];
+	const bool is_built = fp_install_find_built(built);
 	if (ours != NULL && ours < strchrnul(failure, '\n')) {
+		if (is_built &&
+		    memmem(failure, strcspn(failure, "\n"), built, strlen(built)) == NULL) {
+			return fp_doctor_say(
+				doctor, FP_VERDICT_PROBLEM,
+				"%.*s. It is built, but not there: write extension=%s.",
+				(int)strcspn(failure, "\n"), failure, built);
+		}
 		return fp_doctor_say(doctor, FP_VERDICT_PROBLEM, "%.*s. Build it for PHP %s.",
 		                     (int)strcspn(failure, "\n"), failure, php.text);
 	}
@@ -208,9 +225,9 @@ static bool check_extension(struct fp_doctor *doctor, const char *info, const ch
 	/* A site that is sending can do without its command line. */
 	return fp_doctor_say(
 		doctor, doctor->has_agents && !is_fpm(info) ? FP_VERDICT_NOTE : FP_VERDICT_PROBLEM,
-		"PHP %s does not load the extension. Install it, and put "
-		"extension=profiler.so in %s%s.",
-		php.text, *folder.text == '/' ? "a file in " : "its php.ini",
+		"PHP %s does not load the extension. %s extension=%s in %s%s.", php.text,
+		is_built ? "Put" : "Install it, and put", is_built ? built : "profiler.so",
+		*folder.text == '/' ? "a file in " : "its php.ini",
 		*folder.text == '/' ? folder.text : "");
 }
 

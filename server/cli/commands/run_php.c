@@ -1,6 +1,5 @@
 #include "server/cli/commands/run_php.h"
 
-#include <libgen.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -8,6 +7,7 @@
 
 #include "proto/limits.h"
 #include "server/base/file.h"
+#include "server/base/install.h"
 #include "server/base/units.h"
 #include "server/cli/capture.h"
 
@@ -103,14 +103,10 @@ static bool is_in(const char *folder, const char *name, char path[PATH_MAX])
 static bool find_extension(const char *named, const struct probe *probe, char path[PATH_MAX],
                            struct fp_error *error)
 {
-	char program[PATH_MAX];
-
 	if (named != NULL) {
 		return realpath(named, path) != NULL || fp_fail(error, "cannot load %s: %m", named);
 	}
-	return (realpath("/proc/self/exe", program) != NULL &&
-	        is_in(dirname(program), "../agent/profiler.so", path)) ||
-	       is_in(probe->extension_folder, "profiler.so", path) ||
+	return fp_install_find_built(path) || is_in(probe->extension_folder, "profiler.so", path) ||
 	       fp_fail(error,
 	               "cannot find profiler.so: install the extension, or give --extension");
 }

@@ -1,8 +1,28 @@
+#include <stdio.h>
+
 #include "server/cli/fleet.h"
+
+static int cancel(const struct fp_arguments *arguments, const char *id, struct fp_error *error)
+{
+	struct fp_buffer target = {0};
+
+	fp_write_text(&target, "/api/trace/cancel");
+	fp_remote_write_parameter(&target, "order", id);
+	cJSON *answer = fp_client_ask_once(arguments, "POST", &target, error);
+	const bool ok = answer != NULL;
+	if (ok && !fp_table_print_json(arguments, answer)) {
+		printf("Cancelled the order %s.\n", id);
+	}
+	cJSON_Delete(answer);
+	return ok ? 0 : FP_EXIT_FAILED;
+}
 
 static int trace(const struct fp_arguments *arguments, struct fp_error *error)
 {
-	return fp_fleet_request(arguments, "traces", error);
+	const char *cancelled = fp_argument(arguments, "cancel");
+
+	return cancelled != NULL ? cancel(arguments, cancelled, error)
+	                         : fp_fleet_request(arguments, "traces", error);
 }
 
 static const struct fp_option trace_options[] = {
@@ -10,6 +30,7 @@ static const struct fp_option trace_options[] = {
 	FP_OPTION_PATH,
 	{"ttl", "DURATION", "give up after this long", .fallback = "10m"},
 	{"wait", .help = "print each trace's id as it arrives, until all have"},
+	{"cancel", "ID", .help = "end an earlier order for traces or heap snapshots"},
 	FP_OPTION_JSON,
 	{0},
 };

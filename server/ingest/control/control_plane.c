@@ -347,6 +347,35 @@ bool fp_control_plane_add(struct fp_control_plane *control_plane, struct fp_dire
 	return added;
 }
 
+bool fp_control_plane_cancel(struct fp_control_plane *control_plane, uint64_t id,
+                             const char *only_app, struct fp_error *error)
+{
+	struct fp_directives all = {0};
+	struct fp_directive *found = NULL;
+
+	uv_mutex_lock(&control_plane->turn);
+	bool ok = sync_directives(control_plane, error);
+	fp_control_plane_list(control_plane, &all);
+	for (size_t i = 0; i < all.count; i++) {
+		struct fp_directive *each = &all.items[i];
+		if (each->id == id && each->kind == FP_DIRECTIVE_TRACE_REQUEST &&
+		    (*only_app == '\0' || fp_directive_is_for_app(each, only_app))) {
+			found = each;
+		}
+	}
+	ok = ok && fp_check(error, all.failed ? FP_NO_MEMORY : FP_OK, "cannot read the rules");
+	if (ok && found == NULL) {
+		ok = fp_fail_as(error, FP_FAULT_NOT_FOUND, "there is no order %016" PRIx64, id);
+	} else if (ok) {
+		found->lifetime_s = found->taken = found->allowed = 0;
+		ok = store_directive(control_plane, id, found, error) &&
+		     sync_directives(control_plane, error);
+	}
+	uv_mutex_unlock(&control_plane->turn);
+	fp_array_finish(&all);
+	return ok;
+}
+
 bool fp_control_plane_exchange(struct fp_control_plane *control_plane, uint64_t listener,
                                struct fp_progress *progress, size_t count, unsigned version,
                                struct fp_buffer *answer, struct fp_error *error)

@@ -22,6 +22,10 @@ void fp_control_plane_destroy(struct fp_control_plane *control_plane);
 bool fp_control_plane_add(struct fp_control_plane *control_plane, struct fp_directive *directive,
                           struct fp_error *error);
 
+/* Ends a trace request now, unless it is for more than `only_app`, which may be "". */
+bool fp_control_plane_cancel(struct fp_control_plane *control_plane, uint64_t id,
+                             const char *only_app, struct fp_error *error);
+
 /* Notes a relay's progress, and appends its directives to `answer`. */
 bool fp_control_plane_exchange(struct fp_control_plane *control_plane, uint64_t listener,
                                struct fp_progress *progress, size_t count, unsigned version,

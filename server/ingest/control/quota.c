@@ -41,7 +41,8 @@ bool fp_quota_allot(const struct fp_fleet_progress *fleet, uint64_t listener,
 	uint32_t taken = fp_quota_taken(fleet, trace_request);
 	size_t listeners = 1;
 
-	if (taken >= trace_request->wanted || age_us >= trace_request->lifetime_s * FP_SECOND_US) {
+	if (taken >= trace_request->wanted || trace_request->lifetime_s == 0 ||
+	    age_us >= trace_request->lifetime_s * FP_SECOND_US) {
 		return false;
 	}
 	trace_request->taken = 0;

@@ -358,7 +358,12 @@ void fp_commit_buffer_add(struct fp_commit_buffer *commit_buffer,
 	if (agent_stats != NULL && agent_stats->sequence == batch->sender.sequence) {
 		agent_stats->is_relabelled |= relabel(commit_buffer, agent_stats, &batch->sender);
 	}
-	if (batch->inflated_size > 0 && (agent_stats == NULL || !agent_stats->discarding)) {
+	const struct fp_sender *sender = &batch->sender;
+	if (batch->inflated_size > 0 &&
+	    (agent_stats == NULL ||
+	     (!agent_stats->discarding &&
+	      strcmp(fp_label_find(sender->labels, sender->label_count, "app"), FP_PROBE_APP) !=
+	              0))) {
 		fp_commit_buffer_store(commit_buffer, batch->bytes, contents.requests);
 	}
 	fp_commit_buffer_touch(commit_buffer);

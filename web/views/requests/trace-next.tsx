@@ -1,7 +1,7 @@
 // Asks the fleet for exact traces, and lists them as they arrive.
 
 import type { VNode } from "preact";
-import { useEffect, useState } from "preact/hooks";
+import { useEffect, useRef, useState } from "preact/hooks";
 import type { LabelsAnswer, ProfilesAnswer, TraceOrder } from "../../lib/fleet-answers";
 import { formatCounted } from "../../lib/format";
 import { orderTerms, pathPattern } from "../../lib/links";
@@ -23,15 +23,43 @@ async function order(place: Place, next: string, path: string | undefined): Prom
   const url = apiUrl("trace", orderTerms(place.selection), { next, path, ttl: `${TTL_MINUTES}m` });
   const placed = await ask<TraceOrder>(url, { method: "POST" });
   const until = Date.now() + TTL_MINUTES * 60_000;
-  setOptions({ order: placed.id, wanted: next, until: `${until}` });
+  setOptions({
+    order: placed.id,
+    wanted: next,
+    until: `${until}`,
+    unheard: placed.agents === 0 ? "1" : undefined,
+  });
   if (placed.unreachable > 0) {
     const deaf = formatCounted(placed.unreachable, "worker");
     throw new Error(`${deaf} on UDP can’t be asked for traces. Use a socket or a relay.`);
   }
 }
 
-function Arrivals({ place }: { place: Place }): VNode {
-  const { order: id, wanted, until } = place.options;
+async function cancel(id: string | undefined): Promise<void> {
+  await ask(apiUrl("trace/cancel", [], { order: id }), { method: "POST" });
+  setOptions({ order: undefined, wanted: undefined, until: undefined, unheard: undefined });
+}
+
+/** Why a trace request reached nobody. */
+function Unheard({ place }: { place: Place }): VNode {
+  const keys = orderTerms(place.selection).map(([key]) => key.replace(/^label:|!$/g, ""));
+  const custom = [...new Set(keys)].filter((key) => !/^(app|release|host|route)$/.test(key));
+  return (
+    <p class="progress">
+      No connected worker matches these filters; one that connects will be asked.
+      {custom.length > 0 && (
+        <>
+          {" "}
+          If <code>{custom.join(", ")}</code> comes from <code>profiler_label()</code>, it is known
+          only once a request runs, too late to choose it. Cancel, and remove that filter.
+        </>
+      )}
+    </p>
+  );
+}
+
+function Arrivals({ place, onDone }: { place: Place; onDone(id?: string): void }): VNode {
+  const { order: id, wanted, until, unheard } = place.options;
   const [isDone, setIsDone] = useState(false);
   const url = apiUrl("profiles", [], { order: id, from: 0, limit: wanted });
   const loading = useApi<ProfilesAnswer>(url, isDone ? undefined : POLL_MS);
@@ -40,6 +68,7 @@ function Arrivals({ place }: { place: Place }): VNode {
     () => setIsDone(arrived >= Number(wanted) || !(Date.now() < Number(until))),
     [loading.answer],
   );
+  useEffect(() => onDone(isDone ? id : undefined), [isDone]);
   return (
     <Loaded from={loading}>
       {({ profiles }) => (
@@ -48,6 +77,7 @@ function Arrivals({ place }: { place: Place }): VNode {
             {arrived} of {formatCounted(Number(wanted), "trace")} arrived
             {isDone ? "" : ". Waiting for requests…"}
           </p>
+          {!isDone && unheard && arrived === 0 && <Unheard place={place} />}
           {profiles.some(({ kind }) => kind !== "trace") && (
             <p class="progress">
               Some workers sent samples, as they can’t trace. Where PHP runs in threads, put{" "}
@@ -68,7 +98,22 @@ export function TraceNext({ place }: { place: Place }): VNode {
   const types = useApi<LabelsAnswer>(apiUrl("labels", place.selection, { key: "type" })).answer;
   const isJob = types?.labels.type?.some(({ value }) => value === "job") ?? false;
   const pattern = pathPattern(route);
-  const onSubmit = submitted(({ next, path }) => order(place, next, path?.trim()).catch(tellError));
+  const [doneOrder, setDoneOrder] = useState<string>();
+  const isOpen = place.options.order !== undefined && place.options.order !== doneOrder;
+  // A second click can come before the page is drawn again.
+  const isAsking = useRef(false);
+  useEffect(() => {
+    isAsking.current = false;
+  }, [place.options.order]);
+  const onSubmit = submitted(({ next, path }) => {
+    if (!isAsking.current) {
+      isAsking.current = true;
+      order(place, next, path?.trim()).catch((error) => {
+        isAsking.current = false;
+        tellError(error);
+      });
+    }
+  });
   return (
     <Card title="Trace live requests">
       <form class="trace-form" onSubmit={onSubmit}>
@@ -87,13 +132,18 @@ export function TraceNext({ place }: { place: Place }): VNode {
             <input key={pattern} name="path" defaultValue={pattern} required />
           </label>
         )}
-        <button type="submit" class="primary" disabled={!mayOrder}>
+        <button type="submit" class="primary" disabled={!mayOrder || isOpen}>
           <Icon name="trace" />
           Trace
         </button>
+        {mayOrder && isOpen && (
+          <button type="button" onClick={() => cancel(place.options.order).catch(tellError)}>
+            Cancel
+          </button>
+        )}
       </form>
       {place.options.order ? (
-        <Arrivals key={place.options.order} place={place} />
+        <Arrivals key={place.options.order} place={place} onDone={setDoneOrder} />
       ) : (
         <p class="progress">
           {mayOrder

@@ -6,8 +6,9 @@ import { schema } from "../../lib/schema";
 import { tell, tellError } from "../state/toast";
 
 export function Setup({ status }: { status: StatusAnswer }): VNode {
+  const { extension, socket_is_private } = status.setup;
   const lines = [
-    "extension=profiler",
+    ...(extension === null ? [] : [`extension="${extension}"`]),
     `profiler.collector="${status.socket ?? status.udp}"`,
     "profiler.app=my-app",
   ].join("\n");
@@ -27,6 +28,14 @@ export function Setup({ status }: { status: StatusAnswer }): VNode {
           </button>
         )}
       </div>
+      {socket_is_private && (
+        <p>
+          Other users can’t reach this socket. If PHP runs as one, as php-fpm’s{" "}
+          <code>www-data</code> does, run <code>sudo install -d -o "$USER" /run/fleetprof</code> and
+          start the collector again with <code>--socket /run/fleetprof/agent.sock</code>. These
+          lines then change.
+        </p>
+      )}
       <p class="hint">
         If nothing arrives, <code>fleetprof doctor</code> says why. You can also drop a profile on
         this page: {schema.import_formats}.
