@@ -20,11 +20,14 @@ async function startAndLogIn(t, args, cwd) {
       const { functions } = await api(`/api/functions?${query}`);
       return functions.find((row) => row.name === name);
     });
-  return { child, port, recorded };
+  return { child, port, api, recorded };
 }
 
-test("tools/start ends with samples and traces of two releases to look at", async (t) => {
-  const { child, port, recorded } = await startAndLogIn(t, []);
+test("tools/start ends with a finding, and samples and traces of two releases", async (t) => {
+  const { child, port, api, recorded } = await startAndLogIn(t, []);
+  assert.match(child.stdout, /^shop: \S*cart .* since release v2/m);
+  const [finding] = (await api("/api/findings?kind=n_plus_one")).findings;
+  assert.deepEqual([finding.release, finding.query], ["v2", "SELECT * FROM products WHERE id = ?"]);
   await recorded("app=shop&release=v1&kind=sample", "Shop\\Pages::checkout");
   await recorded("app=shop&release=v2&kind=trace", "Shop\\Pages::render");
 
