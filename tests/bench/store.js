@@ -119,6 +119,7 @@ function views({ from, to }) {
     "flame of a band": of("flame", "route=/page-0 min_ms=20"),
     "requests of a user": of("profiles", "user=12345"),
     functions: of("functions"),
+    "lines of a release": of("lines", "release=v2"),
     spans: of("spans"),
     callgrind: of("export/callgrind"),
     "diff of a route": diff("route=/page-0"),

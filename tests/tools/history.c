@@ -20,6 +20,7 @@
 #include <string.h>
 #include <time.h>
 
+#include "proto/lines.h"
 #include "server/base/file.h"
 #include "server/findings/watcher.h"
 #include "server/store/write/writer.h"
@@ -31,6 +32,7 @@
 #define RENEWED_ONE_IN 8
 #define TRACED_ONE_IN 10000
 #define FAILED_ONE_IN 200
+#define HOT_LINES 4
 #define SAMPLE_NS 1e7
 #define FLUSH_US (10 * FP_SECOND_US)
 #define BATCH_BYTES (256 << 10)
@@ -106,6 +108,22 @@ static uint32_t copy_stack(struct fp_builder *request, struct trace *trace, uint
 	return copy;
 }
 
+/* The sample falls on one of its function's first lines, and each call has its line in the trace.
+ */
+static void add_lines(struct fp_builder *request, const struct fp_profile *tree, uint32_t drawn,
+                      struct fp_line line)
+{
+	uint32_t declared = tree->frames[tree->frame[drawn]].line;
+
+	line.line = declared != 0 ? declared + 1 + (uint32_t)(lrand48() % HOT_LINES) : 0;
+	fp_builder_line(request, &line);
+	for (line.is_call = true; drawn != 0; drawn = tree->parent[drawn]) {
+		line.line = fp_call_line(tree, drawn);
+		fp_builder_line(request, &line);
+		line.node = request->profile.parent[line.node];
+	}
+}
+
 static void draw_samples(struct fp_builder *request, struct trace *trace, double wall_ns)
 {
 	const struct fp_profile *tree = &trace->tree.profile;
@@ -113,12 +131,18 @@ static void draw_samples(struct fp_builder *request, struct trace *trace, double
 	int samples = (int)(wall_ns / SAMPLE_NS + drand48());
 
 	for (int i = 0; i < samples; i++) {
-		uint32_t node =
-			copy_stack(request, trace, draw(trace->running_ns, tree->node_count));
+		uint32_t drawn = draw(trace->running_ns, tree->node_count);
+		uint32_t node = copy_stack(request, trace, drawn);
 		double ns = SAMPLE_NS * (0.99 + drand48() / 50);
+		double cpu_ns = ns * (0.7 + 0.3 * drand48());
 		self[FP_METRIC_WALL_NS][node] += ns;
-		self[FP_METRIC_CPU_NS][node] += ns * (0.7 + 0.3 * drand48());
+		self[FP_METRIC_CPU_NS][node] += cpu_ns;
 		self[FP_METRIC_SAMPLES][node]++;
+		add_lines(request, tree, drawn,
+		          (struct fp_line){.node = node,
+		                           .values = {[FP_LINE_WALL_NS] = ns,
+		                                      [FP_LINE_CPU_NS] = cpu_ns,
+		                                      [FP_LINE_SAMPLES] = 1}});
 	}
 	for (uint32_t i = 0; i < tree->span_count; i++) {
 		struct fp_span span = tree->spans[i];
