@@ -79,7 +79,8 @@ test("charts", async (t) => {
 
   await t.test("on a phone a touch reads a chart, and a drag narrows the range", async (t) => {
     const phone = { viewport: { width: 390, height: 800 }, hasTouch: true, isMobile: true };
-    const page = await openPage(t, browser, past.loginUrl, phone);
+    // Playwright can swipe only there.
+    const page = await openPage(t, await startBrowser(t, "chromium"), past.loginUrl, phone);
     await visit(page, `#/fleet?${hours}`);
     const plot = chart(page, "Requests over time").locator(".u-over");
     await plot.scrollIntoViewIfNeeded();

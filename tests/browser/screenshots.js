@@ -3,7 +3,7 @@
 // Usage: node tests/browser/screenshots.js FOLDER
 
 import { join } from "node:path";
-import { startBrowser, startCollector, withScope } from "../support/index.js";
+import { php, startBrowser, startCollector, withScope } from "../support/index.js";
 import { startCheckout, startSite } from "./site.js";
 import { openPage, rowsOf, settled } from "./viewer.js";
 
@@ -23,6 +23,9 @@ async function fill(scope, collector) {
   await site.work("v2");
   const checkout = await startCheckout(scope, collector);
   await checkout("v2", { "profiler.enabled": 1, "profiler.app": "blog" });
+  await php("<?php $rows = range(1, 50000); profiler_snapshot();", {
+    ini: { "profiler.collector": collector.address, "profiler.app": "blog" },
+  });
 }
 
 async function views(collector) {
@@ -31,8 +34,9 @@ async function views(collector) {
     (trace) => trace.route.startsWith("template:") && !trace.failed,
   );
   const profile = (view) => `profile?id=${id}&@view=${view}`;
-  const { functions } = await collector.api("/api/functions", { id, limit: 3 });
+  const { functions } = await collector.api("/api/functions", { id, limit: 20 });
   const [checkout] = await collector.profiles(1, { route: "/checkout" });
+  const [snapshot] = await collector.profiles(1, { kind: "heap" });
   return {
     fleet: "fleet",
     route: `route?route=${encodeURIComponent(route)}`,
@@ -45,6 +49,9 @@ async function views(collector) {
     queries: profile("queries"),
     "queries-of-every-kind": `profile?id=${checkout.id}&@view=queries`,
     "timeline-of-every-kind": `profile?id=${checkout.id}&@view=timeline`,
+    lines: `${profile("lines")}&@function=${functions.find(({ file }) => file).id}`,
+    heap: `profile?id=${snapshot.id}`,
+    running: "running",
     counters: profile("counters"),
     compare: "compare?@before=release%3Dv1&@after=release%3Dv2",
     choose: "compare",

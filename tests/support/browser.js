@@ -20,8 +20,8 @@ const LAUNCHERS = {
 };
 
 /** A Playwright `Browser`, with the `downloadsPath` where it saves files. */
-export async function startBrowser(scope) {
-  const launch = LAUNCHERS[process.env.FP_BROWSER ?? "chromium"];
+export async function startBrowser(scope, name = process.env.FP_BROWSER ?? "chromium") {
+  const launch = LAUNCHERS[name];
   if (!launch) throw new Error("FP_BROWSER must be chromium or firefox");
   const options = { downloadsPath: tempDir() };
   const browser = await launch(await import("playwright-core"), options);
