@@ -73,6 +73,13 @@ static inline bool fp_php_is_fiber_bottom(const zend_execute_data *call)
 	       call->func->common.function_name == NULL;
 }
 
+/* While generators delegate, PHP runs only the innermost, with this stand-in for the rest. */
+static inline bool fp_php_is_delegation(const zend_execute_data *call)
+{
+	return call->func == NULL && Z_TYPE(call->This) == IS_OBJECT &&
+	       Z_OBJCE(call->This) == zend_ce_generator;
+}
+
 /* The tail-call VM crashes on an interrupt (php-src pull requests 21922 and 22265). */
 static inline bool fp_php_breaks_on_interrupt(void)
 {

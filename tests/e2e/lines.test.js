@@ -41,6 +41,26 @@ for (const [engine, ini] of Object.entries({ interpreter: OPCACHE, JIT })) {
   });
 }
 
+for (const [kind, ini] of Object.entries({ sample: {}, trace: { "profiler.enabled": 1 } })) {
+  test(`in a ${kind}, a generator that delegates is on the line of its yield from`, async (t) => {
+    const script = `<?php
+      function inner($db) { yield 1; $db->query('SELECT 1'); }
+      function middle($db) { yield from inner($db); }
+      function outer($db) { yield from middle($db); }
+      function page($db) { foreach (outer($db) as $row); }
+      page(new PDO('sqlite::memory:'));`;
+    const collector = await startCollector(t);
+    await php(script, { ini: { ...ini, "profiler.collector": collector.address } });
+    await collector.profiles(1);
+    const { spans } = await collector.api("/api/spans");
+    const stack = spans.find(({ text }) => text === "SELECT ?").stack_frames;
+    assert.deepEqual(
+      stack.slice(1, -1).map(({ name, line }) => `${name}:${line}`),
+      ["page:5", "outer:4", "middle:3", "inner:2"],
+    );
+  });
+}
+
 const SHOP = `<?php
 function pause($us) { usleep($us); }
 function ask($db, $sql) { return $db->query($sql); }

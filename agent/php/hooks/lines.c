@@ -29,6 +29,23 @@ static const zend_execute_data *first_shown(const zend_execute_data *call)
 	return call;
 }
 
+/* Whether `own` is a generator that waits in `yield from` between `call` and its caller. */
+static bool is_delegate(const zend_execute_data *own, const zend_execute_data *call)
+{
+	for (; call != NULL && !fp_names_is_shown(call); call = call->prev_execute_data) {
+		const zend_generator *generator =
+			fp_php_is_delegation(call) ? (const zend_generator *)Z_OBJ(call->This)
+						   : NULL;
+		for (int i = 0; generator != NULL && i < FP_MAX_DELEGATES; i++) {
+			if (generator->execute_data == own) {
+				return true;
+			}
+			generator = generator->node.parent;
+		}
+	}
+	return false;
+}
+
 /* Only frames that are in PHP's chain are read: the recorder's may be returning, or gone. */
 uint32_t fp_lines_of_stack(const struct fp_recorder *recorder, const zend_execute_data *call,
                            uint32_t *lines, uint32_t most)
@@ -40,13 +57,14 @@ uint32_t fp_lines_of_stack(const struct fp_recorder *recorder, const zend_execut
 		const zend_execute_data *own = (const zend_execute_data *)fp_call_address(known);
 		const enum fp_call_origin origin = fp_call_origin(known);
 
+		if (origin == FP_CALL_DELEGATE) {
+			lines[count++] = is_delegate(own, call) ? fp_lines_of_call(own) : 0;
+			continue;
+		}
 		call = first_shown(call);
 		bool is_in_chain = own == call && call != NULL && origin != FP_CALL_ENGINE &&
 		                   origin != FP_CALL_CUT;
-		lines[count++] = is_in_chain || (origin == FP_CALL_DELEGATE &&
-		                                 recorder->kind == FP_KIND_SAMPLE)
-		                         ? fp_lines_of_call(own)
-		                         : 0;
+		lines[count++] = is_in_chain ? fp_lines_of_call(own) : 0;
 		call = is_in_chain ? call->prev_execute_data : call;
 	}
 	return count;

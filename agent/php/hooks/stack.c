@@ -53,13 +53,6 @@ struct walk {
 	bool is_detached;             /* the bottom was that of a fiber with no caller */
 };
 
-/* While generators delegate, PHP runs only the innermost, with a stand-in for the rest. */
-static bool is_delegation(const zend_execute_data *call)
-{
-	return call->func == NULL && Z_TYPE(call->This) == IS_OBJECT &&
-	       Z_OBJCE(call->This) == zend_ce_generator;
-}
-
 static uint32_t add_delegates(uintptr_t *found, uint32_t count, const zend_execute_data *stand_in)
 {
 	const zend_generator *generator = (const zend_generator *)Z_OBJ(stand_in->This);
@@ -93,7 +86,7 @@ static struct walk walk_until(struct fp_worker *worker, const zend_execute_data 
 		bool is_shown = fp_names_is_shown(call);
 		if (is_shown) {
 			recorder->found[walk.count++] = (uintptr_t)call | origin;
-		} else if (is_delegation(call)) {
+		} else if (fp_php_is_delegation(call)) {
 			walk.count = add_delegates(recorder->found, walk.count, call);
 		}
 		walk.is_detached =
@@ -111,6 +104,9 @@ static void push_found(struct fp_worker *worker, struct walk walk)
 {
 	struct fp_recorder *recorder = &worker->recorder;
 	bool is_whole = walk.count < FP_MAX_DEPTH;
+	const bool is_traced = recorder->kind == FP_KIND_TRACE;
+	/* Callers come from the walk: a delegate's own link may be to a frame that is gone. */
+	uint32_t line = is_traced ? fp_lines_of_top(recorder, walk.end) : 0;
 
 	while (walk.count > 0) {
 		uintptr_t mark = recorder->found[--walk.count];
@@ -120,12 +116,10 @@ static void push_found(struct fp_worker *worker, struct walk walk)
 			return;
 		}
 		const zend_execute_data *call = (const zend_execute_data *)address;
-		const bool is_traced = recorder->kind == FP_KIND_TRACE;
-		const uint32_t line =
-			is_traced ? fp_lines_of_top(recorder, call->prev_execute_data) : 0;
 		fp_recorder_push(recorder, fp_stack_node_of(worker, call, false), mark);
 		if (is_traced) {
 			fp_recorder_called_from(recorder, line, 0);
+			line = fp_lines_of_call(call);
 		}
 	}
 }
@@ -228,7 +222,7 @@ static struct fp_call *find(struct fp_worker *worker, const zend_execute_data *c
 
 static const zend_execute_data *skip_hidden(const zend_execute_data *call)
 {
-	while (call != NULL && !fp_names_is_shown(call) && !is_delegation(call)) {
+	while (call != NULL && !fp_names_is_shown(call) && !fp_php_is_delegation(call)) {
 		call = call->prev_execute_data;
 	}
 	return call;
