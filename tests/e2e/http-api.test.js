@@ -189,7 +189,12 @@ test("bad input gets an error that names the cause, and changes nothing", async 
     ["POST /api/import", 400, /^upload:2: /, "a;b 1\nno count here\n"],
     ["POST /api/import", 400, /^upload is not a profile in /, "no count here\n"],
     ["POST /api/import?sample_ms=fast", 400, /sample_ms/, "a 1\n"],
-    ["POST /api/import?sample_ms=1000", 413, /values of wall add up to too much/, "a 10000000000\n"],
+    [
+      "POST /api/import?sample_ms=1000",
+      413,
+      /values of wall add up to too much/,
+      "a 10000000000\n",
+    ],
     ["POST /api/pin?id=12", 400, /32 hex digits/],
     [`POST /api/pin?id=${unknown}`, 404, /kept/],
     ["POST /api/trace?next=0", 400, /next must be/],

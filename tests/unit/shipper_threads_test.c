@@ -107,8 +107,8 @@ static void submit(uint32_t nodes, const char *route, uint64_t trace_request)
 		.trace_request = trace_request,
 		.labels = {{"route", route}},
 		.label_count = 1,
-		.counter_mask = FP_BIT(FP_COUNTER_REQUESTS),
-		.counters = {[FP_COUNTER_REQUESTS] = 1},
+		.counter_mask = FP_BIT(FP_COUNTER_REQUESTS) | FP_BIT(FP_COUNTER_CPU_NS),
+		.counters = {[FP_COUNTER_REQUESTS] = 1, [FP_COUNTER_CPU_NS] = 60e9},
 		.frames = &frame,
 		.frame_count = 1,
 		.node_count = nodes,
@@ -116,8 +116,11 @@ static void submit(uint32_t nodes, const char *route, uint64_t trace_request)
 		.frame = calloc(nodes, sizeof(uint32_t)),
 		.self = {[FP_METRIC_WALL_NS] = calloc(nodes, sizeof(double))},
 	};
+	static atomic_uint submitted;
+	const unsigned serial = ++submitted;
 	unsigned seed = 1;
 
+	memcpy(profile.id, &serial, sizeof(serial));
 	frame.id = fp_frame_id(frame.kind, frame.name, frame.file);
 	for (uint32_t i = 1; i < nodes; i++) {
 		profile.parent[i] = i - 1;
@@ -256,20 +259,20 @@ static void a_trace_request_by_route_guesses_only_a_few_times(void **state)
 
 	(void)state;
 	start_shipper(false);
-	fp_shipper_claim_trace_request("/post");
+	fp_shipper_claim_trace_request("/posts/1");
 	submit(1, "single", 0);
 	give_directive(FP_DIRECTIVE_TRACE_REQUEST, "route=single", 2);
-	await((trace_request = fp_shipper_claim_trace_request("/page").id) != 0);
+	await((trace_request = fp_shipper_claim_trace_request("/pages/1").id) != 0);
 	submit(2, "page", trace_request);
 	for (int i = 0; i < 100; i++) {
-		trace_request = fp_shipper_claim_trace_request("/page").id;
+		trace_request = fp_shipper_claim_trace_request("/pages/1").id;
 		wrong_guesses += trace_request != 0;
 		submit(2, "page", trace_request);
 	}
 	assert_int_equal(wrong_guesses, 4);
 	assert_int_equal(taken(), 0);
 	for (int i = 0; i < 3; i++) {
-		trace_request = fp_shipper_claim_trace_request("/post").id;
+		trace_request = fp_shipper_claim_trace_request("/posts/1").id;
 		assert_int_equal(trace_request != 0, i < 2);
 		submit(2, "single", trace_request);
 	}

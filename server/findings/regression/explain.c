@@ -39,15 +39,16 @@ FP_NAMED_ARRAY(parts, struct part);
 
 static void add_site(struct parts *parts, const struct part *site)
 {
-	struct part *part = parts->items;
+	size_t i = 0;
 
-	while (part < parts->items + parts->count && part->callee != site->callee) {
-		part++;
+	while (i < parts->count && parts->items[i].callee != site->callee) {
+		i++;
 	}
-	if (part == parts->items + parts->count) {
+	if (i == parts->count) {
 		fp_array_add(parts, *site);
 		return;
 	}
+	struct part *part = &parts->items[i];
 	part->change_ns += site->change_ns;
 	if (site->line_ns > part->line_ns) {
 		part->line_ns = site->line_ns;
