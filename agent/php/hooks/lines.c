@@ -1,5 +1,6 @@
 #include "agent/php/hooks/lines.h"
 
+#include "agent/php/hooks/delegates.h"
 #include "agent/php/hooks/names.h"
 #include "proto/text.h"
 
@@ -32,15 +33,14 @@ static const zend_execute_data *first_shown(const zend_execute_data *call)
 /* Whether `own` is a generator that waits in `yield from` between `call` and its caller. */
 static bool is_delegate(const zend_execute_data *own, const zend_execute_data *call)
 {
+	struct fp_delegates delegates;
+
 	for (; call != NULL && !fp_names_is_shown(call); call = call->prev_execute_data) {
-		const zend_generator *generator =
-			fp_php_is_delegation(call) ? (const zend_generator *)Z_OBJ(call->This)
-						   : NULL;
-		for (int i = 0; generator != NULL && i < FP_MAX_DELEGATES; i++) {
-			if (generator->execute_data == own) {
+		fp_delegates_find(&(struct fp_namer){.worker = fp_worker()}, call, &delegates);
+		for (uint32_t i = 0; i < delegates.count; i++) {
+			if (delegates.calls[i] == own) {
 				return true;
 			}
-			generator = generator->node.parent;
 		}
 	}
 	return false;

@@ -1,5 +1,6 @@
 #include "agent/php/hooks/stack.h"
 
+#include "agent/php/hooks/delegates.h"
 #include "agent/php/hooks/hooks.h"
 
 #define SHALLOW_DEPTH 128 /* a stack up to this deep is simply walked again */
@@ -53,20 +54,15 @@ struct walk {
 	bool is_detached;             /* the bottom was that of a fiber with no caller */
 };
 
-static uint32_t add_delegates(uintptr_t *found, uint32_t count, const zend_execute_data *stand_in)
+static uint32_t add_delegates(struct fp_worker *worker, uint32_t count,
+                              const zend_execute_data *call)
 {
-	const zend_generator *generator = (const zend_generator *)Z_OBJ(stand_in->This);
-	uintptr_t outermost_first[FP_MAX_DELEGATES];
-	uint32_t delegates = 0;
+	struct fp_delegates delegates;
 
-	for (; generator->node.parent != NULL && generator->execute_data != NULL &&
-	       delegates < FP_MAX_DELEGATES;
-	     generator = generator->node.parent) {
-		outermost_first[delegates++] =
-			(uintptr_t)generator->execute_data | FP_CALL_DELEGATE;
-	}
-	while (delegates > 0 && count < FP_MAX_DEPTH) {
-		found[count++] = outermost_first[--delegates];
+	fp_delegates_find(&(struct fp_namer){.worker = worker}, call, &delegates);
+	while (delegates.count > 0 && count < FP_MAX_DEPTH) {
+		worker->recorder.found[count++] =
+			(uintptr_t)delegates.calls[--delegates.count] | FP_CALL_DELEGATE;
 	}
 	return count;
 }
@@ -86,8 +82,8 @@ static struct walk walk_until(struct fp_worker *worker, const zend_execute_data 
 		bool is_shown = fp_names_is_shown(call);
 		if (is_shown) {
 			recorder->found[walk.count++] = (uintptr_t)call | origin;
-		} else if (fp_php_is_delegation(call)) {
-			walk.count = add_delegates(recorder->found, walk.count, call);
+		} else {
+			walk.count = add_delegates(worker, walk.count, call);
 		}
 		walk.is_detached =
 			!is_shown && call->func != NULL && call->func->common.function_name == NULL;

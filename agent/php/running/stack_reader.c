@@ -5,6 +5,7 @@
 #include <xxhash.h>
 
 #include "agent/php/hooks/copies.h"
+#include "agent/php/hooks/delegates.h"
 #include "agent/php/hooks/names.h"
 #include "agent/ship/process.h"
 #include "proto/stack.h"
@@ -300,6 +301,7 @@ static void read_stack(struct reader *reader, struct source source)
 {
 	struct fp_stack_reading *reading = reader->reading;
 	struct fp_driver_call driver_call;
+	struct fp_delegates delegates = {0};
 	const zend_execute_data *at;
 
 	reading->stack = (struct fp_bytes){0};
@@ -307,9 +309,14 @@ static void read_stack(struct reader *reader, struct source source)
 	*reading->span = '\0';
 	fetch(reader, &driver_call, source.driver, sizeof(driver_call));
 	fetch(reader, (void *)&at, source.top, sizeof(void *));
+	const zend_execute_data *next_in_chain = at;
 	for (int calls = 0; at != NULL && calls < MOST_CALLS && !reader->failed; calls++) {
 		zend_execute_data call;
 		fetch(reader, &call, at, sizeof(call));
+		if (at == next_in_chain) {
+			next_in_chain = call.prev_execute_data;
+			fp_delegates_find(&reader->namer, &call, &delegates);
+		}
 		call.func = fetch_function(reader, call.func);
 		if (calls == 0 && at == driver_call.frame) {
 			read_span(reader, &driver_call, source.driver_text);
@@ -329,7 +336,7 @@ static void read_stack(struct reader *reader, struct source source)
 				break;
 			}
 		}
-		at = call.prev_execute_data;
+		at = delegates.count > 0 ? delegates.calls[--delegates.count] : next_in_chain;
 	}
 	fp_stack_add_root(reading, at != NULL);
 }
