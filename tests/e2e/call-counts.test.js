@@ -1,8 +1,8 @@
 // Xdebug is the independent witness: on real programs, it and we must count the same calls.
 
 import assert from "node:assert/strict";
-import { readFileSync } from "node:fs";
-import { join } from "node:path";
+import { existsSync, readdirSync, readFileSync } from "node:fs";
+import { basename, dirname, join } from "node:path";
 import { test } from "node:test";
 import {
   fleetprof,
@@ -33,15 +33,42 @@ function count(counts, name, calls) {
   counts[commonName(name)] = (counts[commonName(name)] ?? 0) + calls;
 }
 
+/** Gives Xdebug's names of compiled templates and their closures as those of their source. */
+function inSourceTerms(script) {
+  const cache = join(dirname(script), "cache");
+  const paths = existsSync(cache) ? readdirSync(cache, { recursive: true }) : [];
+  const templates = paths
+    .filter((path) => path.endsWith(".php"))
+    .map((path) => {
+      const code = readFileSync(join(cache, path), "utf8");
+      const [, name, type] = code.match(/^\/\* (\S+) \*\/\nclass (\w+)/m);
+      return { name, type, file: basename(path), lines: code.split("\n") };
+    });
+  const sourceLine = ({ lines }, line) =>
+    lines
+      .slice(0, line)
+      .findLast((text) => /^ *\/\/ line \d+$/.test(text))
+      .match(/\d+/)[0];
+  return (text) => {
+    const template = templates.find(({ type, file }) => text.includes(type) || text.includes(file));
+    const line = text.match(/\{closure:.*:(\d+)-/)?.[1];
+    if (!template) return text;
+    return line
+      ? `{closure:${template.name}:${sourceLine(template, line)}}`
+      : text.replace(template.type, template.name);
+  };
+}
+
 /** Xdebug writes one `fn=` block for each call, and for each resume of a generator. */
 async function countsByXdebug(script) {
   const lines = readFileSync(await xdebugProfile(script), "utf8").matchAll(
     /^(c?)fn=\((\d+)\) ?(.*)$/gm,
   );
+  const rename = inSourceTerms(script);
   const names = [];
   const counts = {};
   for (const [, isCallee, id, name] of lines) {
-    names[id] ??= name;
+    names[id] ??= rename(name);
     const isUserFunction = !/^(php::|(require|include)(_once)?::|eval|\{main\})/.test(names[id]);
     if (!isCallee && isUserFunction) count(counts, names[id], 1);
   }

@@ -9,6 +9,9 @@
 
 #define KERNEL_SIGNAL_SET_BYTES 8
 #define MOST_OPCODES_SCANNED 4096
+#define SETTLE_NS 700
+#define NEAR_CACHE_LINES 3
+#define CACHE_LINE_BYTES 64
 
 void fp_firing_start(struct fp_firing *firing)
 {
@@ -23,11 +26,29 @@ void fp_firing_start(struct fp_firing *firing)
 
 #define RACY_READ(place) ((uintptr_t) * (void *const volatile *)(place))
 
+/*
+ * A read from this core holds up PHP's next write to that cache line. If the frame were read only
+ * after the pointer to it, a short function would mostly be seen held up at its call or its return.
+ * So this finds the top of the stack, lets PHP get over that, and asks for all the lines at once.
+ */
+__attribute__((no_sanitize("thread"))) static uintptr_t read_top(void *const *current)
+{
+	const uintptr_t near = RACY_READ(current);
+
+	for (uint64_t end_ns = fp_clock_ns(CLOCK_MONOTONIC) + SETTLE_NS;
+	     fp_clock_ns(CLOCK_MONOTONIC) < end_ns;) {
+	}
+	for (int line = -NEAR_CACHE_LINES; line <= NEAR_CACHE_LINES; line++) {
+		__builtin_prefetch((const void *)(near + (uintptr_t)line * CACHE_LINE_BYTES));
+	}
+	return RACY_READ(current);
+}
+
 __attribute__((no_sanitize("thread"))) void fp_firing_look(struct fp_firing *firing)
 {
 	struct fp_seen_frames seen = {.start = firing->starts};
 	const uintptr_t chunk = firing->chunk;
-	uintptr_t address = chunk != 0 ? RACY_READ(firing->current) : 0;
+	uintptr_t address = chunk != 0 ? read_top(firing->current) : 0;
 
 	while (chunk != 0 && seen.count < FP_FIRING_FRAMES && address % sizeof(void *) == 0 &&
 	       address - chunk <= ZEND_MM_CHUNK_SIZE - sizeof(zend_execute_data)) {
