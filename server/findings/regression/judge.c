@@ -15,9 +15,13 @@
 #define RULED_OUT 0.1
 #define COVERED_SHARE 0.8
 
+#define LONE_SHARE 0.25 /* of a release's requests, from which one bad host could deceive */
+
 void fp_judge_finish(struct fp_judge *judge)
 {
 	fp_survey_finish(&judge->survey);
+	fp_survey_finish(&judge->last_minutes);
+	fp_survey_finish(&judge->last_quarter);
 	for (size_t i = 0; i < FP_COUNT_OF(judge->slices); i++) {
 		fp_survey_finish(&judge->slices[i]);
 	}
@@ -76,6 +80,28 @@ static double weight_of(const struct fp_survey *survey)
 	return fmin(survey->requests[FP_BEFORE], survey->requests[FP_AFTER]);
 }
 
+/* From the minutes that the contrast takes of the later release, which may be its canary's. */
+static void allow_for_hosts(struct fp_contrast *contrast, const struct fp_rollout *rollout)
+{
+	const int32_t began = fp_minute_of(rollout->first_unix_us);
+	const int32_t end = contrast->sides[contrast->is_paired ? FP_BEFORE : FP_AFTER].to;
+	double requests = 0;
+	double deviations = 0;
+	double lone = 0;
+
+	for (int32_t at = FP_MAX(contrast->sides[FP_AFTER].from - began, 0);
+	     at < FP_MIN(end - began, FP_HOSTING_MINUTES); at++) {
+		const struct fp_hosting *hosting = &rollout->hosting[at];
+
+		requests += hosting->requests;
+		deviations += hosting->requests * hosting->deviation;
+		lone += hosting->is_lone ? hosting->requests : 0;
+	}
+	contrast->host_variance =
+		2 * (requests > 0 ? pow(deviations / requests, 2) : rollout->host_variance);
+	contrast->rests_on_one_host = lone > LONE_SHARE * requests;
+}
+
 /* Over the same minutes if the releases share enough of them, and else one after the other. */
 static bool survey_release(struct fp_trial *trial)
 {
@@ -84,7 +110,6 @@ static bool survey_release(struct fp_trial *trial)
 	struct fp_contrast contrast = {
 		{warm_stretch(trial->rollouts[FP_BEFORE]), warm_stretch(rollout)},
 		.is_warming = rollout->last_unix_us - rollout->first_unix_us < WARM_US,
-		.host_variance = 2 * rollout->host_variance,
 	};
 	struct fp_stretch *before = &contrast.sides[FP_BEFORE];
 	struct fp_stretch *after = &contrast.sides[FP_AFTER];
@@ -95,6 +120,7 @@ static bool survey_release(struct fp_trial *trial)
 	const int32_t minutes = FP_MAX(2 * (after->to - after->from), SHORTEST_BASELINE_MINUTES);
 	before->from = FP_MAX(before->from, FP_MIN(trial->onset, before->to) - minutes);
 	before->from = FP_MIN(before->from, before->to - 1);
+	allow_for_hosts(&contrast, rollout);
 	if (!fp_trial_survey(trial, &judge->survey, &contrast)) {
 		return false;
 	}
@@ -103,6 +129,7 @@ static bool survey_release(struct fp_trial *trial)
 	}
 	contrast.is_paired = true;
 	*before = (struct fp_stretch){after->from, before->to, before->release};
+	allow_for_hosts(&contrast, rollout);
 	if (!fp_trial_survey(trial, &judge->slices[0], &contrast)) {
 		return false;
 	}

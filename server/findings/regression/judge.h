@@ -35,8 +35,9 @@ struct fp_judge {
 	bool (*raise)(struct fp_watch *watch, const struct fp_regression *regression);
 
 	struct fp_survey survey;
-	struct fp_survey slices[FP_SLICES + 1];
-	size_t slice_count; /* 0 until they are needed */
+	struct fp_survey slices[FP_SLICES];
+	struct fp_survey last_minutes, last_quarter; /* with only that much before the release */
+	size_t slice_count;                          /* 0 until they are needed */
 };
 
 void fp_judge_finish(struct fp_judge *judge);

@@ -210,19 +210,19 @@ static void learn_speeds(struct round *round)
 	}
 }
 
-static void weigh_hosts(const struct round *round)
+static void weigh_hosts(const struct round *round, bool has_other_releases)
 {
 	const int32_t began = fp_minute_of(round->rollout->first_unix_us);
 	double requests = 0;
 	double variance = 0;
+	uint32_t counted = 0;
 
-	round->rollout->hosts = 0;
 	for (size_t i = 0; i < round->hosts.count; i++) {
 		const struct fp_host *host = host_at(round, round->hosts.items[i]);
 		const bool is_familiar = began - host->first_minute >= FAMILIAR_MINUTES;
 
 		if (!host->is_left_out) {
-			round->rollout->hosts++;
+			counted++;
 			requests += host->requests;
 			variance += pow(host->requests * (is_familiar ? FAMILIAR_DEVIATION
 			                                              : STRANGER_DEVIATION),
@@ -231,6 +231,11 @@ static void weigh_hosts(const struct round *round)
 	}
 	if (requests > 0 && round->timeline->hosts.count > 1) {
 		round->rollout->host_variance = variance / (requests * requests);
+	}
+	if (round->minute >= began && round->minute - began < FP_HOSTING_MINUTES) {
+		round->rollout->hosting[round->minute - began] = (struct fp_hosting){
+			(float)requests, (float)sqrt(round->rollout->host_variance),
+			counted == 1 && (round->hosts.count > 1 || has_other_releases)};
 	}
 }
 
@@ -323,7 +328,7 @@ bool fp_timeline_add(struct fp_timeline *timeline, int32_t minute, const struct 
 			find_cold_hosts(&round);
 			compare_hosts(&round);
 			find_odd_hosts(&round);
-			weigh_hosts(&round);
+			weigh_hosts(&round, round.visits.count < cells->count);
 			ok = add_points(&round);
 		}
 		if (ok && is_final) {

@@ -26,12 +26,14 @@ static const struct wander app_wander = {0.01, 0.04};
 /* How far a series may be from moving just as the app does, as a share of that move. */
 #define PRESUMED_FOLLOWING 0.2
 #define LEAST_FOLLOWING 0.03
-#define COLD_FOLLOWING 0.8 /* one route may depend on a cache far more than the others do */
+#define HOST_FOLLOWING 0.12 /* a slower host is not slower at everything alike */
+#define COLD_FOLLOWING 0.8  /* one route may depend on a cache far more than the others do */
 
 /* What a change in the count of requests may do to their mean, as a share of it. */
 #define MIX_SHARE 0.1 /* other visitors ask for other things */
 #define USUAL_SURGE 0.12
-#define LOAD_SHARE 0.1 /* a busier fleet is slower */
+#define USUAL_SURGE_GAPS 2.5 /* past this gap, it grows with the gap */
+#define LOAD_SHARE 0.1       /* a busier fleet is slower */
 
 /* Points, each times a weight. */
 struct level {
@@ -185,8 +187,9 @@ static double learnt_variance(const struct fp_habit *habit, const struct wander 
 {
 	/* What is presumed fades as the looks add up. */
 	const double presumed = squared(PRESUMED_LOOKS) / (PRESUMED_LOOKS + habit->looks);
+	const double seen = habit->weight > 0 ? habit->excess / habit->weight : 0;
 
-	return fmax((habit->excess + presumed * squared(wander->presumed)) /
+	return fmax((habit->looks * seen + presumed * squared(wander->presumed)) /
 	                    (habit->looks + presumed),
 	            squared(wander->least));
 }
@@ -231,10 +234,10 @@ static double app_variance(const struct fp_survey *survey, int gauge)
 static double mix_variance(const struct fp_survey *survey, size_t series)
 {
 	const double surge = fabs(survey->shifts.items[series].surge - survey->surge);
-
 	/* Routes have their rush hours at different times, which changes no mix. */
-	return surge > USUAL_SURGE ? squared(MIX_SHARE * surge) * fmin(surge / USUAL_SURGE - 1, 1)
-	                           : 0;
+	const double usual = USUAL_SURGE * fmax(gap_of(&survey->contrast) / USUAL_SURGE_GAPS, 1);
+
+	return surge > usual ? squared(MIX_SHARE * surge) * fmin(surge / usual - 1, 1) : 0;
 }
 
 static struct fp_vote vote_of(const struct fp_survey *survey, size_t series, int gauge)
@@ -315,7 +318,12 @@ struct fp_effect fp_survey_own_effect(struct fp_survey *survey, size_t series, i
 	const double fit_variance = fp_consensus_variance(&others, vote.following);
 	/* If the others were made faster, that is no fault of this one. */
 	const double gain = fmax(-3 * sqrt(app_variance(survey, gauge)) - common, 0);
-	double unsteady = vote.doubt * squared(others.load) + others.dissent;
+	const double of_hosts = hypot(survey->contrast.is_paired ? common : 0,
+	                              sqrt(survey->contrast.host_variance));
+	double unsteady = vote.doubt * squared(others.load) +
+	                  fmax(others.dissent, squared(HOST_FOLLOWING * of_hosts));
+	const double passing =
+		survey->shifts.items[series].variance[gauge] + fit_variance + unsteady;
 
 	if (survey->contrast.is_warming) {
 		unsteady =
@@ -325,7 +333,7 @@ struct fp_effect fp_survey_own_effect(struct fp_survey *survey, size_t series, i
 	return (struct fp_effect){
 		vote.change - vote.following * others.load - others.offset - gain,
 		sqrt(vote.variance + fit_variance + unsteady),
-		sqrt(survey->shifts.items[series].variance[gauge] + fit_variance),
+		sqrt(passing),
 	};
 }
 
@@ -347,9 +355,12 @@ static double learn_wander(struct fp_habit *habit, const struct wander *wander, 
 {
 	const double most = CLIPPED_DEVIATIONS * sqrt(sampling + learnt_variance(habit, wander));
 	const double clipped = fmax(fmin(change, most), -most);
+	/* A look with few requests, or while the whole app moved, tells less. */
+	const double weight = 1 / squared(sampling + squared(2 * wander->least));
 
 	habit->looks = habit->looks * HABIT_MEMORY + 1;
-	habit->excess = habit->excess * HABIT_MEMORY + squared(clipped) - sampling;
+	habit->weight = habit->weight * HABIT_MEMORY + weight;
+	habit->excess = habit->excess * HABIT_MEMORY + weight * (squared(clipped) - sampling);
 	return clipped;
 }
 
@@ -360,7 +371,8 @@ static void learn_series(struct fp_survey *survey, size_t series, int gauge)
 	struct fp_habit *habit = &survey->timeline->series.items[series].habits[gauge];
 	const double expected = vote.following * others.load;
 	const double explained = survey->shifts.items[series].variance[gauge] +
-	                         fp_consensus_variance(&others, vote.following);
+	                         fp_consensus_variance(&others, vote.following) +
+	                         vote.doubt * squared(others.load) + others.dissent;
 
 	if (!isfinite(explained) || mix_variance(survey, series) > vote.variance / 2) {
 		return;

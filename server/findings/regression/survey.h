@@ -21,6 +21,7 @@ struct fp_contrast {
 	bool is_paired;  /* both have the same minutes, and each minute weighs the same in both */
 	bool is_warming; /* the later side is so soon after a deploy that caches may be cold */
 	double host_variance;
+	bool rests_on_one_host; /* much of the later side does, though the app had more */
 };
 
 /* Of one series. With no requests on a side, its variances are INFINITY. */

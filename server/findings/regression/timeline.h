@@ -12,6 +12,7 @@
 #include "server/store/selection.h"
 
 #define FP_TIMELINE_MINUTES 240
+#define FP_HOSTING_MINUTES 128            /* a release is judged for less */
 #define FP_GAUGES (FP_MEASURE_MEMORY + 1) /* the measures that each request has a value of */
 
 /* One series on one host and release, in one minute. Times are in microseconds. */
@@ -36,7 +37,8 @@ struct fp_point {
 
 /* How a level moves when nothing is wrong: see survey.h. Zeroed, nothing is known. */
 struct fp_habit {
-	double looks, excess;       /* of squared changes over what sampling explains */
+	double looks;
+	double weight, excess;      /* of squared changes over what sampling explains */
 	double leverage, following; /* of a fit to the changes of the whole app */
 };
 
@@ -50,14 +52,21 @@ struct fp_series {
 	struct fp_cell pool; /* scratch */
 };
 
+/* The hosts that counted for a release in one minute. */
+struct fp_hosting {
+	float requests;
+	float deviation; /* of the release's level, from what is not known of them */
+	bool is_lone;    /* there was one, though the app had more */
+};
+
 /* A release, from when it began to serve. */
 struct fp_rollout {
 	char name[FP_MAX_LABEL_VALUE_BYTES + 1];
 	uint32_t id;
 	int64_t first_unix_us, last_unix_us;
 	double requests;
-	uint32_t hosts;       /* that counted in its latest minute */
-	double host_variance; /* of its level, from what is not known of its hosts */
+	struct fp_hosting hosting[FP_HOSTING_MINUTES]; /* of its first minutes */
+	double host_variance;                          /* as in its latest minute */
 
 	/* For the judge. */
 	uint32_t baseline; /* the id of the release that it is compared with, or 0 */

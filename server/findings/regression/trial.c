@@ -10,12 +10,12 @@
 /* For fp_threshold(). Busy and steady series matter most, and so get most of the room for error. */
 #define TESTS 10000
 #define TESTS_WITH_NO_RELEASE 100000
-#define BUSY_TESTS 12
+#define BUSY_TESTS 6
 #define BUSY_SHARE 0.015
 #define BUSY_DEVIATION 0.012
 
 /* The least change that counts. */
-#define LEAST_AFTER_RELEASE 0.036
+#define LEAST_AFTER_RELEASE 0.035
 #define LEAST_WHILE_WARMING 0.06
 #define LEAST_APP_WIDE_WHILE_WARMING 0.2
 #define LEAST_WITH_NO_RELEASE 0.2
@@ -23,6 +23,7 @@
 const double fp_least_difference[FP_GAUGES] = {500, 500, 512 << 10};
 
 #define COOLEST_MINUTES 25 /* until then, the coldest caches may still show */
+#define STEADY_SHARE 0.6   /* of a change, that a part of the evidence must allow for */
 #define MINUTE_JITTER 0.01
 #define FADING_SHARE 0.15 /* of a change, that even a slow cache makes up for in a minute */
 
@@ -51,9 +52,21 @@ static struct fp_effect effect_in(struct fp_survey *survey, const struct charge 
 	               : fp_survey_whole_effect(survey, charge->series, charge->gauge);
 }
 
+static bool survey_with_less_before(const struct fp_trial *trial, struct fp_survey *survey,
+                                    int32_t minutes)
+{
+	struct fp_contrast part = trial->judge->survey.contrast;
+	struct fp_stretch *before = &part.sides[FP_BEFORE];
+
+	if (trial->rollouts[FP_AFTER] != NULL) {
+		before->from = FP_MAX(before->from, FP_MIN(before->to, trial->onset) - minutes);
+	}
+	return fp_trial_survey(trial, survey, &part);
+}
+
 /*
- * Cuts the time since the onset into slices. One more survey compares with the last minutes before
- * a release, in case the trouble began just before it.
+ * Cuts the time since the onset into slices. Two more surveys compare with only the end of the
+ * earlier side, in case the trouble began before the release.
  */
 static bool take_slices(const struct fp_trial *trial)
 {
@@ -72,12 +85,9 @@ static bool take_slices(const struct fp_trial *trial)
 			return false;
 		}
 	}
-	part = judge->survey.contrast;
-	if (trial->rollouts[FP_AFTER] != NULL) {
-		part.sides[FP_BEFORE].from = part.sides[FP_BEFORE].to - 2;
-	}
 	judge->slice_count = (size_t)count;
-	return fp_trial_survey(trial, &judge->slices[FP_SLICES], &part);
+	return survey_with_less_before(trial, &judge->last_minutes, 2) &&
+	       survey_with_less_before(trial, &judge->last_quarter, 15);
 }
 
 static int smallest_first(const void *left, const void *right)
@@ -129,24 +139,52 @@ static bool may_be_fading(const struct fp_judge *judge, const struct charge *cha
 	                      : fall + 3 * noise > FADING_SHARE * charge->size;
 }
 
+/* Whether the series was already as slow before the release. Far slower, it was in a blip. */
+static bool began_earlier(struct fp_judge *judge, const struct charge *charge, double half)
+{
+	const struct fp_effect last = effect_in(&judge->last_minutes, charge);
+	const struct fp_effect recent = effect_in(&judge->last_quarter, charge);
+
+	return (last.size > -charge->size && !fp_effect_may_be(last, half)) ||
+	       recent.size + recent.sampling_deviation < STEADY_SHARE * charge->size;
+}
+
+/* Many series together tell a young release's blip from its regression far better than one. */
+static bool is_app_steady(const struct fp_judge *judge, int gauge)
+{
+	const double change = fp_consensus_change(&judge->survey.consensus[gauge]);
+
+	for (size_t i = 0; i < judge->slice_count; i++) {
+		if (judge->slices[i].voters > FEW_WITNESSES &&
+		    fp_consensus_change(&judge->slices[i].consensus[gauge]) <
+		            STEADY_SHARE * change) {
+			return false;
+		}
+	}
+	return true;
+}
+
 /* A blip shows in only some slices, and a regression in all. */
 static bool is_steady(struct fp_judge *judge, const struct charge *charge)
 {
+	const bool is_warming = judge->survey.contrast.is_warming;
 	const double half = fmin(charge->size / 2, charge->needed);
+	const double least = is_warming ? STEADY_SHARE * charge->size : half;
 	struct fp_effect effects[FP_SLICES];
 	size_t count = 0;
 	double lower_sum = 0;
 
-	if (!fp_effect_may_be(effect_in(&judge->slices[FP_SLICES], charge), half) ||
-	    may_be_fading(judge, charge)) {
+	if (began_earlier(judge, charge, least) || may_be_fading(judge, charge) ||
+	    (is_warming && !charge->is_own && !is_app_steady(judge, charge->gauge))) {
 		return false;
 	}
 	for (size_t i = 0; i < judge->slice_count; i++) {
 		effects[count] = effect_in(&judge->slices[i], charge);
-		if (!fp_effect_may_be(effects[count], half)) {
+		if (!fp_effect_may_be(effects[count], least)) {
 			return false;
 		}
-		count += isfinite(effects[count].deviation) != 0;
+		/* A slice in which the whole app was upset says little. */
+		count += effects[count].sampling_deviation < charge->size;
 	}
 	qsort(effects, count, sizeof(*effects), smallest_first);
 	const size_t lower = (count + 1) / 2;
@@ -160,12 +198,19 @@ static bool is_steady(struct fp_judge *judge, const struct charge *charge)
 	       lower_sum >= (is_lenient ? 1 : 1.5) * half * (double)lower;
 }
 
+/* In a rolling deploy, some hosts are cold well after the first are warm. */
+static bool may_be_cold(const struct fp_trial *trial)
+{
+	return trial->judge->survey.contrast.sides[FP_AFTER].to - trial->onset < COOLEST_MINUTES;
+}
+
 static double least_change(const struct fp_trial *trial, const struct charge *charge)
 {
-	const double least = trial->rollouts[FP_AFTER] == NULL           ? LEAST_WITH_NO_RELEASE
-	                     : !trial->judge->survey.contrast.is_warming ? LEAST_AFTER_RELEASE
-	                     : charge->is_own                            ? LEAST_WHILE_WARMING
-	                                      : LEAST_APP_WIDE_WHILE_WARMING;
+	const struct fp_contrast *contrast = &trial->judge->survey.contrast;
+	const double least = trial->rollouts[FP_AFTER] == NULL       ? LEAST_WITH_NO_RELEASE
+	                     : !charge->is_own && may_be_cold(trial) ? LEAST_APP_WIDE_WHILE_WARMING
+	                     : contrast->is_warming                  ? LEAST_WHILE_WARMING
+	                                                             : LEAST_AFTER_RELEASE;
 
 	return log1p(charge->gauge == FP_MEASURE_MEMORY ? fmax(least, LEAST_OF_MEMORY) : least);
 }
@@ -240,7 +285,14 @@ static bool is_proven(struct fp_trial *trial, struct charge *charge)
 		fmax(least_change(trial, charge),
 	             effect.deviation * fp_threshold(fp_degrees_of_freedom(fewest, fewest),
 	                                             count_tests(trial, charge, effect.deviation)));
-	return effect.size >= charge->needed && !is_too_soon(trial, charge, fewest);
+	/* Among many series, one that is a little over the rest does not make the app's change
+	 * count. */
+	const bool is_app_large_enough = charge->is_own || survey->voters <= FEW_WITNESSES ||
+	                                 !may_be_cold(trial) ||
+	                                 fp_consensus_change(&survey->consensus[charge->gauge]) >=
+	                                         least_change(trial, charge);
+	return effect.size >= charge->needed && is_app_large_enough &&
+	       !is_too_soon(trial, charge, fewest);
 }
 
 /* The minute at which a series most likely stepped up. */
@@ -276,8 +328,7 @@ static bool raise_charge(struct fp_trial *trial, const struct charge *charge)
 		.series = &trial->timeline->series.items[charge->series],
 		.measure = charge->gauge,
 		.may_be_host = !charge->is_own && charge->gauge != FP_MEASURE_MEMORY &&
-	                       rollout != NULL && rollout->hosts == 1 &&
-	                       survey->contrast.is_paired && trial->timeline->hosts.count > 1,
+	                       survey->contrast.rests_on_one_host,
 		.is_app_wide = survey->voters > 1 &&
 	                       fp_consensus_change(&survey->consensus[charge->gauge]) >
 	                               shift->change[charge->gauge] / 2,
