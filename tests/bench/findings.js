@@ -2,7 +2,7 @@
 // day of store.js. Making that day takes about a quarter of an hour and 12 GB in the temporary folder.
 //
 // Options:
-//   --seed N      of the first month (1001)
+//   --seed N      of the first month (2001)
 //   --months N    how many (10)
 //   --hours N     make only the day's last hours, at the same rate
 //   --minutes N   of the day's end, that are watched (120)
@@ -35,7 +35,7 @@ async function months() {
   const program = await testTool("month");
   const results = [];
   for (let month = 0; month < Number(values.months ?? 10); month++) {
-    const seed = String(Number(values.seed ?? 1001) + month);
+    const seed = String(Number(values.seed ?? 2001) + month);
     results.push(JSON.parse((await run(program, [seed], { timeoutMs: HOUR_MS })).stdout));
   }
   const wrong = results.map((result) => result.falseFindings);

@@ -285,8 +285,7 @@ static bool is_proven(struct fp_trial *trial, struct charge *charge)
 		fmax(least_change(trial, charge),
 	             effect.deviation * fp_threshold(fp_degrees_of_freedom(fewest, fewest),
 	                                             count_tests(trial, charge, effect.deviation)));
-	/* Among many series, one that is a little over the rest does not make the app's change
-	 * count. */
+	/* One series that is a little over the rest does not make the app's change count. */
 	const bool is_app_large_enough = charge->is_own || survey->voters <= FEW_WITNESSES ||
 	                                 !may_be_cold(trial) ||
 	                                 fp_consensus_change(&survey->consensus[charge->gauge]) >=
