@@ -77,6 +77,15 @@ test("charts", async (t) => {
     await assertSound(page);
   });
 
+  await t.test("on a phone every page's link is in view", async (t) => {
+    const page = await openPage(t, browser, past.loginUrl, {
+      viewport: { width: 360, height: 800 },
+    });
+    const nav = page.locator(".top-bar nav");
+    await nav.getByRole("link", { name: "Status" }).waitFor();
+    assert.equal(await nav.evaluate((links) => links.scrollWidth - links.clientWidth), 0);
+  });
+
   await t.test("on a phone a touch reads a chart, and a drag narrows the range", async (t) => {
     const phone = { viewport: { width: 390, height: 800 }, hasTouch: true, isMobile: true };
     // Playwright can swipe only there.
