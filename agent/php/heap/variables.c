@@ -35,6 +35,70 @@ static void walk_unnamed(struct fp_heap_walk *walk, const zval *first, size_t co
 	}
 }
 
+/* At memory_limit, PHP may already have begun to unwind the running call. */
+static size_t position_of(const zend_execute_data *call)
+{
+	const zend_op *op =
+		call->opline == EG(exception_op) ? EG(opline_before_exception) : call->opline;
+
+	return ((uintptr_t)op - (uintptr_t)call->func->op_array.opcodes) / sizeof(zend_op);
+}
+
+/* The variable to which `op` assigns that temporary, as compiled or as opcache optimises it. */
+static const znode_op *assigned_variable(const zend_op *op, uint32_t temporary)
+{
+	if (op->opcode == ZEND_ASSIGN && op->op1_type == IS_CV) {
+		return op->op2_type != IS_CONST && op->op2.var == temporary ? &op->op1 : NULL;
+	}
+	if (op->opcode == ZEND_QM_ASSIGN && op->result_type == IS_CV) {
+		return op->op1_type != IS_CONST && op->op1.var == temporary ? &op->result : NULL;
+	}
+	return NULL;
+}
+
+/*
+ * What the opcode before `next` returns, if it is a call. PHP keeps no live range for a result
+ * that is used at once. One that is about to be assigned has its variable's name.
+ */
+static void walk_result(struct fp_heap_walk *walk, const zend_execute_data *call, size_t next,
+                        uint32_t node)
+{
+	const zend_op_array *code = &call->func->op_array;
+
+	if (next == 0 || next >= code->last) {
+		return;
+	}
+	const zend_op *op = &code->opcodes[next - 1];
+	struct fp_holder holder = {FP_HOLDER_TEXT, .text = FP_NAME_TEMPORARY};
+
+	if (!(op->result_type & (IS_TMP_VAR | IS_VAR)) ||
+	    (op->opcode != ZEND_DO_ICALL && op->opcode != ZEND_DO_FCALL &&
+	     op->opcode != ZEND_DO_FCALL_BY_NAME)) {
+		return;
+	}
+	const znode_op *variable = assigned_variable(op + 1, op->result.var);
+
+	if (variable != NULL) {
+		holder = (struct fp_holder){FP_HOLDER_VARIABLE,
+		                            .name = code->vars[EX_VAR_TO_NUM(variable->var)]};
+	}
+	fp_heap_walk_named(walk, ZEND_CALL_VAR(call, op->result.var), node, holder);
+}
+
+/* A built-in makes its result in its caller's frame, unless it was called from C. */
+static void walk_built_in(struct fp_heap_walk *walk, const zend_execute_data *call, uint32_t parent,
+                          uint32_t node)
+{
+	const zend_execute_data *caller = call->prev_execute_data;
+
+	walk_unnamed(walk, ZEND_CALL_ARG(call, 1), ZEND_CALL_NUM_ARGS(call), node);
+	if (!(ZEND_CALL_INFO(call) & ZEND_CALL_TOP) && caller != NULL && caller->func != NULL &&
+	    ZEND_USER_CODE(caller->func->type)) {
+		walk_result(walk, caller, position_of(caller) + 1,
+		            fp_heap_function_node(walk, parent, fp_copies_original(caller->func)));
+	}
+}
+
 /* Such as the array that a foreach is going through. */
 static void walk_temporaries(struct fp_heap_walk *walk, const zend_execute_data *call,
                              uint32_t node)
@@ -43,8 +107,7 @@ static void walk_temporaries(struct fp_heap_walk *walk, const zend_execute_data 
 	const zend_generator *generator = (const zend_generator *)call->return_value;
 	bool has_yielded = (ZEND_CALL_INFO(call) & ZEND_CALL_GENERATOR) &&
 	                   !(generator->flags & ZEND_GENERATOR_CURRENTLY_RUNNING);
-	size_t at = ((uintptr_t)call->opline - (uintptr_t)code->opcodes) / sizeof(zend_op) -
-	            has_yielded;
+	size_t at = position_of(call) - has_yielded;
 
 	for (uint32_t i = 0; i < (uint32_t)code->last_live_range; i++) {
 		const zend_live_range *range = &code->live_range[i];
@@ -55,6 +118,9 @@ static void walk_temporaries(struct fp_heap_walk *walk, const zend_execute_data 
 			walk_unnamed(walk, ZEND_CALL_VAR(call, range->var & ~ZEND_LIVE_MASK), 1,
 			             node);
 		}
+	}
+	if (call == EG(current_execute_data)) {
+		walk_result(walk, call, at, node);
 	}
 }
 
@@ -103,6 +169,6 @@ void fp_heap_walk_frame(struct fp_heap_walk *walk, const zend_execute_data *call
 	if (ZEND_USER_CODE(function->type)) {
 		walk_locals(walk, call, node);
 	} else {
-		walk_unnamed(walk, ZEND_CALL_ARG(call, 1), ZEND_CALL_NUM_ARGS(call), node);
+		walk_built_in(walk, call, parent, node);
 	}
 }
