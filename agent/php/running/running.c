@@ -116,12 +116,12 @@ void fp_running_finish(struct fp_worker *worker)
 
 void fp_running_relabel(struct fp_worker *worker)
 {
-	struct fp_watch *watch = &worker->running.shown->watch;
-	struct fp_running request;
-
 	if (!worker->running.is_watched) {
 		return;
 	}
+	struct fp_watch *watch = &worker->running.shown->watch;
+	struct fp_running request;
+
 	fp_watch_lock();
 	if (fp_watch_read(watch, &request, fp_clock_ns(CLOCK_MONOTONIC))) {
 		set_labels(worker, &request);
