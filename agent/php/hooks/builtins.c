@@ -36,7 +36,12 @@ static __attribute__((noinline)) void sample_around(zend_execute_data *call, zva
 	}
 	handler(call, result);
 	if (fp_ticker_is_due(ticker)) {
+		zend_execute_data *running = EG(current_execute_data);
+
+		/* Whatever follows a sample, such as a report, starts from the running call. */
+		EG(current_execute_data) = is_trampoline ? call->prev_execute_data : running;
 		take_sample(is_trampoline ? call->prev_execute_data : call);
+		EG(current_execute_data) = running;
 	}
 }
 
