@@ -1,5 +1,5 @@
 // Three releases of real WordPress under FPM, one after the other: the second is the same as the
-// first, and in the third one route is a tenth slower. It takes about eight minutes.
+// first, and in the third one route is a tenth slower. It takes about seven minutes.
 
 import assert from "node:assert/strict";
 import { test } from "node:test";

@@ -7,9 +7,12 @@ import { median } from "./figures.js";
 import { tempDir } from "./paths.js";
 import { startCgi } from "./php-servers.js";
 
-/** A loop that calls nothing, so that its time is its function's own. */
+/**
+ * A loop that calls nothing, so that its time is its function's own. Its result is kept, or
+ * opcache would take the arithmetic out.
+ */
 const spin = (turns) =>
-  `for ($i = 0, $x = 1; $i < ${Math.round(turns)}; $i++) { $x = $x * 7 % 1009; }`;
+  `for ($i = 0, $x = 1; $i < ${Math.round(turns)}; $i++) { $x = $x * 7 % 1009; } $GLOBALS['spun'] = $x;`;
 
 /** The script of a copy of the site, in another folder as a real release is, with `code` added to a function. */
 export function deployWordpress(site, { file, name }, code) {
@@ -30,7 +33,7 @@ export async function sizeDelay(scope, site, share, uri = "/") {
   const turns = 100_000;
   const timed = join(
     tempDir({
-      "spin.php": `<?php function f() { ${spin(turns)} return $x; }
+      "spin.php": `<?php function f() { ${spin(turns)} }
         $start = hrtime(true); f(); echo (hrtime(true) - $start) / 1e6;`,
     }),
     "spin.php",
