@@ -4,7 +4,8 @@ server_needs = [
   uv,
   dependency('inih'),
   dependency('libcjson'),
-  dependency('libcurl', version: '>=7.80'),
+  # Only its headers: base/libcurl.c loads it when it is needed.
+  dependency('libcurl', version: '>=7.80').partial_dependency(compile_args: true),
   dependency('libmicrohttpd'),
   dependency('libprotobuf-c'),
   dependency('sqlite3'),

@@ -7,6 +7,7 @@ server_sources += files(
   'file.c',
   'gzip.c',
   'install.c',
+  'libcurl.c',
   'log.c',
   'periodic_task.c',
   'remote.c',

@@ -1,7 +1,6 @@
 #include "server/base/remote.h"
 
 #include <cJSON.h>
-#include <curl/curl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -9,8 +8,10 @@
 #include "proto/text.h"
 #include "proto/version.h"
 #include "server/base/address.h"
+#include "server/base/libcurl.h"
 
 #define CONNECT_TIMEOUT_S 10L
+#define SET_OPTION(curl, option, value) fp_libcurl()->easy_setopt(curl, option, value)
 
 struct fp_remote {
 	CURL *curl;
@@ -58,42 +59,45 @@ static void move_to_option(CURLU *url, CURLUPart part, CURL *curl, CURLoption op
 {
 	char *value = NULL;
 
-	if (curl_url_get(url, part, &value, CURLU_URLDECODE) == CURLUE_OK) {
-		curl_easy_setopt(curl, option, value);
+	if (fp_libcurl()->url_get(url, part, &value, CURLU_URLDECODE) == CURLUE_OK) {
+		SET_OPTION(curl, option, value);
 	}
-	curl_free(value);
-	curl_url_set(url, part, NULL, 0);
+	fp_libcurl()->free(value);
+	fp_libcurl()->url_set(url, part, NULL, 0);
 }
 
 static bool take_url(struct fp_remote *remote, const char *text, bool is_hook,
                      struct fp_error *error)
 {
-	CURLU *url = curl_url();
+	CURLU *url = fp_libcurl()->url();
 	char *host = NULL;
 
 	/* The guess would be plain HTTP, which is no way to send a secret. */
-	CURLUcode code = curl_url_set(url, CURLUPART_URL, text, is_hook ? 0 : CURLU_GUESS_SCHEME);
+	CURLUcode code =
+		fp_libcurl()->url_set(url, CURLUPART_URL, text, is_hook ? 0 : CURLU_GUESS_SCHEME);
 	if (code == CURLUE_OK && is_hook) {
-		code = curl_url_get(url, CURLUPART_PATH, &remote->secret_path, 0);
-		curl_url_set(url, CURLUPART_PATH, NULL, 0);
+		code = fp_libcurl()->url_get(url, CURLUPART_PATH, &remote->secret_path, 0);
+		fp_libcurl()->url_set(url, CURLUPART_PATH, NULL, 0);
 	}
 	if (code == CURLUE_OK) {
 		move_to_option(url, CURLUPART_PASSWORD, remote->curl, CURLOPT_PASSWORD);
 		move_to_option(url, CURLUPART_USER, remote->curl, CURLOPT_USERNAME);
-		curl_url_get(url, CURLUPART_QUERY, &remote->query, 0);
-		curl_url_set(url, CURLUPART_QUERY, NULL, 0);
-		curl_url_set(url, CURLUPART_FRAGMENT, NULL, 0);
-		remote->loopback = curl_url_get(url, CURLUPART_HOST, &host, 0) == CURLUE_OK &&
-		                   fp_address_is_loopback(host);
-		code = curl_url_get(url, CURLUPART_URL, &remote->name, 0);
+		fp_libcurl()->url_get(url, CURLUPART_QUERY, &remote->query, 0);
+		fp_libcurl()->url_set(url, CURLUPART_QUERY, NULL, 0);
+		fp_libcurl()->url_set(url, CURLUPART_FRAGMENT, NULL, 0);
+		remote->loopback =
+			fp_libcurl()->url_get(url, CURLUPART_HOST, &host, 0) == CURLUE_OK &&
+			fp_address_is_loopback(host);
+		code = fp_libcurl()->url_get(url, CURLUPART_URL, &remote->name, 0);
 	}
-	curl_free(host);
-	curl_url_cleanup(url);
+	fp_libcurl()->free(host);
+	fp_libcurl()->url_cleanup(url);
 	if (code != CURLUE_OK || strncmp(remote->name, "http", 4) != 0) {
 		/* The URL is left out of the message, since it may hold a password. */
-		return fp_fail_as(error, FP_FAULT_INPUT, "%snot an http:// or https:// URL: %s",
-		                  is_hook ? "the webhook is " : "",
-		                  curl_url_strerror(code != CURLUE_OK ? code : CURLUE_BAD_SCHEME));
+		return fp_fail_as(
+			error, FP_FAULT_INPUT, "%snot an http:// or https:// URL: %s",
+			is_hook ? "the webhook is " : "",
+			fp_libcurl()->url_strerror(code != CURLUE_OK ? code : CURLUE_BAD_SCHEME));
 	}
 	char *last = remote->name + strlen(remote->name) - 1;
 	if (*last == '/') {
@@ -107,10 +111,10 @@ static struct fp_remote *create(const char *url, const char *token, bool is_hook
 {
 	struct fp_remote *remote = calloc(1, sizeof(*remote));
 	if (remote != NULL) {
-		remote->curl = curl_easy_init();
-		remote->headers =
-			curl_slist_append(NULL, is_hook ? "Content-Type: application/json"
-		                                        : "Content-Type: application/octet-stream");
+		remote->curl = fp_libcurl()->easy_init();
+		remote->headers = fp_libcurl()->slist_append(
+			NULL, is_hook ? "Content-Type: application/json"
+				      : "Content-Type: application/octet-stream");
 	}
 	if (remote == NULL || remote->curl == NULL || remote->headers == NULL) {
 		fp_check(error, FP_NO_MEMORY, "cannot make an HTTP client");
@@ -122,23 +126,23 @@ static struct fp_remote *create(const char *url, const char *token, bool is_hook
 	CURL *curl = remote->curl;
 	const char *authorities = getenv("FLEETPROF_CA_FILE");
 	if (authorities != NULL && *authorities != '\0') {
-		curl_easy_setopt(curl, CURLOPT_CAINFO, authorities);
+		SET_OPTION(curl, CURLOPT_CAINFO, authorities);
 	}
 	if (remote->loopback) {
-		curl_easy_setopt(curl, CURLOPT_PROXY, "");
+		SET_OPTION(curl, CURLOPT_PROXY, "");
 	} else {
-		curl_easy_setopt(curl, CURLOPT_ACCEPT_ENCODING, "");
+		SET_OPTION(curl, CURLOPT_ACCEPT_ENCODING, "");
 	}
-	curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
-	curl_easy_setopt(curl, CURLOPT_USERAGENT, "fleetprof/" FP_VERSION);
-	curl_easy_setopt(curl, CURLOPT_HTTPHEADER, remote->headers);
-	curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, CONNECT_TIMEOUT_S);
-	curl_easy_setopt(curl, CURLOPT_TCP_KEEPALIVE, 1L);
-	curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, remote->cause);
-	curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, on_data);
-	curl_easy_setopt(curl, CURLOPT_HEADERFUNCTION, on_header);
-	curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, on_progress);
-	curl_easy_setopt(curl, CURLOPT_NOPROGRESS, 0L);
+	SET_OPTION(curl, CURLOPT_NOSIGNAL, 1L);
+	SET_OPTION(curl, CURLOPT_USERAGENT, "fleetprof/" FP_VERSION);
+	SET_OPTION(curl, CURLOPT_HTTPHEADER, remote->headers);
+	SET_OPTION(curl, CURLOPT_CONNECTTIMEOUT, CONNECT_TIMEOUT_S);
+	SET_OPTION(curl, CURLOPT_TCP_KEEPALIVE, 1L);
+	SET_OPTION(curl, CURLOPT_ERRORBUFFER, remote->cause);
+	SET_OPTION(curl, CURLOPT_WRITEFUNCTION, on_data);
+	SET_OPTION(curl, CURLOPT_HEADERFUNCTION, on_header);
+	SET_OPTION(curl, CURLOPT_XFERINFOFUNCTION, on_progress);
+	SET_OPTION(curl, CURLOPT_NOPROGRESS, 0L);
 	fp_remote_set_token(remote, token, "");
 	return remote;
 
@@ -160,11 +164,11 @@ struct fp_remote *fp_remote_create_hook(const char *url, struct fp_error *error)
 void fp_remote_destroy(struct fp_remote *remote)
 {
 	if (remote != NULL) {
-		curl_easy_cleanup(remote->curl);
-		curl_slist_free_all(remote->headers);
-		curl_free(remote->name);
-		curl_free(remote->secret_path);
-		curl_free(remote->query);
+		fp_libcurl()->easy_cleanup(remote->curl);
+		fp_libcurl()->slist_free_all(remote->headers);
+		fp_libcurl()->free(remote->name);
+		fp_libcurl()->free(remote->secret_path);
+		fp_libcurl()->free(remote->query);
 		free(remote);
 	}
 }
@@ -188,8 +192,8 @@ void fp_remote_set_token(struct fp_remote *remote, const char *token, const char
 {
 	if (*token != '\0') {
 		snprintf(remote->token_origin, sizeof(remote->token_origin), "%s", origin);
-		curl_easy_setopt(remote->curl, CURLOPT_HTTPAUTH, CURLAUTH_BEARER);
-		curl_easy_setopt(remote->curl, CURLOPT_XOAUTH2_BEARER, token);
+		SET_OPTION(remote->curl, CURLOPT_HTTPAUTH, CURLAUTH_BEARER);
+		SET_OPTION(remote->curl, CURLOPT_XOAUTH2_BEARER, token);
 	}
 }
 
@@ -243,23 +247,23 @@ bool fp_remote_send(struct fp_remote *remote, const struct fp_remote_request *re
 		fp_write_format(&url, "%c%s", strchr(request->target, '?') ? '&' : '?',
 		                remote->query);
 	}
-	curl_easy_setopt(curl, CURLOPT_URL, fp_buffer_string(&url));
+	SET_OPTION(curl, CURLOPT_URL, fp_buffer_string(&url));
 	fp_buffer_finish(&url);
 	if (request->method == NULL) {
-		curl_easy_setopt(curl, CURLOPT_HTTPGET, 1L);
+		SET_OPTION(curl, CURLOPT_HTTPGET, 1L);
 	} else {
-		curl_easy_setopt(curl, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)request->body.size);
-		curl_easy_setopt(curl, CURLOPT_POSTFIELDS,
-		                 request->body.size > 0 ? (const char *)request->body.data : "");
+		SET_OPTION(curl, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)request->body.size);
+		SET_OPTION(curl, CURLOPT_POSTFIELDS,
+		           request->body.size > 0 ? (const char *)request->body.data : "");
 	}
-	curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, request->method);
-	curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS, request->timeout_ms);
-	curl_easy_setopt(curl, CURLOPT_XFERINFODATA, request->abandon);
-	curl_easy_setopt(curl, CURLOPT_HEADERDATA, request->notes);
-	curl_easy_setopt(curl, CURLOPT_WRITEDATA, answer);
+	SET_OPTION(curl, CURLOPT_CUSTOMREQUEST, request->method);
+	SET_OPTION(curl, CURLOPT_TIMEOUT_MS, request->timeout_ms);
+	SET_OPTION(curl, CURLOPT_XFERINFODATA, request->abandon);
+	SET_OPTION(curl, CURLOPT_HEADERDATA, request->notes);
+	SET_OPTION(curl, CURLOPT_WRITEDATA, answer);
 
 	remote->status = 0;
-	const CURLcode code = curl_easy_perform(curl);
+	const CURLcode code = fp_libcurl()->easy_perform(curl);
 	if (fp_buffer_string(answer) == NULL) {
 		return fp_check(error, FP_NO_MEMORY, "cannot hold the server's answer");
 	}
@@ -268,21 +272,22 @@ bool fp_remote_send(struct fp_remote *remote, const struct fp_remote_request *re
 		const bool hung_up = (code == CURLE_GOT_NOTHING || code == CURLE_RECV_ERROR) &&
 		                     strncmp(remote->name, "http:", strlen("http:")) == 0;
 		return fp_fail_as(error, FP_FAULT_TRY_LATER, "cannot reach %s: %s%s", remote->name,
-		                  *remote->cause != '\0' ? remote->cause : curl_easy_strerror(code),
+		                  *remote->cause != '\0' ? remote->cause
+		                                         : fp_libcurl()->easy_strerror(code),
 		                  hung_up ? " (if it serves TLS, use https://)" : "");
 	}
-	curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &remote->status);
+	fp_libcurl()->easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &remote->status);
 	return remote->status / 100 == 2 ||
 	       fail_with_answer(remote, (const char *)answer->data + start, error);
 }
 
 static void write_escaped(struct fp_buffer *target, const char *text)
 {
-	char *escaped = curl_easy_escape(NULL, text, 0);
+	char *escaped = fp_libcurl()->easy_escape(NULL, text, 0);
 
 	target->failed |= escaped == NULL;
 	fp_write_text(target, escaped != NULL ? escaped : "");
-	curl_free(escaped);
+	fp_libcurl()->free(escaped);
 }
 
 void fp_remote_write_parameter(struct fp_buffer *target, const char *key, const char *value)

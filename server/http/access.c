@@ -1,11 +1,11 @@
 #include "server/http/access.h"
 
 #include <arpa/inet.h>
-#include <curl/curl.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "server/base/address.h"
+#include "server/base/libcurl.h"
 #include "server/http/server.h"
 
 const char *const fp_role_names[FP_ROLE_COUNT] = {NULL, "ingest", "read", "trace", "full"};
@@ -63,17 +63,17 @@ bool fp_digest_equals(const struct fp_digest *digest, const char *text)
 
 static bool take_public_url(struct fp_access *access, const char *text, struct fp_error *error)
 {
-	CURLU *url = curl_url();
+	CURLU *url = fp_libcurl()->url();
 	char *scheme = NULL, *host = NULL, *port = NULL, *path = NULL;
 
-	bool ok = curl_url_set(url, CURLUPART_URL, text, 0) == CURLUE_OK &&
-	          curl_url_get(url, CURLUPART_SCHEME, &scheme, 0) == CURLUE_OK &&
-	          curl_url_get(url, CURLUPART_HOST, &host, 0) == CURLUE_OK &&
-	          curl_url_get(url, CURLUPART_PATH, &path, 0) == CURLUE_OK &&
+	bool ok = fp_libcurl()->url_set(url, CURLUPART_URL, text, 0) == CURLUE_OK &&
+	          fp_libcurl()->url_get(url, CURLUPART_SCHEME, &scheme, 0) == CURLUE_OK &&
+	          fp_libcurl()->url_get(url, CURLUPART_HOST, &host, 0) == CURLUE_OK &&
+	          fp_libcurl()->url_get(url, CURLUPART_PATH, &path, 0) == CURLUE_OK &&
 	          (strcmp(scheme, "http") == 0 || strcmp(scheme, "https") == 0) &&
 	          strpbrk(text, "?#;%@") == NULL;
 	if (ok) {
-		curl_url_get(url, CURLUPART_PORT, &port, CURLU_NO_DEFAULT_PORT);
+		fp_libcurl()->url_get(url, CURLUPART_PORT, &port, CURLU_NO_DEFAULT_PORT);
 		struct fp_buffer origin = {0};
 		fp_write_format(&origin, "%s://%s%s%s", scheme, host, port ? ":" : "",
 		                port ? port : "");
@@ -88,11 +88,11 @@ static bool take_public_url(struct fp_access *access, const char *text, struct f
 		           "--public-url must be like https://example.com/profiler, not \"%s\"",
 		           text);
 	}
-	curl_free(scheme);
-	curl_free(host);
-	curl_free(port);
-	curl_free(path);
-	curl_url_cleanup(url);
+	fp_libcurl()->free(scheme);
+	fp_libcurl()->free(host);
+	fp_libcurl()->free(port);
+	fp_libcurl()->free(path);
+	fp_libcurl()->url_cleanup(url);
 	return ok;
 }
 

@@ -1,5 +1,4 @@
 /* Joins the journal, the listeners and the HTTP server, and takes them down in order. */
-#include <curl/curl.h>
 #include <libgen.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -9,6 +8,7 @@
 
 #include "proto/version.h"
 #include "server/base/file.h"
+#include "server/base/libcurl.h"
 #include "server/base/log.h"
 #include "server/base/secret.h"
 #include "server/base/units.h"
@@ -303,10 +303,8 @@ static int serve(const struct fp_arguments *arguments, struct fp_error *error)
 	signal(SIGPIPE, SIG_IGN);
 	signal(SIGXFSZ, SIG_IGN);
 
-	/* libcurl would start itself at its first use, which is safe only with one thread. */
-	bool ok = (curl_global_init(CURL_GLOBAL_DEFAULT) == CURLE_OK ||
-	           fp_fail(error, "cannot start libcurl")) &&
-	          read_secrets(&service, error) && read_webhook(&service, error) &&
+	fp_libcurl(); /* while there is only one thread */
+	bool ok = read_secrets(&service, error) && read_webhook(&service, error) &&
 	          place_files(&service, error);
 	umask(S_IRWXG | S_IRWXO);
 	ok = ok && start_ingest(&service, error) && load_token(&service, error) &&
