@@ -111,7 +111,7 @@ await withScope(async (scope) => {
     name: "  times as soon as speedscope",
     value: median(rounds.map(([our, their]) => their / our)),
     unit: "x",
-    atLeast: 2,
+    atLeast: 5,
   });
 
   const [our, their] = [await visit(browser, ours, frames), await visit(browser, theirs, frames)];
