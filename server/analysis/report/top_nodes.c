@@ -6,6 +6,8 @@
 
 #include "server/analysis/json.h"
 
+#define BAND_SHIFT 20 /* leaves a float's exponent and three more bits */
+
 /*
  * A node that could be drawn. `size` is the bits of a positive float, which sort as the float
  * does. No node is larger than its parent, or comes before it, so the largest always form a tree.
@@ -53,6 +55,29 @@ static uint32_t list_candidates(struct fp_top_nodes *top, const double *size,
 		}
 	}
 	return count;
+}
+
+/*
+ * Drops, without sorting, most of those that are too small to be among the `largest`. The others
+ * keep their order. Returns how many are left.
+ */
+static uint32_t drop_smallest(struct candidate *candidates, uint32_t count, uint32_t largest)
+{
+	uint32_t in_band[(UINT32_MAX >> BAND_SHIFT) + 1] = {0};
+	uint32_t band = FP_COUNT_OF(in_band);
+	uint32_t left = 0;
+
+	for (uint32_t i = 0; i < count; i++) {
+		in_band[candidates[i].size >> BAND_SHIFT]++;
+	}
+	for (uint32_t found = 0; found < largest;) {
+		found += in_band[--band];
+	}
+	for (uint32_t i = 0; i < count; i++) {
+		candidates[left] = candidates[i];
+		left += candidates[i].size >> BAND_SHIFT >= band;
+	}
+	return left;
 }
 
 /* A radix sort, so equal sizes keep their order. `spare` is as long as `candidates`. */
@@ -133,7 +158,8 @@ bool fp_top_nodes_init(struct fp_top_nodes *top, const struct fp_profile *tree, 
 		}
 		top->wanted = list_candidates(top, size, candidates, &path_count);
 		top->count = FP_MIN(top->wanted, path_count - 1 + options->nodes);
-		sort_larger_first(candidates, candidates + count, top->wanted);
+		sort_larger_first(candidates, candidates + count,
+		                  drop_smallest(candidates, top->wanted, top->count));
 		ok = place(top, candidates, error);
 	}
 	free(size);
