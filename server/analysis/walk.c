@@ -64,7 +64,7 @@ bool fp_walk_check_size(const struct fp_profile *profile, uint64_t *entries, str
 
 int64_t fp_whole_weight(double value)
 {
-	return llround(fmin(fmax(value, 0), 9e18));
+	return value > 0 ? llround(FP_MIN(value, 9e18)) : 0;
 }
 
 double *fp_whole_weights(const struct fp_profile *profile, enum fp_metric metric,
