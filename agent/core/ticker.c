@@ -6,8 +6,10 @@
 
 #include "agent/core/clock.h"
 #include "agent/core/random.h"
+#include "proto/bytes.h"
 
 #define IDLE_FIRINGS_BEFORE_SLEEP 2
+#define WORKING_SHARE 8 /* a thread that uses this part of a period is not blocked */
 #define MOST_HASTE 3
 
 /* About how long the helper keeps the thread off the CPU when the two share a core. */
@@ -271,6 +273,17 @@ static bool is_wanted(const struct fp_ticker *ticker)
 	return ticker->running && !ticker->due;
 }
 
+/* Whether a thread that has not answered is in a long operation, and not blocked. */
+static bool is_working(struct fp_ticker *ticker)
+{
+	if (!ticker->running || ticker->noted_ns == 0) {
+		return false;
+	}
+	uint64_t before_ns = FP_MAX(ticker->worked_ns, ticker->noted_cpu_ns);
+	ticker->worked_ns = fp_clock_ns(ticker->cpu_clock);
+	return ticker->worked_ns > before_ns + ticker->period_ns / WORKING_SHARE;
+}
+
 uint64_t fp_ticker_fire(struct fp_ticker *ticker, uint64_t due_ns, uint64_t now_ns)
 {
 	if (is_wanted(ticker)) {
@@ -279,6 +292,8 @@ uint64_t fp_ticker_fire(struct fp_ticker *ticker, uint64_t due_ns, uint64_t now_
 		ticker->idle_firings = 0;
 		ticker->noted_ns = 0;
 		ticker->due = true;
+	} else if (is_working(ticker)) {
+		ticker->idle_firings = 0;
 	} else if (++ticker->idle_firings >= IDLE_FIRINGS_BEFORE_SLEEP) {
 		ticker->asleep = true;
 		if (!is_wanted(ticker)) {

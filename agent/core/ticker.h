@@ -43,6 +43,7 @@ struct fp_ticker {
 	uint8_t blocking[256]; /* the same: a score for each hash of a built-in */
 
 	/* The helper's. */
+	uint64_t worked_ns; /* the thread's CPU clock at the last firing that found a sample due */
 	uint32_t idle_firings;
 	uint32_t notes;
 };
@@ -54,7 +55,7 @@ void fp_ticker_start(struct fp_ticker *ticker, uint64_t period_ns, uint64_t now_
 void fp_ticker_stop(struct fp_ticker *ticker);
 
 /*
- * After a start or a take, since the helper falls asleep when its firings go unanswered. Returns
+ * After a start or a take, since the helper falls asleep while the thread is blocked. Returns
  * the time to set the alarm for, or 0 if it is still firing.
  */
 uint64_t fp_ticker_wake(struct fp_ticker *ticker, uint64_t now_ns);

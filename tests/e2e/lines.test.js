@@ -41,6 +41,26 @@ for (const [engine, ini] of Object.entries({ interpreter: OPCACHE, JIT })) {
   });
 }
 
+for (const [engine, ini] of Object.entries({ interpreter: OPCACHE, JIT })) {
+  test(`operators that outlast the period keep their own lines in the ${engine}`, async (t) => {
+    const script = `<?php function compare($a, $b) {
+        $x = $a == $b;
+        $x = $a == $b; $x = $a == $b;
+        $x = $a == $b; $x = $a == $b; $x = $a == $b; $x = $a == $b; $x = $a == $b;
+        return md5($x);
+      }
+      [$a, $b] = [array_fill(0, 3000, range(1, 3000)), array_fill(0, 3000, range(1, 3000))];
+      for ($i = 0; $i < 3; $i++) compare($a, $b);`;
+    const collector = await startCollector(t);
+    await php(script, { ini: { ...ini, "profiler.collector": collector.address } });
+    await collector.profiles(1);
+    const answer = await collector.api("/api/lines", { function: "compare" });
+    const selfOf = (number) => answer.lines.find(({ line }) => line === number)?.self ?? 0;
+    const shares = [2, 3, 4].map((line) => (100 * selfOf(line)) / answer.function.total);
+    assert.ok(worstError(shares) < 15, `${shares}`);
+  });
+}
+
 for (const [kind, ini] of Object.entries({ sample: {}, trace: { "profiler.enabled": 1 } })) {
   test(`in a ${kind}, a generator that delegates is on the line of its yield from`, async (t) => {
     const script = `<?php

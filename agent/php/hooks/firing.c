@@ -44,9 +44,10 @@ __attribute__((no_sanitize("thread"))) static uintptr_t read_top(void *const *cu
 	return RACY_READ(current);
 }
 
-__attribute__((no_sanitize("thread"))) void fp_firing_look(struct fp_firing *firing)
+__attribute__((no_sanitize("thread"))) static struct fp_seen_frames
+read_frames(const struct fp_firing *firing)
 {
-	struct fp_seen_frames seen = {.start = firing->starts};
+	struct fp_seen_frames seen = {0};
 	const uintptr_t chunk = firing->chunk;
 	uintptr_t address = chunk != 0 ? read_top(firing->current) : 0;
 
@@ -57,16 +58,35 @@ __attribute__((no_sanitize("thread"))) void fp_firing_look(struct fp_firing *fir
 		                                                   RACY_READ(&call->opline)};
 		address = RACY_READ(&call->prev_execute_data);
 	}
-	firing->seen = seen;
+	return seen;
 }
 
-struct fp_seen_frames fp_firing_take(struct fp_firing *firing)
+void fp_firing_look(struct fp_firing *firing, bool is_due)
 {
-	struct fp_seen_frames seen = firing->seen;
+	const uint32_t start = firing->starts;
+	const struct fp_seen_frames seen = read_frames(firing);
+	const uint32_t count = is_due ? firing->place_count : 0;
 
-	firing->seen.count = 0;
-	seen.count = seen.start == firing->starts ? seen.count : 0;
-	return seen;
+	if (count > 0 &&
+	    memcmp(seen.frames, firing->places[count - 1].frames, sizeof(seen.frames)) == 0) {
+		firing->looks[count - 1]++;
+	} else if (count < FP_FIRING_PLACES) {
+		firing->places[count] = seen;
+		firing->looks[count] = 1;
+		firing->start = count == 0 ? start : firing->start;
+		firing->place_count = count + 1;
+	}
+}
+
+uint32_t fp_firing_take(struct fp_firing *firing, struct fp_seen_place places[FP_FIRING_PLACES])
+{
+	const uint32_t count = firing->start == firing->starts ? firing->place_count : 0;
+
+	for (uint32_t i = 0; i < count; i++) {
+		places[i] = (struct fp_seen_place){firing->places[i], firing->looks[i]};
+	}
+	firing->place_count = 0;
+	return count;
 }
 
 /* The kernel copies the set of signals before it looks at the request, which is not a valid one. */

@@ -13,11 +13,17 @@
 /* As sampling starts. */
 void fp_firing_start(struct fp_firing *firing);
 
-/* On the helper thread, before it makes a sample due. */
-void fp_firing_look(struct fp_firing *firing);
+/* On the helper thread at each tick: before it makes a sample due, and while that is not taken. */
+void fp_firing_look(struct fp_firing *firing, bool is_due);
 
-/* While a sample is due: what the helper saw, which is then forgotten. */
-struct fp_seen_frames fp_firing_take(struct fp_firing *firing);
+struct fp_seen_place {
+	struct fp_seen_frames seen;
+	uint32_t looks;
+};
+
+/* While a sample is due: what the helper saw, in order, which is then forgotten. Returns how many.
+ */
+uint32_t fp_firing_take(struct fp_firing *firing, struct fp_seen_place places[FP_FIRING_PLACES]);
 
 /*
  * Moves the top of a stack that was just rebuilt to where the frames were seen, if they make sense.

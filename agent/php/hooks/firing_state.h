@@ -6,6 +6,7 @@
 #include <stdint.h>
 
 #define FP_FIRING_FRAMES 4
+#define FP_FIRING_PLACES 32
 
 /* Mere numbers until they are checked, since PHP was running as they were read. */
 struct fp_seen_frames {
@@ -13,7 +14,6 @@ struct fp_seen_frames {
 		uintptr_t address, function, opline;
 	} frames[FP_FIRING_FRAMES]; /* innermost first */
 	uint32_t count;
-	uint32_t start; /* the `starts` that they belong to */
 };
 
 struct fp_firing {
@@ -22,8 +22,11 @@ struct fp_firing {
 	_Atomic uintptr_t chunk;      /* memory that stays mapped; 0 if none is known */
 	_Atomic uint32_t starts;
 
-	/* The helper's while no sample is due, and the PHP thread's while one is. */
-	struct fp_seen_frames seen;
+	/* Where PHP has been since a sample fell due. Until that is taken, the helper only adds. */
+	_Atomic uint32_t place_count;
+	_Atomic uint32_t start;                   /* the `starts` that they belong to */
+	_Atomic uint32_t looks[FP_FIRING_PLACES]; /* how many in a row found each */
+	struct fp_seen_frames places[FP_FIRING_PLACES];
 };
 
 #endif

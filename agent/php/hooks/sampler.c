@@ -1,5 +1,7 @@
 #include "agent/php/hooks/sampler.h"
 
+#include <math.h>
+
 #include "agent/php/hooks/calls.h"
 #include "agent/php/hooks/firing.h"
 #include "agent/php/hooks/stack.h"
@@ -12,8 +14,8 @@ static uint64_t fire(struct fp_alarm *alarm, uint64_t now_ns)
 {
 	struct fp_worker *worker = alarm->owner;
 
-	if (worker->ticker.running && !worker->ticker.due) {
-		fp_firing_look(&worker->firing);
+	if (worker->ticker.running) {
+		fp_firing_look(&worker->firing, worker->ticker.due);
 	}
 	uint64_t next_ns = fp_ticker_fire(&worker->ticker, alarm->due_ns, now_ns);
 
@@ -118,20 +120,35 @@ static void take(struct fp_worker *worker, const zend_execute_data *call, uint64
 	double cpu_share;
 	bool is_builtin = call != NULL && call->func != NULL && !ZEND_USER_CODE(call->func->type);
 	uintptr_t builtin = is_builtin ? (uintptr_t)call->func->common.function_name : 0;
-	const struct fp_seen_frames seen =
-		worker->ticker.due ? fp_firing_take(&worker->firing) : (struct fp_seen_frames){0};
-	uint64_t count = fp_ticker_take(&worker->ticker, now_ns, builtin, &cpu_share);
+	struct fp_seen_place places[FP_FIRING_PLACES];
+	uint32_t place_count = worker->ticker.due ? fp_firing_take(&worker->firing, places) : 0;
+	uint64_t left = fp_ticker_take(&worker->ticker, now_ns, builtin, &cpu_share);
+	double cpu_ticks = cpu_share * (double)left;
 
-	if (count == 0) {
-		return;
+	/*
+	 * Long operators in a row have no safe point between them, so each tick goes to where it
+	 * was seen. Those that were not seen go to a built-in that is running, or else to the last
+	 * place.
+	 */
+	for (uint32_t i = 0; engine_key == 0 && i < place_count && left > 0; i++) {
+		const struct fp_seen_frames *seen = &places[i].seen;
+		const bool is_last = i + 1 == place_count;
+		if (is_last && is_builtin && seen->frames[0].function == (uintptr_t)call->func) {
+			break;
+		}
+		uint64_t count = is_last && !is_builtin ? left : FP_MIN(places[i].looks, left);
+		/* Any wait was the built-in's. */
+		double share = is_builtin ? fmin(cpu_ticks / (double)count, 1) : cpu_share;
+
+		fp_recorder_sample(recorder, count, share,
+		                   fp_firing_rewind(worker, seen, find_place(worker, call, 0)));
+		cpu_ticks = fmax(cpu_ticks - share * (double)count, 0);
+		left -= count;
 	}
-	uint32_t *lines = find_place(worker, call, engine_key);
-	/* Later ticks may have fallen in a built-in or in the engine's work, wherever the first
-	 * did. */
-	if (engine_key == 0 && (!is_builtin || count == 1)) {
-		lines = fp_firing_rewind(worker, &seen, lines);
+	if (left > 0) {
+		fp_recorder_sample(recorder, left, fmin(cpu_ticks / (double)left, 1),
+		                   find_place(worker, call, engine_key));
 	}
-	fp_recorder_sample(recorder, count, cpu_share, lines);
 }
 
 void fp_sampler_stop(struct fp_worker *worker, uint64_t now_ns)
