@@ -61,6 +61,18 @@ for (const [engine, ini] of Object.entries({ interpreter: OPCACHE, JIT })) {
   });
 }
 
+test("a built-in that returns before its sample is taken keeps its time", async (t) => {
+  const script = `<?php $text = str_repeat('<b>', 10);
+    for ($i = 0; $i < 4_000_000; $i++) htmlspecialchars($text);`;
+  const collector = await startCollector(t);
+  const own = { "profiler.collector": collector.address, "profiler.sample_ms": 1 };
+  await php(script, { ini: { ...OPCACHE, ...own } });
+  await collector.profiles(1);
+  const { functions } = await collector.api("/api/functions");
+  const { share } = functions.find(({ name }) => name === "htmlspecialchars");
+  assert.ok(share > 0.7, `${share}`);
+});
+
 for (const [kind, ini] of Object.entries({ sample: {}, trace: { "profiler.enabled": 1 } })) {
   test(`in a ${kind}, a generator that delegates is on the line of its yield from`, async (t) => {
     const script = `<?php

@@ -119,17 +119,37 @@ static bool is_return(const zend_op *op)
 	return op->opcode == ZEND_RETURN || op->opcode == ZEND_RETURN_BY_REF;
 }
 
+static bool is_others_builtin(const zend_internal_function *function)
+{
+	const zend_module_entry *module;
+
+	ZEND_HASH_FOREACH_PTR(&module_registry, module)
+	{
+		if (module == function->module) {
+			return module != fp_module && is_string(function->function_name);
+		}
+	}
+	ZEND_HASH_FOREACH_END();
+	return false;
+}
+
 /*
  * The function of a frame that has returned, or NULL. The number may have been read as its memory
- * was reused, so it must prove to be a declared function, which lasts as long as the request.
+ * was reused, so it must prove to be a declared function or a built-in: those last as long as the
+ * request.
  */
 static const zend_function *returned_function(uintptr_t number)
 {
 	const zend_function *function = (const zend_function *)number;
 
-	if (!is_readable(function, sizeof(zend_op_array)) || function->type != ZEND_USER_FUNCTION ||
-	    !fp_names_is_lasting(function)) {
+	if (!is_readable(function, sizeof(zend_op_array)) || !fp_names_is_lasting(function)) {
 		return NULL;
+	}
+	if (function->type != ZEND_USER_FUNCTION) {
+		return function->type == ZEND_INTERNAL_FUNCTION &&
+		                       is_others_builtin(&function->internal_function)
+		               ? function
+		               : NULL;
 	}
 	const zend_op_array *code = &function->op_array;
 	const zend_op *last =
@@ -310,14 +330,15 @@ uint32_t *fp_firing_rewind(struct fp_worker *worker, const struct fp_seen_frames
 	const zend_function *function = call->func;
 	recorder->top -= depth;
 	for (lines += depth;; lines--, at--, call = NULL) {
-		if (ZEND_USER_CODE(function->type)) {
+		if (!ZEND_USER_CODE(function->type)) {
+			*lines = 0;
+		} else {
 			*lines = at == 0 ? own_line(&function->op_array, seen->frames[at].opline,
 			                            call)
 			                 : calling_line(&function->op_array,
 			                                seen->frames[at].opline);
 		}
-		/* The time of a closure or a built-in that has returned goes to the line that
-		 * called it. */
+		/* The time of a closure that has returned goes to the line that called it. */
 		function = at > 0 && recorder->top < recorder->deepest
 		                   ? returned_function(seen->frames[at - 1].function)
 		                   : NULL;
