@@ -63,10 +63,32 @@ async function record(scope, { script, uri = "/" }) {
     await workers.trace.request(script, { uri });
   }
   await sleep(1000);
-  const functionsOf = (kind) =>
-    collector.api("/api/functions", { kind, metric: options.metric, "route!": "warm" });
-  await until(async () => (await functionsOf("trace")).requests === traces);
-  return { sampled: await functionsOf("sample"), traced: await functionsOf("trace") };
+  const selection = { metric: options.metric, "route!": "warm" };
+  const listed = () =>
+    collector.api("/api/profiles", { kind: "trace", "route!": "warm", limit: traces });
+  await until(async () => (await listed()).profiles.length === traces);
+  const each = [];
+  for (const { id } of (await listed()).profiles) {
+    each.push(await collector.api("/api/functions", { id, metric: options.metric }));
+  }
+  const sampled = await collector.api("/api/functions", { kind: "sample", ...selection });
+  return { sampled, traced: addUp(each) };
+}
+
+/** A collector prunes a merge of so many traces, so they are read one by one. */
+function addUp(answers) {
+  const sum = answers.reduce((all, answer) => all + answer.sum, 0);
+  const byId = new Map();
+  for (const { id, name, self, total } of answers.flatMap(({ functions }) => functions)) {
+    const known = byId.get(id) ?? { self: 0, total: 0 };
+    byId.set(id, { id, name, self: known.self + self, total: known.total + total });
+  }
+  const functions = [...byId.values()].map((row) => ({
+    ...row,
+    share: row.self / sum,
+    total_share: row.total / sum,
+  }));
+  return { sum, requests: answers.length, functions };
 }
 
 function worstGap({ sampled, traced }, field) {
