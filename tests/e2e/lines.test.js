@@ -63,14 +63,16 @@ for (const [engine, ini] of Object.entries({ interpreter: OPCACHE, JIT })) {
 
 test("a built-in that returns before its sample is taken keeps its time", async (t) => {
   const script = `<?php $text = str_repeat('<b>', 10);
-    for ($i = 0; $i < 4_000_000; $i++) htmlspecialchars($text);`;
+    for ($i = 0; $i < 1_000_000; $i++) {
+      htmlspecialchars($text); md5($text); sha1($text); urlencode($text); strip_tags($text);
+    }`;
   const collector = await startCollector(t);
   const own = { "profiler.collector": collector.address, "profiler.sample_ms": 1 };
   await php(script, { ini: { ...OPCACHE, ...own } });
   await collector.profiles(1);
   const { functions } = await collector.api("/api/functions");
-  const { share } = functions.find(({ name }) => name === "htmlspecialchars");
-  assert.ok(share > 0.7, `${share}`);
+  const { share } = functions.find(({ name }) => name === "{main}");
+  assert.ok(share < 0.3, `the loop itself has ${share}`);
 });
 
 for (const [kind, ini] of Object.entries({ sample: {}, trace: { "profiler.enabled": 1 } })) {
