@@ -114,6 +114,11 @@ $app->singleton(
     Illuminate\Contracts\Debug\ExceptionHandler::class,
     Illuminate\Foundation\Exceptions\Handler::class,
 );
+// From Laravel 9, a daemon asks this before each job.
+$app->bind(
+    Illuminate\Contracts\Foundation\MaintenanceMode::class,
+    Illuminate\Foundation\FileBasedMaintenanceMode::class,
+);
 $app->register(Illuminate\Database\DatabaseServiceProvider::class);
 $app->register(Illuminate\Bus\BusServiceProvider::class);
 $app->register(Illuminate\Queue\QueueServiceProvider::class);
