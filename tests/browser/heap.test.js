@@ -38,7 +38,7 @@ test("a job's page leads to who holds its worker's memory", async (t) => {
   assert.match(await page.locator(".request-heading").textContent(), /Failed to allocate/);
   await assertSound(page);
   await link(page, "Classes").click();
-  await shows(rowsOf(page, "Classes"), /^SplObjectStorage/);
+  await shows(rowsOf(page, "Classes"), /^ArrayObject/);
   await link(page, "Flame graph").click();
   await assertSound(page);
 });
