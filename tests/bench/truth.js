@@ -7,15 +7,7 @@
 //   --seconds N     for each program
 
 import { parseArgs } from "node:util";
-import {
-  figure,
-  sleep,
-  startCgi,
-  startCollector,
-  tempFile,
-  until,
-  withScope,
-} from "../support/index.js";
+import { figure, sleep, startCgi, startCollector, tempFile, withScope } from "../support/index.js";
 import { prepareBuild, prepareProgram, REAL_PROGRAMS } from "./agent/builds.js";
 
 const { values: options } = parseArgs({
@@ -63,15 +55,14 @@ async function record(scope, { script, uri = "/" }) {
     await workers.trace.request(script, { uri });
   }
   await sleep(1000);
-  const selection = { metric: options.metric, "route!": "warm" };
-  const listed = () =>
-    collector.api("/api/profiles", { kind: "trace", "route!": "warm", limit: traces });
-  await until(async () => (await listed()).profiles.length === traces);
+  const ofKind = (kind) => ({ kind, "route!": "warm" });
+  const functionsOf = (selection) =>
+    collector.api("/api/functions", { ...selection, metric: options.metric });
   const each = [];
-  for (const { id } of (await listed()).profiles) {
-    each.push(await collector.api("/api/functions", { id, metric: options.metric }));
+  for (const { id } of await collector.profiles(traces, { ...ofKind("trace"), limit: traces })) {
+    each.push(await functionsOf({ id }));
   }
-  const sampled = await collector.api("/api/functions", { kind: "sample", ...selection });
+  const sampled = await functionsOf(ofKind("sample"));
   return { sampled, traced: addUp(each) };
 }
 

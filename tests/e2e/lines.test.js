@@ -39,9 +39,7 @@ for (const [engine, ini] of Object.entries({ interpreter: OPCACHE, JIT })) {
       assert.ok(worstError(shares) < 15, `${name}: ${shares}`);
     }
   });
-}
 
-for (const [engine, ini] of Object.entries({ interpreter: OPCACHE, JIT })) {
   test(`operators that outlast the period keep their own lines in the ${engine}`, async (t) => {
     const script = `<?php function compare($a, $b) {
         $x = $a == $b;
